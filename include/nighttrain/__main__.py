@@ -1,0 +1,3 @@
+from nighttrain.cli import main
+
+main()

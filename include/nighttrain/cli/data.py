@@ -1,0 +1,102 @@
+"""The commands for getting to a first spec: `init`, `example`, `check` and `preview`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nighttrain.cli import console
+from nighttrain.cli.options import Day, Json, Overrides, SpecPath, StoreOption, open_pipeline
+from nighttrain.errors import SpecError, counted, quote
+from nighttrain.spec.dates import data_date
+
+
+def examples_folder() -> Path:
+    """Inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "pipelines" if (package / "pipelines").is_dir() else package.parent / "pipelines"
+
+
+def init(
+    data: Annotated[Path, typer.Argument(help="A table, a folder of tables, or a folder of class folders.")],
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column to predict. Default: a guess.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option(metavar="SPEC", help="Default: the data's name with .yaml.")] = None,
+) -> None:
+    """Write a commented spec from a look at the data."""
+    from nighttrain.pipeline.propose import pipeline_name, propose_spec
+
+    output = output or Path(f"{pipeline_name(data)}.yaml")
+    _refuse_to_overwrite(output)
+    with console.progress_bar():
+        text = propose_spec(data, label, output)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text(text, "utf-8")
+    console.out.print(f"{text}\nWrote {output}. Read it through, then: nighttrain run {output}")
+
+
+def example(
+    name: Annotated[str, typer.Argument(help="breast_cancer, digits or seattle_weather.")],
+    folder: Annotated[Path, typer.Argument(help="Where to write it.")],
+) -> None:
+    """Write out an example spec with its data."""
+    from nighttrain.data.samples import find_sample
+
+    sample = find_sample(name)
+    spec_path, data_path = folder / f"{name}.yaml", folder / sample.file_name
+    _refuse_to_overwrite(spec_path, data_path)
+    folder.mkdir(parents=True, exist_ok=True)
+    sample.write(data_path)
+    spec_path.write_text((examples_folder() / spec_path.name).read_text().replace(f"example:{name}", sample.file_name))
+    console.out.print(f"Wrote {spec_path} and {data_path}. Next: nighttrain run {spec_path}")
+
+
+def check(spec_path: SpecPath, day: Day = None, overrides: Overrides = None, store_path: StoreOption = None) -> None:
+    """Check a spec, and that its data has the columns that it names, without running or storing anything."""
+    spec, store = open_pipeline(spec_path, store_path, overrides)
+
+    from nighttrain.pipeline.preflight import check_data, check_files
+
+    check_files(spec)
+    with console.progress_bar():
+        plan = check_data(spec, store, data_date(spec, day))
+    rows = sum(survey.rows for _, survey in plan.surveyed)
+    console.out.print(
+        f"{spec_path} is valid: {spec.task} of {quote(plan.schema.label.name)} from "
+        f"{counted(len(plan.schema.features), 'feature')}, "
+        f"with {counted(rows, 'row')} in {counted(len(plan.surveyed), 'source')}."
+    )
+
+
+def preview(
+    path: Annotated[Path, typer.Argument(metavar="FILE|SPEC", help="A data file or folder, or a spec.")],
+    rows: Annotated[int, typer.Option(min=0, metavar="N", help="How many rows to show.")] = 10,
+    day: Day = None,
+    as_json: Json = False,
+) -> None:
+    """Show how the data is read: its columns, their types and its first rows."""
+    from nighttrain.pipeline.preview import preview_file, preview_spec
+    from nighttrain.spec import load_spec
+
+    with console.progress_bar():
+        if path.suffix.lower() in (".yaml", ".yml"):
+            spec = load_spec(path)
+            shown = preview_spec(spec, data_date(spec, day), rows)
+        else:
+            shown = preview_file(path, rows)
+    if as_json:
+        columns = [{"name": column.name, "type": column.type} for column in shown.columns]
+        console.print_json(
+            {"columns": columns, "row_count": shown.row_count, "skipped": shown.skipped, "rows": shown.rows}
+        )
+        return
+    cells = ([None if v is None else quote(v, 40)[1:-1] for v in row.values()] for row in shown.rows)
+    console.show_table([f"{quote(column.name)[1:-1]}\n{column.type}" for column in shown.columns], cells)
+    console.out.print(f"{counted(shown.row_count, 'row')}, and {shown.skipped:,} more that a run would skip.")
+
+
+def _refuse_to_overwrite(*paths: Path) -> None:
+    for path in paths:
+        if path.exists():
+            raise SpecError(f"{path} already exists. Move it, or write to another place.")

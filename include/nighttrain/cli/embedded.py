@@ -1,0 +1,205 @@
+"""An Airflow for one machine, on SQLite and loopback.
+
+`airflow standalone` is not used because its log servers listen on every interface, whatever it is told.
+"""
+
+import fcntl
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+import psutil
+
+from nighttrain.errors import NighttrainError, SpecError
+
+_COMPONENTS = {
+    "api-server": [],
+    "scheduler": ["--skip-serve-logs"],
+    "dag-processor": [],
+    "triggerer": ["--skip-serve-logs"],
+}
+_DAG_FILES = {
+    "pipelines.py": "from nighttrain_airflow import load_dags\n\nglobals().update(load_dags({folder!r}))\n",
+    "check_pipelines.py": "# Makes no DAG: a broken spec shows as this file's import error.\n"
+    "from nighttrain_airflow import check_specs\n\ncheck_specs({folder!r})\n",
+}
+_START_SECONDS, _STOP_SECONDS = 300, 10
+_OURS = "NIGHTTRAIN_EMBEDDED_ID"
+
+
+class EmbeddedAirflow:
+    """Running and healthy inside its `with` block. All that it started is gone after it."""
+
+    def __init__(
+        self, store: str, pipelines: Path, port: int | None = None, settings: dict[str, str] | None = None
+    ) -> None:
+        if find_spec("airflow") is None:
+            raise SpecError('Airflow is not installed. In Nighttrain\'s folder, run: pip install ".[airflow]"')
+        self.home = Path(store) / ".airflow"
+        self.url = f"http://127.0.0.1:{(port := _available_port(port))}"
+        self._store, self._pipelines, self._port, self._settings = store, pipelines, port, settings or {}
+        self._id = secrets.token_hex(8)
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._prepare_home(stack)
+            stack.callback(self._stop)
+            self._client = stack.enter_context(httpx.Client(base_url=self.url, trust_env=False, timeout=60))
+            if self._start("db", "migrate").wait():
+                raise self._failure("db")
+            del self._processes["db"]
+            for name, options in _COMPONENTS.items():
+                self._start(name, *options)
+            self.wait(self._healthy, _START_SECONDS)
+            login = self._client.post("/auth/token", json={"username": "admin", "password": self.password})
+            self._client.headers["Authorization"] = f"Bearer {login.raise_for_status().json()['access_token']}"
+            # Once the DAG folder has been parsed there is a DAG or an import error, if there is any spec.
+            if any(path.suffix.lower() in (".yaml", ".yml") for path in self._pipelines.iterdir()):
+                self.wait(
+                    lambda: any(self.api("GET", path)["total_entries"] for path in ("dags", "importErrors")),
+                    _START_SECONDS,
+                )
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def api(self, method: str, path: str, body: object = None) -> Any:
+        """Call the REST API as admin."""
+        return self._client.request(method, f"/api/v2/{path}", json=body).raise_for_status().json()
+
+    def wait(self, until: Callable[[], object] = lambda: False, seconds: float = float("inf")) -> None:
+        """Until something holds, or for ever. Raises if a part of Airflow ends meanwhile."""
+        deadline = time.monotonic() + seconds
+        while not until():
+            for name, process in self._processes.items():
+                if process.poll() is not None:
+                    raise self._failure(name)
+            if time.monotonic() > deadline:
+                raise NighttrainError(
+                    f"Airflow did not get there in {seconds:g} s. Its logs are in {self.home / 'logs'}."
+                )
+            time.sleep(0.5)
+
+    def _prepare_home(self, stack: ExitStack) -> None:
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = stack.enter_context((self.home / "lock").open("w"))
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SpecError(
+                f"An embedded Airflow already uses {self._store}. Stop it, or give another --store."
+            ) from None
+        for folder in ("dags", "logs"):
+            (self.home / folder).mkdir(exist_ok=True)
+        for name, text in _DAG_FILES.items():
+            (self.home / "dags" / name).write_text(text.format(folder=str(self._pipelines)), "utf-8")
+        passwords = self.home / "simple_auth_manager_passwords.json.generated"
+        earlier = json.loads(passwords.read_text()).get("admin") if passwords.exists() else None
+        self.password = os.environ.get("NIGHTTRAIN_PASSWORD") or earlier or secrets.token_urlsafe(12)
+        passwords.touch(mode=0o600)
+        passwords.write_text(json.dumps({"admin": self.password}))
+
+    def _environment(self) -> dict[str, str]:
+        """The user's own Airflow settings are left out: they could point this one at a real database."""
+        settings = {
+            "API__HOST": "127.0.0.1",
+            "API__PORT": str(self._port),
+            "API__BASE_URL": self.url,
+            "CORE__EXECUTION_API_SERVER_URL": f"{self.url}/execution/",
+            "CORE__EXECUTOR": "LocalExecutor",
+            "CORE__LOAD_EXAMPLES": "False",
+            "CORE__PARALLELISM": "4",
+            "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "10",
+            "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.2",
+            "WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
+        } | self._settings
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW__", "AIRFLOW_CONFIG"))
+        }
+        return (
+            inherited
+            | {f"AIRFLOW__{name}": value for name, value in settings.items()}
+            | {"AIRFLOW_HOME": str(self.home), "NIGHTTRAIN_STORE": self._store, _OURS: self._id}
+            | {
+                "no_proxy": ",".join(
+                    filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")])
+                )
+            }
+            | {"SPT_NOENV": "1"}  # Or Airflow's process titles would overwrite the environment that marks them as ours.
+        )
+
+    def _start(self, name: str, *arguments: str) -> subprocess.Popen[bytes]:
+        with self._log(name).open("wb") as log:
+            self._processes[name] = subprocess.Popen(
+                [sys.executable, "-P", "-m", "airflow", name, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self._environment(),
+                start_new_session=True,
+            )
+        return self._processes[name]
+
+    def _healthy(self) -> bool:
+        try:
+            health = self.api("GET", "monitor/health")
+        except httpx.HTTPError:
+            return False
+        return all(
+            health[part]["status"] == "healthy" for part in ("metadatabase", "scheduler", "dag_processor", "triggerer")
+        )
+
+    def _stop(self) -> None:
+        handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
+        for end, seconds in (
+            (psutil.Process.terminate, _STOP_SECONDS),
+            (psutil.Process.kill, 5),
+            (psutil.Process.kill, 5),
+        ):
+            processes = self._descendants()
+            for process in processes:
+                with suppress(psutil.Error):
+                    end(process)
+            deadline = time.monotonic() + seconds
+            while self._descendants() and time.monotonic() < deadline:
+                time.sleep(0.1)
+        for started in self._processes.values():
+            started.wait()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    def _descendants(self) -> list[psutil.Process]:
+        """By the mark that they inherit, since tasks start sessions of their own and can outlive their parents."""
+        return [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(_OURS) == self._id]
+
+    def _log(self, name: str) -> Path:
+        return self.home / "logs" / f"{name}.log"
+
+    def _failure(self, name: str) -> NighttrainError:
+        ending = "\n".join(self._log(name).read_text(errors="replace").splitlines()[-15:])
+        return NighttrainError(f"Airflow's {name} ended unexpectedly. The end of {self._log(name)}:\n{ending}")
+
+
+def _available_port(port: int | None) -> int:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port or 0))
+        except OSError as error:
+            raise SpecError(f"Port {port} cannot be used ({error.strerror}). Give another with --port.") from None
+        return int(probe.getsockname()[1])

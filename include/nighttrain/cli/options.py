@@ -1,0 +1,38 @@
+"""The arguments and options that several commands share."""
+
+import getpass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nighttrain.spec import Spec, load_spec, parse_overrides
+from nighttrain.store import Store, open_store, store_location
+
+SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The pipeline's YAML file.", show_default=False)]
+StoreOption = Annotated[
+    str | None,
+    typer.Option("--store", metavar="FOLDER", help="The store. Default: NIGHTTRAIN_STORE, else .nighttrain here."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Version = Annotated[
+    int | None, typer.Option("--version", metavar="N", help="A release's number. Default: the current one.")
+]
+Day = Annotated[
+    str | None, typer.Option("--date", metavar="YYYY-MM-DD", help="The last day of data to read. Default: yesterday.")
+]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the spec, as in train.epochs=5.")
+]
+
+
+def open_pipeline(path: Path, store: str | None, overrides: list[str] | None = None) -> tuple[Spec, Store]:
+    spec = load_spec(path, parse_overrides(overrides or []))
+    return spec, open_store(store_location(store), spec.name)
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"

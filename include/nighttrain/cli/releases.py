@@ -1,0 +1,106 @@
+"""The commands about releases."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nighttrain.cli import console
+from nighttrain.cli.options import Json, SpecPath, StoreOption, Version, open_pipeline, user_name
+from nighttrain.errors import counted
+
+
+def releases(spec_path: SpecPath, store_path: StoreOption = None, as_json: Json = False) -> None:
+    """List a pipeline's releases."""
+    from nighttrain.releases.history import History
+
+    _, store = open_pipeline(spec_path, store_path)
+    history = History.read(store)
+    current, stored = history.current, [release for release in history.releases if not release.pruned]
+    if as_json:
+        listed = [
+            {"version": r.version, "data_date": str(r.entry.data_date), "withdrawn": r.withdrawn, "path": r.uri()}
+            for r in stored
+        ]
+        console.print_json({"current": current and current.version, "releases": listed})
+    elif stored:
+        rows = [
+            (
+                r.version,
+                r.entry.data_date,
+                "current" if r == current else "withdrawn" if r.withdrawn else "",
+                r.manifest.score,
+                r.uri(),
+            )
+            for r in stored
+        ]
+        console.show_table(["release", "data date", "", "score", "folder"], rows)
+    else:
+        console.out.print(f"There is no release in {store.uri()}.")
+
+
+def fetch(
+    spec_path: SpecPath,
+    output: Annotated[Path, typer.Option(metavar="FOLDER", help="A new folder, or one that was fetched into before.")],
+    version: Version = None,
+    store_path: StoreOption = None,
+) -> None:
+    """Copy a release into a folder, verifying every file's checksum."""
+    from nighttrain.releases.history import History
+
+    release = History.read(open_pipeline(spec_path, store_path)[1]).find(version)
+    release.copy_to(output.absolute())
+    withdrawn = " It was withdrawn by a rollback." if release.withdrawn else ""
+    console.out.print(f"Fetched release {release.version} into {output}; all checksums are right.{withdrawn}")
+
+
+def rollback(
+    spec_path: SpecPath,
+    to: Annotated[
+        int | None, typer.Option(metavar="N", help="The release to go back to. Default: the one before.")
+    ] = None,
+    store_path: StoreOption = None,
+) -> None:
+    """Make an earlier release current, and withdraw those after it."""
+    from nighttrain.releases.history import roll_back
+    from nighttrain.releases.serving import serve_current
+
+    spec, store = open_pipeline(spec_path, store_path)
+    release, withdrawn = roll_back(store, to, user_name())
+    console.out.print(f"Release {release.version} is current. Withdrawn: {', '.join(map(str, withdrawn)) or 'none'}.")
+    if spec.push.serving_dir:
+        serve_current(store, spec.resolve(spec.push.serving_dir))
+
+
+def lineage(spec_path: SpecPath, version: Version = None, store_path: StoreOption = None) -> None:
+    """Show what a release was made from: source files, settings, code and library versions."""
+    import yaml
+
+    from nighttrain.releases.history import History
+
+    manifest = History.read(open_pipeline(spec_path, store_path)[1]).find(version).manifest
+    about = manifest.model_dump(
+        mode="json", include={"pipeline", "version", "data_date", "run_id", "created", "forced_by"}
+    )
+    origin = manifest.lineage.model_dump(mode="json", exclude_none=True) | {"code": dict(manifest.lineage.code)}
+    console.out.print(
+        yaml.safe_dump(about | {"training": manifest.model.settings} | origin, sort_keys=False, allow_unicode=True),
+        end="",
+    )
+
+
+def prune(
+    spec_path: SpecPath,
+    keep: Annotated[int, typer.Option(min=0, metavar="N", help="How many of the newest releases to keep.")] = 10,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
+    store_path: StoreOption = None,
+) -> None:
+    """Remove old releases and artifacts. The current release, its anchor and the one before it always stay."""
+    from nighttrain.pipeline import prune as pruning
+
+    pruned = pruning.prune(open_pipeline(spec_path, store_path)[1], keep, dry_run, user_name())
+    console.out.print(
+        f"{'Would remove' if dry_run else 'Removed'} {counted(len(pruned.folders), 'folder')} of "
+        f"{pruned.bytes / 1e6:,.1f} MB. "
+        f"Releases among them: {', '.join(map(str, pruned.releases)) or 'none'}."
+    )

@@ -1,0 +1,162 @@
+"""Putting a run's partitions together as its examples, or saying why they are not enough to go on."""
+
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+import numpy as np
+
+from nighttrain.data.examples import Examples, ExamplesSummary, Origin
+from nighttrain.data.ingestion import REVISION, Ingestion, Piece
+from nighttrain.data.partition import RECENT_DAYS, SKIPPED, Partition
+from nighttrain.data.plan import Plan
+from nighttrain.data.schema import fold
+from nighttrain.data.splits import SPLITS
+from nighttrain.data.statistics import Statistics, merge
+from nighttrain.data.survey import Survey
+from nighttrain.errors import DataError, counted, quote
+from nighttrain.spec import Spec
+from nighttrain.store import Artifact, Draft, build_artifact
+
+_ALWAYS_TOLERATED = 3
+
+Parts = Sequence[tuple[Piece, Artifact[Partition]]]
+
+
+def build_examples(ingestion: Ingestion) -> Examples:
+    spec, store = ingestion.spec, ingestion.store
+    assert store
+    plan, pieces = ingestion.plan()
+    parts = [(piece, part) for (piece, _), part in zip(pieces, ingestion.partitions(plan, pieces), strict=True)]
+    warnings = [*_notes(pieces), *plan.warnings, *_check_skipped(spec, parts), *_check_keys(spec, parts)]
+    _check_splits(spec, parts)
+
+    def assemble(draft: Draft) -> ExamplesSummary:
+        with (draft.folder / SKIPPED).open("wb") as skipped:
+            for number, (_, part) in enumerate(parts):
+                with (part.folder / SKIPPED).open("rb") as lines:
+                    shutil.copyfileobj(lines, skipped)
+                for name in part.files:
+                    if "/" in name:
+                        draft.include(part, name, name.replace("/", f"/{number:05d}-"))
+        return _summary(spec, plan, parts, warnings).model_copy(update={"made_from": ingestion.used})
+
+    inputs = [REVISION, [(part.fingerprint, piece.located.fixed) for piece, part in parts], warnings]
+    return build_artifact(store, "ingest", inputs, ExamplesSummary, assemble)
+
+
+def _summary(spec: Spec, plan: Plan, parts: Parts, warnings: list[str]) -> ExamplesSummary:
+    own = [(piece, part.summary) for piece, part in parts if not piece.located.fixed]
+    by_day: dict[date, list[Statistics]] = defaultdict(list)
+    for _, partition in own:
+        for day, statistics in partition.recent.items():
+            by_day[day].append(statistics)
+    recent = [day for day in sorted(by_day) if max(by_day) - day < timedelta(RECENT_DAYS)]
+    older = [part for day in sorted(set(by_day) - set(recent)) for part in by_day[day]]
+    classes: Counter[str] = Counter()
+    for _, part in parts:
+        classes.update(part.summary.classes)
+    return ExamplesSummary(
+        columns=plan.schema,
+        rows=_rows(parts),
+        origins=[_origin(piece, part.summary) for piece, part in parts],
+        split_key=spec.data.split.key and fold(spec.data.split.key),
+        classes=classes,
+        train=merge([part.summary.train for _, part in parts]),
+        recent={day: merge(by_day[day]) for day in recent},
+        older=merge([*older, *(partition.older for _, partition in own)]),
+        undated={} if by_day else {piece.digest: partition.older for piece, partition in own},
+        warnings=warnings,
+    )
+
+
+def _origin(piece: Piece, partition: Partition) -> Origin:
+    return Origin(
+        name=piece.located.source.name,
+        digest=piece.digest,
+        first_day=min(piece.days, default=None),
+        last_day=max(piece.days, default=None),
+        rows=sum(partition.rows.values()),
+        skipped=partition.skipped,
+    )
+
+
+def _rows(parts: Parts) -> dict[str, int]:
+    rows = {split: sum(part.summary.rows[split] for _, part in parts) for split in SPLITS}
+    return rows | {"skipped": sum(part.summary.skipped for _, part in parts)}
+
+
+def _notes(pieces: Sequence[tuple[Piece, Survey]]) -> list[str]:
+    """The same note on 90 files is said once."""
+    sources = defaultdict(list)
+    for piece, survey in pieces:
+        for note in survey.notes:
+            sources[note].append(piece.located.source.name)
+    return [
+        f"{names[-1]}{f' and {len(names) - 1:,} more' if len(names) > 1 else ''}: {note}"
+        for note, names in sources.items()
+    ]
+
+
+def _check_skipped(spec: Spec, parts: Parts) -> list[str]:
+    """The newest day is held to the limit on its own, so that the days before cannot dilute it."""
+    newest = max((piece.located.day for piece, _ in parts if piece.located.day), default=None)
+    scopes = {
+        "": parts,
+        f" of {newest}": [(piece, part) for piece, part in parts if newest and piece.located.day == newest],
+    }
+    for scope, chosen in scopes.items():
+        rows = _rows(chosen)
+        skipped, total = rows["skipped"], sum(rows.values())
+        tolerated = 0 if "max_skipped" in spec.data.model_fields_set else min(_ALWAYS_TOLERATED, total // 4)
+        if skipped > max(tolerated, spec.data.max_skipped * total) or skipped == total > 0:
+            worst = max((part for _, part in chosen), key=lambda part: part.summary.skipped)
+            raise DataError(
+                f"{skipped:,} of the {counted(total, 'row')}{scope} cannot be used, and data.max_skipped allows "
+                f"{spec.data.max_skipped:.0%}. The first:\n{worst.summary.first_skipped[0]}\n"
+                f"The others of that file are in {worst.store.uri(worst.key)}/{SKIPPED}."
+            )
+    rows = _rows(parts)
+    first = [message for _, part in reversed(parts) for message in part.summary.first_skipped][:3]
+    if rows["skipped"] > len(first):
+        first.append(f"{rows['skipped'] - len(first):,} more; all are listed in the ingest stage's {SKIPPED}.")
+    return [f"Skipped {message}" for message in first]
+
+
+def _check_keys(spec: Spec, parts: Parts) -> list[str]:
+    key, total = spec.data.split.key, sum(_rows(parts).values())
+    unkeyed = sum(part.summary.unkeyed for _, part in parts)
+    if key and unkeyed >= total:
+        raise DataError(
+            f"data.split.key is {quote(key)}, and no row has one. For a table, name a column. For image files, "
+            'give a pattern that matches the part of their names that they share, such as "^patient[0-9]+".'
+        )
+    return [f"{counted(unkeyed, 'row')} without a split key were split by their values."] if unkeyed else []
+
+
+def _check_splits(spec: Spec, parts: Parts) -> None:
+    rows, split = _rows(parts), spec.data.split
+    if rows["train"] and rows["test"]:
+        return
+    empty, total = "test" if rows["train"] else "training", sum(rows[name] for name in SPLITS)
+    if any(piece.located.split == "test" for piece, _ in parts):
+        why = "Check data.source and data.test_source, or the train and test folders."
+    elif split.by == "time":
+        why = (
+            f"The time split tests on the last {counted(split.test_days, 'day')}. Lower test_days, "
+            "or wait for more days."
+        )
+    else:
+        ids = [
+            np.load(part.folder / name)["key"] for _, part in parts for name in part.files if name.endswith(".ids.npy")
+        ]
+        groups = len(np.unique(np.concatenate(ids)))
+        why = "Add rows, or change data.split.test."
+        if groups < total / 2:
+            same = f"the same {quote(split.key)}" if split.key else "the same values"
+            why = (
+                f"Rows with {same} stay together, and there are only {counted(groups, 'such group')}. "
+                "Name a column with more different values, such as an id, as data.split.key."
+            )
+    raise DataError(f"None of the {counted(total, 'usable row')} fell into the {empty} split. {why}")

@@ -1,0 +1,1 @@
+"""From the cells that a reader gives, text or typed, to values."""

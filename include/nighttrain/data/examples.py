@@ -1,0 +1,77 @@
+"""The ingest stage's artifact: the run's records, and all that later stages need to know about them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain.data.records.decode import read_rows
+from nighttrain.data.schema import Column, Schema
+from nighttrain.data.splits import IDENTITY
+from nighttrain.data.statistics import Statistics, merge
+from nighttrain.store import Artifact, Document, Record
+
+
+class Origin(Record):
+    """One source of the run."""
+
+    name: str
+    digest: str
+    first_day: date | None
+    last_day: date | None
+    rows: int
+    skipped: int
+
+
+class ExamplesSummary(Document):
+    columns: Schema
+    rows: dict[str, int]
+    """For each split, and under "skipped"."""
+    origins: list[Origin]
+    split_key: str | None
+    classes: dict[str, int]
+    train: Statistics
+    recent: dict[date, Statistics]
+    older: Statistics
+    """Between them, all rows but those of `test_source`: the last days by day, and the rest."""
+    undated: dict[str, Statistics]
+    """Where there are no dates, each source's rows by its digest."""
+    warnings: list[str]
+    made_from: list[str] = []
+    """The keys of the artifacts, several for each source, that the next night can reuse."""
+
+    @cached_property
+    def overall(self) -> Statistics:
+        return merge([self.older, *self.recent.values()])
+
+
+Examples = Artifact[ExamplesSummary]
+
+
+def shards(examples: Examples, split: str, ending: str = ".tfrecord") -> list[Path]:
+    folder = examples.folder
+    return [folder / name for name in sorted(examples.files) if name.startswith(f"{split}/") and name.endswith(ending)]
+
+
+def rows_of(examples: Examples, split: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+    has_images = any(column.type == "image" for column in columns)
+    return read_rows(shards(examples, split), columns, 128 if has_images else max(64, 400_000 // len(columns)))
+
+
+def table_of(examples: Examples, split: str, columns: Sequence[Column]) -> pa.RecordBatch:
+    return pa.concat_batches(list(rows_of(examples, split, columns)))
+
+
+def sample_of(examples: Examples, split: str, columns: Sequence[Column], size: int) -> pa.RecordBatch:
+    """About `size` rows, evenly spread through the split."""
+    step = max(1, examples.summary.rows[split] // size)
+    return pa.concat_batches(list(read_rows(shards(examples, split), columns, size, step)))
+
+
+def identities(examples: Examples, *splits: str) -> np.ndarray:
+    """One value of the type IDENTITY for each row, in order."""
+    parts = [np.load(path) for split in splits for path in shards(examples, split, ".ids.npy")]
+    return np.concatenate([np.empty(0, IDENTITY), *parts])

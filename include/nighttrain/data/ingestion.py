@@ -1,0 +1,156 @@
+"""Ingesting a window of data. Each step's result for a source is stored, so a night works only on what is new."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from importlib.metadata import version
+from typing import TypeVar
+
+from nighttrain.data.evidence import Evidence
+from nighttrain.data.partition import RECENT_DAYS, Partition, PartitionWriter
+from nighttrain.data.plan import Expected, Plan, label_name, make_plan
+from nighttrain.data.schema import IMAGE
+from nighttrain.data.sources import Located, locate
+from nighttrain.data.spellings import choose_spelling
+from nighttrain.data.splits import Assignment
+from nighttrain.data.survey import Calendar, DayFilter, Survey, read_calendar, survey
+from nighttrain.errors import DataError, quote
+from nighttrain.spec import Spec
+from nighttrain.spec.data import Reading
+from nighttrain.spec.dates import Window
+from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
+
+D = TypeVar("D", bound=Document)
+
+REVISION = 1
+"""Raise it when the same files and settings would give other records or statistics than before."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A source, with what has been found out about it so far."""
+
+    located: Located
+    digest: str
+    days: Sequence[date] = ()
+    day_filter: DayFilter | None = None
+
+
+@dataclass(frozen=True)
+class Ingestion:
+    spec: Spec
+    window: Window
+    expected: Expected
+    store: Store | None
+    """Without one, a look at the data leaves nothing behind."""
+    used: list[str] = field(default_factory=list)
+    """The keys of the artifacts that it has read or written."""
+
+    def plan(self) -> tuple[Plan, list[tuple[Piece, Survey]]]:
+        pieces = [
+            Piece(located, located.source.digest(), [located.day] if located.day else [])
+            for located in locate(self.spec, self.window)
+        ]
+        if self.spec.data.date_column:
+            pieces = self._within_window(pieces, self.spec.data.date_column)
+        surveyed = [(piece, self._survey(piece)) for piece in pieces]
+        filled = [(piece, found) for piece, found in surveyed if found.rows]
+        if not any(not piece.located.fixed for piece, _ in filled):
+            raise DataError(f"{pieces[0].located.source.name}: it has no rows. Expected rows of data below a header.")
+        plan = make_plan(self.spec, [(piece.located.source, found) for piece, found in filled], self.expected)
+        plan.warnings += [
+            f"{piece.located.source.name}: it has no rows." for piece, found in surveyed if not found.rows
+        ]
+        return plan, filled
+
+    def partitions(self, plan: Plan, pieces: Sequence[tuple[Piece, Survey]]) -> list[Artifact[Partition]]:
+        split = self.spec.data.split
+        placed = {piece.located.split for piece, _ in pieces}
+        newest = max((day for piece, _ in pieces for day in piece.days), default=None)
+        by_time = split.by == "time" and newest is not None and "test" not in placed
+        by_hash = Assignment(
+            test=0 if by_time or "test" in placed else split.test,
+            validation=0 if "validation" in placed else split.validation,
+        )
+        partitions = []
+        for piece, found in pieces:
+            assignment = {"test": Assignment(1, 0), "validation": Assignment(0, 1)}.get(
+                piece.located.split or "", by_hash
+            )
+            if newest and by_time and assignment is by_hash:
+                first_test_day = newest.toordinal() - split.test_days + 1
+                test_days = [day.toordinal() for day in piece.days if day.toordinal() >= first_test_day]
+                assignment = replace(by_hash, test_from=min(test_days, default=None))
+            writer = PartitionWriter(
+                piece.located.source,
+                plan.schema,
+                plan.parser(found),
+                assignment,
+                piece.day_filter,
+                piece.located.day,
+                recent_from=max(piece.days[0], piece.days[-1] - timedelta(RECENT_DAYS - 1)) if piece.days else None,
+            )
+            partitions.append(self._partition(piece, found, writer))
+        return partitions
+
+    def _within_window(self, pieces: Sequence[Piece], column: str) -> list[Piece]:
+        dated = [piece for piece in pieces if not piece.located.fixed]
+        calendars = [self._calendar(piece, column) for piece in dated]
+        kept, all_days = [], []
+        for piece, calendar in zip(dated, calendars, strict=True):
+            others: list[Evidence] = [other.evidence for other in calendars]
+            order = choose_spelling(column, "date", calendar.evidence, [others], self.spec.data)
+            all_days += calendar.days[order]
+            days = [day for day in calendar.days[order] if day in self.window]
+            if days or not calendar.days[order]:
+                # Clipped to the source's own days, the filter is the same on every night that reads the same rows.
+                window = Window(days[0], days[-1]) if days else Window()
+                kept.append(replace(piece, days=days, day_filter=DayFilter(column, order, window)))
+        if all_days and not any(piece.days for piece in kept):
+            raise DataError(
+                f"{dated[0].located.source.name} has no rows {self.window}: column {quote(column)} runs from "
+                f"{min(all_days)} to {max(all_days)}. Ask for a data date in that range, or widen data.window_days."
+            )
+        return kept + [piece for piece in pieces if piece.located.fixed]
+
+    def _calendar(self, piece: Piece, column: str) -> Calendar:
+        source = piece.located.source
+        return self._stored("calendar", piece, column, Calendar, lambda: read_calendar(self.spec, source, column))
+
+    def _survey(self, piece: Piece) -> Survey:
+        source = piece.located.source
+        label = label_name(self.spec, source) if self.expected.label_type == "category" else None
+        inputs = piece.day_filter, label
+        return self._stored("survey", piece, inputs, Survey, lambda: survey(self.spec, source, piece.day_filter, label))
+
+    def _partition(self, piece: Piece, found: Survey, writer: PartitionWriter) -> Artifact[Partition]:
+        parser, images = writer.parser, found.evidence(IMAGE)
+        inputs = [
+            self._identity(piece),
+            piece.located.source.linked_digest() if images and images.images else None,
+            [writer.schema, parser.spellings, parser.renamed_labels, self.spec.data.split.key, self.spec.file.name],
+            [writer.assignment, writer.day_filter, writer.day],
+        ]
+
+        def write(draft: Draft) -> Partition:
+            return writer.write(draft.folder, found.rows)
+
+        return self._build("partition", inputs, Partition, write)
+
+    def _stored(self, kind: str, piece: Piece, inputs: object, summary: type[D], make: Callable[[], D]) -> D:
+        if self.store is None:
+            return make()
+        return self._build(kind, [self._identity(piece), inputs], summary, lambda _: make()).summary
+
+    def _build(self, kind: str, inputs: object, summary: type[D], build: Callable[[Draft], D]) -> Artifact[D]:
+        assert self.store
+        artifact = build_artifact(self.store, kind, inputs, summary, build)
+        self.used.append(artifact.key)
+        return artifact
+
+    def _identity(self, piece: Piece) -> object:
+        settings = self.spec.data.model_dump(include={*Reading.model_fields, "label", "drop", "types", "date_column"})
+        return [REVISION, _LIBRARIES, piece.located.source.name, piece.digest, settings, self.spec.timezone]
+
+
+_LIBRARIES = {name: version(name) for name in ("pyarrow", "pillow")}

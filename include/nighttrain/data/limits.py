@@ -1,0 +1,12 @@
+"""Sizes far above real use. Past one, a file is refused at once instead of filling the memory."""
+
+COLUMNS = 10_000
+CELL_BYTES = 1_000_000
+LINE_BYTES = 16_000_000
+RECORD_BYTES = 200_000_000
+PIXELS = 120_000_000
+CLASSES = 10_000
+
+# A compressed file may expand this many times over, or to EXPANSION_FLOOR bytes if that is more.
+EXPANSION = 200
+EXPANSION_FLOOR = 256_000_000

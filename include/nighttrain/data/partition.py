@@ -1,0 +1,169 @@
+"""Writing one source's rows as records, with their statistics and the list of the rows that were skipped."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain import progress
+from nighttrain.data.cells.text import count_values
+from nighttrain.data.image_traits import TRAITS
+from nighttrain.data.readers import Batch, Source
+from nighttrain.data.readers.base import BATCH_BYTES, BATCH_ROWS
+from nighttrain.data.records.encode import encode_examples
+from nighttrain.data.records.framing import contents, rows_as_binary, write_records
+from nighttrain.data.rows import Parser
+from nighttrain.data.schema import IMAGE, Schema
+from nighttrain.data.splits import IDENTITY, SPLITS, TRAIN, Assignment, hash_rows, hash_text, keyed_ids
+from nighttrain.data.statistics import Statistics, merge, summarise
+from nighttrain.data.survey import DayFilter, batches_in_window, column_of
+from nighttrain.errors import quote
+from nighttrain.store import Document
+
+SKIPPED = "skipped.txt"
+RECENT_DAYS = 29
+_DAILY_CATEGORIES = 1000
+
+# Columns of our own that travel with the rows. A user's column never starts with a space.
+_ID, _KEY, _DAY, _THUMBNAIL = " id", " key", " day", " thumbnail"
+
+
+class Partition(Document):
+    rows: dict[str, int]
+    skipped: int
+    first_skipped: list[str]
+    unkeyed: int
+    """Rows in which `data.split.key` found nothing."""
+    classes: dict[str, int]
+    train: Statistics
+    recent: dict[date, Statistics]
+    older: Statistics
+    """Between them, all rows: those of the last days by day, and the rest."""
+
+
+@dataclass(frozen=True)
+class PartitionWriter:
+    source: Source
+    schema: Schema
+    parser: Parser
+    assignment: Assignment
+    day_filter: DayFilter | None
+    day: date | None
+    """The day of all rows, where the path gives it."""
+    recent_from: date | None
+
+    def write(self, folder: Path, expected_rows: int) -> Partition:
+        tally = _Tally()
+        with (folder / SKIPPED).open("w", encoding="utf-8") as skipped:
+            batches = batches_in_window(self.parser.spec, self.source, self.day_filter)
+            usable = (self._usable(batch, tally, skipped) for batch in batches)
+            for number, rows in enumerate(_evenly(usable)):
+                self._write_shards(rows, folder, number, tally)
+                progress.report(f"Writing {self.source.name}", tally.rows.total() + tally.skipped, expected_rows)
+        return Partition(
+            rows={split: tally.rows[split] for split in SPLITS},
+            skipped=tally.skipped,
+            first_skipped=tally.first_skipped,
+            unkeyed=tally.unkeyed,
+            classes=tally.classes,
+            train=merge(tally.train),
+            recent={
+                date.fromordinal(day): merge(parts, _DAILY_CATEGORIES) for day, parts in sorted(tally.recent.items())
+            },
+            older=merge(tally.older, _DAILY_CATEGORIES),
+        )
+
+    def _usable(self, batch: Batch, tally: "_Tally", skipped: IO[str]) -> pa.RecordBatch:
+        parsed = self.parser.parse(self.source, batch)
+        columns = dict(zip(parsed.rows.schema.names, parsed.rows.columns, strict=True))
+        if parsed.images:
+            columns |= {**parsed.images.traits, _THUMBNAIL: rows_as_binary(parsed.images.thumbnails)}
+
+        days = np.full(len(batch), self.day.toordinal() if self.day else 0)
+        if self.day_filter:
+            dates = column_of(batch, self.day_filter.column)
+            days = self.day_filter.days(self.parser.spec, dates)
+            for row in np.flatnonzero(days == 0).tolist():
+                place = f"{self.source.place(batch.positions[row])}, column {quote(self.day_filter.column)}"
+                parsed.problems.setdefault(row, f"{place}: expected a date, got {quote(dates[row].as_py() or '')}.")
+
+        ids = keys = hash_rows(parsed.rows, self.schema.features)
+        if parsed.keys is not None:
+            keys = np.where(parsed.keys.is_valid().to_numpy(zero_copy_only=False), hash_text(parsed.keys), ids)
+            tally.unkeyed += parsed.keys.null_count
+            ids = keyed_ids(ids, keys)
+
+        tally.skip([message for _, message in parsed.skips(self.source, batch)], skipped)
+        rows = pa.record_batch(columns | {_ID: ids, _KEY: keys, _DAY: days})
+        return rows.filter(parsed.usable) if parsed.problems else rows
+
+    def _write_shards(self, rows: pa.RecordBatch, folder: Path, number: int, tally: "_Tally") -> None:
+        days = rows[_DAY].to_numpy()
+        splits = self.assignment.apply(rows[_KEY].to_numpy(), days)
+        identities = np.rec.fromarrays([rows[_ID].to_numpy(), rows[_KEY].to_numpy(), days], IDENTITY)
+        records = encode_examples(rows, self.schema.columns)
+        for index, split in enumerate(SPLITS):
+            chosen = splits == index
+            if chosen.any():
+                shard = folder / split / f"{number:05d}"
+                write_records(shard.with_suffix(".tfrecord"), records.filter(chosen))
+                np.save(shard.with_suffix(".ids.npy"), identities[chosen])
+                if self.schema.has_images:
+                    thumbnails = np.frombuffer(contents(rows[_THUMBNAIL])[0], np.uint8).reshape(len(rows), -1)
+                    np.save(shard.with_suffix(".thumbnails.npy"), thumbnails[chosen])
+                tally.rows[split] += int(chosen.sum())
+
+        if self.schema.label.type == "category":
+            tally.classes.update(count_values(rows[self.schema.label.name]))
+        names = [column.name for column in self.schema.columns if column.type != "image"]
+        summarised = rows.select([*names, *(TRAITS if self.schema.has_images else ())])
+
+        def statistics(chosen: np.ndarray, **options: int) -> Statistics:
+            part = summarised if chosen.all() else summarised.filter(chosen)
+            return summarise(dict(zip(part.schema.names, part.columns, strict=True)), **options)
+
+        tally.train.append(statistics(splits == TRAIN))
+        recent = days >= (self.recent_from or date.max).toordinal()
+        tally.older.append(statistics(~recent, top=_DAILY_CATEGORIES))
+        for day in np.unique(days[recent]).tolist():
+            tally.recent[day].append(statistics(days == day, top=_DAILY_CATEGORIES))
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.rows: Counter[str] = Counter()
+        self.classes: Counter[str] = Counter()
+        self.skipped = self.unkeyed = 0
+        self.first_skipped: list[str] = []
+        self.train: list[Statistics] = []
+        self.older: list[Statistics] = []
+        self.recent: dict[int, list[Statistics]] = defaultdict(list)
+
+    def skip(self, messages: list[str], file: IO[str]) -> None:
+        self.skipped += len(messages)
+        self.first_skipped = [*self.first_skipped, *messages[:3]][:3]
+        file.writelines(f"{message}\n" for message in messages)
+
+
+def _evenly(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The same rows in runs whose ends depend on those rows alone, not on the format or on rows outside the window."""
+    waiting: pa.RecordBatch | None = None
+    for batch in batches:
+        waiting = batch if waiting is None or not len(waiting) else pa.concat_batches([waiting, batch])
+        while size := _full_run(waiting):
+            yield waiting[:size]
+            waiting = waiting[size:]
+    if waiting is not None and len(waiting):
+        yield waiting
+
+
+def _full_run(rows: pa.RecordBatch) -> int:
+    size = min(BATCH_ROWS, max(1, 4_000_000 // rows.num_columns))
+    if _THUMBNAIL in rows.schema.names and len(rows):
+        size = min(size, int(np.searchsorted(contents(rows[IMAGE])[1], BATCH_BYTES)))
+    return size if size <= len(rows) else 0

@@ -1,0 +1,219 @@
+"""Deciding, once for the whole run, which columns there are and what type each has."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from nighttrain.data import limits
+from nighttrain.data.evidence import SPELLINGS, Evidence
+from nighttrain.data.labels import merge_spellings
+from nighttrain.data.readers import Source
+from nighttrain.data.rows import Parser
+from nighttrain.data.schema import IMAGE, Column, ColumnType, Schema, by_folded, fold
+from nighttrain.data.spellings import choose_spelling
+from nighttrain.data.survey import Survey, no_such_column
+from nighttrain.errors import DataError, SpecError, counted, listing, quote
+from nighttrain.spec import Spec
+
+Surveyed = Sequence[tuple[Source, Survey]]
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What is known of the columns before any data is read."""
+
+    label_type: ColumnType
+    reviewed: Schema | None = None
+    baseline: Schema | None = None
+    classes: Sequence[str] = ()
+
+
+@dataclass
+class Plan:
+    spec: Spec
+    surveyed: Surveyed
+    schema: Schema
+    key: str | None
+    renamed_labels: dict[str, str]
+    warnings: list[str] = field(default_factory=list)
+
+    def parser(self, survey: Survey) -> Parser:
+        spellings = spellings_of(self.spec, self.schema.columns, survey, [other for _, other in self.surveyed])
+        renamed = {spelling: name for spelling, name in self.renamed_labels.items() if spelling in survey.labels}
+        return Parser(self.spec, self.schema.columns, spellings, self.schema.label.name, renamed, self.key)
+
+
+def label_name(spec: Spec, source: Source) -> str:
+    if name := spec.data.label or source.label_column:
+        return name
+    raise SpecError(
+        f"{spec.file.name}: data.label is required, since {source.name} is a table. Name the column to predict."
+    )
+
+
+def make_plan(spec: Spec, surveyed: Surveyed, expected: Expected) -> Plan:
+    data, first = spec.data, surveyed[0][0]
+    earlier = [column.name for schema in (expected.reviewed, expected.baseline) if schema for column in schema.columns]
+    found = by_folded(name for _, survey in surveyed for name in survey.columns)
+    names = {key: by_folded(earlier).get(key, name) for key, name in found.items()}
+    evidence = {key: pooled([survey.evidence(key) for _, survey in surveyed]) for key in names}
+    has_images = IMAGE in evidence and evidence[IMAGE].images > 0
+
+    label = fold(label_name(spec, first))
+    key = data.split.key if not has_images or fold(data.split.key or "") in names else None
+    sliced = {fold(slice_.column): slice_.column for slice_ in spec.evaluate.slices}
+    named = {"data.label": [label_name(spec, first)], "data.types": data.types, "data.split.key": [key] if key else []}
+    for spec_key, columns in (named | {"evaluate.slices": sliced.values()}).items():
+        if absent := [name for name in columns if fold(name) not in names]:
+            raise no_such_column(spec_key, absent[0], first, list(found.values()))
+    warnings = _check_dropped(spec, first, found, earlier)
+
+    unused = {*map(fold, data.drop), fold(key or ""), label}
+    features = [IMAGE] if has_images else [name for name in names if name not in unused]
+    if has_images and (others := [names[name] for name in names if name not in {*unused, *sliced, IMAGE}]):
+        warnings.append(f"The model sees only the image, not {listing(others)}. Name them in data.drop to say so.")
+    if expected.reviewed and (unlisted := [name for name in features if not expected.reviewed.column(name)]):
+        warnings.append(f"Not used, since validate.schema does not list them: {listing(names[n] for n in unlisted)}.")
+        features = [name for name in features if name not in unlisted]
+    features = _in_every_source(features, names, surveyed, set(map(fold, earlier)), warnings)
+    carried = [name for name in sliced if name not in {*features, label}]
+    for name in (label, *carried, *([fold(key)] if key else [])):
+        _require_everywhere(name, names[name], surveyed)
+    if not features:
+        raise DataError(
+            f"{first.name}: no column is left for the model to learn from. Check data.drop and data.separator."
+        )
+
+    def column(name: str, kind: ColumnType | None = None) -> Column:
+        kind = kind or _type_of(spec, names[name], evidence[name], expected, surveyed, warnings)
+        return with_storage(spec, Column(name=names[name], type=kind), surveyed)
+
+    schema = Schema(
+        features=tuple(map(column, sorted(features))),
+        label=column(label, expected.label_type),
+        carried=tuple(map(column, sorted(carried))),
+    )
+    renamed = _merge_labels(schema.label.name, surveyed, expected.classes, warnings)
+    return Plan(spec, surveyed, schema, key, renamed, warnings)
+
+
+def pooled(parts: Sequence[Evidence | None]) -> Evidence:
+    """The evidence of several sources, each of which may have its own spelling."""
+    total = Evidence()
+    for part in filter(None, parts):
+        best = {s: max(part.readable[other] for other in pair) for pair in SPELLINGS.values() for s in pair}
+        total.add(part.model_copy(update={"readable": Counter(best)}))
+    return total
+
+
+def spellings_of(spec: Spec, columns: Sequence[Column], survey: Survey, run: Sequence[Survey]) -> dict[str, str]:
+    def spelling(column: Column) -> str:
+        same_column = filter(None, (other.evidence(column.name) for other in run))
+        any_column = (evidence for other in run for evidence in other.columns.values())
+        own, neighbours = survey.evidence(column.name) or Evidence(), (survey.columns.values(), same_column, any_column)
+        return choose_spelling(column.name, column.type, own, neighbours, spec.data, survey.point_is_doubtful)
+
+    return {column.name: spelling(column) for column in columns if column.type in SPELLINGS}
+
+
+def _check_dropped(spec: Spec, first: Source, found: dict[str, str], earlier: Sequence[str]) -> list[str]:
+    """A misspelt name in data.drop would leave a leak in. But upstream may stop sending a column that nobody reads."""
+    absent = [name for name in spec.data.drop if fold(name) not in found]
+    if absent and (not earlier or set(found) - set(map(fold, [*earlier, *spec.data.drop, spec.data.split.key or ""]))):
+        raise no_such_column("data.drop", absent[0], first, list(found.values()))
+    return [f"data.drop names {listing(absent)}, which the data does not have."] if absent else []
+
+
+def _in_every_source(
+    features: Sequence[str], names: dict[str, str], surveyed: Surveyed, known: set[str], warnings: list[str]
+) -> list[str]:
+    kept = []
+    for name in features:
+        if known and name not in known and any(survey.evidence(name) is None for _, survey in surveyed):
+            warnings.append(f"The new column {quote(names[name])} is not used until every partition has it.")
+        else:
+            _require_everywhere(name, names[name], surveyed)
+            kept.append(name)
+    return kept
+
+
+def _require_everywhere(name: str, spelt: str, surveyed: Surveyed) -> None:
+    lacking = [source.name for source, survey in surveyed if survey.evidence(name) is None]
+    if lacking:
+        having = next(source.name for source, survey in surveyed if survey.evidence(name) is not None)
+        others = f" (and {counted(len(lacking) - 1, 'other file')})" if len(lacking) > 1 else ""
+        raise DataError(
+            f"{lacking[-1]}{others}: expected the column {quote(spelt)}, as in {having}, and it is missing. "
+            "Correct the file or, to train without that column, add it to data.drop."
+        )
+
+
+def _type_of(
+    spec: Spec, name: str, evidence: Evidence, expected: Expected, surveyed: Surveyed, warnings: list[str]
+) -> ColumnType:
+    given = {fold(column): kind for column, kind in spec.data.types.items()}
+    reviewed = expected.reviewed and expected.reviewed.column(name)
+    before = expected.baseline and expected.baseline.column(name)
+    if fold(name) == fold(spec.data.date_column or ""):
+        return "date"
+    if fold(name) in given or reviewed:
+        return given.get(fold(name)) or reviewed.type  # type: ignore[union-attr]
+    likely = evidence.likely_type()
+    if before and (likely in (None, before.type) or before.type == "category" or _mostly(evidence, before.type)):
+        return before.type
+    if likely == "category":
+        _require_agreement(name, surveyed)
+        warnings += unit_warnings(name, evidence)
+    return likely or "number"
+
+
+def unit_warnings(name: str, evidence: Evidence) -> list[str]:
+    if evidence.with_units <= evidence.present / 2 or len(evidence.words) <= min(10, evidence.present / 2):
+        return []
+    return [
+        f"Column {quote(name)} is read as categories, because its numbers have units, as in "
+        f"{quote(min(evidence.words))}. Remove the units to have it read as numbers."
+    ]
+
+
+def _mostly(evidence: Evidence, kind: ColumnType) -> bool:
+    return kind in SPELLINGS and evidence.share(kind) > 0.5
+
+
+def _require_agreement(name: str, surveyed: Surveyed) -> None:
+    """One file of words must not quietly turn the other files' numbers into categories."""
+    parts = [(source, evidence) for source, survey in surveyed if (evidence := survey.evidence(name))]
+    for kind in SPELLINGS:
+        typed = [source for source, e in parts if e.likely_type() == kind and e.share(kind) == 1 and e.present >= 20]
+        words = [(source, e) for source, e in parts if e.present >= 20 and e.share(kind) < 0.1]
+        if typed and words:
+            raise DataError(
+                f"{words[-1][0].name}, column {quote(name)}: expected {kind}s, as in {typed[0].name}, got text such as "
+                f"{quote(min(words[-1][1].words, default=''))}. Correct the file, "
+                "or set the column's type in data.types."
+            )
+
+
+def with_storage(spec: Spec, column: Column, surveyed: Surveyed) -> Column:
+    if column.type != "number":
+        return column
+    run = [survey for _, survey in surveyed]
+    marks = ((survey.evidence(column.name), spellings_of(spec, [column], survey, run)[column.name]) for survey in run)
+    return column.model_copy(update={"whole": not any(own and mark in own.fractional for own, mark in marks)})
+
+
+def _merge_labels(label: str, surveyed: Surveyed, classes: Sequence[str], warnings: list[str]) -> dict[str, str]:
+    counts: Counter[str] = Counter()
+    for _, survey in surveyed:
+        counts.update(survey.labels)
+    if len(counts) > limits.CLASSES or (len(counts) > 50 and len(counts) > counts.total() / 2):
+        raise DataError(
+            f"The label {quote(label)} has {len(counts):,} or more different values in "
+            f"{counted(counts.total(), 'row')}, "
+            "too many to be classes. For a quantity, set task: regression; otherwise check data.label."
+        )
+    renamed = merge_spellings(counts, classes)
+    if renamed:
+        pairs = ", ".join(f"{quote(old)} as {quote(new)}" for old, new in sorted(renamed.items())[:6])
+        warnings.append(f"Labels that differ only by case, spaces or a final full stop are one class: read {pairs}.")
+    return renamed

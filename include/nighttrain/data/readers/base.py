@@ -1,0 +1,129 @@
+"""What every reader is: a source of batches of named cells."""
+
+import hashlib
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nighttrain.data import limits
+from nighttrain.data.readers.streams import open_file
+from nighttrain.data.schema import fold
+from nighttrain.errors import DataError, quote
+from nighttrain.spec.data import Reading
+
+BATCH_ROWS = 65_536
+BATCH_BYTES = 32_000_000
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A row that could not be cut into its columns, with the cells that can be made out."""
+
+    position: int
+    reason: str
+    cells: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of a source. Cells are text, typed values, or encoded images (large_binary); an empty one is null."""
+
+    columns: dict[str, pa.Array]
+    positions: np.ndarray
+    unread: Sequence[Unread] = ()
+    file_names: Sequence[str] | None = None
+    """For images that are files, which `data.split.key` can match."""
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def where(self, keep: np.ndarray, unread: Sequence[Unread]) -> "Batch":
+        if keep.all():
+            return Batch(self.columns, self.positions, unread, self.file_names)
+        names = self.file_names and [name for name, kept in zip(self.file_names, keep, strict=True) if kept]
+        return Batch({n: cells.filter(keep) for n, cells in self.columns.items()}, self.positions[keep], unread, names)
+
+
+class Source(ABC):
+    """A file or a folder of rows. It is opened only when it is read."""
+
+    unit = "row"
+    """What a position counts."""
+
+    label_column: str | None = None
+    """The column that is the label even if the spec names none."""
+
+    def __init__(self, path: Path, name: str, reading: Reading, label: str | None = None) -> None:
+        self.path = path
+        self.name = name
+        self.reading = reading
+        self.label = label
+        self.notes: list[str] = []
+        """What reading had to assume or pass over."""
+        self.point_is_doubtful = False
+        """Whether the format belongs to countries where 1.234 is a whole number."""
+
+    @abstractmethod
+    def _batches(self) -> Iterator[Batch]: ...
+
+    def batches(self) -> Iterator[Batch]:
+        """At least one batch, so that the columns are known even if there are no rows."""
+        self.notes = []
+        for batch in self._batches():
+            self._check_limits(batch)
+            yield batch
+
+    def digest(self) -> str:
+        """Changes when the source's bytes do. For one file, it is that file's SHA-256."""
+        return file_digest(self.path, self.name)
+
+    def linked_digest(self) -> str | None:
+        """The same for the image files that the rows name, if they name any. This reads the rows."""
+        return None
+
+    def place(self, position: int) -> str:
+        return f"{self.name}, {self.unit} {position}"
+
+    def checked_names(self, names: Sequence[str]) -> Sequence[str]:
+        if len(names) > limits.COLUMNS:
+            raise DataError(f"{self.name}: it has {len(names):,} columns, and the limit is {limits.COLUMNS:,}.")
+        seen = set()
+        for name in filter(None, names):
+            if fold(name) in seen:
+                raise DataError(f"{self.name}: two columns are named {quote(name)}. Rename one of them in the file.")
+            seen.add(fold(name))
+        return names
+
+    def _check_limits(self, batch: Batch) -> None:
+        self.checked_names(list(batch.columns))
+        for name, cells in batch.columns.items():
+            if pa.types.is_string(cells.type) and cells.nbytes > limits.CELL_BYTES:
+                row = pc.index(pc.greater(pc.binary_length(cells), limits.CELL_BYTES), True).as_py()
+                if row >= 0:
+                    raise DataError(
+                        f"{self.place(batch.positions[row])}, column {quote(name)}: a cell may hold "
+                        f"{limits.CELL_BYTES:,} bytes, and this one has more. Shorten it, or remove the column."
+                    )
+
+
+def file_digest(path: Path, name: str) -> str:
+    with open_file(path, name) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_digest(paths: Iterable[Path]) -> str:
+    """Of the files' names and contents, in order. One that cannot be read counts by its name."""
+    total = hashlib.sha256()
+    for path in paths:
+        total.update(os.fsencode(path.name) + b"\0")
+        with suppress(OSError), path.open("rb") as file:
+            while block := file.read(1 << 20):
+                total.update(block)
+    return total.hexdigest()

@@ -1,0 +1,153 @@
+"""CSV and its kin.
+
+Arrow reads a block in which each line is one regular row, which is nearly every block. Any other goes to Python's
+csv module, which is slower but can tell on which line a row starts and carry on after a broken one.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from nighttrain.data import limits
+from nighttrain.data.cells.numbers import is_number
+from nighttrain.data.readers.base import Batch, Source, Unread
+from nighttrain.data.readers.grid import SAMPLE_ROWS, Layout, Numbered, find_layout
+from nighttrain.data.readers.streams import open_text, read_line
+from nighttrain.errors import DataError
+
+_BLOCK_CHARACTERS = 8_000_000
+_SEPARATORS = ("\t", ";", "|", ",")
+_UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
+
+
+class Delimited(Source):
+    unit = "line"
+
+    def _batches(self) -> Iterator[Batch]:
+        csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+        with open_text(self.path, self.name, self.reading.encoding, self.notes) as text:
+            block = self._block(text)
+            head = list(islice(io.StringIO(block, newline=""), 5 * SAMPLE_ROWS))
+            self._refuse_other_formats("".join(head[:20])[:4096])
+            separator = self.reading.separator or _separator(head)
+            self.point_is_doubtful = separator == ";"
+            sample = list(islice(_rows(head, 1, separator, []), SAMPLE_ROWS))
+            layout = find_layout(self, [(line, row) for line, row in sample if not head[line - 1].startswith("sep=")])
+            line = 1
+            if layout.header_position:
+                header = next(row for position, row in sample if position == layout.header_position)
+                line = layout.header_position + 1 + len(re.findall(r"\r\n|\r|\n", "".join(header)))
+                block = block[sum(map(len, head[: line - 1])) :]
+            while True:
+                following = self._block(text)
+                lines = _count_lines(block)
+                yield _parse(block, line, lines, separator, layout, last=not following.strip())
+                if not following:
+                    return
+                block, line = following, line + lines
+
+    def _block(self, text: IO[str]) -> str:
+        """Whole lines, and so many of them that no quoted cell is cut in two."""
+        pieces = [text.read(_BLOCK_CHARACTERS), read_line(text, self.name)]
+        quotes, extra = sum(piece.count('"') for piece in pieces), 0
+        while quotes % 2 and extra < limits.CELL_BYTES and (line := read_line(text, self.name)):
+            pieces.append(line)
+            quotes, extra = quotes + line.count('"'), extra + len(line)
+        return "".join(pieces)
+
+    def _refuse_other_formats(self, start: str) -> None:
+        if len(re.findall(r"[\x01-\x08\x0e-\x19]", start)) + start.count(_UNDECODABLE) > len(start) / 20 + 2:
+            raise DataError(f"{self.name}: expected a table, and it is not text in a known format or encoding.")
+        if re.match(r"\s*<(!doctype|html|\?xml)", start, re.IGNORECASE):
+            raise DataError(f"{self.name}: expected a table, got HTML or XML. Was an error page saved in its place?")
+
+
+def _separator(head: Sequence[str]) -> str:
+    """The separator that cuts most lines into the same number of cells."""
+    if declared := re.match(r"sep=(.)\s*$", "".join(head[:1])):
+        return declared.group(1)
+    lines = [line for line in head if line.strip()][:SAMPLE_ROWS]
+
+    def evenness(separator: str) -> tuple[float, int]:
+        widths = Counter(len(row) for _, row in _rows(lines, 1, separator, []))
+        width = max(widths, key=lambda cells: (widths[cells], cells), default=1)
+        # The header has no decimal commas, and R's is one name short.
+        even = widths[width] + min(widths[width - 1], width > 2)
+        return (round(even / widths.total(), 1), width) if width > 1 else (0, 0)
+
+    scores = {separator: evenness(separator) for separator in _SEPARATORS}
+    best = max(_SEPARATORS, key=lambda separator: scores[separator][0])
+    if scores[best][0] >= 0.5:
+        rival = scores[","]  # As even as "|" and wider, when every row has one "|" inside a cell.
+        return "," if best == "|" and rival > scores[best] else best
+    return " " if len(lines) > 1 and evenness(" ")[0] >= 0.9 and all(map(is_number, lines[-1].split()[:2])) else ","
+
+
+def _count_lines(block: str) -> int:
+    ends = block.count("\n") + (block.count("\r") - block.count("\r\n") if "\r" in block else 0)
+    return ends + (bool(block) and not block.endswith(("\r", "\n")))
+
+
+def _parse(block: str, first_line: int, lines: int, separator: str, layout: Layout, last: bool) -> Batch:
+    cells = _regular_cells(block, lines, separator, len(layout.names))
+    if cells is not None:
+        return layout.batch(cells, np.arange(first_line, first_line + lines), (), last)
+    unread: list[Unread] = []
+    rows = []
+    for line, row in _rows(io.StringIO(block, newline="").readlines(), first_line, separator, unread):
+        if _UNDECODABLE in block and any(_UNDECODABLE in cell for cell in row):
+            reason = "it holds bytes that are not text in the file's encoding. Check data.encoding."
+            unread.append(Unread(line, reason, dict(zip(layout.names, row, strict=False))))
+        else:
+            rows.append((line, row))
+    return layout.batch_of_rows(rows, unread, last)
+
+
+def _regular_cells(block: str, lines: int, separator: str, width: int) -> list[pa.Array] | None:
+    if (
+        separator == " "
+        or _UNDECODABLE in block
+        or ('"' in block and (block.count('"') % 2 or f'{separator} "' in block))
+    ):
+        return None
+    names = list(map(str, range(width)))
+    content = block.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [column.combine_chunks() for column in table.columns] if table.num_rows == lines else None
+
+
+def _rows(lines: Sequence[str], first_line: int, separator: str, unread: list[Unread]) -> Iterator[Numbered]:
+    """Each row with its line. A quote that never closes costs its own line, not all the lines after it."""
+    done = 0
+    while done < len(lines):
+        start = done
+        rest = (lines[index] for index in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for row in reader:
+                yield first_line + done, row
+                done = start + reader.line_num
+        except csv.Error:
+            if lines[done].count('"') % 2:
+                unread.append(Unread(first_line + done, 'a quote (") opens a cell and is never closed.'))
+            else:  # Text after a closing quote, as in "a" ,b.
+                yield first_line + done, next(csv.reader([lines[done]], delimiter=separator, skipinitialspace=True))
+            done += 1

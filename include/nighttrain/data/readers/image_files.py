@@ -1,0 +1,155 @@
+"""Images that are files: those of a class folder, or those that a table names."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePath
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain.data import limits
+from nighttrain.data.cells.text import is_text
+from nighttrain.data.images import ENDINGS
+from nighttrain.data.readers.base import BATCH_BYTES, Batch, Source, Unread, files_digest
+from nighttrain.data.schema import IMAGE, fold
+from nighttrain.errors import DataError, listing, quote
+from nighttrain.spec.data import Reading
+
+_IMAGES_IN_BATCH = 4096
+
+
+def is_image_name(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in ENDINGS
+
+
+def printable(name: str) -> str:
+    """A file name as text, also where its bytes are not UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+class ImageFolder(Source):
+    """Image files under one folder, all of one class."""
+
+    label_column = "label"
+
+    def __init__(
+        self, folder: Path, name: str, files: Sequence[Path], class_name: str | None, label: str | None
+    ) -> None:
+        super().__init__(folder, name, Reading(), label)
+        self._files = list(files)
+        self.class_name = class_name and printable(class_name)
+
+    def digest(self) -> str:
+        return f"{files_digest(self._files)} {self.class_name}"
+
+    def place(self, position: int) -> str:
+        return printable(str(self.name / self._files[position - 1].relative_to(self.path)))
+
+    def _batches(self) -> Iterator[Batch]:
+        for start, contents, unread in _read(self._files):
+            positions = np.arange(start + 1, start + len(contents) + 1)
+            columns = {
+                IMAGE: contents,
+                self.label or self.label_column: pa.array([self.class_name] * len(contents), "str"),
+            }
+            names = [printable(file.name) for file in self._files[start : start + len(contents)]]
+            problems = [Unread(start + row + 1, reason) for row, reason in unread.items()]
+            yield Batch(columns, positions, (), names).where(contents.is_valid().to_numpy(False), problems)
+
+
+class Table(Source):
+    """A table in any format. If a column holds images, or the paths of images, that column is named `image`."""
+
+    def __init__(self, table: Source, home: Path, not_images: Sequence[str]) -> None:
+        super().__init__(table.path, table.name, table.reading, table.label)
+        self._table, self._not_images = table, set(map(fold, not_images))
+        self._folders = [table.path.parent, table.path.parent / "images", table.path.with_suffix(""), home]
+        self.unit, self.label_column = table.unit, table.label_column
+
+    def digest(self) -> str:
+        return self._table.digest()
+
+    def linked_digest(self) -> str | None:
+        column = self._path_column(next(self._table.batches()))
+        return column and files_digest(path for batch in self._table.batches() for path in _paths(batch, *column))
+
+    def _batches(self) -> Iterator[Batch]:
+        for number, batch in enumerate(self._table.batches()):
+            self.notes, self.point_is_doubtful = self._table.notes, self._table.point_is_doubtful
+            if number == 0:
+                column = self._path_column(batch)
+            if column:
+                yield from self._with_files_read(batch, *column)
+            else:
+                encoded = [name for name, cells in batch.columns.items() if pa.types.is_large_binary(cells.type)]
+                yield self._with_image_named(batch, [name for name in encoded if fold(name) not in self._not_images])
+
+    def _path_column(self, batch: Batch) -> tuple[str, Path] | None:
+        """The column that names image files, and the folder from which its paths start."""
+        for name, cells in batch.columns.items():
+            names = [cell.strip() for cell in cells[:100].to_pylist() if cell] if is_text(cells) else []
+            if fold(name) in self._not_images or sum(map(is_image_name, names)) <= len(names) * 0.8:
+                continue
+            for folder in self._folders:
+                if any(os.path.isfile(_path(folder, file)) for file in names):  # noqa: PTH113 - never raises
+                    return name, folder
+            raise DataError(
+                f"{self.name}, column {quote(name)}: it names images such as {quote(names[0])}, and none is in "
+                f"{self._folders[0]}. Correct the paths, or, if the images are not wanted, add the column to data.drop."
+            )
+        return None
+
+    def _with_files_read(self, batch: Batch, name: str, folder: Path) -> Iterator[Batch]:
+        paths = _paths(batch, name, folder)
+        for start, contents, unread in _read(paths):
+            rows = slice(start, start + len(contents))
+            columns = {other: cells[rows] for other, cells in batch.columns.items()} | {name: contents}
+            part = Batch(columns, batch.positions[rows], (), [path.name for path in paths[rows]])
+            problems = [
+                Unread(int(part.positions[row]), why, {n: str(c[row].as_py()) for n, c in columns.items()})
+                for row, why in unread.items()
+            ]
+            keep = contents.is_valid().to_numpy(False)
+            yield self._with_image_named(part.where(keep, [*(() if start else batch.unread), *problems]), [name])
+
+    def _with_image_named(self, batch: Batch, images: Sequence[str]) -> Batch:
+        if len(images) > 1:
+            raise DataError(f"{self.name}: {listing(images)} all hold images. Name all but one in data.drop.")
+        if not images:
+            return batch
+        others = {name: cells for name, cells in batch.columns.items() if name != images[0] and fold(name) != IMAGE}
+        return replace(batch, columns={IMAGE: batch.columns[images[0]], **others})
+
+
+def _paths(batch: Batch, column: str, folder: Path) -> list[Path]:
+    cells = batch.columns[column].to_pylist() if column in batch.columns else [None] * len(batch)
+    return [_path(folder, str(cell or "").strip()) for cell in cells]
+
+
+def _path(folder: Path, cell: str) -> Path:
+    return folder / PurePath(cell.replace("\\", "/").replace("\0", ""))
+
+
+def _read(paths: Sequence[Path]) -> Iterator[tuple[int, pa.Array, dict[int, str]]]:
+    """Runs of files: the index of the first, their contents (null where unreadable), and why by row."""
+    start, size = 0, 0
+    contents: list[bytes | None] = []
+    unread: dict[int, str] = {}
+    for index, path in enumerate(paths):
+        if size >= BATCH_BYTES or len(contents) >= _IMAGES_IN_BATCH:
+            yield start, pa.array(contents, pa.large_binary()), unread
+            start, size, contents, unread = index, 0, [], {}
+        content = None
+        try:
+            if not path.is_file():
+                unread[len(contents)] = f"expected an image, and there is no file {quote(path, 200)}."
+            elif path.stat().st_size > limits.RECORD_BYTES:
+                unread[len(contents)] = f"an image may have {limits.RECORD_BYTES:,} bytes, and this has more."
+            else:
+                content = path.read_bytes()
+        except OSError as error:
+            unread[len(contents)] = f"cannot read {quote(path, 200)} ({error.strerror})."
+        contents.append(content)
+        size += len(content or b"")
+    yield start, pa.array(contents, pa.large_binary()), unread

@@ -1,0 +1,33 @@
+"""JSON Lines: one object on each line."""
+
+import json
+from collections.abc import Iterator
+
+from nighttrain.data.readers.base import Batch, Source, Unread
+from nighttrain.data.readers.streams import open_text, read_line
+from nighttrain.data.readers.values import Sized, batches_from, flattened
+from nighttrain.errors import DataError, quote
+
+
+class JsonLines(Source):
+    unit = "line"
+
+    def _batches(self) -> Iterator[Batch]:
+        return batches_from(self, self._rows())
+
+    def _rows(self) -> Iterator[Sized | Unread]:
+        with open_text(self.path, self.name, self.reading.encoding, self.notes) as text:
+            for number, padded in enumerate(iter(lambda: read_line(text, self.name), ""), 1):
+                if not (line := padded.strip()):
+                    continue
+                if number == 1 and (line.startswith("[") or line == "{"):
+                    raise DataError(
+                        f"{self.name}: expected JSON Lines, one object on each line, got one JSON document. "
+                        "Convert it, as with `jq -c '.[]'`."
+                    )
+                try:
+                    row = flattened(json.loads(line))
+                except (ValueError, RecursionError, AttributeError):
+                    yield Unread(number, f"expected one JSON object, got {quote(line)}.")
+                else:
+                    yield number, row, len(line)

@@ -1,0 +1,72 @@
+"""Rows that are mappings of Python values, as JSON and `tf.train.Example` have them, as columns."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain.data.images import looks_encoded
+from nighttrain.data.readers.base import BATCH_BYTES, BATCH_ROWS, Batch, Source, Unread
+from nighttrain.data.schema import by_folded, fold
+
+Sized = tuple[int, Mapping[str, Any], int]
+"""A row's position, its values and its size in bytes."""
+
+
+def flattened(row: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"a": {"b": 1}, "c": [2, 3]}` as the columns `a.b`, `c_0` and `c_1`."""
+    flat: dict[str, Any] = {}
+    for name, value in row.items():
+        if isinstance(value, dict):
+            flat |= flattened({f"{name}.{key}": inner for key, inner in value.items()})
+        elif isinstance(value, list):
+            flat |= flattened({f"{name}_{index}": inner for index, inner in enumerate(value)})
+        else:
+            flat[name.strip()] = value
+    return flat
+
+
+def cells_from(values: Sequence[Any]) -> pa.Array:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {bytes}:
+        if any(value and looks_encoded(value) for value in values):
+            return pa.array(values, pa.large_binary())
+    elif kinds <= {int, float}:
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(values)
+    return pa.array([None if value is None else _text(value) for value in values], pa.string())
+
+
+def batches_from(source: Source, rows: Iterable[Sized | Unread]) -> Iterator[Batch]:
+    chunk: list[Sized] = []
+    unread: list[Unread] = []
+    size = 0
+    for row in rows:
+        if len(chunk) + len(unread) >= BATCH_ROWS or size >= BATCH_BYTES / 4:
+            yield _batch(source, chunk, unread)
+            chunk, unread, size = [], [], 0
+        if isinstance(row, Unread):
+            unread.append(row)
+        else:
+            chunk.append(row)
+            size += row[2]
+    yield _batch(source, chunk, unread)
+
+
+def _batch(source: Source, chunk: Sequence[Sized], unread: Sequence[Unread]) -> Batch:
+    rows = [row for _, row, _ in chunk]
+    keys = list(dict.fromkeys(key for row in rows for key in row if key))
+    names = by_folded(keys)
+    source.checked_names(list(names))
+    if len(names) < len(keys):  # Rows that spell a key in different ways.
+        rows = [{names.get(fold(key), key): value for key, value in row.items()} for row in rows]
+    columns = {name: cells_from([row.get(name) for row in rows]) for name in names.values()}
+    return Batch(columns, np.array([position for position, _, _ in chunk], np.int64), unread)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(value).encode(errors="backslashreplace").decode()  # JSON can hold half of a surrogate pair.

@@ -1,0 +1,123 @@
+"""From a batch of cells to typed rows, and the reason for each row that cannot be used."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nighttrain.data.cells.dates import dates
+from nighttrain.data.cells.numbers import numbers
+from nighttrain.data.cells.text import categories, per_distinct
+from nighttrain.data.image_traits import Inspected, inspect_images
+from nighttrain.data.readers import Batch, Source
+from nighttrain.data.schema import IMAGE, Column, fold
+from nighttrain.data.survey import column_of
+from nighttrain.errors import SpecError, quote
+from nighttrain.spec import Spec
+
+
+@dataclass(frozen=True)
+class Parsed:
+    rows: pa.RecordBatch
+    """Numbers are int64 if their column is whole, else float64; dates int64; categories text; images bytes."""
+    keys: pa.Array | None
+    problems: dict[int, str]
+    """For each row that cannot be used, by its index, a message that starts with its place."""
+    images: Inspected | None
+
+    @property
+    def usable(self) -> np.ndarray:
+        return ~np.isin(np.arange(len(self.rows)), list(self.problems))
+
+    def skips(self, source: Source, batch: Batch) -> list[tuple[int, str]]:
+        """The position and the message of each row that could not be read or cannot be used, in order."""
+        unread = [(row.position, f"{source.place(row.position)}: {row.reason}") for row in batch.unread]
+        return sorted([*unread, *((int(batch.positions[row]), message) for row, message in self.problems.items())])
+
+
+@dataclass(frozen=True)
+class Parser:
+    spec: Spec
+    columns: Sequence[Column]
+    spellings: Mapping[str, str]
+    label: str | None = None
+    renamed_labels: Mapping[str, str] = field(default_factory=dict)
+    key: str | None = None
+
+    def parse(self, source: Source, batch: Batch) -> Parsed:
+        values, problems = {}, {}
+        for column in self.columns:
+            cells = column_of(batch, column.name)
+            values[column.name], bad = self._values(column, cells)
+            needed = column.name == self.label or column.type == "image" or self._dates_the_row(column)
+            unusable = values[column.name].is_null().to_numpy(zero_copy_only=False) if needed else bad
+            for row in np.flatnonzero(unusable).tolist():
+                if row not in problems:
+                    why = self._misread(column, cells[row].as_py()) if bad[row] else self._absent(source, column)
+                    problems[row] = f"{source.place(batch.positions[row])}{why}"
+        images = inspect_images(values[IMAGE]) if any(column.type == "image" for column in self.columns) else None
+        for row, why in images.problems.items() if images else ():
+            problems.setdefault(row, f"{source.place(batch.positions[row])}: {why}")
+        return Parsed(pa.record_batch(values), self._keys(batch), problems, images)
+
+    def _values(self, column: Column, cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
+        data = self.spec.data
+        if pa.types.is_large_binary(cells.type) != (column.type == "image"):
+            kind = {"image": pa.large_binary(), "category": pa.string()}.get(column.type, pa.int64())
+            return pa.nulls(len(cells), kind), cells.is_valid().to_numpy(zero_copy_only=False)
+        if column.type == "number":
+            values, bad = numbers(cells, self.spellings[column.name], data.missing)
+            return values.cast(pa.int64() if column.whole else pa.float64(), safe=False), bad
+        if column.type == "date":
+            return dates(cells, self.spellings[column.name], self.spec.timezone, data.missing, data.date_format)
+        values = cells if column.type == "image" else categories(cells, data.missing)
+        if column.name == self.label and self.renamed_labels:
+            rename = self.renamed_labels.get
+            values = per_distinct(values, lambda names: pa.array([rename(n, n) for n in names.to_pylist()], "str"))
+        return values, np.zeros(len(cells), bool)
+
+    def _keys(self, batch: Batch) -> pa.Array | None:
+        if self.key:
+            return categories(column_of(batch, self.key), self.spec.data.missing)
+        if self.spec.data.split.key and batch.file_names is not None:
+            return keys_from_names(self.spec.data.split.key, batch.file_names)
+        return None
+
+    def _dates_the_row(self, column: Column) -> bool:
+        return self.label is not None and fold(column.name) == fold(self.spec.data.date_column or "")
+
+    def _misread(self, column: Column, cell: object) -> str:
+        spec = self.spec.file.name
+        advice = f"If that means missing, add it to data.missing in {spec}."
+        if column.type == "date":
+            advice = f"Set data.date_format in {spec} or, if that means missing, add it to data.missing."
+        elif column.name == self.label:
+            advice += " If the labels are classes, set task: classification."
+        return (
+            f", column {quote(column.name)}: expected {_ARTICLES[column.type]}, got {quote(str(cell).strip())}. "
+            f"{advice}"
+        )
+
+    def _absent(self, source: Source, column: Column) -> str:
+        if source.label_column and column.name == self.label:
+            return ": it has no class. An image belongs in a folder named for its class, an IDX file beside its labels."
+        what = "the label" if column.name == self.label else _ARTICLES[column.type]
+        return f", column {quote(column.name)}: expected {what}, and it is missing."
+
+
+_ARTICLES = {"number": "a number", "date": "a date", "image": "an image", "category": "a category"}
+
+
+def keys_from_names(pattern: str, file_names: Sequence[str]) -> pa.Array:
+    """The part of each name that the pattern's first group matches, or the whole pattern if it has none."""
+    try:
+        compiled = re.compile(pattern)
+    except re.error as error:
+        raise SpecError(
+            f"data.split.key: for images, expected a regular expression, got {quote(pattern)} ({error})."
+        ) from None
+    matches = map(compiled.search, file_names)
+    return pc.cast(pa.array([match and match[min(compiled.groups, 1)] for match in matches]), pa.string())

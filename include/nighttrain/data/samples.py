@@ -1,0 +1,71 @@
+"""Real data that installed packages ship, as the files that the example specs read."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import distribution
+from pathlib import Path
+
+import numpy as np
+
+from nighttrain.data.images import encode_png
+from nighttrain.errors import SpecError, listing, quote, suggestion
+
+
+def _breast_cancer(path: Path) -> None:
+    from sklearn.datasets import load_breast_cancer
+
+    data = load_breast_cancer(as_frame=True)
+    data.data.assign(diagnosis=data.target_names[data.target]).to_csv(path, index=False)
+
+
+def _digits(folder: Path) -> None:
+    from sklearn.datasets import load_digits
+
+    data = load_digits()
+    for index, (image, digit) in enumerate(zip(data.images, data.target, strict=True)):
+        path = folder / str(digit) / f"{index:04d}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encode_png(np.rint(image * 255 / 16).astype(np.uint8)))
+
+
+def _seattle_weather(path: Path) -> None:
+    shutil.copyfile(str(distribution("vega-datasets").locate_file("vega_datasets/_data/seattle-weather.csv")), path)
+
+
+@dataclass(frozen=True)
+class Sample:
+    file_name: str
+    write: Callable[[Path], None]
+
+
+SAMPLES = {
+    "breast_cancer": Sample("breast_cancer.csv", _breast_cancer),
+    "digits": Sample("digits", _digits),
+    "seattle_weather": Sample("seattle_weather.csv", _seattle_weather),
+}
+
+
+def find_sample(name: str) -> Sample:
+    if name not in SAMPLES:
+        raise SpecError(f"{quote(name)} is no example.{suggestion(name, SAMPLES)} The examples are {listing(SAMPLES)}.")
+    return SAMPLES[name]
+
+
+def sample_source(name: str) -> Path:
+    """The sample's file or folder, written to the user's cache folder on first use."""
+    sample = find_sample(name)
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nighttrain" / "examples"
+    path = cache / sample.file_name
+    if not path.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            sample.write(draft := Path(scratch) / sample.file_name)
+            try:
+                draft.rename(path)
+            except OSError:
+                if not path.exists():  # Else another run was quicker.
+                    raise
+    return path

@@ -1,0 +1,205 @@
+"""From `data.source` to the files and folders that a run reads."""
+
+import glob
+import logging
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from nighttrain.data.readers import Source, is_table_name, open_table
+from nighttrain.data.readers.idx import is_idx_labels
+from nighttrain.data.readers.image_files import ImageFolder, is_image_name, printable
+from nighttrain.data.samples import sample_source
+from nighttrain.errors import DataError, counted, listing, quote, suggestion
+from nighttrain.spec import Spec
+from nighttrain.spec.data import DATE_MARK, DEFAULT_DATE_MARK, EXAMPLE_PREFIX
+from nighttrain.spec.dates import Window
+
+log = logging.getLogger(__name__)
+
+SplitName = Literal["train", "validation", "test"]
+
+_SPLIT_FOLDERS: dict[str, SplitName] = {
+    **dict.fromkeys(["train", "training", "split-train"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "validation"),
+    **dict.fromkeys(["test", "testing", "eval", "split-eval", "split-test"], "test"),
+}
+_CLUTTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|_success|_temporary|_(common_)?metadata", re.I)
+_DATE_FIELDS = {"%Y": r"(?P<Y>\d{4})", "%y": r"(?P<y>\d\d)", "%m": r"(?P<m>\d\d)", "%d": r"(?P<d>\d\d)"}
+
+
+@dataclass(frozen=True)
+class Located:
+    source: Source
+    day: date | None = None
+    split: SplitName | None = None
+    """The split to which the file's place assigns all of its rows."""
+    fixed: bool = False
+    """From `test_source`, so read whole whatever the dates."""
+
+
+def locate(spec: Spec, window: Window) -> list[Located]:
+    """The run's sources, in a stable order. Partitions outside the window are not even opened."""
+    data = spec.data
+    if DATE_MARK.search(data.source):
+        days = _days(spec)
+        found = [
+            Located(source, day, split)
+            for day in sorted(filter(window.__contains__, days))
+            for source, split in sources_in(spec, days[day])
+        ]
+        if not found:
+            held = f"It has days from {min(days)} to {max(days)}." if days else "It matches no file on any day."
+            raise DataError(f"data.source {quote(spec.resolve(data.source), 200)} has no data {window}. {held}")
+    else:
+        found = [Located(source, None, split) for source, split in _named(spec, "data.source", data.source)]
+    if data.test_source:
+        fixed = [
+            Located(source, None, "test", True) for source, _ in _named(spec, "data.test_source", data.test_source)
+        ]
+        held_out = {located.source.path for located in fixed}
+        found = [located for located in found if located.source.path not in held_out] + fixed
+    return found
+
+
+def sources_in(spec: Spec, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+    """The sources among some files and folders, each with the split that its folder names."""
+    below = [(path, file) for path in paths for file in (_walk(path) if path.is_dir() else [path])]
+    images = [(root, file) for root, file in below if is_image_name(file.name)]
+    tables = [(root, file) for root, file in below if root == file or is_table_name(file.name)]
+    tables = [(root, file) for root, file in tables if not is_image_name(file.name)]
+    class_folders = len({file.parent for _, file in images if file.parent.name.lower() not in _SPLIT_FOLDERS}) > 1
+    if images and (not tables or (class_folders and not spec.data.label)):
+        chosen = images
+        sources = list(_image_folders(spec, images))
+    else:
+        chosen = tables or below
+        not_images = [*spec.data.drop, *spec.data.types, spec.data.label or ""]
+        sources = [
+            (
+                open_table(file, _name(spec, file), spec.data, spec.data.label, spec.file.parent, not_images),
+                _split(root, file),
+            )
+            for root, file in chosen
+            if not is_idx_labels(file)
+        ]
+    others = {file for _, file in below} - {file for _, file in chosen}
+    if passed_over := sorted(file.name for file in others if chosen is images or not is_image_name(file.name)):
+        log.info("Passed over %s of other kinds: %s.", counted(len(passed_over), "file"), listing(passed_over, 3))
+    return sources
+
+
+def matching(path: Path) -> list[Path]:
+    """The path itself, or what it matches as a glob."""
+    if os.path.exists(path):  # noqa: PTH110 - never raises
+        return [path]
+    folder = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
+    matches = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207 - skips dot files
+    found = {folder / match for match in matches if not _CLUTTER.fullmatch(Path(match).name)}
+    return sorted(path for path in found if found.isdisjoint(path.parents))
+
+
+def _named(spec: Spec, key: str, value: str) -> list[tuple[Source, SplitName | None]]:
+    path = (
+        sample_source(value.removeprefix(EXAMPLE_PREFIX)) if value.startswith(EXAMPLE_PREFIX) else spec.resolve(value)
+    )
+    paths = matching(path)
+    if not paths:
+        hint = suggestion(path.name, [near.name for near in path.parent.iterdir()]) if path.parent.is_dir() else ""
+        raise DataError(
+            f"{spec.file.name}: {key} is {quote(value, 200)}, and there is nothing at {path}.{hint} "
+            "A relative path starts at the spec's folder."
+        )
+    if sources := sources_in(spec, paths):
+        return sources
+    raise DataError(f"{spec.file.name}: {key} is {quote(value, 200)}, and there are no files in {path}.")
+
+
+def _days(spec: Spec) -> dict[date, list[Path]]:
+    """What `data.source` matches, by day. The names are listed once, not tried for every day since year one."""
+    template = spec.resolve(spec.data.source)
+    first_marked = next(index for index, part in enumerate(template.parts) if "{date" in part)
+    folder, rest = Path(*template.parts[:first_marked]), str(Path(*template.parts[first_marked:]))
+    dated = DATE_MARK.sub(lambda mark: mark.group(1) or DEFAULT_DATE_MARK, rest)
+    wildcards = re.sub(r"%[Yymd]", lambda field: "[0-9]" * (4 if field[0] == "%Y" else 2), dated)
+    pattern = re.compile("(?:^|/)" + _regex(dated) + "$")
+    days = defaultdict(list)
+    for path in matching(folder / wildcards):
+        if match := pattern.search(path.as_posix()):
+            fields = match.groupdict()
+            try:
+                day = date(int(fields.get("Y") or f"20{fields['y']}"), int(fields["m"]), int(fields["d"]))
+            except ValueError:
+                continue  # Digits, but no day.
+            days[day].append(path)
+    return days
+
+
+def _regex(dated_glob: str) -> str:
+    seen: set[str] = set()
+
+    def piece(token: re.Match[str]) -> str:
+        text = token[0]
+        if text in _DATE_FIELDS:
+            repeated = text in seen
+            seen.add(text)
+            return f"(?P={text[1]})" if repeated else _DATE_FIELDS[text]
+        return {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?"}.get(text) or ("." if text[0] in "?[" else re.escape(text))
+
+    return re.sub(r"%[Yymd]|\*\*/?|\[[^]]+\]|.", piece, dated_glob)
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    visited = set()
+
+    def refuse(error: OSError) -> None:
+        raise DataError(f"{error.filename}: cannot list it ({error.strerror}). Check its permissions.")
+
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not _CLUTTER.fullmatch(name))
+        here = Path(parent)
+        yield from (here / name for name in sorted(files) if not _CLUTTER.fullmatch(name))
+
+
+def _image_folders(spec: Spec, images: Sequence[tuple[Path, Path]]) -> Iterator[tuple[Source, SplitName | None]]:
+    """An image's class is the first folder under the source, not counting `train` or `test`."""
+    by_parent = defaultdict(list)
+    for root, file in images:
+        by_parent[file.parent if root == file else root, file.parent].append(file)
+    only_one = len(by_parent) == 1
+    names = {parent.relative_to(root).parts[:1] for root, parent in by_parent}
+    # Where some top folders are classes, one named "train" is a class too: a vehicle.
+    has_splits = all(not top or top[0].lower() in _SPLIT_FOLDERS for top in names)
+    groups: dict[tuple[Path, str | None, SplitName | None], list[Path]] = defaultdict(list)
+    for (root, parent), files in by_parent.items():
+        parts = parent.relative_to(root).parts
+        depth = 1 if has_splits and parts else 0
+        split = _SPLIT_FOLDERS[parts[0].lower()] if depth else None
+        if len(parts) > depth:
+            groups[root.joinpath(*parts[: depth + 1]), parts[depth], split] += files
+        else:  # A glob matched the class folders themselves, or these images have no class.
+            groups[parent, parent.name if not (any(names) or only_one) else None, split] += files
+    for (folder, class_name, split), files in groups.items():
+        yield ImageFolder(folder, _name(spec, folder), files, class_name, spec.data.label), split
+
+
+def _split(root: Path, file: Path) -> SplitName | None:
+    if re.match(r"(t10k|test).images.idx", file.name) and root != file:
+        return "test"
+    folders = file.relative_to(root).parts[:-1]
+    return _SPLIT_FOLDERS.get(folders[0].lower()) if folders else None
+
+
+def _name(spec: Spec, path: Path) -> str:
+    """As the spec would say it, so that moving the project changes no fingerprint."""
+    home = spec.file.parent
+    return printable(str(path.relative_to(home) if path.is_relative_to(home) and path != home else path))

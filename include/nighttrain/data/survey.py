@@ -1,0 +1,131 @@
+"""The first look at a source: which columns it has in the window, and what their cells are like."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain import progress
+from nighttrain.data import limits
+from nighttrain.data.cells.dates import ORDERS, dates, day_numbers
+from nighttrain.data.cells.text import categories, count_values
+from nighttrain.data.evidence import Evidence, examine
+from nighttrain.data.readers import Batch, Source
+from nighttrain.data.schema import by_folded, fold
+from nighttrain.errors import DataError, listing, quote, suggestion
+from nighttrain.spec import Spec
+from nighttrain.spec.dates import Window
+from nighttrain.store import Document
+
+
+@dataclass(frozen=True)
+class DayFilter:
+    """Takes a source with a date column down to the window, before anything else looks at its rows."""
+
+    column: str
+    order: str
+    window: Window
+
+    def days(self, spec: Spec, cells: pa.Array) -> np.ndarray:
+        seconds, _ = dates(cells, self.order, spec.timezone, spec.data.missing, spec.data.date_format)
+        return day_numbers(seconds, spec.timezone)
+
+    def apply(self, spec: Spec, batch: Batch) -> Batch:
+        """Rows without a readable date stay, so that they are counted as skipped."""
+
+        def keep(cells: pa.Array) -> np.ndarray:
+            days = self.days(spec, cells)
+            return (days == 0) | ((days >= self.window.first.toordinal()) & (days <= self.window.last.toordinal()))
+
+        unread = batch.unread
+        if unread:
+            guesses = [{fold(name): cell for name, cell in row.cells.items()}.get(fold(self.column)) for row in unread]
+            unread = [row for row, kept in zip(unread, keep(pa.array(guesses, pa.string())), strict=True) if kept]
+        return batch.where(keep(column_of(batch, self.column)), unread)
+
+
+class Calendar(Document):
+    """A source's date column: how it is spelt, and the days that it holds under each spelling."""
+
+    evidence: Evidence
+    days: dict[str, list[date]]
+
+
+class Survey(Document):
+    columns: dict[str, Evidence]
+    """By the source's own spelling of the names."""
+    labels: dict[str, int]
+    rows: int
+    notes: list[str]
+    point_is_doubtful: bool
+
+    def evidence(self, name: str) -> Evidence | None:
+        return self._by_folded_name.get(fold(name))
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, Evidence]:
+        return {fold(name): evidence for name, evidence in self.columns.items()}
+
+
+def column_of(batch: Batch, name: str) -> pa.Array:
+    """A column's cells. A batch of JSON or of Examples lacks a column in which none of its rows has a value."""
+    cells = batch.columns.get(name)
+    if cells is None:
+        cells = batch.columns.get(by_folded(batch.columns).get(fold(name), name))
+    return pa.nulls(len(batch), pa.string()) if cells is None else cells
+
+
+def batches_in_window(spec: Spec, source: Source, days: DayFilter | None) -> Iterator[Batch]:
+    return (days.apply(spec, batch) if days else batch for batch in source.batches())
+
+
+def read_calendar(spec: Spec, source: Source, column: str) -> Calendar:
+    evidence, rows = Evidence(), 0
+    names: dict[str, str] = {}
+    days: dict[str, set[int]] = {order: set() for order in ORDERS}
+    for batch in source.batches():
+        names |= by_folded(batch.columns)
+        cells = column_of(batch, column)
+        evidence.add(examine(column, cells, _places(source, batch), spec.data, as_date=True))
+        for order in ORDERS:
+            days[order].update(np.unique(DayFilter(column, order, Window()).days(spec, cells.unique())).tolist())
+        progress.report(f"Reading the dates of {source.name}", rows := rows + len(batch))
+    if rows and fold(column) not in names:
+        raise no_such_column("data.date_column", column, source, list(names.values()))
+    return Calendar(evidence=evidence, days={o: list(map(date.fromordinal, sorted(days[o] - {0}))) for o in ORDERS})
+
+
+def survey(spec: Spec, source: Source, days: DayFilter | None, count_labels: str | None) -> Survey:
+    columns: dict[str, Evidence] = {}
+    names: dict[str, str] = {}
+    labels: Counter[str] = Counter()
+    typed_dates = {fold(name) for name, kind in spec.data.types.items() if kind == "date"}
+    typed_dates.add(fold(spec.data.date_column or ""))
+    rows = 0
+    for batch in batches_in_window(spec, source, days):
+        for name, cells in batch.columns.items():
+            known = columns.setdefault(names.setdefault(fold(name), name), Evidence())
+            known.add(examine(name, cells, _places(source, batch), spec.data, fold(name) in typed_dates))
+        if count_labels and len(labels) <= limits.CLASSES:
+            labels.update(count_values(categories(column_of(batch, count_labels), spec.data.missing)))
+        progress.report(f"Looking at {source.name}", rows := rows + len(batch) + len(batch.unread))
+    return Survey(
+        columns=columns, labels=labels, rows=rows, notes=source.notes, point_is_doubtful=source.point_is_doubtful
+    )
+
+
+def no_such_column(key: str, name: str, source: Source, columns: list[str]) -> DataError:
+    notes = "".join(f" {note[0].upper()}{note[1:]}" for note in source.notes)
+    one = " If its cells are separated in an unusual way, set data.separator." if len(columns) == 1 else ""
+    return DataError(
+        f"{source.name}: {key} names {quote(name)}, and there is no such column.{suggestion(name, columns)} "
+        f"The columns are {listing(columns, 30)}.{notes}{one}"
+    )
+
+
+def _places(source: Source, batch: Batch) -> Callable[[int], str]:
+    return lambda row: source.place(batch.positions[row])

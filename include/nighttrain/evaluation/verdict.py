@@ -1,0 +1,57 @@
+"""What the gate decided, check by check."""
+
+from typing import Literal
+
+from nighttrain.evaluation.comparison import Comparison
+from nighttrain.store import Document, Record
+from nighttrain.tasks.base import Chart, Table
+
+Metrics = dict[str, float | None]
+
+
+class Check(Record):
+    kind: Literal["sanity", "trivial", "limit", "baseline", "anchor", "slice"]
+    status: Literal["passed", "failed", "forced", "not judged"]
+    sentence: str
+    comparison: Comparison | None = None
+
+
+class Verdict(Record):
+    metric: str
+    checks: list[Check]
+    metrics: Metrics
+    baseline_metrics: Metrics
+    """The trivial model's, where there is no baseline to score."""
+    beats_anchor: bool
+    notes: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.status != "failed" for check in self.checks)
+
+    @property
+    def reasons(self) -> list[str]:
+        """The checks that failed; if none did, those of the whole test set that passed."""
+        if self.passed:
+            return [check.sentence for check in self.checks if check.status == "passed" and check.kind != "slice"]
+        return [check.sentence for check in self.checks if check.status == "failed"]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*(f"Forced past: {check.sentence}" for check in self.checks if check.status == "forced"), *self.notes]
+
+
+class Mistake(Record):
+    actual: str
+    predicted: str
+    values: dict[str, str] = {}
+    picture: str | None = None
+    """A small JPEG, in base64."""
+
+
+class Evaluation(Document):
+    """The evaluate stage's summary."""
+
+    verdict: Verdict
+    details: list[Chart | Table]
+    mistakes: list[Mistake]

@@ -1,0 +1,1 @@
+"""TFLite files: converting, quantizing, and running them where TensorFlow cannot be imported."""

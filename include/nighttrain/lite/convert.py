@@ -1,0 +1,60 @@
+"""From a SavedModel to a float32 `.tflite`, in the TensorFlow worker."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nighttrain.errors import StageError
+from nighttrain.worker import TENSORFLOW, WorkerDied
+
+TIME_LIMIT_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class Converted:
+    content: bytes | None
+    """None if it needs Flex ops and they are not allowed."""
+    flex_ops: dict[str, str]
+    """Each TensorFlow op that TFLite has no builtin for, with the layer that uses it."""
+
+
+def convert(saved_model: Path, allow_flex: bool) -> Converted:
+    try:
+        return TENSORFLOW.call_within(TIME_LIMIT_SECONDS, _convert, saved_model, allow_flex)
+    except WorkerDied as death:
+        raise StageError(
+            f"The TFLite converter did not finish with {saved_model}, and nothing was released. {death}\n"
+            "If the model is your own, take out its less common layers one by one to find the cause."
+        ) from None
+
+
+def _convert(saved_model: Path, allow_flex: bool) -> Converted:
+    import tensorflow as tf
+    from tensorflow.lite.python.convert_phase import ConverterError
+
+    def attempt(*ops: Any) -> bytes:
+        converter = tf.lite.TFLiteConverter.from_saved_model(str(saved_model))
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, *ops]
+        return converter.convert()
+
+    try:
+        try:
+            return Converted(attempt(), {})
+        except ConverterError as refusal:
+            flex_ops = {e.operator.name.removeprefix("tf."): _layer(e) for e in refusal.errors if e.operator.name}
+            if not flex_ops:
+                raise
+        return Converted(attempt(tf.lite.OpsSet.SELECT_TF_OPS) if allow_flex else None, flex_ops)
+    except ConverterError as error:
+        first = next((e.error_message for e in error.errors), str(error)).strip().splitlines()[0]
+        raise StageError(f"The TFLite converter refused {saved_model}: {first[:600]}") from None
+
+
+def _layer(error: Any) -> str:
+    """The op's scope, such as `network_1/functional_1/my_layer_1/Erf@...`, names the layers around it."""
+    for call in error.location.call:
+        scopes = call.name.partition("@")[0].split("/")[:-1]
+        if inner := [scope for scope in scopes if not re.fullmatch(r"(network|functional|sequential)[\d_]*", scope)]:
+            return re.sub(r"_\d+$", "", inner[0], count=1)
+    return "unknown"

@@ -1,0 +1,57 @@
+"""Running a `.tflite` file in the LiteRT worker, as an app would."""
+
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nighttrain.errors import StageError
+from nighttrain.worker import LITERT
+
+Tensors = dict[str, np.ndarray]
+
+_SECONDS_FOR_A_BATCH = 600
+_TIMED_RUNS, _TIMED_SECONDS = 100, 1.0
+
+
+class DoesNotRun(StageError):
+    """LiteRT refused the file, or failed while running it."""
+
+
+@dataclass(frozen=True)
+class LiteModel:
+    path: Path
+
+    def __call__(self, feed: Tensors) -> Tensors:
+        return LITERT.call_within(_SECONDS_FOR_A_BATCH, _run, self.path, feed)
+
+    def latency_ms(self, feed: Tensors) -> tuple[float, float]:
+        """The median and the 95th percentile for the feed's first row, on one thread of this machine."""
+        return LITERT.call_within(_SECONDS_FOR_A_BATCH, _time, self.path, {name: v[:1] for name, v in feed.items()})
+
+
+@lru_cache(maxsize=2)
+def _runner(path: Path, threads: int) -> Any:
+    from ai_edge_litert.interpreter import Interpreter
+
+    return Interpreter(model_content=path.read_bytes(), num_threads=threads).get_signature_runner()
+
+
+def _run(path: Path, feed: Tensors, threads: int = 2) -> Tensors:
+    try:
+        return _runner(path, threads)(**feed)
+    except (RuntimeError, ValueError) as error:
+        raise DoesNotRun(f"LiteRT cannot run {path.name}: {' '.join(str(error).split())}") from None
+
+
+def _time(path: Path, row: Tensors) -> tuple[float, float]:
+    _run(path, row, threads=1)
+    seconds: list[float] = []
+    while len(seconds) < _TIMED_RUNS and (sum(seconds) < _TIMED_SECONDS or len(seconds) < 5):
+        start = time.perf_counter()
+        _run(path, row, threads=1)
+        seconds.append(time.perf_counter() - start)
+    return 1000 * float(np.median(seconds)), 1000 * float(np.quantile(seconds, 0.95))

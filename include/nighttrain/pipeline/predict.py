@@ -1,0 +1,93 @@
+"""A release's answers for raw rows, read as ingest reads them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nighttrain import progress
+from nighttrain.data.plan import spellings_of
+from nighttrain.data.readers import Batch, Source
+from nighttrain.data.rows import Parser
+from nighttrain.data.schema import by_folded, fold
+from nighttrain.data.sources import matching, sources_in
+from nighttrain.data.survey import survey
+from nighttrain.errors import DataError, listing
+from nighttrain.releases.release import Release
+from nighttrain.releases.rivals import Runtime, runner
+from nighttrain.spec import Spec
+
+Row = dict[str, Any]
+
+_IMAGES_AT_ONCE, _CELLS_AT_ONCE = 64, 400_000
+
+
+class Predictor:
+    def __init__(self, spec: Spec, release: Release, runtime: Runtime, path: Path) -> None:
+        self._signature, self._run = release.manifest.model.signature, runner(release, runtime)
+        self._spec = spec.model_copy(update={"timezone": self._signature.timezone})
+        self._has_images = any(item.type == "image" for item in self._signature.inputs)
+        paths = matching(path.absolute())
+        self._sources = [source for source, _ in sources_in(_for_unlabelled(self._spec, paths), paths)] if paths else []
+        if not self._sources:
+            raise DataError(f"There is nothing to read at {path}. Give a table, an image, or a folder of either.")
+
+    @property
+    def columns(self) -> list[str]:
+        task, key = self._signature.task, self._spec.data.split.key
+        names = ["image"] if self._has_images else [key] if key else []
+        return list(dict.fromkeys([*names, *task.describe(task.trivial(0)), "error"]))
+
+    def rows(self) -> Iterator[Row]:
+        """One for each row of the input, in order."""
+        done = 0
+        for source in self._sources:
+            parser = self._parser(source)
+            for batch in source.batches():
+                yield from self._answer(source, parser, batch)
+                progress.report("Predicting", done := done + len(batch))
+
+    def _parser(self, source: Source) -> Parser:
+        columns, found = self._signature.columns, survey(self._spec, source, None, None)
+        if found.columns and (absent := [column.name for column in columns if found.evidence(column.name) is None]):
+            raise DataError(
+                f"{source.name}: the model needs the columns {listing(absent)}, which are missing. "
+                f"The columns are {listing(found.columns, 30)}."
+            )
+        key = by_folded(found.columns).get(fold(self._spec.data.split.key or ""))
+        return Parser(self._spec, columns, spellings_of(self._spec, columns, found, [found]), key=key)
+
+    def _answer(self, source: Source, parser: Parser, batch: Batch) -> Iterator[Row]:
+        parsed = parser.parse(source, batch)
+        rows: dict[int, Row] = {position: {} for position in batch.positions.tolist()}
+        if parsed.keys is not None and not self._has_images:
+            rows = {
+                position: {self.columns[0]: key} for position, key in zip(rows, parsed.keys.to_pylist(), strict=True)
+            }
+        usable = np.flatnonzero(parsed.usable)
+        size = _IMAGES_AT_ONCE if self._has_images else max(64, _CELLS_AT_ONCE // len(self._signature.inputs))
+        for first in range(0, len(usable), size):
+            chosen = usable[first : first + size]
+            outputs = self._run(self._signature.feed(parsed.rows.take(chosen)))
+            for name, values in self._signature.task.describe(outputs).items():
+                for position, value in zip(batch.positions[chosen].tolist(), values, strict=True):
+                    rows[position][name] = value
+        for position, message in parsed.skips(source, batch):
+            rows.setdefault(position, {})["error"] = message
+        for position in sorted(rows):
+            yield rows[position] | ({"image": source.place(position)} if self._has_images else {})
+
+
+def _for_unlabelled(spec: Spec, paths: Sequence[Path]) -> Spec:
+    """Where the spec's files have no header, one without its label column has one cell less."""
+    data = spec.data
+    if not data.columns:
+        return spec
+    try:
+        for source, _ in sources_in(spec, paths)[:1]:
+            next(source.batches())
+    except DataError:
+        columns = tuple(name for name in data.columns if fold(name) != fold(data.label or ""))
+        return spec.model_copy(update={"data": data.model_copy(update={"columns": columns})})
+    return spec

@@ -1,0 +1,82 @@
+"""Freeing the store of what no release and no live run needs."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from nighttrain.data.examples import ExamplesSummary
+from nighttrain.pipeline.record import RunRecord, all_records
+from nighttrain.releases.history import LOG, RELEASES, Event, History
+from nighttrain.stages.train import CHECKPOINTS, TENSORBOARD
+from nighttrain.store import Store
+from nighttrain.store.artifacts import SUMMARY
+
+LIVE_FOR = timedelta(days=14)
+
+# Where each stage writes. While a run is in a stage, nothing there can be told to be unused.
+_WORKPLACES = {
+    "ingest": [f"artifacts/{kind}" for kind in ("calendar", "survey", "partition", "ingest")],
+    "validate": ["artifacts/validate"],
+    "train": ["artifacts/train", CHECKPOINTS, TENSORBOARD],
+    "evaluate": ["artifacts/evaluate"],
+    "export": ["artifacts/export"],
+    "push": [RELEASES],
+}
+
+
+@dataclass(frozen=True)
+class Pruned:
+    releases: list[int]
+    folders: list[str]
+    bytes: int
+
+
+def prune(store: Store, keep: int, dry_run: bool, user: str) -> Pruned:
+    while True:
+        # Listed first, so that whatever a run adds from here on is not among the candidates.
+        stored = [
+            f"{place}/{name}" for places in _WORKPLACES.values() for place in places for name in store.children(place)
+        ]
+        records = all_records(store)
+        history = History.read(store)
+        live = [r for r in records if not r.reported and datetime.now(UTC) - r.started < LIVE_FOR]
+        kept = _kept_releases(history, keep, live)
+        dropped = [
+            release.version for release in history.releases if release.version not in kept and not release.pruned
+        ]
+        if dry_run or not dropped or history.append(Event(by=user, pruned=dropped)):
+            break
+
+    used = {LOG}
+    for version in kept:
+        release = history.releases[version - 1]
+        used |= {release.entry.key, release.manifest.model.tensorboard or ""}
+    newest = [record for record in records if "train" in record.steps][-1:]  # So that the next night reuses its work.
+    keys = [step.key for record in (*live, *newest) for step in record.steps.values() if step.key]
+    keys += history.current.manifest.lineage.artifacts.values() if history.current else []
+    for key in list(keys):
+        if key.startswith("artifacts/ingest/") and (examples := ExamplesSummary.find(store, f"{key}/{SUMMARY}")):
+            keys += examples.made_from
+    used |= {key.rpartition("/")[0] for key in keys if key.startswith("artifacts/")}
+    busy = tuple(f"{place}/" for record in live for stage in _stages_ahead(record) for place in _WORKPLACES[stage])
+    gone = {history.releases[version - 1].entry.key for version in dropped}
+    folders = [
+        key for key in stored if key not in used and (key in gone or not key.startswith(busy)) and "/." not in key
+    ]
+    size = sum(sum(store.sizes(key).values()) for key in folders)
+    for key in () if dry_run else folders:
+        store.delete(key)
+    return Pruned(dropped, folders, size)
+
+
+def _kept_releases(history: History, keep: int, live: list[RunRecord]) -> set[int]:
+    stored = [release for release in history.releases if not release.pruned]
+    baselines = [history.releases[record.baseline.version - 1] for record in live if record.baseline]
+    needed = [release for release in (*history.standing[-2:], *baselines) if not release.pruned]
+    anchors = filter(None, map(history.anchor, needed))
+    return {release.version for release in (*stored[max(0, len(stored) - keep) :], *needed, *anchors)}
+
+
+def _stages_ahead(record: RunRecord) -> list[str]:
+    """The stage that a run is in, or is about to start or to try again."""
+    done = {name for name, step in record.steps.items() if step.status == "done" and step.outcome != "failed"}
+    return [stage for stage in _WORKPLACES if stage not in done][:1]

@@ -1,0 +1,121 @@
+"""A run's record: what was asked, and what each stage gave. All that passes between stages is in it."""
+
+import re
+from datetime import UTC, date, datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from nighttrain.pipeline import STAGES
+from nighttrain.reports.result import (
+    BaselineReference,
+    Outcome,
+    ReleaseReference,
+    Result,
+    RowCounts,
+    Scores,
+    StageResult,
+)
+from nighttrain.store import Document, Record, Store, fingerprint
+
+RUNS, RECORD = "runs", "run.json"
+WORK = STAGES[:-1]
+
+
+class Step(Record):
+    status: Literal["running", "done"] = "done"
+    outcome: Outcome | None = None
+    """Set by the step that ends the run."""
+    key: str | None = None
+    """Of its artifact or its release."""
+    seconds: float = 0
+    cached: bool = False
+    reasons: list[str] = []
+    warnings: list[str] = []
+    rows: RowCounts | None = None
+    metric: str | None = None
+    scores: Scores = Scores()
+    release: ReleaseReference | None = None
+
+
+class RunRecord(Document):
+    pipeline: str
+    run_id: str
+    started: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    data_date: date | None = None
+    overrides: dict[str, Any] = {}
+    forced_by: str | None = None
+    until: str | None = None
+    baseline: BaselineReference | None = None
+    steps: dict[str, Step] = {}
+    reported: bool = False
+
+    @property
+    def key(self) -> str:
+        return run_key(self.run_id)
+
+    @property
+    def decision(self) -> tuple[Outcome, list[str]] | None:
+        return next(((step.outcome, step.reasons) for step in self.steps.values() if step.outcome), None)
+
+    @property
+    def outcome(self) -> Outcome:
+        return self._ending()[0]
+
+    def with_step(self, stage: str, step: Step) -> "RunRecord":
+        """A stage that runs again makes void what came after it."""
+        earlier = {name: self.steps[name] for name in WORK[: WORK.index(stage)] if name in self.steps}
+        return self.model_copy(update={"steps": earlier | {stage: step}, "reported": False})
+
+    def result(self, store: Store) -> Result:
+        steps = list(self.steps.values())
+        outcome, reasons = self._ending()
+        scores = {name: value for step in steps for name, value in step.scores if value}
+        return Result(
+            pipeline=self.pipeline,
+            run_id=self.run_id,
+            data_date=self.data_date,
+            outcome=outcome,
+            reasons=reasons,
+            warnings=list(dict.fromkeys(warning for step in steps for warning in step.warnings)),
+            forced_by=self.forced_by,
+            rows=next((step.rows for step in steps if step.rows), RowCounts()),
+            baseline=self.baseline,
+            metrics=Scores(**scores),
+            release=next((step.release for step in steps if step.release), None),
+            stages={
+                name: StageResult(
+                    path=step.key and store.uri(step.key), seconds=round(step.seconds, 3), cached=step.cached
+                )
+                for name, step in self.steps.items()
+            },
+        )
+
+    def _ending(self) -> tuple[Outcome, list[str]]:
+        passed = [reason for step in self.steps.values() if not step.outcome for reason in step.reasons]
+        outcome, reasons = self.decision or (None, [])
+        if outcome in ("failed", "stopped"):
+            return outcome, reasons
+        last = next(reversed(self.steps), None)
+        if last and self.steps[last].status == "running":
+            return "failed", [
+                f"The {last} stage ended without a word: its process was killed, or its machine went down."
+            ]
+        if self.until:
+            return "partial", reasons or passed
+        if outcome:
+            return outcome, [*reasons, *(passed if outcome in ("pushed", "superseded") else [])]
+        missing = next(stage for stage in WORK if stage not in self.steps)
+        return "failed", [f"The {missing} stage did not run. The log of the run, or of the task before it, says why."]
+
+
+def run_key(run_id: str) -> str:
+    """Airflow's run ids hold characters that paths and links are better without."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", run_id)[:100]
+    return f"{RUNS}/{plain}" if plain == run_id else f"{RUNS}/{plain}-{fingerprint(run_id)[:6]}"
+
+
+def all_records(store: Store) -> list[RunRecord]:
+    """Oldest first."""
+    records = (RunRecord.find(store, f"{RUNS}/{name}/{RECORD}") for name in store.children(RUNS) if name[0] != ".")
+    return sorted(filter(None, records), key=lambda record: record.started)

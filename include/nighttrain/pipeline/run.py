@@ -1,0 +1,190 @@
+"""Running a pipeline: all at once, or one stage in each process."""
+
+import errno
+import logging
+import secrets
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from itertools import takewhile
+from typing import Any, Self
+
+from nighttrain.data.examples import ExamplesSummary
+from nighttrain.errors import DataError, NighttrainError, SpecError, counted
+from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.lite.variants import Exported
+from nighttrain.pipeline.record import RECORD, WORK, RunRecord, Step, all_records, run_key
+from nighttrain.pipeline.steps import STEPS, Context
+from nighttrain.releases.history import History
+from nighttrain.reports.pages import Night, Summaries
+from nighttrain.reports.result import BaselineReference, Result, StageResult
+from nighttrain.spec import Spec
+from nighttrain.stages.report import REPORT, report
+from nighttrain.store import Document, Store
+from nighttrain.store.artifacts import SUMMARY
+from nighttrain.tasks.signature import ModelSummary
+from nighttrain.validation.findings import Findings
+
+log = logging.getLogger(__name__)
+
+_SUMMARIES: dict[str, type[Document]] = {
+    "ingest": ExamplesSummary,
+    "validate": Findings,
+    "train": ModelSummary,
+    "evaluate": Evaluation,
+    "export": Exported,
+}
+_REJECTIONS_WORTH_A_WORD = 3
+
+
+class Run:
+    """One run. Its state is its record in the store, so any process can take it up."""
+
+    def __init__(self, store: Store, record: RunRecord) -> None:
+        self.store, self.record = store, record
+
+    @classmethod
+    def start(
+        cls,
+        pipeline: str,
+        store: Store,
+        data_date: date | None,
+        *,
+        run_id: str | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        forced_by: str | None = None,
+        until: str | None = None,
+    ) -> Self:
+        """Begin a run, or begin one of that id anew. Its baseline is settled here."""
+        baseline = History.read(store).baseline(data_date) if data_date else None
+        record = RunRecord(
+            pipeline=pipeline,
+            run_id=run_id or f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}",
+            data_date=data_date,
+            overrides=dict(overrides or {}),
+            forced_by=forced_by,
+            until=until if until in WORK[:-1] else None,
+            baseline=BaselineReference(version=baseline.version, data_date=baseline.entry.data_date)
+            if baseline
+            else None,
+        )
+        if data_date:
+            log.info("%s, data date %s. The store is %s.", pipeline, data_date, store.uri())
+            if baseline:
+                log.info("The baseline is release %d, with data up to %s.", baseline.version, baseline.entry.data_date)
+            else:
+                log.info("The store has no release for this date, so the baseline is a trivial model.")
+        run = cls(store, record)
+        run._save(record)
+        return run
+
+    @classmethod
+    def find(cls, store: Store, run_id: str) -> Self | None:
+        record = RunRecord.find(store, f"{run_key(run_id)}/{RECORD}")
+        return cls(store, record) if record else None
+
+    def execute_all(self, spec: Spec) -> None:
+        """Up to the stage that decides, or the one asked for. The report is a call of its own."""
+        for stage in WORK:
+            if self.execute(spec, stage).outcome or stage == self.record.until:
+                return
+
+    def execute(self, spec: Spec, stage: str) -> Step:
+        """Run one stage and record it. A no is returned; an error, or a check that stops the run, is raised."""
+        record = self.record.with_step(stage, Step(status="running"))
+        for earlier in WORK[: WORK.index(stage)]:
+            step = record.steps.get(earlier)
+            if step is None or step.status != "done" or step.outcome:
+                raise SpecError(f"{stage} comes after {earlier}, which has not passed in this run. Run that first.")
+        self._save(record)
+        started = time.monotonic()
+        try:
+            step = STEPS[stage](Context(spec, self.store, record))
+        except BaseException as error:
+            with suppress(OSError):  # On a full disk, the error that matters is the first.
+                self.fail(stage, error, time.monotonic() - started)
+            raise
+        step = step.model_copy(update={"seconds": time.monotonic() - started})
+        if step.outcome == "rejected":
+            step = step.model_copy(update={"reasons": [*step.reasons, *self._staleness()]})
+        self._save(record.with_step(stage, step))
+        for warning in step.warnings:
+            log.warning("%s", warning)
+        log.info("%s", _done(stage, step))
+        if step.outcome == "stopped":
+            raise DataError("\n".join(step.reasons))
+        return step
+
+    def fail(self, stage: str, error: BaseException, seconds: float = 0) -> None:
+        stopped = isinstance(error, DataError | SpecError)
+        step = Step(outcome="stopped" if stopped else "failed", reasons=[explain(error, stage)], seconds=seconds)
+        self._save(self.record.with_step(stage, step))
+
+    def report(self) -> Result:
+        started, key = time.monotonic(), self.record.key
+        self._save(self.record.model_copy(update={"reported": True}))
+        summaries: dict[str, Any] = {
+            stage: _SUMMARIES[stage].find(self.store, f"{step.key}/{SUMMARY}")
+            for stage, step in self.record.steps.items()
+            if step.key and stage in _SUMMARIES
+        }
+        nights = [
+            _night(record, self.store) for record in all_records(self.store) if record.reported and record.data_date
+        ]
+        result = self.record.result(self.store)
+        own = StageResult(path=self.store.uri(key), seconds=round(time.monotonic() - started, 3), cached=False)
+        result = result.model_copy(
+            update={"report": self.store.uri(f"{key}/{REPORT}"), "stages": result.stages | {"report": own}}
+        )
+        report(self.store, key, result, Summaries(**summaries), nights)
+        return result
+
+    def _save(self, record: RunRecord) -> None:
+        self.record = record
+        self.store.replace(f"{record.key}/{RECORD}", record.to_bytes())
+
+    def _staleness(self) -> list[str]:
+        current, day = History.read(self.store).current, self.record.data_date
+        others = [record for record in reversed(all_records(self.store)) if record.run_id != self.record.run_id]
+        since = takewhile(lambda record: record.outcome != "pushed", others)
+        in_a_row = 1 + sum(record.outcome == "rejected" for record in since)
+        if not (current and day) or in_a_row < _REJECTIONS_WORTH_A_WORD or day < current.entry.data_date:
+            return []
+        age = counted((day - current.entry.data_date).days, "day")
+        return [
+            f"This is rejection {in_a_row} in a row. The data of release {current.version}, still in force, "
+            f"is {age} old."
+        ]
+
+
+def explain(error: BaseException, stage: str) -> str:
+    if isinstance(error, NighttrainError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"The disk is full ({error}). Free some space, as with `nighttrain prune`, and run again."
+    if not isinstance(error, Exception):
+        return f"The {stage} stage was interrupted."
+    return f"The {stage} stage raised {type(error).__name__}: {error}"
+
+
+def _done(stage: str, step: Step) -> str:
+    line = f"{stage}: {'reused' if step.cached else 'done'} in {step.seconds:.1f} s"
+    if rows := step.rows:
+        line += f" ({rows.train:,} training, {rows.validation:,} validation and {rows.test:,} test rows; {rows.skipped:,} skipped)"
+    return line
+
+
+def _night(record: RunRecord, store: Store) -> Night:
+    assert record.data_date
+    result = record.result(store)
+    metric = next((step.metric for step in record.steps.values() if step.metric), None)
+    return Night(
+        data_date=record.data_date,
+        outcome=result.outcome,
+        headline=result.headline,
+        reason=next(iter(result.reasons), ""),
+        metric=metric,
+        value=(result.metrics.candidate or {}).get(metric or ""),
+        link=f"{record.key}/{REPORT}",
+    )

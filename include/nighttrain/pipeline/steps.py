@@ -1,0 +1,160 @@
+"""Each stage as a step of a run: which earlier artifacts it gets, and what its artifact means for the run."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import TypeVar
+
+from nighttrain.data.examples import Examples, ExamplesSummary
+from nighttrain.evaluation.gate import number
+from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.lite.variants import MAIN_FILE, Exported
+from nighttrain.pipeline.record import RunRecord, Step
+from nighttrain.releases.history import History
+from nighttrain.releases.release import Release
+from nighttrain.reports.result import ReleaseReference, RowCounts, Scores
+from nighttrain.spec import Spec
+from nighttrain.spec.dates import window
+from nighttrain.stages.evaluate import evaluate
+from nighttrain.stages.export import export, export_settings
+from nighttrain.stages.ingest import ingest
+from nighttrain.stages.push import Candidate, push
+from nighttrain.stages.train import train
+from nighttrain.stages.validate import validate
+from nighttrain.store import Artifact, Document, Store, open_artifact
+from nighttrain.store.documents import Damaged
+from nighttrain.tasks.signature import Model, ModelSummary
+from nighttrain.validation.changes import lateness
+from nighttrain.validation.findings import Findings, stops_and_warnings
+
+D = TypeVar("D", bound=Document)
+
+
+@dataclass(frozen=True)
+class Context:
+    spec: Spec
+    store: Store
+    record: RunRecord
+
+    @property
+    def data_date(self) -> date:
+        assert self.record.data_date
+        return self.record.data_date
+
+    @property
+    def force(self) -> bool:
+        return self.record.forced_by is not None
+
+    @cached_property
+    def history(self) -> History:
+        return History.read(self.store)
+
+    @cached_property
+    def baseline(self) -> Release | None:
+        return self.history.releases[self.record.baseline.version - 1] if self.record.baseline else None
+
+    @cached_property
+    def examples(self) -> Examples:
+        return self.artifact("ingest", ExamplesSummary)
+
+    @cached_property
+    def model(self) -> Model:
+        return self.artifact("train", ModelSummary)
+
+    def artifact(self, stage: str, summary: type[D]) -> Artifact[D]:
+        return open_artifact(self.store, self.record.steps[stage].key or "", summary)
+
+    def as_released(self, stage: str, summary: type[D]) -> Artifact[D] | None:
+        """If the candidate is the current release, what was found of it then stands: there is nothing to decide."""
+        current = self.history.current
+        if current and current.is_of(self.model.summary, export_settings(self.spec)):
+            with suppress(Damaged):
+                return open_artifact(self.store, current.manifest.lineage.artifacts[stage], summary)
+        return None
+
+
+def _ingest(run: Context) -> Step:
+    examples = ingest(run.spec, run.store, run.data_date, run.baseline)
+    summary = examples.summary
+    return Step(key=examples.key, cached=examples.cached, rows=RowCounts(**summary.rows), warnings=summary.warnings)
+
+
+def _validate(run: Context) -> Step:
+    found = validate(run.spec, run.examples, run.baseline)
+    findings = [*lateness(run.examples.summary, window(run.spec, run.data_date).last), *found.summary.findings]
+    stops, warnings = stops_and_warnings(findings, run.spec.validation, run.force)
+    return Step(
+        key=found.key, cached=found.cached, outcome="stopped" if stops else None, reasons=stops, warnings=warnings
+    )
+
+
+def _train(run: Context) -> Step:
+    model = train(run.spec, run.examples, run.data_date, run.baseline)
+    return Step(key=model.key, cached=model.cached, warnings=model.summary.warnings)
+
+
+def _evaluate(run: Context) -> Step:
+    evaluation = run.as_released("evaluate", Evaluation) or evaluate(
+        run.spec, run.examples, run.model, run.baseline, run.history.anchor(run.baseline), run.force
+    )
+    verdict = evaluation.summary.verdict
+    return Step(
+        key=evaluation.key,
+        cached=evaluation.cached,
+        outcome=None if verdict.passed else "rejected",
+        reasons=verdict.reasons,
+        warnings=verdict.warnings,
+        metric=verdict.metric,
+        scores=Scores(candidate=verdict.metrics, baseline=verdict.baseline_metrics),
+    )
+
+
+def _export(run: Context) -> Step:
+    evaluation = run.artifact("evaluate", Evaluation)
+    files = run.as_released("export", Exported) or export(
+        run.spec, run.examples, run.model, evaluation, run.baseline, run.force
+    )
+    exported, chosen, metric = files.summary, files.summary.chosen, evaluation.summary.verdict.metric
+    if chosen is None:
+        return Step(key=files.key, cached=files.cached, outcome="rejected", reasons=exported.problems)
+    score = f", and scores {metric} {number(chosen.metrics[metric])} in LiteRT alone" if chosen.metrics else ""
+    return Step(
+        key=files.key,
+        cached=files.cached,
+        reasons=[f"{MAIN_FILE} is the {chosen.name} variant, has {chosen.size_bytes:,} bytes{score}."],
+        warnings=[*exported.problems, *exported.warnings],
+        scores=Scores(tflite=chosen.metrics),
+    )
+
+
+def _push(run: Context) -> Step:
+    candidate = Candidate(
+        run.examples,
+        run.artifact("validate", Findings),
+        run.model,
+        run.artifact("evaluate", Evaluation),
+        run.artifact("export", Exported),
+    )
+    promotion = push(run.spec, candidate, run.baseline, run.data_date, run.record.run_id, run.record.forced_by)
+    release = promotion.release
+    return Step(
+        key=release.entry.key if release else None,
+        cached=promotion.outcome == "unchanged",
+        outcome=promotion.outcome,
+        reasons=promotion.reasons,
+        release=ReleaseReference(version=release.version, path=release.uri(), tflite=release.uri(MAIN_FILE))
+        if release
+        else None,
+    )
+
+
+STEPS: dict[str, Callable[[Context], Step]] = {
+    "ingest": _ingest,
+    "validate": _validate,
+    "train": _train,
+    "evaluate": _evaluate,
+    "export": _export,
+    "push": _push,
+}

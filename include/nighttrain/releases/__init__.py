@@ -1,0 +1,1 @@
+"""Releases: their history, promotion, rollback and pruning."""

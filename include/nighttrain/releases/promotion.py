@@ -1,0 +1,108 @@
+"""Making a model the current release, in order and whole, whoever else is trying at the same time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from nighttrain.evaluation.verdict import Verdict
+from nighttrain.releases.history import RELEASES, Event, History
+from nighttrain.releases.model_card import model_card
+from nighttrain.releases.release import LABELS, MANIFEST, MODEL_CARD, Entry, Manifest, Release
+from nighttrain.store import Draft, Store
+from nighttrain.store.artifacts import drafting
+
+
+@dataclass(frozen=True)
+class Proposal:
+    manifest: Manifest
+    """Its version, anchor and files are settled when it is committed."""
+    write_files: Callable[[Draft], None]
+    baseline: Release | None
+    """The release that it has been compared with."""
+    beats_anchor: bool
+    compare: Callable[[Release], Verdict]
+    """Against a release that has become current since."""
+
+
+@dataclass(frozen=True)
+class Promotion:
+    outcome: Literal["pushed", "unchanged", "rejected", "superseded"]
+    reasons: list[str]
+    release: Release | None = None
+
+
+def promote(store: Store, proposal: Proposal) -> Promotion:
+    manifest = proposal.manifest
+    compared, reasons = proposal.baseline, []
+    while True:
+        history = History.read(store)
+        if settled := _settled(history, manifest):
+            return settled
+        current = history.current
+        if current and (compared is None or current.version != compared.version):
+            verdict = proposal.compare(current)
+            reasons = [f"Release {current.version} became current during this run, so the two files were compared."]
+            reasons += verdict.reasons[:1] if verdict.passed else verdict.reasons
+            if not verdict.passed:
+                return Promotion("rejected", reasons)
+            compared = current
+        if release := _commit(history, proposal):
+            return Promotion("pushed", reasons, release)
+
+
+def _settled(history: History, ours: Manifest) -> Promotion | None:
+    """The outcome, if the history leaves no room for a new release."""
+    current = history.current
+    for release in history.releases:
+        if (
+            release.is_of(ours.model, ours.export.settings)
+            and release.entry.run_id == ours.run_id
+            and not release.withdrawn
+        ):
+            return Promotion("pushed", [], release)
+    if current and current.is_of(ours.model, ours.export.settings):
+        return Promotion("unchanged", [f"This very model is already the current release, {current.version}."], current)
+    withdrawn = [r for r in history.releases if r.withdrawn and r.entry.model_id == ours.model.id]
+    # A forced run lets a withdrawn model out again, but a retry of it must not undo the rollback that came after.
+    if withdrawn and (not ours.forced_by or withdrawn[-1].entry.run_id == ours.run_id):
+        reason = (
+            f"This very model was release {withdrawn[-1].version}, which was rolled back. It stays out until the data "
+            "or the settings change. To release it again, start a new run with force."
+        )
+        return Promotion("rejected", [reason])
+    if current and current.entry.data_date > ours.data_date:
+        reason = (
+            f"It passed, but the current release, {current.version}, has data up to {current.entry.data_date}, "
+            f"later than this run's {ours.data_date}. Nothing was changed."
+        )
+        return Promotion("superseded", [reason])
+    return None
+
+
+def _commit(history: History, proposal: Proposal) -> Release | None:
+    store, current, version = history.store, history.current, history.next_version
+    anchor = current.manifest.anchor if current else version
+    judged_against_it = proposal.baseline is not None and proposal.baseline.manifest.anchor == anchor
+    if proposal.manifest.forced_by or (proposal.beats_anchor and judged_against_it):
+        anchor = version
+    manifest = proposal.manifest.model_copy(
+        update={"version": version, "anchor": anchor, "replaced": current and current.version}
+    )
+    with drafting(store, f"{RELEASES}/{version}-") as draft:
+        proposal.write_files(draft)
+        if classes := manifest.model.signature.task.class_names:
+            (draft.folder / LABELS).write_text("".join(f"{' '.join(name.splitlines())}\n" for name in classes), "utf-8")
+        (draft.folder / MODEL_CARD).write_text(model_card(manifest), "utf-8")
+        (draft.folder / MANIFEST).write_bytes(manifest.model_copy(update={"files": draft.files()}).to_bytes())
+    entry = Entry(
+        version=version,
+        key=draft.key,
+        data_date=manifest.data_date,
+        run_id=manifest.run_id,
+        model_id=manifest.model.id,
+        export_settings=manifest.export.settings,
+    )
+    if history.append(Event(by=manifest.forced_by, released=entry)):
+        return Release(store, entry)
+    store.delete(draft.key)
+    return None

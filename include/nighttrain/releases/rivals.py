@@ -1,0 +1,34 @@
+"""Releases as the models that a candidate is compared with."""
+
+from typing import Literal
+
+from nighttrain.data.examples import Examples
+from nighttrain.evaluation.gate import Rival, Unscorable
+from nighttrain.evaluation.saved_model import SavedModel
+from nighttrain.evaluation.test_set import Contender, Runner, TestSet
+from nighttrain.lite.runtime import DoesNotRun, LiteModel
+from nighttrain.lite.variants import MAIN_FILE
+from nighttrain.releases.release import Release
+from nighttrain.tasks.model_files import SAVED_MODEL
+
+Runtime = Literal["savedmodel", "tflite"]
+
+
+def runner(release: Release, runtime: Runtime) -> Runner:
+    """A release that was adopted as a `.tflite` has only that."""
+    saved_model = release.folder / SAVED_MODEL
+    if runtime == "savedmodel" and f"{SAVED_MODEL}/saved_model.pb" in release.manifest.files:
+        return SavedModel(saved_model)
+    return LiteModel(release.folder / MAIN_FILE)
+
+
+def rival(role: str, release: Release | None, runtime: Runtime, examples: Examples, test: TestSet) -> Rival:
+    if release is None:
+        return None
+    name, model = f"{role} (release {release.version})", release.manifest.model
+    if mismatches := model.signature.mismatches(examples.summary.columns):
+        return Unscorable(name, "; ".join(mismatches))
+    try:
+        return test.answers(Contender(name, model, release.folder, runner(release, runtime)))
+    except DoesNotRun as error:
+        return Unscorable(name, str(error).rstrip("."))

@@ -1,0 +1,111 @@
+"""The run's report and the pipeline's history, each one HTML file that needs nothing else."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from nighttrain.data.examples import ExamplesSummary
+from nighttrain.evaluation.gate import number
+from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.lite.variants import Exported
+from nighttrain.reports import charts
+from nighttrain.reports.result import Outcome, Result
+from nighttrain.store import Record
+from nighttrain.tasks.base import Chart, Table
+from nighttrain.tasks.signature import ModelSummary
+from nighttrain.validation.findings import Findings
+
+_OUTCOME_COLOURS = {"pushed": "#059669", "rejected": "#d97706"}
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """Of the stages that finished."""
+
+    ingest: ExamplesSummary | None = None
+    validate: Findings | None = None
+    train: ModelSummary | None = None
+    evaluate: Evaluation | None = None
+    export: Exported | None = None
+
+
+class Night(Record):
+    """One run, as the history shows it."""
+
+    data_date: date
+    outcome: Outcome
+    headline: str
+    reason: str
+    metric: str | None
+    value: float | None
+    link: str
+
+
+def run_page(result: Result, summaries: Summaries) -> str:
+    details = list(summaries.evaluate.details) if summaries.evaluate else []
+    if summaries.train and summaries.train.history:
+        details.append(_losses(summaries.train))
+    return _render(
+        "run.html",
+        result=result,
+        summaries=summaries,
+        tables=[detail for detail in details if isinstance(detail, Table)],
+        grids=[detail for detail in details if isinstance(detail, Chart) and detail.kind == "grid"],
+        pictures=[(d.title, charts.picture(d)) for d in details if isinstance(d, Chart) and d.series],
+    )
+
+
+def history_page(pipeline: str, nights: Sequence[Night]) -> str:
+    """`nights` is oldest first."""
+    metric = next((night.metric for night in reversed(nights) if night.metric), None)
+    series: dict[str, list[tuple[date, float]]] = defaultdict(list)
+    for night in nights:
+        if night.metric == metric and night.value is not None:
+            series[night.outcome if night.outcome in _OUTCOME_COLOURS else "other"].append(
+                (night.data_date, night.value)
+            )
+    colours = [_OUTCOME_COLOURS.get(outcome, "#6b7280") for outcome in series]
+    picture = charts.over_days(metric, series, colours, lines=False) if metric and series else None
+    return _render("history.html", title=f"{pipeline}: history", nights=nights[::-1], metric=metric, picture=picture)
+
+
+def backtest_page(
+    pipeline: str, metric: str, series: Mapping[str, Sequence[tuple[date, float]]], rows: Sequence[Any]
+) -> str:
+    picture = charts.over_days(metric, series, charts.COLOURS, lines=True) if any(series.values()) else None
+    return _render("backtest.html", title=f"{pipeline}: backtest", metric=metric, picture=picture, nights=rows)
+
+
+def _losses(model: ModelSummary) -> Chart:
+    epochs = [float(epoch) for epoch in range(1, len(model.history) + 1)]
+    names = {"training": "loss", "validation": "val_loss"}
+    series = {name: (epochs, [epoch.get(key) or 0 for epoch in model.history]) for name, key in names.items()}
+    return Chart(title="Loss in training", kind="lines", x_label="epoch", y_label="loss", series=series)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("nighttrain.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = _shown
+    return environment
+
+
+def _render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+def _shown(value: object, digits: int = 4) -> object:
+    if value is None:
+        return "\N{EN DASH}"
+    return f"{value:,}" if isinstance(value, int) else number(value, digits) if isinstance(value, float) else value

@@ -1,0 +1,71 @@
+"""A run's result, as `nighttrain run --json` prints it. Every key is always there, null where unknown."""
+
+from datetime import date
+from typing import Literal
+
+from nighttrain.evaluation.verdict import Metrics
+from nighttrain.store import Document, Record
+
+Outcome = Literal["failed", "stopped", "partial", "unchanged", "rejected", "superseded", "pending", "pushed"]
+
+
+class RowCounts(Record):
+    train: int | None = None
+    validation: int | None = None
+    test: int | None = None
+    skipped: int | None = None
+
+
+class Scores(Record):
+    candidate: Metrics | None = None
+    baseline: Metrics | None = None
+    tflite: Metrics | None = None
+
+
+class BaselineReference(Record):
+    version: int
+    data_date: date
+
+
+class ReleaseReference(Record):
+    version: int
+    path: str
+    tflite: str
+
+
+class StageResult(Record):
+    path: str | None
+    seconds: float
+    cached: bool
+
+
+class Result(Document):
+    pipeline: str | None = None
+    run_id: str | None = None
+    data_date: date | None = None
+    outcome: Outcome
+    reasons: list[str]
+    warnings: list[str] = []
+    forced_by: str | None = None
+    rows: RowCounts = RowCounts()
+    baseline: BaselineReference | None = None
+    metrics: Scores = Scores()
+    release: ReleaseReference | None = None
+    report: str | None = None
+    stages: dict[str, StageResult] = {}
+
+    @property
+    def headline(self) -> str:
+        if self.outcome in ("pushed", "unchanged") and self.release:
+            return {"pushed": "Pushed release {}", "unchanged": "Unchanged: release {} stays"}[self.outcome].format(
+                self.release.version
+            )
+        return {
+            "failed": "Failed: nothing was released"
+            if not self.release
+            else f"Failed after release {self.release.version} was made",
+            "stopped": "Stopped: nothing was released",
+            "partial": f"Ran as far as {next(reversed([name for name in self.stages if name != 'report']), 'asked')}",
+            "rejected": "Rejected: nothing was released",
+            "superseded": "Superseded: a release with later data stays",
+        }.get(self.outcome, self.outcome.capitalize())

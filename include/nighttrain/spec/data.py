@@ -1,0 +1,130 @@
+"""The spec's `data` section."""
+
+import codecs
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from nighttrain.errors import quote
+from nighttrain.spec.section import Keyword, Section, Several, Text
+
+DATE_MARK = re.compile(r"\{date(?::([^{}]+))?\}")
+DEFAULT_DATE_MARK = "%Y-%m-%d"
+EXAMPLE_PREFIX = "example:"
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+Days = Annotated[int, Field(gt=0, le=100_000)]
+Side = Annotated[int, Field(ge=4, le=4096)]
+
+
+class Split(Section):
+    by: Keyword[Literal["hash", "time"]] = "hash"
+    key: Text | None = None
+    validation: Share = 0.1
+    test: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    test_days: Days = 7
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.by == "hash" and "test_days" in self.model_fields_set:
+            raise ValueError("test_days belongs to a time split. Add by: time, or give a share as test.")
+        if self.by == "time" and "test" in self.model_fields_set:
+            raise ValueError("a time split tests on whole days. Give test_days in place of test.")
+        if self.by == "hash" and self.validation + self.test >= 1:
+            raise ValueError("validation and test leave no rows to train on. Together they must be under 1.")
+        return self
+
+
+class Reading(Section):
+    """How the bytes of a file become cells. Each key settles something that is otherwise found by looking."""
+
+    columns: Several[Text] | None = None
+    missing: Several[str] = ()
+    date_format: Text | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: Text | None = None
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    header_line: PositiveInt | None = None
+    sheet: Text | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"{quote(name)} is no encoding. Try utf-8, utf-16, cp1252, cp949 or cp932.") from None
+        return codecs.lookup(name).name
+
+    @field_validator("separator", mode="before")
+    @classmethod
+    def _usable_separator(cls, separator: object) -> object:
+        if separator in ("tab", "\\t"):
+            return "\t"
+        if isinstance(separator, str) and (separator in '"\r\n' or not separator.isascii()):
+            raise ValueError(f'{quote(separator)} cannot separate cells. Try ",", ";", "|" or tab.')
+        return separator
+
+    @field_validator("date_format")
+    @classmethod
+    def _whole_date(cls, pattern: str) -> str:
+        used = re.findall(r"%(.?)", pattern)
+        if not set(used) <= set("aAbBdfHIjmMpSyYzZ%") or not set(used) & set("yY") or len(set(used)) < len(used):
+            raise ValueError(f'expected a strptime pattern with a year, such as "%d/%m/%Y", got {quote(pattern)}.')
+        return pattern
+
+
+class Data(Reading):
+    source: Text
+    label: Text | None = None
+    drop: Several[Text] = ()
+    types: dict[Text, Keyword[Literal["number", "category", "date"]]] = Field(default_factory=dict)
+    date_column: Text | None = None
+    window_days: Days | None = None
+    label_delay_days: Annotated[int, Field(ge=0, le=100_000)] = 0
+    test_source: Text | None = None
+    image_size: tuple[Side, Side] | None = None
+    max_skipped: Annotated[float, Field(ge=0, le=1)] = 0.05
+    split: Split = Split()
+
+    @property
+    def dated(self) -> bool:
+        return bool(self.date_column or DATE_MARK.search(self.source))
+
+    @field_validator("source", "test_source")
+    @classmethod
+    def _readable_path(cls, path: str) -> str:
+        if "://" in path:
+            raise ValueError(f"expected a file, a folder or a glob, got {quote(path)}. Copy the data to a disk first.")
+        patterns = "".join(mark.group(1) or DEFAULT_DATE_MARK for mark in DATE_MARK.finditer(path))
+        if patterns and set(re.findall(r"%(.?)", patterns)) not in ({"Y", "m", "d"}, {"y", "m", "d"}):
+            raise ValueError("the {date:...} marks must spell one day, with %Y (or %y), %m and %d and nothing else.")
+        return path
+
+    @field_validator("image_size", mode="before")
+    @classmethod
+    def _square(cls, size: object) -> object:
+        return (size, size) if isinstance(size, int | str) else size
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.date_column and DATE_MARK.search(self.source):
+            raise ValueError("the dates come from {date} in source or from date_column, not both. Remove one.")
+        needs_dates = {
+            "window_days": self.window_days,
+            "label_delay_days": self.label_delay_days,
+            "split.by: time": self.split.by == "time",
+        }
+        for key, value in needs_dates.items():
+            if value and not self.dated:
+                raise ValueError(f"{key} needs dates. Put {{date}} in source, or name a date_column.")
+        if self.test_source and DATE_MARK.search(self.test_source):
+            raise ValueError("test_source is a fixed test set, so it cannot hold {date}.")
+        if self.test_source and (self.split.by == "time" or "test" in self.split.model_fields_set):
+            raise ValueError("test_source takes the place of a test split. Remove it, or split.test and split.by.")
+        roles = {"drop": self.drop, "split.key": [self.split.key], "date_column": [self.date_column]}
+        for key, names in roles.items():
+            if self.label and self.label.casefold() in (name.casefold() for name in names if name):
+                raise ValueError(f"{quote(self.label)} is the label, so it cannot also be in {key}.")
+        return self

@@ -1,0 +1,133 @@
+"""From a YAML file and overrides to a spec, or to a message that says what is wrong on which line."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from nighttrain.errors import SpecError, listing, quote, suggestion
+from nighttrain.spec.model import Clash, Spec
+from nighttrain.spec.yaml_file import Place, YamlFile
+
+M = TypeVar("M", bound=BaseModel)
+
+_EXPECTED = {
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "int_type": "a whole number",
+    "float_parsing": "a number",
+    "float_type": "a number",
+    "bool_parsing": "true or false",
+    "bool_type": "true or false",
+    "string_type": "text (in quotes, if it starts with { or [)",
+    "string_too_short": "some text",
+    "tuple_type": "a list",
+    "dict_type": "keys with values",
+    "model_type": "keys with values",
+    "date_from_datetime_parsing": "a date such as 2024-03-01",
+}
+
+
+def load_spec(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Spec:
+    """Load a spec. `overrides` maps dotted keys to values, as in `{"train.epochs": 5}`."""
+    file = YamlFile.read(Path(path), "spec")
+    if not isinstance(file.content, dict):
+        found = "the file is empty" if file.content is None else f"got {quote(file.content)}"
+        raise SpecError(f"{path}: expected a spec with the keys name, task and data; {found}.")
+    for key, value in (overrides or {}).items():
+        _override(file, key, value)
+    spec = validated(Spec, file, overridden=list(overrides or ()))
+    spec._file = Path(path).absolute()
+    return spec
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """`["train.epochs=5"]` as overrides. The values are YAML."""
+    overrides = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals or not key.strip():
+            raise SpecError(f"--set expects KEY=VALUE, as in train.epochs=5, and got {quote(assignment)}.")
+        overrides[key.strip()] = YamlFile.parse(value, f"--set {key}").content
+    return overrides
+
+
+def validated(model: type[M], file: YamlFile, overridden: Iterable[str] = ()) -> M:
+    try:
+        return model.model_validate(file.content)
+    except ValidationError as error:
+        problems = error.errors()
+    # A misspelt key also shows as a missing one, and is the better thing to say.
+    problems = [problem for problem in problems if problem["type"] == "extra_forbidden"] or problems
+    messages: dict[Place, str] = {}
+    for problem in problems[:10]:
+        cause = problem.get("ctx", {}).get("error")
+        place: Place = tuple(cause.key.split(".")) if isinstance(cause, Clash) else problem["loc"]
+        if any(earlier[: len(place)] == place for earlier in messages):
+            continue  # A list is "too short" because its one item was refused.
+        key = ".".join(part for part in place if isinstance(part, str))
+        setting = next((k for k in overridden if f"{key}.".startswith(f"{k}.") or k.startswith(f"{key}.")), None)
+        where = f"The override of {setting}" if setting else file.where(place)
+        messages[place] = f"{where}: {_explain(model, key, problem)}"
+    raise SpecError("\n".join(messages.values()))
+
+
+def _override(file: YamlFile, key: str, value: Any) -> None:
+    *sections, last = key.split(".")
+    mapping = file.content
+    for name in sections:
+        if mapping.get(name) is None:
+            mapping[name] = {}
+        mapping = mapping[name]
+        if not isinstance(mapping, dict):
+            raise SpecError(f"The override of {key}: {name} holds a value, not keys. Set {name} as a whole.")
+    mapping[last] = value
+
+
+def _explain(model: type[BaseModel], key: str, problem: ErrorDetails) -> str:
+    kind, given = problem["type"], problem["input"]
+    if kind == "extra_forbidden":
+        return _unknown_key(model, problem["loc"])
+    if kind == "missing":
+        return f"{key} needs more values." if isinstance(problem["loc"][-1], int) else f"{key} is required. Add it."
+    if kind == "value_error":
+        return f"{key}: {problem['ctx']['error']}" if key else str(problem["ctx"]["error"])
+    expected = _EXPECTED.get(kind) or problem["msg"].removeprefix("Input should be ").replace("'", '"')
+    if kind.startswith(("greater_", "less_")):
+        expected = f"a number {expected}"
+    hint = suggestion(str(given), expected.split('"')[1::2]) if kind == "literal_error" else ""
+    return f"{key or 'the file'}: expected {expected}, got {'nothing' if given is None else quote(given)}.{hint}"
+
+
+def _unknown_key(model: type[BaseModel], place: Place) -> str:
+    *above, name = (part for part in place if isinstance(part, str))
+    section = model
+    for part in above:
+        section = _keys(section).get(part) or section  # A part that is no key is a name in a mapping.
+    valid = list(_keys(section))
+    elsewhere = [key for key in _dotted_keys(model) if name in (key, key.rpartition(".")[2])]
+    if elsewhere:
+        hint = f" It belongs {'under ' + parent if (parent := elsewhere[0].rpartition('.')[0]) else 'at the top'}."
+    else:
+        hint = suggestion(name, valid) or f" The keys here are {listing(valid, most=30)}."
+    return f"{quote('.'.join([*above, name]))} is not a key.{hint}"
+
+
+def _keys(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:
+    """Each key of a section, with the section under it if there is one."""
+    return {field.alias or name: _section_in(field.annotation) for name, field in model.model_fields.items()}
+
+
+def _section_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)
+
+
+def _dotted_keys(model: type[BaseModel]) -> Iterator[str]:
+    for name, section in _keys(model).items():
+        yield name
+        if section:
+            yield from (f"{name}.{key}" for key in _dotted_keys(section))

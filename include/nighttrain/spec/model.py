@@ -1,0 +1,231 @@
+"""The spec's keys, their defaults, and the combinations that are refused."""
+
+import re
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from croniter import croniter
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
+
+from nighttrain.errors import listing, quote, suggestion
+from nighttrain.spec.data import Data
+from nighttrain.spec.section import Keyword, Section, Several, Text
+from nighttrain.spec.tasks import TASKS
+
+
+def _function_name(name: str) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+", name):
+        raise ValueError(f'expected a module and a function, such as "my_models:build", got {quote(name)}.')
+    return name
+
+
+FunctionName = Annotated[Text, AfterValidator(_function_name)]
+Quantization = Literal["float32", "float16", "dynamic", "int8"]
+Rate = Annotated[float, Field(gt=0, lt=1)]
+Response = Keyword[Literal["warn", "stop"]]
+
+
+class Validate(Section):
+    on_drift: Response = "warn"
+    on_late: Response = "warn"
+    schema_file: Text | None = Field(None, alias="schema")
+
+
+class Model(Section):
+    kind: Keyword[Literal["mlp", "cnn", "resnet"]] | None = None
+    hidden: Several[Annotated[int, Field(gt=0, le=65_536)]] | None = None
+    dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    backbone: Text | None = None
+    pretrained: bool = True
+    function: FunctionName | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.function and (others := self.model_fields_set - {"function"}):
+            raise ValueError(f"function builds the whole model, so {listing(sorted(others))} would be ignored.")
+        if self.kind in ("mlp", "cnn") and (others := self.model_fields_set & {"backbone", "pretrained"}):
+            raise ValueError(f"{listing(sorted(others))} belongs to kind: resnet, and the kind is {self.kind}.")
+        return self
+
+
+class Train(Section):
+    epochs: PositiveInt | None = None
+    batch_size: PositiveInt | None = None
+    learning_rate: NonNegativeFloat | None = None
+    patience: PositiveInt | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    augment: Several[Keyword[Literal["shift", "flip", "light"]]] | None = None
+    warm_start: bool = False
+    mixed_precision: bool = False
+    callbacks: FunctionName | None = None
+    dataset: FunctionName | None = None
+
+
+class Limit(Section):
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("a limit needs min or max, as in {min: 0.8}.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"no value is at least {self.min:g} and at most {self.max:g}.")
+        return self
+
+
+class Threshold(Section):
+    """A number, or the precision or recall for which it is fitted on the validation split."""
+
+    value: Rate | None = None
+    precision: Annotated[float, Field(gt=0, le=1)] | None = None
+    recall: Annotated[float, Field(gt=0, le=1)] | None = None
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError("expected a number, {precision: 0.9} or {recall: 0.9}.")
+        return self
+
+
+class Slice(Section):
+    column: Text
+    edges: Several[float] = ()
+
+    @field_validator("edges")
+    @classmethod
+    def _ascending(cls, edges: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted(set(edges)))
+
+
+class Evaluate(Section):
+    metric: Keyword[Text] | None = None
+    require: Keyword[Literal["not_worse", "better"]] = "not_worse"
+    tolerance: NonNegativeFloat = 0
+    slices: Several[Slice] = ()
+    limits: dict[Keyword[Text], Limit] = Field(default_factory=dict)
+    positive: Text | None = None
+    threshold: Threshold | None = None
+
+    @field_validator("threshold", mode="before")
+    @classmethod
+    def _plain_number(cls, given: object) -> object:
+        return given if isinstance(given, dict) else {"value": given}
+
+    @field_validator("slices", mode="before")
+    @classmethod
+    def _plain_names(cls, given: object) -> object:
+        return [{"column": s} if isinstance(s, str) else s for s in (given if isinstance(given, list) else [given])]
+
+
+class Export(Section):
+    quantization: Annotated[Several[Keyword[Quantization]], Field(min_length=1)] | None = None
+    max_size_mb: PositiveFloat = 200
+    max_latency_ms: PositiveFloat | None = None
+    allow_flex: bool = False
+
+
+class Push(Section):
+    serving_dir: Text | None = None
+
+    @field_validator("serving_dir")
+    @classmethod
+    def _folder(cls, path: str) -> str:
+        if "://" in path:
+            raise ValueError(f"expected a folder on a disk, got {quote(path)}.")
+        return path
+
+
+class Spec(Section):
+    name: Text
+    task: Keyword[Text]
+    schedule: Text | None = "0 2 * * *"
+    timezone: Text = "UTC"
+    start_date: date | None = None
+    data: Data
+    validation: Validate = Field(Validate(), alias="validate")
+    model: Model = Model()
+    train: Train = Train()
+    evaluate: Evaluate = Evaluate()
+    export: Export = Export()
+    push: Push = Push()
+
+    _file: Path = PrivateAttr(default=Path("spec.yaml"))
+
+    @property
+    def file(self) -> Path:
+        """The YAML file that this spec came from."""
+        return self._file
+
+    def resolve(self, path: str) -> Path:
+        """A path of the spec: a relative one starts at the spec's folder."""
+        return self.file.parent / Path(path).expanduser()
+
+    @field_validator("name")
+    @classmethod
+    def _plain_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,200}", name):
+            raise ValueError(f"expected up to 200 letters, digits, _ and -, got {quote(name)}.")
+        return name
+
+    @field_validator("task")
+    @classmethod
+    def _known_task(cls, task: str) -> str:
+        if task not in TASKS:
+            raise ValueError(f"expected one of {listing(TASKS)}, got {quote(task)}.{suggestion(task, TASKS)}")
+        return task
+
+    @field_validator("schedule")
+    @classmethod
+    def _cron(cls, schedule: str | None) -> str | None:
+        if schedule is not None and (len(schedule.split()) not in (1, 5) or not croniter.is_valid(schedule)):
+            raise ValueError(
+                f'expected a cron line such as "0 2 * * *", or null for manual runs, got {quote(schedule)}.'
+            )
+        return schedule
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        try:
+            ZoneInfo(zone)
+        except (KeyError, ValueError, OSError):
+            hint = suggestion(zone, available_timezones())
+            raise ValueError(f'expected a time zone such as "Europe/Berlin", got {quote(zone)}.{hint}') from None
+        return zone
+
+    @model_validator(mode="after")
+    def _suits_the_task(self) -> Self:
+        keys = TASKS[self.task]
+        named = [("evaluate.metric", self.evaluate.metric), *(("evaluate.limits", m) for m in self.evaluate.limits)]
+        for key, metric in named:
+            if metric and metric not in keys.metrics:
+                raise Clash(
+                    key,
+                    f"{quote(metric)} is no metric of {self.task}.{suggestion(metric, keys.metrics)} "
+                    f"The metrics are {listing(keys.metrics)}.",
+                )
+        for key in sorted({key for other in TASKS.values() for key in other.own_keys} - set(keys.own_keys)):
+            section, name = key.split(".")
+            if name in getattr(self, section).model_fields_set:
+                raise Clash(key, f"{self.task} has no use for it. Remove it.")
+        return self
+
+
+class Clash(ValueError):
+    """A key that is wrong in the light of another section."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key

@@ -1,0 +1,70 @@
+"""Evaluate: the candidate against the baseline."""
+
+import numpy as np
+
+from nighttrain.data.examples import Examples
+from nighttrain.evaluation.comparison import Answers
+from nighttrain.evaluation.gate import judge
+from nighttrain.evaluation.mistakes import worst_mistakes
+from nighttrain.evaluation.saved_model import SavedModel
+from nighttrain.evaluation.test_set import Contender, TestSet
+from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.releases.release import Release
+from nighttrain.releases.rivals import rival
+from nighttrain.spec import Spec
+from nighttrain.stages import library_versions
+from nighttrain.store import Artifact, Draft, build_artifact
+from nighttrain.tasks.base import Chart, Table, take
+from nighttrain.tasks.model_files import SAVED_MODEL
+from nighttrain.tasks.signature import Model
+
+REVISION = 1
+CANDIDATE_OUTPUTS = "candidate.npz"
+
+
+def evaluate(
+    spec: Spec, examples: Examples, model: Model, baseline: Release | None, anchor: Release | None, force: bool
+) -> Artifact[Evaluation]:
+    """Score the candidate, the baseline and the anchor on the same test rows, and apply the gate."""
+
+    def build(draft: Draft) -> Evaluation:
+        test = TestSet(spec, examples)
+        candidate = test.answers(
+            Contender("the candidate", model.summary, model.folder, SavedModel(model.folder / SAVED_MODEL))
+        )
+        rivals = {
+            "baseline": rival("the baseline", baseline, "savedmodel", examples, test),
+            "anchor": rival("the anchor", anchor, "savedmodel", examples, test),
+        }
+        verdict = judge(spec.evaluate, test.rows, candidate, rivals["baseline"], rivals["anchor"], force)
+        scored = {"candidate": candidate} | {role: a for role, a in rivals.items() if isinstance(a, Answers)}
+        for role, answers in scored.items():
+            np.savez(draft.folder / f"{role}.npz", allow_pickle=False, **answers.outputs)
+        np.save(draft.folder / "truth.npy", candidate.task.truth(test.rows.labels))
+        if verdict.metrics[verdict.metric] is None:
+            return Evaluation(verdict=verdict, details=[], mistakes=[])
+        mistakes = worst_mistakes(test, model.summary.signature, candidate)
+        return Evaluation(verdict=verdict, details=_details(test, scored), mistakes=mistakes)
+
+    rivals = [release and release.entry.key for release in (baseline, anchor)]
+    inputs = [
+        REVISION,
+        library_versions("scikit-learn"),
+        examples.digest("test/"),
+        model.key,
+        rivals,
+        spec.evaluate,
+        force,
+    ]
+    return build_artifact(examples.store, "evaluate", inputs, Evaluation, build)
+
+
+def _details(test: TestSet, scored: dict[str, Answers]) -> list[Chart | Table]:
+    """The baseline is drawn beside the candidate where it has the same classes and has seen none of the rows."""
+    candidate, baseline = scored["candidate"], scored.get("baseline")
+    unseen = np.arange(len(test)) if candidate.seen is None else np.flatnonzero(~candidate.seen)
+    shown = {"candidate": take(candidate.outputs, unseen)}
+    comparable = baseline and baseline.task.class_names == candidate.task.class_names
+    if baseline and comparable and not (baseline.seen is not None and baseline.seen[unseen].any()):
+        shown["baseline"] = take(baseline.outputs, unseen)
+    return candidate.task.details(candidate.task.truth(test.rows.labels)[unseen], shown)

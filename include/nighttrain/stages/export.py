@@ -1,0 +1,126 @@
+"""Export: TFLite files, each run and judged as an app would run it."""
+
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from nighttrain.data.examples import Examples, sample_of
+from nighttrain.errors import StageError
+from nighttrain.evaluation.gate import Rival, judge
+from nighttrain.evaluation.test_set import Contender, TestSet
+from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.lite.convert import convert
+from nighttrain.lite.flatbuffer import lowest_runtime
+from nighttrain.lite.quantize import BITS, quantize
+from nighttrain.lite.runtime import LiteModel
+from nighttrain.lite.variants import AGREEMENT, MAIN_FILE, Exported, Variant, flex_refusal, flex_warning, over_budget
+from nighttrain.releases.release import Release
+from nighttrain.releases.rivals import rival
+from nighttrain.spec import Spec
+from nighttrain.stages import library_versions
+from nighttrain.stages.evaluate import CANDIDATE_OUTPUTS
+from nighttrain.store import Artifact, Draft, build_artifact, fingerprint
+from nighttrain.tasks.model_files import SAVED_MODEL
+from nighttrain.tasks.signature import Feed, Model
+
+REVISION = 1
+
+
+def export(
+    spec: Spec,
+    examples: Examples,
+    model: Model,
+    evaluation: Artifact[Evaluation],
+    baseline: Release | None,
+    force: bool,
+) -> Artifact[Exported]:
+    """Convert the candidate, and keep the variants that answer as it does and pass the gate in LiteRT alone."""
+
+    def build(draft: Draft) -> Exported:
+        converted = convert(model.folder / SAVED_MODEL, spec.export.allow_flex)
+        exported = Exported(settings=export_settings(spec), variants=[], flex_ops=converted.flex_ops)
+        if converted.content is None:
+            return exported.model_copy(update={"refusal": flex_refusal(converted.flex_ops)})
+        trial = _Trial(spec, examples, model, evaluation, baseline, force, runnable=not converted.flex_ops)
+        variants = []
+        for name in dict.fromkeys(spec.export.quantization or ["float16", "float32"]):
+            variants.append(trial.of(name, converted.content, draft.folder))
+            if spec.export.quantization is None and not variants[-1].problems:
+                break
+        warnings = [flex_warning(converted.flex_ops)] if converted.flex_ops else []
+        exported = exported.model_copy(update={"variants": variants, "warnings": warnings})
+        if exported.chosen:
+            shutil.copyfile(draft.folder / exported.chosen.file, draft.folder / MAIN_FILE)
+        return exported
+
+    libraries = library_versions("tensorflow", "ai-edge-litert", "ai-edge-quantizer")
+    inputs = [REVISION, libraries, evaluation.fingerprint, spec.export]
+    return build_artifact(examples.store, "export", inputs, Exported, build)
+
+
+def export_settings(spec: Spec) -> str:
+    """The same model under other export settings is another release."""
+    return fingerprint(spec.export.model_dump(exclude_defaults=True))
+
+
+@dataclass
+class _Trial:
+    spec: Spec
+    examples: Examples
+    model: Model
+    evaluation: Artifact[Evaluation]
+    baseline: Release | None
+    force: bool
+    runnable: bool
+
+    def of(self, name: str, float_content: bytes, folder: Path) -> Variant:
+        variant = Variant(name=name, size_bytes=0)
+        path = folder / variant.file
+        try:
+            content = quantize(float_content, name, self._calibration() if name == "int8" else [])
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(content)
+            variant = Variant(name=name, size_bytes=len(content), min_runtime=lowest_runtime(content))
+            variant = self._scored(variant, LiteModel(path)) if self.runnable else variant
+        except StageError as error:
+            variant = variant.model_copy(update={"problems": [f"It could not be made or run. {error}"]})
+        variant = variant.model_copy(update={"problems": [*variant.problems, *over_budget(variant, self.spec.export)]})
+        if variant.problems:
+            path.unlink(missing_ok=True)
+        return variant
+
+    def _scored(self, variant: Variant, file: LiteModel) -> Variant:
+        signature, bits = self.model.summary.signature, BITS[variant.name]
+        answers = self._test.answers(Contender(f"the {variant.name} file", self.model.summary, self.model.folder, file))
+        with np.load(self.evaluation.folder / CANDIDATE_OUTPUTS) as expected:
+            agreement = float(signature.task.same_answers(dict(expected), answers.outputs, bits).mean())
+        verdict = judge(self.spec.evaluate, self._test.rows, answers, self._baseline_file, None, self.force)
+        problems = [] if verdict.passed else verdict.reasons
+        if agreement < AGREEMENT[bits]:
+            problems.append(
+                f"It answers as its float model does on {agreement:.1%} of the test rows, and {AGREEMENT[bits]:.1%} "
+                "are needed. Add a variant with more bits to export.quantization."
+            )
+        latency = file.latency_ms(next(self._test.feeds(signature)))
+        measured = {"agreement": agreement, "metrics": verdict.metrics, "latency_ms": latency, "problems": problems}
+        return variant.model_copy(update=measured)
+
+    @cached_property
+    def _test(self) -> TestSet:
+        return TestSet(self.spec, self.examples)
+
+    @cached_property
+    def _baseline_file(self) -> Rival:
+        """A baseline with Flex ops cannot run here. Its SavedModel was compared in evaluate."""
+        if self.baseline and self.baseline.manifest.export.flex_ops:
+            return None
+        return rival("the baseline's file", self.baseline, "tflite", self.examples, self._test)
+
+    def _calibration(self) -> list[Feed]:
+        signature = self.model.summary.signature
+        size, batch = (256, 16) if self.examples.summary.columns.has_images else (2000, 500)
+        rows = sample_of(self.examples, "train", self.examples.summary.columns.features, size)
+        return [signature.feed(rows[first : first + batch]) for first in range(0, len(rows), batch)]

@@ -1,0 +1,32 @@
+"""Ingest: from the sources to TFRecords."""
+
+from datetime import date
+
+from nighttrain.data.assembly import build_examples
+from nighttrain.data.examples import Examples
+from nighttrain.data.ingestion import Ingestion
+from nighttrain.data.plan import Expected
+from nighttrain.data.schema import Column, Schema
+from nighttrain.releases.release import Release
+from nighttrain.spec import Spec
+from nighttrain.spec.dates import window
+from nighttrain.store import Store
+from nighttrain.tasks import TASKS
+from nighttrain.validation.schema_file import load_reviewed
+
+
+def ingest(spec: Spec, store: Store, data_date: date, baseline: Release | None) -> Examples:
+    """Read the days of the window, split their rows, and write them as records with their statistics."""
+    return build_examples(Ingestion(spec, window(spec, data_date), expectations(spec, baseline), store))
+
+
+def expectations(spec: Spec, baseline: Release | None) -> Expected:
+    reviewed = load_reviewed(spec)
+    expected = Expected(TASKS[spec.task].label_type, reviewed.as_schema() if reviewed else None)
+    if baseline is None:
+        return expected
+    signature = baseline.manifest.model.signature
+    schema = Schema(
+        features=tuple(signature.columns), label=Column(name=signature.label, type=signature.task.label_type)
+    )
+    return Expected(expected.label_type, expected.reviewed, schema, signature.task.class_names)

@@ -1,0 +1,90 @@
+"""Push: the release."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+from nighttrain import __version__
+from nighttrain.data.examples import Examples
+from nighttrain.evaluation.gate import judge
+from nighttrain.evaluation.test_set import Contender, TestSet
+from nighttrain.evaluation.verdict import Check, Evaluation, Verdict
+from nighttrain.lite.runtime import LiteModel
+from nighttrain.lite.variants import MAIN_FILE, Exported
+from nighttrain.releases.promotion import Promotion, Proposal, promote
+from nighttrain.releases.release import STATISTICS, Lineage, Manifest, Release
+from nighttrain.releases.rivals import rival
+from nighttrain.releases.serving import serve_current
+from nighttrain.spec import Spec
+from nighttrain.stages import library_versions
+from nighttrain.store import Artifact, Draft
+from nighttrain.store.artifacts import SUMMARY
+from nighttrain.tasks.signature import Model
+from nighttrain.training.user_code import source_digest
+from nighttrain.validation.findings import Findings
+from nighttrain.validation.schema_file import SCHEMA_FILE
+
+LIBRARIES = ("tensorflow", "keras", "ai-edge-litert", "ai-edge-quantizer", "numpy", "pyarrow", "pillow", "scikit-learn")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The artifacts of a run that has passed every gate."""
+
+    ingest: Examples
+    validate: Artifact[Findings]
+    train: Model
+    evaluate: Artifact[Evaluation]
+    export: Artifact[Exported]
+
+
+def push(
+    spec: Spec, candidate: Candidate, baseline: Release | None, data_date: date, run_id: str, forced_by: str | None
+) -> Promotion:
+    """Make the candidate the current release, unless that would go backwards or past one that it has not beaten."""
+    store, model, verdict = candidate.ingest.store, candidate.train, candidate.evaluate.summary.verdict
+    chosen = candidate.export.summary.chosen
+    assert chosen, "Only a run whose export passed reaches push."
+
+    def write_files(draft: Draft) -> None:
+        draft.include(candidate.ingest, SUMMARY, STATISTICS)
+        draft.include(candidate.validate, SCHEMA_FILE, SCHEMA_FILE)
+        for artifact in (model, candidate.export):
+            for name in set(artifact.files) - {SUMMARY}:
+                draft.include(artifact, name, name)
+
+    def compare(current: Release) -> Verdict:
+        if candidate.export.summary.flex_ops:
+            why = "A file with Flex ops cannot be run for that. Run again to compare the SavedModels."
+            return verdict.model_copy(update={"checks": [Check(kind="baseline", status="failed", sentence=why)]})
+        test = TestSet(spec, candidate.ingest)
+        ours = test.answers(
+            Contender(
+                "the candidate's file", model.summary, model.folder, LiteModel(candidate.export.folder / MAIN_FILE)
+            )
+        )
+        theirs = rival("the current file", current, "tflite", candidate.ingest, test)
+        return judge(spec.evaluate, test.rows, ours, theirs, None, force=bool(forced_by))
+
+    manifest = Manifest(
+        pipeline=spec.name,
+        data_date=data_date,
+        run_id=run_id,
+        created=datetime.now(UTC),
+        forced_by=forced_by,
+        reasons=verdict.reasons,
+        metric=verdict.metric,
+        metrics={"candidate": verdict.metrics, "baseline": verdict.baseline_metrics, "tflite": chosen.metrics},
+        model=model.summary,
+        export=candidate.export.summary,
+        lineage=Lineage(
+            spec=spec.model_dump(mode="json"),
+            sources=candidate.ingest.summary.origins,
+            code=source_digest(spec),
+            libraries={"nighttrain": __version__, **library_versions(*LIBRARIES)},
+            artifacts={stage: artifact.key for stage, artifact in vars(candidate).items()},
+        ),
+    )
+    promotion = promote(store, Proposal(manifest, write_files, baseline, verdict.beats_anchor, compare))
+    if spec.push.serving_dir:
+        serve_current(store, spec.resolve(spec.push.serving_dir))
+    return promotion

@@ -1,0 +1,35 @@
+"""Validate: whether tonight's data is fit to train on."""
+
+from nighttrain.data.examples import Examples
+from nighttrain.releases.release import Release
+from nighttrain.spec import Spec
+from nighttrain.store import Artifact, Draft, build_artifact
+from nighttrain.validation.changes import schema_changes
+from nighttrain.validation.drift import find_drift
+from nighttrain.validation.findings import Finding, Findings
+from nighttrain.validation.leaks import advice
+from nighttrain.validation.schema_file import SCHEMA_FILE, load_reviewed, schema_yaml
+
+REVISION = 1
+
+
+def validate(spec: Spec, examples: Examples, baseline: Release | None) -> Artifact[Findings]:
+    """Hold the data to the reviewed schema and to the baseline's, and look for drift and leaks."""
+    summary, reviewed = examples.summary, load_reviewed(spec)
+    if baseline and baseline.manifest.lineage.artifacts.get("ingest") == examples.key:
+        baseline = None  # It was made from these very examples.
+
+    def build(draft: Draft) -> Findings:
+        (draft.folder / SCHEMA_FILE).write_text(schema_yaml(summary), "utf-8")
+        before = baseline.examples if baseline else None
+        drifted, table = find_drift(summary, before)
+        findings = [
+            *(reviewed.violations(summary, str(spec.validation.schema_file)) if reviewed else ()),
+            *(schema_changes(summary, before, f"release {baseline.version}") if baseline and before else ()),
+            *drifted,
+            *(Finding(kind="advice", message=message) for message in advice(examples)),
+        ]
+        return Findings(findings=findings, drift=table)
+
+    inputs = [REVISION, examples.fingerprint, reviewed, baseline and baseline.entry.key]
+    return build_artifact(examples.store, "validate", inputs, Findings, build)

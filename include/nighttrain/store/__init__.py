@@ -1,0 +1,42 @@
+"""Where a pipeline's artifacts, runs and releases live."""
+
+import os
+from pathlib import Path
+
+from nighttrain.errors import SpecError
+from nighttrain.store.artifacts import Artifact, Draft, build_artifact, fingerprint, open_artifact
+from nighttrain.store.base import Store
+from nighttrain.store.documents import Document, Record
+from nighttrain.store.local import LocalStore
+
+__all__ = [
+    "Artifact",
+    "Document",
+    "Draft",
+    "Record",
+    "Store",
+    "build_artifact",
+    "fingerprint",
+    "open_artifact",
+    "open_store",
+    "store_location",
+]
+
+
+def store_location(given: str | None = None, home: Path | None = None) -> str:
+    """The given location, else NIGHTTRAIN_STORE, else `.nighttrain` in `home` (the working folder by default)."""
+    location = given or os.environ.get("NIGHTTRAIN_STORE") or str((home or Path()) / ".nighttrain")
+    if "://" in location:
+        raise SpecError(f"The store must be a folder, and {location} is not. Set --store or NIGHTTRAIN_STORE to one.")
+    folder = Path(location).expanduser().absolute()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir():
+        raise SpecError(
+            f"The store must be a folder, and {existing} is a file. Set --store or NIGHTTRAIN_STORE to one."
+        )
+    return str(folder)
+
+
+def open_store(location: str, pipeline: str) -> Store:
+    """One pipeline's part of the store. Nothing is written until something is stored."""
+    return LocalStore(Path(location) / pipeline)

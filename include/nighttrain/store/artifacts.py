@@ -1,0 +1,152 @@
+"""Artifacts: immutable folders, named by a fingerprint of all that went into them.
+
+    artifacts/train/<fingerprint>/<token>/...       the files, in a place that no other writer uses
+    artifacts/train/<fingerprint>/commit-0001.json  which token counts, and each file's size and checksum
+
+An artifact exists once its commit does. If it loses a file, it is built again under the next commit number.
+"""
+
+import hashlib
+import json
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic_core import to_jsonable_python
+
+from nighttrain.store.base import Store
+from nighttrain.store.documents import Damaged, Document, Record
+
+S = TypeVar("S", bound=Document)
+SUMMARY = "summary.json"
+
+
+class File(Record):
+    size: int
+    sha256: str
+
+    @classmethod
+    def at(cls, path: Path) -> "File":
+        with path.open("rb") as content:
+            return cls(size=path.stat().st_size, sha256=hashlib.file_digest(content, "sha256").hexdigest())
+
+
+class Commit(Document):
+    key: str
+    files: dict[str, File]
+
+
+@dataclass(frozen=True)
+class Artifact(Generic[S]):
+    store: Store
+    key: str
+    files: dict[str, File]
+    summary: S
+    cached: bool = True
+
+    @property
+    def fingerprint(self) -> str:
+        return self.key.split("/")[-2]
+
+    @property
+    def folder(self) -> Path:
+        return self.store.fetch(self.key)
+
+    def digest(self, *prefixes: str) -> str:
+        """Stands for the content of the files whose names start with one of the prefixes, or of all files."""
+        return fingerprint({name: f.sha256 for name, f in self.files.items() if name.startswith(prefixes or "")})
+
+
+@dataclass
+class Draft:
+    """A folder of the store while it is being written."""
+
+    key: str
+    folder: Path
+    _known: dict[str, File] = field(default_factory=dict)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.key.split("/")[-2]
+
+    def include(self, artifact: Artifact, name: str, new_name: str) -> None:
+        """Take over a file of an artifact without storing or reading it again, where the disk allows that."""
+        path = self.folder / new_name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            path.hardlink_to(artifact.folder / name)
+        except OSError:
+            shutil.copyfile(artifact.folder / name, path)
+        self._known[new_name] = artifact.files[name]
+
+    def files(self) -> dict[str, File]:
+        paths = {path.relative_to(self.folder).as_posix(): path for path in self.folder.rglob("*") if path.is_file()}
+        return {name: self._known.get(name) or File.at(paths[name]) for name in sorted(paths)}
+
+
+@contextmanager
+def drafting(store: Store, prefix: str) -> Iterator[Draft]:
+    """A fresh place whose key starts with the prefix. It is removed if the block fails."""
+    key = prefix + secrets.token_hex(4)
+    try:
+        with store.writing(key) as folder:
+            yield Draft(key, folder)
+    except BaseException:
+        store.delete(key)
+        raise
+
+
+def fingerprint(*inputs: object) -> str:
+    """A short name for JSON-like values and pydantic models, the same in every process."""
+    text = json.dumps(to_jsonable_python(inputs), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def build_artifact(
+    store: Store, kind: str, inputs: object, summary: type[S], build: Callable[[Draft], S]
+) -> Artifact[S]:
+    """The artifact made from these inputs: the stored one if it is whole, else the one that `build` writes now."""
+    home = f"artifacts/{kind}/{fingerprint(inputs)}"
+    commits = _commits(store, home)
+    if commits and (stored := _whole(store, commits[-1], summary)):
+        return stored
+
+    with drafting(store, f"{home}/") as draft:
+        result = build(draft)
+        (draft.folder / SUMMARY).write_bytes(result.to_bytes())
+        commit = Commit(key=draft.key, files=draft.files())
+
+    number = int(commits[-1].removesuffix(".json").rpartition("-")[2]) + 1 if commits else 1
+    while not store.create(commit_key := f"{home}/commit-{number:04d}.json", commit.to_bytes()):
+        if winner := _whole(store, commit_key, summary):
+            store.delete(draft.key)
+            return winner
+        number += 1
+    return Artifact(store, commit.key, commit.files, result, cached=False)
+
+
+def open_artifact(store: Store, key: str, summary: type[S]) -> Artifact[S]:
+    """The artifact that an earlier stage of the run gave."""
+    commits = _commits(store, key.rpartition("/")[0])
+    if commits and (stored := _whole(store, commits[-1], summary)):
+        return stored
+    raise Damaged(f"Files are missing from {store.uri(key)}. Start the run again from ingest, which rebuilds them.")
+
+
+def _commits(store: Store, home: str) -> list[str]:
+    return [f"{home}/{name}" for name in store.children(home) if name.startswith("commit-")]
+
+
+def _whole(store: Store, commit_key: str, summary: type[S]) -> Artifact[S] | None:
+    try:
+        commit = Commit.read(store, commit_key)
+        sizes = store.sizes(commit.key)
+        if any(sizes.get(name) != file.size for name, file in commit.files.items()):
+            return None
+        return Artifact(store, commit.key, commit.files, summary.read(store, f"{commit.key}/{SUMMARY}"))
+    except Damaged:
+        return None

@@ -1,0 +1,99 @@
+"""The store as a folder, on a local or a shared disk."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from nighttrain.store.base import Store
+
+_UNFINISHED = ".writing-"
+
+
+@dataclass(frozen=True)
+class LocalStore(Store):
+    root: Path
+
+    def uri(self, key: str = "") -> str:
+        return str(self._path(key))
+
+    def read(self, key: str) -> bytes | None:
+        try:
+            return self._path(key).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def create(self, key: str, content: bytes) -> bool:
+        path = self._path(key)
+        with _written_beside(path, content) as whole:
+            try:
+                path.hardlink_to(whole)  # Atomic, and unlike a rename it fails if the name is taken.
+            except FileExistsError:
+                return False
+        return True
+
+    def replace(self, key: str, content: bytes) -> None:
+        path = self._path(key)
+        with _written_beside(path, content) as whole:
+            whole.replace(path)
+
+    def children(self, prefix: str) -> list[str]:
+        try:
+            return sorted(path.name for path in self._path(prefix).iterdir() if not path.name.startswith(_UNFINISHED))
+        except FileNotFoundError:
+            return []
+
+    def sizes(self, prefix: str) -> dict[str, int]:
+        folder = self._path(prefix)
+        sizes = {}
+        for path in folder.rglob("*"):
+            with suppress(FileNotFoundError):  # Deleted since it was listed.
+                if path.is_file() and not path.name.startswith(_UNFINISHED):
+                    sizes[path.relative_to(folder).as_posix()] = path.stat().st_size
+        return sizes
+
+    def delete(self, prefix: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self._path(prefix))
+
+    def fetch(self, prefix: str) -> Path:
+        return self._path(prefix)
+
+    @contextmanager
+    def writing(self, prefix: str) -> Iterator[Path]:
+        folder = self._path(prefix)
+        folder.mkdir(parents=True, exist_ok=True)
+        yield folder
+        for path in (*folder.rglob("*"), folder):
+            _flush(path)
+
+    def _path(self, key: str) -> Path:
+        relative = PurePosixPath(key)
+        if relative.is_absolute() or ".." in relative.parts:
+            raise ValueError(f"The key {key!r} leads out of the store.")
+        return self.root / relative
+
+
+@contextmanager
+def _written_beside(path: Path, content: bytes) -> Iterator[Path]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(_UNFINISHED + secrets.token_hex(8))
+    try:
+        temporary.write_bytes(content)
+        _flush(temporary)
+        yield temporary
+    finally:
+        temporary.unlink(missing_ok=True)
+    _flush(path.parent)
+
+
+def _flush(path: Path) -> None:
+    """Without this, a power cut could keep a commit and lose the files that it commits."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

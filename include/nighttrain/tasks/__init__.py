@@ -1,0 +1,17 @@
+"""The kinds of problem. Only `tasks.models` imports TensorFlow.
+
+To add a task: write a `Task` and its `Head`, name it here, and list its metrics in `spec/tasks.py`.
+"""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from nighttrain.tasks.base import Outputs, Task
+from nighttrain.tasks.classification import Classification
+from nighttrain.tasks.regression import Regression
+
+__all__ = ["TASKS", "AnyTask", "Outputs", "Task"]
+
+TASKS: dict[str, type[Task]] = {"classification": Classification, "regression": Regression}
+AnyTask = Annotated[Classification | Regression, Field(discriminator="kind")]

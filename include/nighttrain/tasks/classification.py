@@ -1,0 +1,216 @@
+"""Predicting one of several classes."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nighttrain.data.examples import ExamplesSummary
+from nighttrain.data.labels import class_key, in_natural_order
+from nighttrain.data.schema import ColumnType
+from nighttrain.errors import DataError, SpecError, listing, quote, suggestion
+from nighttrain.spec import Spec
+from nighttrain.tasks.base import Chart, Metric, Outputs, Table, Task
+from nighttrain.tasks.class_details import class_details
+from nighttrain.tasks.class_metrics import CLASS_INDEX, PROBABILITIES, class_metrics, log_losses, predicted
+
+if TYPE_CHECKING:
+    from nighttrain.tasks.models.heads import Head
+
+log = logging.getLogger(__name__)
+
+_IMBALANCED_FROM = 0.8
+_YES = ("1", "true", "yes", "y", "positive")
+
+Aim = tuple[Literal["f1", "precision", "recall"], float]
+
+
+class Classification(Task):
+    label_type: ClassVar[ColumnType] = "category"
+
+    kind: Literal["classification"] = "classification"
+    classes: tuple[str, ...]
+    counts: tuple[int, ...]
+    """Of each class among the training rows."""
+    positive: int | None = None
+    aim: Aim | None = None
+    """What the weights are fitted for on the validation split."""
+    weights: tuple[float, ...] | None = None
+    """The answer is the class with the largest probability times weight. Of two classes, this is a threshold."""
+
+    @classmethod
+    def fit(cls, spec: Spec, examples: ExamplesSummary, previous: Task | None) -> Self:
+        label, settings = examples.columns.label.name, spec.evaluate
+        trained = examples.train.columns[label].categories
+        if len(trained) < 2:
+            raise DataError(
+                f"Every training row has the class {listing(trained)} in {quote(label)}, and a model needs two "
+                "classes to tell apart. Check data.label and data.source."
+            )
+        known = previous.classes if isinstance(previous, cls) else ()
+        if set(known).isdisjoint(examples.classes):
+            known = ()
+        classes = (*known, *in_natural_order(set(examples.classes) - set(known)))
+        task = cls(classes=classes, counts=tuple(trained.get(name, 0) for name in classes))
+        if len(classes) > 2 and (settings.positive or settings.threshold):
+            raise SpecError(
+                f"{spec.file.name}: evaluate.positive and evaluate.threshold are for two classes, and there are "
+                f"{len(classes)}: {listing(classes)}. Remove them, or correct the labels."
+            )
+        if len(classes) == 2:
+            inherited = previous.positive if known and isinstance(previous, cls) else None
+            task = task.model_copy(update={"positive": task._choose_positive(spec, inherited)})
+
+        threshold = settings.threshold
+        if threshold and threshold.value:
+            return task._with_threshold(threshold.value)
+        if threshold:
+            aim = ("precision", threshold.precision) if threshold.precision else ("recall", threshold.recall)
+            return task.model_copy(update={"aim": aim})
+        if task._imbalanced and settings.metric != "accuracy":
+            return task.model_copy(update={"aim": ("f1", 1.0)})
+        return task
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return self.classes
+
+    @property
+    def default_metric(self) -> str:
+        if not self._imbalanced:
+            return "accuracy"
+        return "pr_auc" if len(self.classes) == 2 else "f1"
+
+    def metrics(self) -> dict[str, Metric]:
+        return class_metrics(self.positive)
+
+    def head(self) -> "Head":
+        from nighttrain.tasks.models.heads import ClassificationHead
+
+        return ClassificationHead(self.classes, self._priors, self.weights)
+
+    def truth(self, labels: pa.Array) -> np.ndarray:
+        return pc.index_in(labels, pa.array(self.classes, pa.string())).fill_null(-1).to_numpy()
+
+    def trivial(self, rows: int) -> Outputs:
+        return {PROBABILITIES: np.broadcast_to(self._priors, (rows, len(self.classes)))}
+
+    def describe(self, outputs: Outputs) -> dict[str, list]:
+        said = predicted(outputs)
+        probabilities = outputs[PROBABILITIES][np.arange(len(said)), said]
+        return {"prediction": [self.classes[k] for k in said], "probability": [float(str(p)) for p in probabilities]}
+
+    def describe_outputs(self) -> dict[str, str]:
+        outputs = {PROBABILITIES: f"float32 [rows, {len(self.classes)}], in the order of labels.txt"}
+        if self.weights:
+            rule = "the classes are weighted for their rarity"
+            if self.positive is not None:
+                rule = (
+                    f"{quote(self.classes[self.positive])} needs a probability of {self.weights[1 - self.positive]:.4g}"
+                )
+            outputs[CLASS_INDEX] = f"int32 [rows], the answer. Use it, not the largest probability: {rule}"
+        return outputs
+
+    def badness(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+        return log_losses(truth, outputs) * (predicted(outputs) != truth)
+
+    def same_answers(self, ours: Outputs, theirs: Outputs, bits: int) -> np.ndarray:
+        if bits == 32:
+            return np.abs(ours[PROBABILITIES] - theirs[PROBABILITIES]).max(axis=1) <= 1e-4
+        return predicted(ours) == predicted(theirs)
+
+    def details(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Chart | Table]:
+        return class_details(self.classes, self.positive, truth, outputs)
+
+    def tuned(self, truth: np.ndarray, outputs: Outputs) -> Self:
+        if self.aim is None:
+            return self
+        if self.positive is None:
+            return self._with_best_weights(truth, outputs[PROBABILITIES])
+        return self._with_fitted_threshold(self.aim, truth == self.positive, outputs[PROBABILITIES][:, self.positive])
+
+    def objections(self, truth: np.ndarray, outputs: Outputs) -> list[str]:
+        said = np.unique(predicted(outputs))
+        if len(said) == 1 and np.ptp(truth):
+            return [f"It answers {quote(self.classes[said[0]])} for every test row."]
+        return []
+
+    def shared_with(self, other: Self) -> Self:
+        kept = [k for k, name in enumerate(self.classes) if name in other.classes]
+        if len(kept) == len(self.classes):
+            return self
+        classes = tuple(self.classes[k] for k in kept)
+        positive = other.positive if classes == other.classes else None
+        return type(self)(classes=classes, counts=tuple(self.counts[k] for k in kept), positive=positive)
+
+    def knows(self, truth: np.ndarray) -> np.ndarray:
+        return truth >= 0
+
+    def narrowed(self, outputs: Outputs, of: Self) -> Outputs:
+        if of.classes == self.classes or not self.classes:
+            return outputs
+        kept = [of.classes.index(name) for name in self.classes]
+        probabilities = outputs[PROBABILITIES][:, kept].astype(np.float64) + 1e-30
+        weighted = probabilities * (np.array(of.weights)[kept] if of.weights else 1)
+        return {PROBABILITIES: probabilities / probabilities.sum(1, keepdims=True), CLASS_INDEX: weighted.argmax(1)}
+
+    @property
+    def _priors(self) -> np.ndarray:
+        smoothed = np.array(self.counts) + 0.5
+        return smoothed / smoothed.sum()
+
+    @property
+    def _imbalanced(self) -> bool:
+        return max(self.counts) > _IMBALANCED_FROM * sum(self.counts)
+
+    def _choose_positive(self, spec: Spec, inherited: int | None) -> int:
+        keys = [class_key(name) for name in self.classes]
+        if wanted := spec.evaluate.positive:
+            if class_key(wanted) not in keys:
+                raise SpecError(
+                    f"{spec.file.name}: evaluate.positive is {quote(wanted)}, and the classes are "
+                    f"{listing(self.classes)}.{suggestion(wanted, self.classes)}"
+                )
+            return keys.index(class_key(wanted))
+        if inherited is not None:
+            return inherited
+        says_yes = [k for k, key in enumerate(keys) if key in _YES]
+        return says_yes[0] if says_yes and not self._imbalanced else int(self.counts[1] <= self.counts[0])
+
+    def _with_threshold(self, threshold: float) -> Self:
+        weights = (threshold, 1 - threshold) if self.positive == 1 else (1 - threshold, threshold)
+        return self.model_copy(update={"weights": weights})
+
+    def _with_fitted_threshold(self, aim: Aim, is_positive: np.ndarray, scores: np.ndarray) -> Self:
+        from sklearn.metrics import precision_recall_curve
+
+        if not is_positive.any():
+            log.warning("No validation row is positive, so the threshold is the positive class's share of the rows.")
+            return self._with_threshold(float(self._priors[self.positive]))
+        precision, recall, levels = precision_recall_curve(is_positive, scores)
+        precision, recall = precision[:-1], recall[:-1]
+        goal, wanted = aim
+        if goal == "f1":
+            best = np.argmax(precision * recall / np.maximum(precision + recall, 1e-12))
+        elif goal == "recall":
+            best = np.flatnonzero(recall >= wanted)[-1]
+        elif (precision >= wanted).any():
+            best = np.argmax(precision >= wanted)
+        else:
+            best = np.argmax(precision)
+            log.warning(
+                "No threshold gives a precision of %g on the validation rows; the best is %.3g.",
+                wanted,
+                precision[best],
+            )
+        between = (levels[best] + (levels[best - 1] if best else 0)) / 2
+        return self._with_threshold(float(np.clip(between, 1e-6, 1 - 1e-6)))
+
+    def _with_best_weights(self, truth: np.ndarray, probabilities: np.ndarray) -> Self:
+        f1 = self.metrics()["f1"].value
+        options = [self._priors**-power for power in (0, 0.25, 0.5, 0.75, 1)]
+        best = max(options, key=lambda weights: f1(truth, {PROBABILITIES: probabilities * weights}))
+        return self.model_copy(update={"weights": tuple((best / best.sum()).tolist())})

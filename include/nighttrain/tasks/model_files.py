@@ -1,0 +1,6 @@
+"""The files of a trained model, in the train stage's artifact and in a release alike."""
+
+SAVED_MODEL = "saved_model"
+TRAINED_ROWS = "training/row_ids.npy"
+WEIGHTS = "training/weights.npz"
+FRONT = "training/preprocessing.json"

@@ -1,0 +1,113 @@
+"""Predicting a number."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain.data.examples import ExamplesSummary
+from nighttrain.data.schema import ColumnType
+from nighttrain.errors import DataError, quote
+from nighttrain.spec import Spec
+from nighttrain.tasks.base import Chart, Metric, Outputs, Table, Task
+
+if TYPE_CHECKING:
+    from nighttrain.tasks.models.heads import Head
+
+PREDICTION = "prediction"
+
+# How far two answers may be apart, in standard deviations of the label, by the bits of the weights.
+_SAME_WITHIN = {32: 1e-4, 16: 0.01, 8: 0.15}
+
+
+class Regression(Task):
+    label_type: ClassVar[ColumnType] = "number"
+
+    kind: Literal["regression"] = "regression"
+    mean: float
+    deviation: float
+
+    @classmethod
+    def fit(cls, spec: Spec, examples: ExamplesSummary, previous: Task | None) -> Self:
+        name = examples.columns.label.name
+        label = examples.train.columns[name]
+        if label.minimum == label.maximum:
+            raise DataError(f"The label {quote(name)} is {label.mean:g} in every training row. Check data.label.")
+        return cls(mean=label.mean, deviation=label.variance**0.5)
+
+    @property
+    def default_metric(self) -> str:
+        return "rmse"
+
+    def metrics(self) -> dict[str, Metric]:
+        from sklearn import metrics
+
+        def r2(truth: np.ndarray, outputs: Outputs) -> float:
+            return metrics.r2_score(truth, outputs[PREDICTION]) if np.ptp(truth) else np.nan
+
+        return {
+            "rmse": Metric(lambda y, out: metrics.root_mean_squared_error(y, out[PREDICTION]), _rmse_influence, False),
+            "mae": Metric(lambda y, out: metrics.mean_absolute_error(y, out[PREDICTION]), _mae_influence, False),
+            "r2": Metric(r2, _r2_influence),
+        }
+
+    def head(self) -> "Head":
+        from nighttrain.tasks.models.heads import RegressionHead
+
+        return RegressionHead(self.mean, self.deviation, PREDICTION)
+
+    def truth(self, labels: pa.Array) -> np.ndarray:
+        return labels.to_numpy().astype(np.float64)
+
+    def trivial(self, rows: int) -> Outputs:
+        return {PREDICTION: np.full(rows, self.mean)}
+
+    def describe(self, outputs: Outputs) -> dict[str, list]:
+        return {"prediction": [float(str(value)) for value in outputs[PREDICTION]]}
+
+    def describe_outputs(self) -> dict[str, str]:
+        return {PREDICTION: "float32 [rows], in the label's own units"}
+
+    def badness(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+        return np.abs(outputs[PREDICTION] - truth)
+
+    def same_answers(self, ours: Outputs, theirs: Outputs, bits: int) -> np.ndarray:
+        return np.isclose(theirs[PREDICTION], ours[PREDICTION], rtol=1e-6, atol=_SAME_WITHIN[bits] * self.deviation)
+
+    def details(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Chart | Table]:
+        shown = slice(None, None, max(1, len(truth) // 500))
+        name, first = next(iter(outputs.items()))
+        actual, predicted = truth[shown], first[PREDICTION][shown]
+        return [
+            Chart(
+                title="Predicted against actual",
+                kind="points",
+                x_label="actual",
+                y_label="predicted",
+                series={name: (actual.tolist(), predicted.tolist())},
+                diagonal=True,
+            ),
+            Chart(
+                title="Residuals",
+                kind="points",
+                x_label="predicted",
+                y_label="actual minus predicted",
+                series={name: (predicted.tolist(), (actual - predicted).tolist())},
+            ),
+        ]
+
+
+def _rmse_influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+    squares = (outputs[PREDICTION] - truth) ** 2
+    return (squares - squares.mean()) / (2 * np.sqrt(squares.mean()) or 1)
+
+
+def _mae_influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+    errors = np.abs(outputs[PREDICTION] - truth)
+    return errors - errors.mean()
+
+
+def _r2_influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+    squares, spread = (outputs[PREDICTION] - truth) ** 2, (truth - truth.mean()) ** 2
+    return (squares.mean() / spread.mean() * spread - squares) / spread.mean()

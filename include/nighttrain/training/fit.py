@@ -1,0 +1,217 @@
+"""One training, from records to a SavedModel."""
+
+import hashlib
+import logging
+import warnings
+from datetime import date
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from nighttrain.data.examples import identities
+from nighttrain.errors import SpecError
+from nighttrain.store import fingerprint
+from nighttrain.tasks import model_files as files
+from nighttrain.tasks.models.front import Front
+from nighttrain.tasks.models.image import ImageFront
+from nighttrain.tasks.models.table import TableFront
+from nighttrain.tasks.signature import ModelSummary
+from nighttrain.training import user_code
+from nighttrain.training.board import Board
+from nighttrain.training.feed import Feeder, Records
+from nighttrain.training.job import Job, WarmStart
+from nighttrain.training.network import Network, build_network
+from nighttrain.training.saving import rounded, save_model
+from nighttrain.training.supervisor import Checkpoint, Scorer, Supervisor
+
+log = logging.getLogger(__name__)
+
+_FITTED_ON_ROWS = 100_000
+_VALIDATION_ROWS = 200_000
+_FEWEST_VALIDATION_ROWS = 5
+
+
+def fit(job: Job) -> ModelSummary:
+    with user_code.running_user_code(job.spec):
+        return _Training(job).run()
+
+
+class _Training:
+    def __init__(self, job: Job) -> None:
+        self.job, self.recipe = job, job.recipe
+        self.records = Records(job.examples, job.signature)
+        self.head = job.signature.task.head()
+        self.warnings: list[str] = []
+        gpus = tf.config.list_logical_devices("GPU")
+        self.strategy = tf.distribute.MirroredStrategy(gpus) if len(gpus) > 1 else tf.distribute.get_strategy()
+
+    def run(self) -> ModelSummary:
+        job, recipe = self.job, self.recipe
+        front, network, start = self._starting_point()
+        feeder = Feeder(self.records, front, self.head, recipe)
+        training = feeder.training_sample(256 if recipe.image_shape else 2000)
+        if self.records.count("validation") >= _FEWEST_VALIDATION_ROWS:
+            validation = feeder.load("validation", min(_VALIDATION_ROWS, feeder.most_in_memory // 4 + 1))
+        else:
+            validation = training
+            self.warnings.append("There are too few validation rows, so training rows chose the best epoch.")
+
+        scorer = Scorer(network, job.signature.task, min(self.records.chunk_rows, 256 if recipe.image_shape else 8192))
+        supervisor = Supervisor(network, feeder, scorer, validation, recipe, own_rate=network.optimizer is not None)
+        checkpoint = Checkpoint(job.examples.store, job.checkpoint_key, supervisor)
+        dataset, callbacks = self._with_user_code(feeder.dataset())
+        settings = self._settings(network)
+        with job.examples.store.writing(job.tensorboard_key) as logs:
+            board = Board(logs, supervisor, job.signature.task, front, training)
+            board.describe(settings, next(iter(dataset)) if recipe.image_shape else training)
+            self._fit(network, dataset, supervisor, [supervisor, *callbacks, board, checkpoint])
+            weights = rounded(supervisor.best_weights)
+            network.assign(weights)
+            board.close()
+
+        state = supervisor.state
+        log.info(
+            "Trained for %d epochs, and kept the one with the lowest validation loss, %.4g.",
+            state.epoch,
+            state.best_loss,
+        )
+        _, truth, outputs = scorer(validation)
+        signature = job.signature.model_copy(update={"task": job.signature.task.tuned(truth, outputs)})
+        if job.spec.train.mixed_precision or self.strategy.num_replicas_in_sync > 1:
+            network = self._network(front, "float32")  # What ships is a plain float32 model for one device.
+            network.assign(weights)
+        save_model(job.folder / files.SAVED_MODEL, signature, front, network)
+        (job.folder / files.FRONT).parent.mkdir()
+        (job.folder / files.FRONT).write_text(front.model_dump_json(), encoding="utf-8")
+        np.savez(job.folder / files.WEIGHTS, *weights)
+        return ModelSummary(
+            id=fingerprint(
+                signature,
+                front,
+                [hashlib.sha256(w.tobytes()).hexdigest() for w in weights],
+                user_code.source_digest(job.spec),
+            ),
+            signature=signature,
+            split_key=job.examples.summary.split_key,
+            last_day=self._save_row_ids(start),
+            knows_its_rows=start is None
+            or (start.model.knows_its_rows and start.model.split_key == job.examples.summary.split_key),
+            settings=settings,
+            history=state.history,
+            tensorboard=job.tensorboard_key,
+            warnings=self.warnings,
+        )
+
+    def _starting_point(self) -> tuple[Front, Network, WarmStart | None]:
+        job, recipe, start = self.job, self.recipe, self.job.warm_start
+        policy = "mixed_float16" if job.spec.train.mixed_precision else "float32"
+        front: Front
+        if recipe.image_shape:
+            front = ImageFront(input=job.signature.inputs[0].name, shape=recipe.image_shape, augment=recipe.augment)
+        else:
+            sample = self.records.sample(min(_FITTED_ON_ROWS, 20_000_000 // len(job.signature.inputs)))
+            front = TableFront.fit(job.signature, sample, job.examples.summary.train)
+
+        if start and start.model.signature.inputs == job.signature.inputs and (start.folder / files.WEIGHTS).exists():
+            # Weights mean something only with the preprocessing that they were trained on.
+            theirs = (
+                front
+                if recipe.image_shape
+                else TableFront.model_validate_json((start.folder / files.FRONT).read_bytes())
+            )
+            with self.strategy.scope():
+                network = self._network(theirs, policy)
+            with np.load(start.folder / files.WEIGHTS) as stored:
+                if _take_over(network, [stored[name] for name in stored.files]):
+                    log.info("Starting from the baseline's weights.")
+                    return theirs, network, start
+        if start:
+            self.warnings.append(
+                "train.warm_start is set, but the baseline's inputs or layers differ, so training started afresh."
+            )
+        with self.strategy.scope():
+            return front, self._network(front, policy), None
+
+    def _network(self, front: Front, policy: str) -> Network:
+        keras.utils.set_random_seed(self.recipe.seed)
+        keras.config.set_dtype_policy(policy)
+        return build_network(self.job.spec, self.recipe, front, self.head, self.job.backbone)
+
+    def _with_user_code(self, dataset: tf.data.Dataset) -> tuple[tf.data.Dataset, list[keras.callbacks.Callback]]:
+        spec = self.job.spec
+        if spec.train.dataset:
+            dataset = user_code.load(spec.train.dataset)(dataset, spec)
+            if not isinstance(dataset, tf.data.Dataset) or dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
+                raise SpecError(
+                    f"{spec.file.name}: train.dataset must return a tf.data.Dataset of one epoch's batches."
+                )
+        callbacks = user_code.load(spec.train.callbacks)(spec) if spec.train.callbacks else []
+        if not isinstance(callbacks, list | tuple) or not all(
+            isinstance(c, keras.callbacks.Callback) for c in callbacks
+        ):
+            raise SpecError(f"{spec.file.name}: train.callbacks must return a list of Keras callbacks.")
+        return dataset, list(callbacks)
+
+    def _fit(self, network: Network, dataset: tf.data.Dataset, supervisor: Supervisor, callbacks: list[Any]) -> None:
+        recipe = self.recipe
+        for frozen, until in ((True, recipe.frozen_epochs), (False, recipe.epochs)):
+            if supervisor.state.stopped or supervisor.state.epoch >= until:
+                continue
+            if recipe.backbone:
+                network.freeze_backbone(frozen)
+            with self.strategy.scope():
+                network.model.compile(
+                    network.optimizer or keras.optimizers.Adam(recipe.learning_rate),
+                    network.loss,
+                    steps_per_execution=4 if recipe.image_shape else 64,
+                    jit_compile=False,
+                )
+                if not network.model.optimizer.built:
+                    network.model.optimizer.build(network.model.trainable_variables)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Your input ran out of data")  # Said of any epoch of unknown length.
+                network.model.fit(
+                    dataset,
+                    initial_epoch=supervisor.state.epoch,
+                    epochs=until,
+                    callbacks=callbacks,
+                    shuffle=False,
+                    verbose=0,
+                )
+
+    def _settings(self, network: Network) -> dict[str, Any]:
+        described = self.recipe.model_dump(exclude={"steps"}, exclude_none=True)
+        if self.job.spec.model.function:
+            described = {name: value for name, value in described.items() if name not in ("hidden", "dropout")}
+        if network.optimizer:
+            described |= {"learning_rate": float(network.optimizer.learning_rate), "schedule": "the model's own"}
+        listed = {name: ", ".join(map(str, value)) for name, value in described.items() if isinstance(value, tuple)}
+        return {name: value for name, value in (described | listed).items() if value != ""} | {
+            "parameters": network.model.count_params()
+        }
+
+    def _save_row_ids(self, start: WarmStart | None) -> date | None:
+        """So that no later comparison scores this model on a row that it, or the model it started from, has seen."""
+        rows = identities(self.job.examples, "train", "validation")
+        ids, last_day = rows["id"], int(rows["day"].max())
+        if start:
+            ids = np.concatenate([ids, np.load(start.folder / files.TRAINED_ROWS)])
+            last_day = max(last_day, start.model.last_day.toordinal() if start.model.last_day else 0)
+        np.save(self.job.folder / files.TRAINED_ROWS, np.sort(ids))
+        return date.fromordinal(last_day) if last_day else None
+
+
+def _take_over(network: Network, theirs: list[np.ndarray]) -> bool:
+    """Copy weights of the same shapes. The head may be wider than theirs, by the new classes."""
+    ours = network.weights()
+    if len(ours) != len(theirs):
+        return False
+    for variable, own, other in zip(network.variables(), ours, theirs, strict=True):
+        grown = variable.path.startswith("head/") and own.shape[:-1] == other.shape[:-1] and own.shape > other.shape
+        if own.shape != other.shape and not grown:
+            return False
+        own[tuple(map(slice, other.shape))] = other
+    network.assign(ours)
+    return True

@@ -1,0 +1,122 @@
+"""What to train and for how long: the spec's settings, and defaults that follow the data where it is silent."""
+
+import math
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from nighttrain.data.examples import ExamplesSummary
+from nighttrain.data.image_traits import COLOUR, HEIGHT, WIDTH
+from nighttrain.errors import SpecError, StageError, quote
+from nighttrain.spec import Spec
+from nighttrain.store import Record
+from nighttrain.tasks.signature import Signature
+
+DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
+WEIGHTS_FILE = "model.safetensors"
+
+_PHOTOS_FROM = 48
+_LARGEST_DEFAULT_SIDE = 160
+
+
+class Recipe(Record):
+    kind: Literal["mlp", "cnn", "resnet", "function"]
+    image_shape: tuple[int, ...]
+    hidden: tuple[int, ...]
+    dropout: float
+    backbone: str | None
+    augment: tuple[str, ...]
+    epochs: int
+    frozen_epochs: int
+    """The first of the epochs, in which a pretrained backbone stays as it is."""
+    steps: int
+    """In an epoch. A small data set is gone through several times in each."""
+    batch_size: int
+    learning_rate: float
+    schedule: Literal["plateau", "cosine"]
+    patience: int
+    seed: int
+
+
+def choose_recipe(spec: Spec, examples: ExamplesSummary, baseline: Signature | None) -> Recipe:
+    model, train, rows = spec.model, spec.train, examples.rows["train"]
+    kind, shape = _kind_and_shape(spec, examples, baseline)
+    pretrained = kind == "resnet" and model.pretrained
+    if shape:
+        photos = min(shape[:2]) > _PHOTOS_FROM
+        batch = train.batch_size or int(np.clip(rows // 32, 16, 32 if photos else 64))
+        steps = max(math.ceil(rows / batch), 8 if photos else 32)
+        examples_to_see = 5000 if pretrained else 60_000 if photos else 600_000
+        epochs = train.epochs or int(np.clip(examples_to_see // rows, 8, 12 if pretrained else 30))
+        hidden: tuple[int, ...] = () if kind == "resnet" else (128,)
+        augment = ("shift", "flip", "light") if photos else ("shift",) if rows < 20_000 else ()
+    else:
+        batch = train.batch_size or int(np.clip(rows // 32, 16, 256 if rows < 1_000_000 else 1024))
+        steps = max(math.ceil(rows / batch), 32)
+        epochs = train.epochs or int(np.clip(30_000_000 // rows, 3, 100))
+        hidden, augment = (128, 64), ()
+    hidden = hidden if model.hidden is None else model.hidden
+    dropout = 0.3 if shape else 0.1 if min(hidden, default=0) >= 32 else 0
+    return Recipe(
+        kind="function" if model.function else kind,
+        image_shape=shape,
+        hidden=hidden,
+        dropout=dropout if model.dropout is None else model.dropout,
+        backbone=(model.backbone or DEFAULT_BACKBONE) if pretrained and not model.function else None,
+        augment=augment if train.augment is None else train.augment,
+        epochs=epochs,
+        frozen_epochs=math.ceil(epochs / 3) if pretrained and not model.function else 0,
+        steps=steps,
+        batch_size=batch,
+        learning_rate=0.003 if train.learning_rate is None else train.learning_rate,
+        schedule="cosine" if shape else "plateau",
+        patience=train.patience or (epochs if shape else 6),
+        seed=train.seed,
+    )
+
+
+def backbone_file(spec: Spec, backbone: str) -> Path:
+    """The weights, from a folder or file of that name, else from Hugging Face (once; it keeps them in its cache)."""
+    local = spec.resolve(backbone)
+    if local.exists() or backbone.count("/") != 1 or backbone.startswith((".", "/", "~")):
+        path = local if local.is_file() else local / WEIGHTS_FILE
+        if not path.is_file():
+            raise SpecError(f"{spec.file.name}: model.backbone is {quote(backbone)}, and there is no {path}.")
+        return path
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(backbone, WEIGHTS_FILE)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(backbone, WEIGHTS_FILE))
+    except Exception as error:  # The client raises its own errors, its HTTP library's, and OSError.
+        raise StageError(
+            f"The pretrained weights {quote(backbone)} could not be had from Hugging Face "
+            f"({type(error).__name__}: {str(error).strip().splitlines()[0]}). Either download that model's "
+            f"{WEIGHTS_FILE} elsewhere and set model.backbone to its folder, or train without it: "
+            "model: {kind: cnn}, or model: {pretrained: false}."
+        ) from None
+
+
+def _kind_and_shape(
+    spec: Spec, examples: ExamplesSummary, baseline: Signature | None
+) -> tuple[Literal["mlp", "cnn", "resnet"], tuple[int, ...]]:
+    model = spec.model
+    kind = model.kind or ("resnet" if model.model_fields_set & {"backbone", "pretrained"} else None)
+    if not examples.columns.has_images:
+        given = {f"a model of kind {kind}": kind not in (None, "mlp"), "data.image_size": spec.data.image_size}
+        for key, value in (given | {"train.augment": spec.train.augment}).items():
+            if value:
+                raise SpecError(f"{spec.file.name}: {key} is for images, and the data is a table. Remove it.")
+        return "mlp", ()
+
+    traits = examples.train.columns
+    size = height, width = max(4, int(traits[HEIGHT].median)), max(4, int(traits[WIDTH].median))
+    if min(size) > _PHOTOS_FROM or max(size) > 4 * _LARGEST_DEFAULT_SIDE:
+        size = (int(np.clip(32 * round(math.sqrt(height * width) / 32), 64, _LARGEST_DEFAULT_SIDE)),) * 2
+    before = baseline.inputs[0].shape if baseline else ()  # An app relies on the size staying what it was.
+    size = spec.data.image_size or before[:2] or size  # type: ignore[assignment]
+    kind = kind or ("resnet" if min(size) > _PHOTOS_FROM else "cnn")
+    coloured = traits[COLOUR].maximum > 0 or before[2:] == (3,) or (kind == "resnet" and not model.function)
+    return kind, (*size, 3 if coloured else 1)

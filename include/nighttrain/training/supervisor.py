@@ -1,0 +1,184 @@
+"""Watching over `fit`: validation, the learning rate, early stopping, and a checkpoint after each epoch.
+
+Keras has a callback for each of these, but none of them keeps its state across a restart.
+"""
+
+import io
+import json
+import logging
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from nighttrain import progress
+from nighttrain.errors import StageError
+from nighttrain.store import Store
+from nighttrain.tasks import Outputs, Task
+from nighttrain.tasks.base import measure, take
+from nighttrain.training.feed import Feeder, Rows
+from nighttrain.training.network import Network
+from nighttrain.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+_PLATEAU_EPOCHS, _PLATEAU_FACTOR = 2, 0.3
+_FINE_TUNING_FACTOR = 0.1
+_MEASURED_ROWS = 5000
+
+
+@dataclass
+class State:
+    epoch: int = 0
+    """How many are done."""
+    best_loss: float = math.inf
+    best_epoch: int = 0
+    plateaus: int = 0
+    stopped: bool = False
+    history: list[dict[str, float | None]] = field(default_factory=list)
+
+
+class Scorer:
+    """The network's loss and outputs on rows in memory."""
+
+    def __init__(self, network: Network, task: Task, chunk_rows: int) -> None:
+        self._network, self._task, self._head, self._chunk_rows = network, task, task.head(), chunk_rows
+        inputs = {name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in network.model.input.items()}
+        self._forward = tf.function(lambda x: network.model(x, training=False), [inputs], autograph=False)
+
+    def __call__(self, rows: Rows) -> tuple[float, np.ndarray, Outputs]:
+        """The loss, the truth and the outputs."""
+        inputs, targets = rows
+        starts = range(0, len(targets), self._chunk_rows)
+        raw = tf.concat([self._forward(take(inputs, slice(at, at + self._chunk_rows))) for at in starts], 0)
+        loss = tf.reduce_mean(self._network.loss(tf.reshape(targets, [-1, 1]) if raw.shape[-1] == 1 else targets, raw))
+        outputs = {name: value.numpy() for name, value in self._head.outputs(raw, self._network.activated).items()}
+        return float(loss), self._head.truth(targets.numpy()), outputs
+
+    def metrics(self, truth: np.ndarray, outputs: Outputs) -> dict[str, float]:
+        some = slice(None, None, math.ceil(len(truth) / _MEASURED_ROWS))
+        return {name: v for name, v in measure(self._task, truth[some], take(outputs, some)).items() if v is not None}
+
+
+class Supervisor(keras.callbacks.Callback):
+    """Goes first among the callbacks, so that the others see the validation figures in their logs."""
+
+    def __init__(
+        self, network: Network, feeder: Feeder, scorer: Scorer, validation: Rows, recipe: Recipe, own_rate: bool
+    ) -> None:
+        super().__init__()
+        self.network, self.feeder, self.scorer, self.validation, self.recipe = (
+            network,
+            feeder,
+            scorer,
+            validation,
+            recipe,
+        )
+        self.state = State()
+        self.best_weights: list[np.ndarray] = []
+        self._own_rate = own_rate
+        self._last_rate: float | None = None
+
+    def on_train_begin(self, logs: dict | None = None) -> None:
+        self.feeder.epoch.assign(self.state.epoch)
+        self._last_rate = None
+
+    def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
+        if self._own_rate:
+            return
+        rate, optimizer = self._learning_rate(epoch), self.model.optimizer
+        if self._last_rate is not None and not math.isclose(
+            float(optimizer.learning_rate), self._last_rate, rel_tol=1e-5
+        ):
+            self._own_rate = True  # One of the user's callbacks has taken over.
+            return
+        optimizer.learning_rate = self._last_rate = rate
+
+    def on_train_batch_end(self, batch: int, logs: dict | None = None) -> None:
+        steps = self.recipe.steps
+        what = f"Training, epoch {self.state.epoch + 1} of at most {self.recipe.epochs}"
+        progress.report(what, min(batch + 1, steps), steps)
+
+    def on_epoch_end(self, epoch: int, logs: dict) -> None:
+        state = self.state
+        loss, truth, outputs = self.scorer(self.validation)
+        rate = float(self.model.optimizer.learning_rate)
+        if not (math.isfinite(logs["loss"]) and math.isfinite(loss)):
+            raise StageError(
+                f"The loss became {logs['loss'] if math.isfinite(loss) else loss} in epoch {epoch + 1}. The inputs and "
+                f"the label are scaled and finite, so the likely cause is the learning rate, {rate:g}: try a tenth of "
+                "it. In a model or loss of your own, look also for a log, a root or a division that can meet zero."
+            )
+        logs |= {f"val_{name}": value for name, value in {"loss": loss, **self.scorer.metrics(truth, outputs)}.items()}
+        logs["learning_rate"] = rate
+        state.epoch = epoch + 1
+        state.history.append({name: float(value) for name, value in logs.items()})
+        if loss < state.best_loss:
+            self.best_weights = self.network.weights()
+            if loss < state.best_loss - 1e-4:
+                state.best_epoch = state.epoch
+            state.best_loss = loss
+        waited = state.epoch - state.best_epoch
+        state.plateaus += waited > 0 and waited % _PLATEAU_EPOCHS == 0
+        self.model.stop_training |= waited >= self.recipe.patience and state.epoch > self.recipe.frozen_epochs
+        self.feeder.epoch.assign(state.epoch)
+
+    def _learning_rate(self, epoch: int) -> float:
+        recipe = self.recipe
+        if recipe.schedule == "plateau":
+            return recipe.learning_rate * _PLATEAU_FACTOR**self.state.plateaus
+        if epoch < recipe.frozen_epochs:
+            return recipe.learning_rate
+        done = (epoch - recipe.frozen_epochs) / (recipe.epochs - recipe.frozen_epochs)
+        return (
+            recipe.learning_rate
+            * (_FINE_TUNING_FACTOR if recipe.frozen_epochs else 1)
+            * (1 + math.cos(math.pi * done))
+            / 2
+        )
+
+
+class Checkpoint(keras.callbacks.Callback):
+    """Goes last among the callbacks. Its key holds the fingerprint, so it is found only by the very same work."""
+
+    def __init__(self, store: Store, key: str, supervisor: Supervisor) -> None:
+        super().__init__()
+        self._store, self._key, self._supervisor = store, key, supervisor
+        self._stored: dict[str, list[np.ndarray]] = {}
+        if content := store.read(key):
+            with np.load(io.BytesIO(content)) as arrays:
+                supervisor.state = State(**json.loads(str(arrays["state"])))
+                for name in sorted(set(arrays.files) - {"state"}):
+                    self._stored.setdefault(name.partition("-")[0], []).append(arrays[name])
+            supervisor.best_weights = self._stored.pop("best")
+            log.info("Carrying on after epoch %d, from the checkpoint of an earlier try.", supervisor.state.epoch)
+
+    def on_train_begin(self, logs: dict | None = None) -> None:
+        if not self._stored:
+            return
+        new_phase = self._supervisor.state.epoch == self._supervisor.recipe.frozen_epochs  # It has a new optimizer.
+        for group, variables in self._variables().items():
+            if not (group == "optimizer" and new_phase):
+                for variable, value in zip(variables, self._stored.get(group, []), strict=True):
+                    variable.assign(value)
+        self._stored = {}
+
+    def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
+        supervisor = self._supervisor
+        supervisor.state.stopped = bool(self.model.stop_training)
+        groups: dict[str, list[Any]] = {"best": supervisor.best_weights, **self._variables()}
+        arrays: dict[str, Any] = {
+            f"{g}-{i:05d}": np.asarray(v) for g, values in groups.items() for i, v in enumerate(values)
+        }
+        content = io.BytesIO()
+        np.savez(content, state=json.dumps(asdict(supervisor.state)), **arrays)
+        self._store.replace(self._key, content.getvalue())
+
+    def _variables(self) -> dict[str, list[keras.Variable]]:
+        weights = self._supervisor.network.variables()
+        known = set(map(id, weights))
+        random = [variable for variable in self.model.variables if id(variable) not in known]
+        return {"weights": weights, "random": random, "optimizer": self.model.optimizer.variables}

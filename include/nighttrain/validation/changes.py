@@ -1,0 +1,39 @@
+"""The run's columns against the baseline's, and its newest day against the data date."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from nighttrain.data.examples import ExamplesSummary
+from nighttrain.errors import counted, listing, quote
+from nighttrain.validation.findings import Finding
+
+
+def schema_changes(examples: ExamplesSummary, baseline: ExamplesSummary, name: str) -> Iterator[Finding]:
+    now, before = examples.columns, baseline.columns
+    added = [column.name for column in now.features if not before.column(column.name)]
+    for column in (*before.features, before.label):
+        current = now.column(column.name)
+        if column == before.label and now.label.name != column.name:
+            problem = f"predicts {quote(column.name)}, and the label is now {quote(now.label.name)}"
+        elif current is None:
+            renamed = f" (new columns: {listing(added, 5)})" if added else ""
+            problem = f"needs the column {quote(column.name)}, which is now missing or dropped{renamed}"
+        elif current.type != column.type:
+            problem = f"reads {quote(column.name)} as a {column.type}, and it is now a {current.type}"
+        else:
+            continue
+        yield Finding(kind="changed", message=f"The baseline ({name}) {problem}, so the two cannot be compared.")
+    if added:
+        yield Finding(kind="advice", message=f"New since the baseline, and used as features: {listing(added)}.")
+    if baseline.classes and (classes := [label for label in examples.classes if label not in baseline.classes]):
+        yield Finding(kind="advice", message=f"New classes since the baseline: {listing(classes)}.")
+
+
+def lateness(examples: ExamplesSummary, last_day: date) -> Iterator[Finding]:
+    newest = max(examples.recent, default=last_day)
+    if newest < last_day:
+        message = (
+            f"There are no rows for {last_day}. The newest are of {newest}, {counted((last_day - newest).days, 'day')} "
+            "earlier. If that day's data is late, run again when it has arrived."
+        )
+        yield Finding(kind="late", message=message)

@@ -1,0 +1,116 @@
+"""The schema as YAML that a person can read, edit, commit and name in `validate.schema`."""
+
+import json
+from collections.abc import Iterator
+from typing import Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from nighttrain.data.examples import ExamplesSummary
+from nighttrain.data.schema import Column, Schema
+from nighttrain.data.statistics import ColumnStatistics
+from nighttrain.errors import SpecError, listing, quote
+from nighttrain.spec import Spec
+from nighttrain.spec.load import validated
+from nighttrain.spec.section import Keyword, Section, Several, Text
+from nighttrain.spec.yaml_file import YamlFile
+from nighttrain.validation.findings import Finding
+
+SCHEMA_FILE = "schema.yaml"
+
+_PREAMBLE = """\
+# The columns that a run expects. To hold every run to them, commit this file and name it in validate.schema.
+# A column may also have bounds, as in {type: number, min: 0, max: 120} or {type: category, values: [a, b]}.
+"""
+
+
+class Rule(Section):
+    type: Keyword[Literal["number", "category", "date", "image"]]
+    min: float | None = None
+    max: float | None = None
+    values: Several[Text] | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for keys, kind in (({"min", "max"}, "number"), ({"values"}, "category")):
+            if self.type != kind and (given := keys & self.model_fields_set):
+                raise ValueError(f"{min(given)} is for the type {kind}, and this column is a {self.type}.")
+        return self
+
+
+class ReviewedSchema(Section):
+    label: Text
+    columns: dict[Text, Rule]
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _plain_types(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        return {name: {"type": rule} if isinstance(rule, str) else rule for name, rule in given.items()}
+
+    @model_validator(mode="after")
+    def _lists_its_label(self) -> Self:
+        if self.label not in self.columns:
+            raise ValueError(f"the label {quote(self.label)} is not among the columns. Add it.")
+        return self
+
+    def as_schema(self) -> Schema:
+        columns = {name: Column(name=name, type=rule.type) for name, rule in self.columns.items()}
+        return Schema(label=columns.pop(self.label), features=tuple(columns.values()))
+
+    def violations(self, examples: ExamplesSummary, file: str) -> Iterator[Finding]:
+        statistics = examples.overall.columns
+        for name, rule in self.columns.items():
+            column = examples.columns.column(name)
+            if column is None:
+                problems = ["the data does not have it, or data.drop names it"]
+            elif column.type != rule.type:
+                problems = [f"it should be a {rule.type}, and the spec makes it a {column.type}"]
+            else:
+                problems = list(_out_of_bounds(rule, statistics.get(column.name, ColumnStatistics())))
+            for problem in problems:
+                message = f"{file}, column {quote(name)}: {problem}. Correct the data or the schema."
+                yield Finding(kind="broken", message=message)
+
+
+def load_reviewed(spec: Spec) -> ReviewedSchema | None:
+    if not spec.validation.schema_file:
+        return None
+    path = spec.resolve(spec.validation.schema_file)
+    file = YamlFile.read(path, "schema")
+    if not isinstance(file.content, dict):
+        raise SpecError(
+            f"{path}: expected a schema with the keys label and columns, like the {SCHEMA_FILE} of a release."
+        )
+    return validated(ReviewedSchema, file)
+
+
+def schema_yaml(examples: ExamplesSummary) -> str:
+    schema, statistics = examples.columns, examples.overall.columns
+    lines = [f"label: {_scalar(schema.label.name)}", "columns:"]
+    for column in (*schema.features, schema.label):
+        seen = statistics.get(column.name, ColumnStatistics())
+        notes = [f"{seen.missing_share:.1%} missing"] if seen.missing else []
+        if seen.count and column.type != "date":
+            notes.insert(0, listing(seen.categories, 5) if seen.categories else f"{seen.minimum:g} to {seen.maximum:g}")
+        lines.append(
+            f"  {_scalar(column.name)}: {{type: {column.type}}}" + (f"  # {'; '.join(notes)}" if notes else "")
+        )
+    return _PREAMBLE + "\n".join(lines) + "\n"
+
+
+def _scalar(text: str) -> str:
+    return text if text.isidentifier() and text.lower() != "null" else json.dumps(text, ensure_ascii=False)
+
+
+def _out_of_bounds(rule: Rule, seen: ColumnStatistics) -> Iterator[str]:
+    def beyond(value: float, bound: float) -> bool:
+        return value > bound + 1e-7 * abs(bound)  # Records hold fractions as float32.
+
+    if seen.count and rule.min is not None and beyond(-seen.minimum, -rule.min):
+        yield f"expected at least {rule.min:g}, got {seen.minimum:g}"
+    if seen.count and rule.max is not None and beyond(seen.maximum, rule.max):
+        yield f"expected at most {rule.max:g}, got {seen.maximum:g}"
+    if rule.values is not None and (others := [value for value in seen.categories if value not in rule.values]):
+        yield f"expected one of {listing(rule.values)}, got {listing(others, 5)}"

@@ -1,0 +1,182 @@
+"""Child processes that do the work which needs TensorFlow or LiteRT.
+
+The process that runs a pipeline imports neither. So native code that aborts or hangs takes down only a worker, and
+the run still gets its record and report; TensorFlow is imported once however many stages need it; and a `.tflite`
+file is scored where TensorFlow cannot lend it an op.
+"""
+
+import io
+import logging
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+from typing import IO, Any, ParamSpec, TypeVar
+
+from nighttrain import progress
+from nighttrain.errors import NighttrainError, StageError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class WorkerDied(StageError):
+    """A worker ended, or was ended, in the middle of a call."""
+
+
+class Worker:
+    """A process that calls functions for us. It starts on first use, and again after it has died."""
+
+    def __init__(self, name: str, forbidden_imports: tuple[str, ...] = ()) -> None:
+        self.name = name
+        self._forbidden = forbidden_imports
+        self._running: tuple[subprocess.Popen[bytes], Connection, IO[bytes]] | None = None
+
+    def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call a module-level function in the worker. Its logs, progress and errors arrive here."""
+        return self.call_within(None, function, *args, **kwargs)
+
+    def call_within(self, seconds: float | None, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Like `call`, but a worker that has not answered in time is ended."""
+        connection = self._connection()
+        deadline = None if seconds is None else time.monotonic() + seconds
+        try:
+            connection.send((function, args, kwargs))
+            kind, value = self._answer(connection, deadline)
+        except TimeoutError:
+            self.stop()
+            raise WorkerDied(f"The {self.name} process gave no answer in {seconds:g} s, and was ended.") from None
+        except (EOFError, ConnectionError):
+            raise WorkerDied(self._post_mortem()) from None
+        except BaseException:
+            self.stop()  # It is in the middle of a call that nobody waits for any more.
+            raise
+        if kind == "error":
+            raise value
+        return value
+
+    def stop(self) -> None:
+        if self._running:
+            process, connection, output = self._running
+            self._running = None
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.communicate()
+            connection.close()
+            output.close()
+
+    def _connection(self) -> Connection:
+        if not self._running:
+            ours, theirs = Pipe()
+            output = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
+            with theirs:
+                serve = f"from {__name__} import _serve; _serve({theirs.fileno()}, {self._forbidden!r})"
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-c", serve],
+                    stdin=subprocess.PIPE,
+                    stdout=output,
+                    stderr=output,
+                    pass_fds=[theirs.fileno()],
+                    process_group=0,
+                    env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))} | _ENVIRONMENT,
+                )
+            self._running = process, ours, output
+        return self._running[1]
+
+    @staticmethod
+    def _answer(connection: Connection, deadline: float | None) -> tuple[str, Any]:
+        while connection.poll(None if deadline is None else max(0, deadline - time.monotonic())):
+            kind, value = connection.recv()
+            if kind == "log":
+                name, level, message = value
+                logging.getLogger(name).log(level, "%s", message)
+            elif kind == "progress":
+                progress.report(value.what, value.done, value.total)
+            else:
+                return kind, value
+        raise TimeoutError
+
+    def _post_mortem(self) -> str:
+        assert self._running
+        process, _, output = self._running
+        status = process.wait()
+        output.seek(max(0, output.seek(0, os.SEEK_END) - 2000))
+        last_words = "\n".join(output.read().decode(errors="replace").strip().splitlines()[-6:])
+        self.stop()
+        how = f"was ended by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+        if status == -signal.SIGKILL:
+            return f"The {self.name} process {how}. If nobody ended it, the machine ran out of memory."
+        return f"The {self.name} process {how}." + (f" Its last output:\n{last_words}" if last_words else "")
+
+
+_ENVIRONMENT = {"KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "2"}
+
+TENSORFLOW = Worker("TensorFlow")
+LITERT = Worker("LiteRT", forbidden_imports=("tensorflow", "keras"))
+
+
+def stop_workers() -> None:
+    TENSORFLOW.stop()
+    LITERT.stop()
+
+
+class _ToParent(logging.Handler):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__()
+        self._connection = connection
+        self._sending = threading.Lock()
+
+    def send(self, kind: str, value: object) -> None:
+        with self._sending:
+            self._connection.send((kind, value))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.send("log", (record.name, record.levelno, record.getMessage()))
+
+
+class _PrintsToLog(io.TextIOBase):
+    """What the user's code prints belongs in the run's log."""
+
+    _line = ""
+
+    def write(self, text: str) -> int:
+        *lines, self._line = (self._line + text).split("\n")
+        for line in filter(str.strip, lines):
+            logging.getLogger(__name__).info("%s", line)
+        return len(text)
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)  # Returns when the parent's end of the pipe closes, however the parent ended.
+    os.killpg(0, signal.SIGKILL)
+
+
+def _serve(descriptor: int, forbidden_imports: tuple[str, ...]) -> None:
+    sys.modules.update(dict.fromkeys(forbidden_imports))  # type: ignore[arg-type]
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    connection = Connection(descriptor)
+    parent = _ToParent(connection)
+    logger = logging.getLogger("nighttrain")
+    logger.addHandler(parent)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    sys.stdout = _PrintsToLog()
+    with progress.shown_by(lambda update: parent.send("progress", update)):
+        while True:
+            function, args, kwargs = connection.recv()
+            try:
+                parent.send("result", function(*args, **kwargs))
+            except (NighttrainError, OSError) as error:
+                parent.send("error", error)
+            except Exception as error:
+                # The error itself may not survive pickling, or may import TensorFlow when it is unpickled.
+                crash = StageError(f"{type(error).__name__}: {error}")
+                crash.add_note(traceback.format_exc())
+                parent.send("error", crash)

@@ -1,0 +1,78 @@
+"""From specs to DAGs. This runs at every parse, so it reads nothing but the specs and imports nothing heavy."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from airflow.sdk import DAG, CronTriggerTimetable, chain
+
+from nighttrain.errors import SpecError
+from nighttrain.pipeline import STAGES
+from nighttrain.spec import Spec, load_spec
+from nighttrain.spec.yaml_file import YamlFile
+from nighttrain_airflow import operators
+from nighttrain_airflow.conf import params
+
+_RETRIES = {"retries": 2, "retry_delay": timedelta(seconds=10), "retry_exponential_backoff": 4.0}
+
+
+def build_dag(spec: Spec | str | Path) -> DAG:
+    """The nightly DAG of one spec. Its id is the spec's name, and its task ids are the stages'.
+
+    Example::
+
+        dag = build_dag("/opt/airflow/include/pipelines/churn.yaml")
+    """
+    spec = spec if isinstance(spec, Spec) else load_spec(spec)
+    with DAG(
+        spec.name,
+        description=f"Retrains a {spec.task} model on {spec.data.source}.",
+        schedule=CronTriggerTimetable(spec.schedule, timezone=spec.timezone) if spec.schedule else None,
+        catchup=False,
+        params=params(),
+        default_args=_RETRIES,
+        tags={"nighttrain", spec.task},
+    ) as dag:
+        chain(*(getattr(operators, f"{stage.capitalize()}Operator")(spec=spec) for stage in STAGES))
+    return dag
+
+
+def load_dags(folder: str | Path) -> dict[str, DAG]:
+    """A DAG for each valid spec in a folder, by id. Called in a DAG file, it is all that the file needs.
+
+    It does not raise for a broken spec, since Airflow would then drop the others too. `check_specs` reports those.
+    """
+    return {spec.name: build_dag(spec) for spec in _specs(Path(folder))[0]}
+
+
+def check_specs(folder: str | Path) -> None:
+    """Raise if a spec is broken. Call it in a DAG file of its own, and Airflow shows the message as an import error."""
+    if errors := _specs(Path(folder))[1]:
+        raise SpecError("\n".join(errors))
+
+
+def _specs(folder: Path) -> tuple[list[Spec], list[str]]:
+    if not folder.is_dir():
+        return [], [f"{folder}: expected a folder of specs, and there is none."]
+    specs: dict[str, Spec] = {}
+    errors = []
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() not in (".yaml", ".yml") or path.name.startswith("."):
+            continue
+        try:
+            spec = load_spec(path)
+        except SpecError as error:
+            if not _is_schema(path):
+                errors.append(str(error))
+            continue
+        if (first := specs.setdefault(spec.name, spec)) is not spec:
+            errors.append(f"{path}: the name {spec.name} is taken by {first.file.name}. Give each pipeline its own.")
+    return list(specs.values()), errors
+
+
+def _is_schema(path: Path) -> bool:
+    """A reviewed schema may stand beside the specs."""
+    try:
+        content = YamlFile.read(path, "spec").content
+    except SpecError:
+        return False
+    return isinstance(content, dict) and set(content) == {"label", "columns"}
