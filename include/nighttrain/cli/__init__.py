@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nighttrain import __version__
-from nighttrain.cli import console, data, releases, running, servers
+from nighttrain.cli import console, data, inspect, releases, running, servers
 from nighttrain.worker import stop_workers
 
 app = typer.Typer(
@@ -15,8 +15,16 @@ app = typer.Typer(
 
 for panel, commands in {
     "Getting started": [data.init, data.example, data.check, data.preview],
-    "Running": [running.run, running.predict, servers.up, servers.tensorboard],
-    "Releases": [releases.releases, releases.fetch, releases.rollback, releases.lineage, releases.prune],
+    "Running": [running.run, running.predict, running.backtest, servers.up, servers.tensorboard],
+    "Releases": [
+        releases.releases,
+        releases.fetch,
+        releases.rollback,
+        releases.lineage,
+        releases.prune,
+        releases.adopt,
+        inspect.inspect,
+    ],
 }.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)  # type: ignore[type-var]

@@ -8,6 +8,7 @@ import typer
 from nighttrain.cli import console
 from nighttrain.cli.options import Json, SpecPath, StoreOption, Version, open_pipeline, user_name
 from nighttrain.errors import counted
+from nighttrain.spec.dates import data_date
 
 
 def releases(spec_path: SpecPath, store_path: StoreOption = None, as_json: Json = False) -> None:
@@ -104,3 +105,22 @@ def prune(
         f"{pruned.bytes / 1e6:,.1f} MB. "
         f"Releases among them: {', '.join(map(str, pruned.releases)) or 'none'}."
     )
+
+
+def adopt(
+    spec_path: SpecPath,
+    model: Annotated[Path, typer.Argument(help="A SavedModel folder or a .tflite file.")],
+    day: Annotated[str, typer.Option("--date", metavar="DAY", help="The last day of data that it was trained on.")],
+    classes: Annotated[
+        str, typer.Option(metavar="A,B", help="Its classes, in order. Default: its labels.txt, else sorted.")
+    ] = "",
+    store_path: StoreOption = None,
+) -> None:
+    """Make a model that is already in production the first release, so that the first night has to match it."""
+    from nighttrain.pipeline import adopt as adoption
+
+    spec, store = open_pipeline(spec_path, store_path)
+    names = [name.strip() for name in classes.split(",") if name.strip()]
+    with console.progress_bar():
+        release = adoption.adopt(spec, store, model.absolute(), data_date(spec, day), names, user_name())
+    console.out.print(f"Adopted {model} as release {release.version}. {' '.join(release.manifest.reasons)}")

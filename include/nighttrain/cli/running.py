@@ -1,4 +1,4 @@
-"""`run` and `predict`."""
+"""`run`, `predict` and `backtest`."""
 
 import csv
 import re
@@ -93,6 +93,50 @@ def predict(
         draft.replace(output)
     unread = f" {counted(errors, 'row')} could not be read; the error column says why." if errors else ""
     console.out.print(f"Wrote {counted(rows, 'row')} to {output}, from release {release.version} ({runtime}).{unread}")
+
+
+def backtest(
+    spec_path: SpecPath,
+    first: Annotated[str, typer.Option("--from", metavar="DAY", help="The first night's data date.")],
+    last: Annotated[str, typer.Option("--to", metavar="DAY", help="No night is later.")],
+    every: Annotated[
+        int, typer.Option(min=1, max=3650, metavar="DAYS", help="The days from one night to the next.")
+    ] = 1,
+    output: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Default: NAME-backtest.html here.")] = None,
+    overrides: Overrides = None,
+    store_path: Annotated[str | None, typer.Option("--store", hidden=True)] = None,
+    as_json: Json = False,
+) -> None:
+    """Replay a range of nights in a scratch store, and plot how each release did on the days that followed."""
+    spec, _ = open_pipeline(spec_path, store_path, overrides)
+    days = data_date(spec, first), data_date(spec, last)
+    output = (output or Path(f"{spec.name}-backtest.html")).absolute()
+    if output.is_dir() or not output.parent.is_dir():
+        raise SpecError(f"--output expects a file in a folder that exists, got {output}.")
+
+    from nighttrain.evaluation.gate import number
+    from nighttrain.pipeline import backtest as replay
+    from nighttrain.reports.pages import backtest_page
+
+    with console.progress_bar():
+        result = replay.backtest(spec, *days, every).model_copy(update={"report": str(output)})
+    output.write_text(backtest_page(result), "utf-8")
+    if as_json:
+        console.print_json(result.model_dump(mode="json"))
+        return
+    rows = [
+        (n.data_date, n.outcome, n.release, n.rows, number(n.score), number(n.first_release_score))
+        for n in result.nights
+    ]
+    console.show_table(
+        ["data date", "outcome", "release", "rows after", result.metric or "score", "first release"], rows
+    )
+    if means := result.means:
+        console.out.print(
+            f"Mean {result.metric}: {number(means['retrained'])} retrained, "
+            f"{number(means['first_release'])} for the first release."
+        )
+    console.out.print(f"Report: {output}")
 
 
 def _as_text(cell: object) -> object:

@@ -57,6 +57,11 @@ class Evidence(BaseModel):
     def share(self, kind: ColumnType) -> float:
         return max(self.readable[spelling] for spelling in SPELLINGS[kind]) / max(self.present, 1)
 
+    @property
+    def varied(self) -> bool:
+        """Whether its quantities are too many to be names."""
+        return len(self.quantities) > min(_FEW - 1, (self.present - 1) / 2)
+
     def favoured(self, kind: ColumnType) -> str | None:
         """The spelling that reads more cells than the other."""
         first, second = SPELLINGS[kind]
@@ -71,11 +76,11 @@ class Evidence(BaseModel):
         if self.images:
             return "image"
         # A few odd cells among quantities are faults to report. Among 0, 1 and 2, a "3+" is one more category.
-        varied = len(self.quantities) > min(_FEW - 1, (self.present - 1) / 2)
         kinds: tuple[ColumnType, ...] = ("date", "number")
         for kind in kinds:
             share = self.share(kind)
-            odd_cells_only = share > 0.5 and varied and (len(self.words) <= 3 or share >= 0.9)
+            few_words = len(self.words) <= 3 and share > (0.5 if self.present >= 10 else 0.7)
+            odd_cells_only = self.varied and (few_words or share >= 0.9)
             if (share >= 0.98 or odd_cells_only) and not (kind == "number" and self.codes):
                 return kind
         return "category"

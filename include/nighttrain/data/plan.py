@@ -163,17 +163,20 @@ def _type_of(
         return before.type
     if likely == "category":
         _require_agreement(name, surveyed)
-        warnings += unit_warnings(name, evidence)
+        warnings += category_warnings(name, evidence)
     return likely or "number"
 
 
-def unit_warnings(name: str, evidence: Evidence) -> list[str]:
-    if evidence.with_units <= evidence.present / 2 or len(evidence.words) <= min(10, evidence.present / 2):
+def category_warnings(name: str, evidence: Evidence) -> list[str]:
+    """For a column that is read as categories and may have been meant as numbers."""
+    if evidence.likely_type() != "category" or evidence.codes or not evidence.words:
         return []
-    return [
-        f"Column {quote(name)} is read as categories, because its numbers have units, as in "
-        f"{quote(min(evidence.words))}. Remove the units to have it read as numbers."
-    ]
+    start, word = f"Column {quote(name)} is read as categories", quote(min(evidence.words))
+    if evidence.with_units > evidence.present / 2 and len(evidence.words) > min(10, evidence.present / 2):
+        return [f"{start}, because its numbers have units, as in {word}. Remove the units to have it read as numbers."]
+    if evidence.varied and (kind := next((kind for kind in SPELLINGS if _mostly(evidence, kind)), None)):
+        return [f"{start}: most of its cells are {kind}s, but many are like {word}. To settle it, set data.types."]
+    return []
 
 
 def _mostly(evidence: Evidence, kind: ColumnType) -> bool:

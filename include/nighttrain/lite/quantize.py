@@ -16,6 +16,9 @@ from nighttrain.worker import LITERT
 
 BITS = {"float32": 32, "float16": 16, "dynamic": 8, "int8": 8}
 
+# The converter states the runtime that the float file needs. These are the first with the kernels that quantizing adds.
+LOWEST_RUNTIME = {"float32": (1, 5, 0), "float16": (1, 15, 0), "dynamic": (2, 3, 0), "int8": (2, 3, 0)}
+
 _WITH_WEIGHTS = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "CONV_2D_TRANSPOSE")
 _BETWEEN_THEM = ("MAX_POOL_2D", "AVERAGE_POOL_2D", "PAD", "ADD", "MEAN")
 _IN_THE_NETWORK = r"^(?!.*prepare).*network_\d+/"
@@ -31,14 +34,14 @@ def _quantize(content: bytes, variant: str, calibration: Sequence[Tensors]) -> b
     recipe = quantizer.Quantizer(content)
     for name in _WITH_WEIGHTS:
         op = qtyping.TFLOperationName[name]
+        # One scale for each channel of a dense layer would need a runtime of 2.17 or later.
+        granularity = qtyping.QuantGranularity["TENSORWISE" if name == "FULLY_CONNECTED" else "CHANNELWISE"]
         if variant == "float16":
             recipe.add_weight_only_config(".*", op, 16, algorithm_key=algorithm_manager.AlgorithmName.FLOAT_CASTING)
         elif variant == "dynamic":
-            # One scale for each channel of a dense layer would need a runtime of 2.17 or later.
-            granularity = qtyping.QuantGranularity["TENSORWISE" if name == "FULLY_CONNECTED" else "CHANNELWISE"]
             recipe.add_dynamic_config(".*", op, 8, granularity)
         else:
-            recipe.add_static_config(".*", op, 8, 8)
+            recipe.add_static_config(".*", op, 8, 8, granularity)
     for name in _BETWEEN_THEM if variant == "int8" else ():
         recipe.add_static_config(_IN_THE_NETWORK, qtyping.TFLOperationName[name], 8, 8)
     ranges = _ranges(content, calibration) if variant == "int8" else None

@@ -34,15 +34,29 @@ class LiteModel:
 
 
 @lru_cache(maxsize=2)
-def _runner(path: Path, threads: int) -> Any:
+def _runner(path: Path, threads: int, modified: int) -> Any:
     from ai_edge_litert.interpreter import Interpreter
 
-    return Interpreter(model_content=path.read_bytes(), num_threads=threads).get_signature_runner()
+    interpreter = Interpreter(model_content=path.read_bytes(), num_threads=threads)
+    if signatures := list(interpreter.get_signature_list()):
+        return interpreter.get_signature_runner(signatures[0])
+
+    def without_signature(**feed: np.ndarray) -> Tensors:
+        inputs = {tensor["index"]: feed[tensor["name"]] for tensor in interpreter.get_input_details()}
+        for index, values in inputs.items():
+            interpreter.resize_tensor_input(index, values.shape)
+        interpreter.allocate_tensors()
+        for index, values in inputs.items():
+            interpreter.set_tensor(index, values)
+        interpreter.invoke()
+        return {tensor["name"]: interpreter.get_tensor(tensor["index"]) for tensor in interpreter.get_output_details()}
+
+    return without_signature
 
 
 def _run(path: Path, feed: Tensors, threads: int = 2) -> Tensors:
     try:
-        return _runner(path, threads)(**feed)
+        return _runner(path, threads, path.stat().st_mtime_ns)(**feed)
     except (RuntimeError, ValueError) as error:
         raise DoesNotRun(f"LiteRT cannot run {path.name}: {' '.join(str(error).split())}") from None
 

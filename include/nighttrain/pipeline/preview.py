@@ -12,7 +12,7 @@ import pyarrow as pa
 from nighttrain.data.cells.dates import iso
 from nighttrain.data.images import decode
 from nighttrain.data.ingestion import Ingestion
-from nighttrain.data.plan import pooled, spellings_of, unit_warnings, with_storage
+from nighttrain.data.plan import category_warnings, pooled, spellings_of, with_storage
 from nighttrain.data.readers import Source
 from nighttrain.data.rows import Parser
 from nighttrain.data.schema import Column, by_folded, fold
@@ -64,7 +64,7 @@ def look_at(path: Path, label: str | None = None) -> Look:
         evidence = pooled([found.evidence(name) for _, found in surveyed])
         kind = "category" if name == sources[0].label_column else evidence.likely_type() or "number"
         columns.append(with_storage(spec, Column(name=name, type=kind), surveyed))
-        for warning in unit_warnings(name, evidence):
+        for warning in category_warnings(name, evidence):
             log.warning("%s", warning)
     if not columns:
         raise DataError(f"{sources[0].name}: it has no rows. Expected rows of data.")

@@ -171,7 +171,8 @@ def explain(error: BaseException, stage: str) -> str:
 def _done(stage: str, step: Step) -> str:
     line = f"{stage}: {'reused' if step.cached else 'done'} in {step.seconds:.1f} s"
     if rows := step.rows:
-        line += f" ({rows.train:,} training, {rows.validation:,} validation and {rows.test:,} test rows; {rows.skipped:,} skipped)"
+        line += f" ({rows.train:,} training, {rows.validation:,} validation and {rows.test:,} test rows"
+        line += f"; {rows.skipped:,} skipped)"
     return line
 
 

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from nighttrain.data.images import RESIZING
 from nighttrain.evaluation.gate import number
 from nighttrain.releases.release import Manifest
-from nighttrain.tasks.signature import DTYPES
+from nighttrain.tasks.signature import DTYPES, MEANINGS
 
 
 def model_card(manifest: Manifest) -> str:
@@ -21,7 +21,7 @@ def model_card(manifest: Manifest) -> str:
     signature = manifest.model.signature
     template = environment.get_template("model_card.md.jinja")
     return template.render(
-        manifest=manifest, signature=signature, task=signature.task, dtypes=DTYPES, resizing=RESIZING
+        manifest=manifest, signature=signature, task=signature.task, dtypes=DTYPES, meanings=MEANINGS, resizing=RESIZING
     )
 
 

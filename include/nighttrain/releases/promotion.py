@@ -90,8 +90,8 @@ def _commit(history: History, proposal: Proposal) -> Release | None:
     )
     with drafting(store, f"{RELEASES}/{version}-") as draft:
         proposal.write_files(draft)
-        if classes := manifest.model.signature.task.class_names:
-            (draft.folder / LABELS).write_text("".join(f"{' '.join(name.splitlines())}\n" for name in classes), "utf-8")
+        if labels := manifest.model.signature.task.labels_text:
+            (draft.folder / LABELS).write_text(labels, "utf-8")
         (draft.folder / MODEL_CARD).write_text(model_card(manifest), "utf-8")
         (draft.folder / MANIFEST).write_bytes(manifest.model_copy(update={"files": draft.files()}).to_bytes())
     entry = Entry(

@@ -16,10 +16,11 @@ Runtime = Literal["savedmodel", "tflite"]
 
 def runner(release: Release, runtime: Runtime) -> Runner:
     """A release that was adopted as a `.tflite` has only that."""
-    saved_model = release.folder / SAVED_MODEL
+    model = release.manifest.model
+    run: Runner = LiteModel(release.folder / MAIN_FILE)
     if runtime == "savedmodel" and f"{SAVED_MODEL}/saved_model.pb" in release.manifest.files:
-        return SavedModel(saved_model)
-    return LiteModel(release.folder / MAIN_FILE)
+        run = SavedModel(release.folder / SAVED_MODEL)
+    return model.adapter.around(run, model.signature.task) if model.adapter else run
 
 
 def rival(role: str, release: Release | None, runtime: Runtime, examples: Examples, test: TestSet) -> Rival:

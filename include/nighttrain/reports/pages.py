@@ -1,7 +1,7 @@
 """The run's report and the pipeline's history, each one HTML file that needs nothing else."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -14,6 +14,7 @@ from nighttrain.evaluation.gate import number
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.lite.variants import Exported
 from nighttrain.reports import charts
+from nighttrain.reports.backtest import Backtest
 from nighttrain.reports.result import Outcome, Result
 from nighttrain.store import Record
 from nighttrain.tasks.base import Chart, Table
@@ -74,11 +75,18 @@ def history_page(pipeline: str, nights: Sequence[Night]) -> str:
     return _render("history.html", title=f"{pipeline}: history", nights=nights[::-1], metric=metric, picture=picture)
 
 
-def backtest_page(
-    pipeline: str, metric: str, series: Mapping[str, Sequence[tuple[date, float]]], rows: Sequence[Any]
-) -> str:
-    picture = charts.over_days(metric, series, charts.COLOURS, lines=True) if any(series.values()) else None
-    return _render("backtest.html", title=f"{pipeline}: backtest", metric=metric, picture=picture, nights=rows)
+def backtest_page(backtest: Backtest) -> str:
+    series = {
+        "retrained": [(n.data_date, n.score) for n in backtest.nights if n.score is not None],
+        "the first release": [
+            (n.data_date, n.first_release_score) for n in backtest.nights if n.first_release_score is not None
+        ],
+    }
+    picture = charts.over_days(backtest.metric or "", series, charts.COLOURS, lines=True) if backtest.means else None
+    title = f"{backtest.pipeline}: backtest"
+    return _render(
+        "backtest.html", title=title, metric=backtest.metric or "score", picture=picture, nights=backtest.nights
+    )
 
 
 def _losses(model: ModelSummary) -> Chart:

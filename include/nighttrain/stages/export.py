@@ -13,8 +13,9 @@ from nighttrain.evaluation.gate import Rival, judge
 from nighttrain.evaluation.test_set import Contender, TestSet
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.lite.convert import convert
-from nighttrain.lite.flatbuffer import lowest_runtime
-from nighttrain.lite.quantize import BITS, quantize
+from nighttrain.lite.inspection import describe
+from nighttrain.lite.metadata import with_metadata
+from nighttrain.lite.quantize import BITS, LOWEST_RUNTIME, quantize
 from nighttrain.lite.runtime import LiteModel
 from nighttrain.lite.variants import AGREEMENT, MAIN_FILE, Exported, Variant, flex_refusal, flex_warning, over_budget
 from nighttrain.releases.release import Release
@@ -81,9 +82,10 @@ class _Trial:
         path = folder / variant.file
         try:
             content = quantize(float_content, name, self._calibration() if name == "int8" else [])
+            content = with_metadata(content, self.spec.name, self.model.summary, LOWEST_RUNTIME[name])
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(content)
-            variant = Variant(name=name, size_bytes=len(content), min_runtime=lowest_runtime(content))
+            variant = Variant(name=name, size_bytes=len(content), min_runtime=describe(content, name).min_runtime)
             variant = self._scored(variant, LiteModel(path)) if self.runnable else variant
         except StageError as error:
             variant = variant.model_copy(update={"problems": [f"It could not be made or run. {error}"]})

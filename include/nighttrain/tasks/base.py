@@ -63,6 +63,11 @@ class Task(Record):
         return ()
 
     @property
+    def labels_text(self) -> str:
+        """The content of labels.txt."""
+        return "".join(f"{' '.join(name.splitlines())}\n" for name in self.class_names)
+
+    @property
     @abstractmethod
     def default_metric(self) -> str: ...
 
@@ -100,6 +105,14 @@ class Task(Record):
     @abstractmethod
     def details(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Chart | Table]:
         """What the report shows of some named models. The first is the candidate."""
+
+    @abstractmethod
+    def interpret(self, raw: np.ndarray, logits: bool) -> Outputs:
+        """The one output, of the shape (rows, units), of a model made elsewhere."""
+
+    def for_foreign_model(self, class_names: Sequence[str]) -> Self:
+        """The task as such a model has it, given its classes in its own order if they are known."""
+        return self
 
     def tuned(self, truth: np.ndarray, outputs: Outputs) -> Self:
         """The task with whatever it fits on the validation split after training."""

@@ -125,6 +125,31 @@ class Classification(Task):
     def details(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Chart | Table]:
         return class_details(self.classes, self.positive, truth, outputs)
 
+    def interpret(self, raw: np.ndarray, logits: bool) -> Outputs:
+        if raw.shape[1] == 1 and len(self.classes) == 2:
+            raw = np.concatenate([np.zeros_like(raw) if logits else 1 - raw, raw], axis=1)
+        if raw.shape[1] != len(self.classes):
+            raise SpecError(
+                f"The model gives {raw.shape[1]} values for each row, and there are {len(self.classes)} classes: "
+                f"{listing(self.classes)}. Name the model's own, in its order, with --classes."
+            )
+        scores = np.exp(raw - raw.max(axis=1, keepdims=True)) if logits else raw + 1e-30
+        return {PROBABILITIES: scores / scores.sum(axis=1, keepdims=True)}
+
+    def for_foreign_model(self, class_names: Sequence[str]) -> Self:
+        ours = {class_key(name): name for name in self.classes}
+        classes = tuple(ours.get(class_key(name), name) for name in class_names if name.strip()) or self.classes
+        if len(set(classes)) < len(classes) or not set(classes) >= set(self.classes):
+            raise SpecError(
+                f"The model's classes are {listing(classes)}, and must name each of the data's once: "
+                f"{listing(self.classes)}. Give them, in the model's order, with --classes."
+            )
+        counts = dict(zip(self.classes, self.counts, strict=True))
+        positive = (
+            classes.index(self.classes[self.positive]) if self.positive is not None and len(classes) == 2 else None
+        )
+        return type(self)(classes=classes, counts=tuple(counts.get(name, 0) for name in classes), positive=positive)
+
     def tuned(self, truth: np.ndarray, outputs: Outputs) -> Self:
         if self.aim is None:
             return self

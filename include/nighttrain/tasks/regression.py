@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from nighttrain.data.examples import ExamplesSummary
 from nighttrain.data.schema import ColumnType
-from nighttrain.errors import DataError, quote
+from nighttrain.errors import DataError, SpecError, quote
 from nighttrain.spec import Spec
 from nighttrain.tasks.base import Chart, Metric, Outputs, Table, Task
 
@@ -74,6 +74,11 @@ class Regression(Task):
 
     def same_answers(self, ours: Outputs, theirs: Outputs, bits: int) -> np.ndarray:
         return np.isclose(theirs[PREDICTION], ours[PREDICTION], rtol=1e-6, atol=_SAME_WITHIN[bits] * self.deviation)
+
+    def interpret(self, raw: np.ndarray, logits: bool) -> Outputs:
+        if raw.shape[1] != 1:
+            raise SpecError(f"The model gives {raw.shape[1]} values for each row, and regression needs one.")
+        return {PREDICTION: raw[:, 0]}
 
     def details(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Chart | Table]:
         shown = slice(None, None, max(1, len(truth) // 500))

@@ -14,9 +14,16 @@ from nighttrain.data.schema import Column, ColumnType, Schema
 from nighttrain.errors import quote
 from nighttrain.store import Artifact, Document, Record
 from nighttrain.tasks import AnyTask
+from nighttrain.tasks.foreign import Adapter
 
 MISSING_DATE = -(2**63)
 DTYPES: dict[ColumnType, str] = {"number": "float32", "category": "string", "date": "int64", "image": "uint8"}
+MEANINGS: dict[ColumnType, str] = {
+    "number": "the value as it is; NaN if missing",
+    "category": "UTF-8 text without padding; empty if missing",
+    "date": "whole seconds since 1970 in UTC, where a plain date is midnight in {timezone}; the least int64 if missing",
+    "image": "upright pixels from 0 to 255",
+}
 
 Feed = dict[str, np.ndarray]
 
@@ -79,6 +86,8 @@ class ModelSummary(Document):
     """The newest day among the rows that it trained on."""
     knows_its_rows: bool = True
     """Whether the ids of those rows are stored beside it."""
+    adapter: Adapter | None = None
+    """For an adopted model, whose inputs and outputs are its own."""
     trained_from: str = ""
     started_from: str | None = None
     """For a warm start: a digest of the data and settings, and the id of the model that it started from."""

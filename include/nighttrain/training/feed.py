@@ -73,11 +73,13 @@ class Records:
 
 
 class Feeder:
-    def __init__(self, records: Records, front: Front, head: Head, recipe: Recipe) -> None:
+    def __init__(
+        self, records: Records, front: Front, head: Head, recipe: Recipe, memory_bytes: int | None = None
+    ) -> None:
         self.records, self._front, self._head, self._recipe = records, front, head, recipe
         self._compact = front.compact([])
         self.epoch = tf.Variable(0, dtype=tf.int64, trainable=False)
-        self.most_in_memory = max(1, MEMORY_BYTES // records.row_bytes)
+        self.most_in_memory = max(1, (MEMORY_BYTES if memory_bytes is None else memory_bytes) // records.row_bytes)
         fits = records.count("train") <= self.most_in_memory
         self._cached = self.load("train", self.most_in_memory) if fits else None
 
@@ -118,9 +120,7 @@ class Feeder:
     def _from_memory(self, cached: Rows, seed: tf.Tensor) -> tf.data.Dataset:
         count, steps, size = self.records.count("train"), self._recipe.steps, self._recipe.batch_size
         passes = math.ceil(steps * size / count)
-        order = tf.numpy_function(
-            lambda s: _shuffled(s, count, passes)[: steps * size], [seed], tf.int32, stateful=False
-        )
+        order = _shuffled(seed, count, passes)[: steps * size]
         indices = tf.data.Dataset.from_tensor_slices(tf.reshape(order, [steps, size]))
         return self._in_chunks(indices, lambda rows: tf.nest.map_structure(lambda t: tf.gather(t, rows), cached))
 
@@ -129,8 +129,7 @@ class Feeder:
         record_bytes = max(1, sum(Path(file).stat().st_size for file in files) // self.records.count("train"))
         # Files are often sorted by class or by day, so many are read side by side.
         records = (
-            tf.data.Dataset.from_tensor_slices(files)
-            .shuffle(len(files), seed=seed + 1, reshuffle_each_iteration=False)
+            tf.data.Dataset.from_tensor_slices(tf.gather(files, _shuffled(seed, len(files))))
             .repeat()
             .interleave(
                 lambda file: tf.data.TFRecordDataset(file, buffer_size=1 << 18),
@@ -139,12 +138,13 @@ class Feeder:
             )
         )
         size, steps = self._recipe.batch_size, self._recipe.steps
-        buffer = int(np.clip(100_000_000 // record_bytes, 256, 200_000))
-        batches = (
-            records.take(size * steps)
-            .shuffle(buffer, seed=seed + 1, reshuffle_each_iteration=False)
-            .batch(size, drop_remainder=True)
-        )
+
+        def mixed(number: tf.Tensor, block: tf.Tensor) -> tf.data.Dataset:
+            shuffled = tf.gather(block, _shuffled(seed + number * 2**48, tf.size(block)))
+            return tf.data.Dataset.from_tensor_slices(tf.reshape(shuffled, [-1, size]))
+
+        block_rows = size * math.ceil(np.clip(100_000_000 // record_bytes, 256, 200_000) / size)
+        batches = records.take(size * steps).batch(block_rows).prefetch(1).enumerate().flat_map(mixed)
 
         def parse(serialized: tf.Tensor) -> Rows:
             rows = self._rows(tf.reshape(serialized, [-1]))
@@ -163,9 +163,14 @@ def thinned(rows: Rows, most: int) -> Rows:
     return tf.nest.map_structure(lambda tensor: tensor[::step], rows)
 
 
-def _shuffled(seed: int, count: int, passes: int) -> np.ndarray:
-    random = np.random.default_rng(int(seed))
-    return np.concatenate([random.permutation(count).astype(np.int32) for _ in range(passes)])
+def _shuffled(seed: tf.Tensor, count: int | tf.Tensor, passes: int = 1) -> tf.Tensor:
+    """The numbers below `count` in random order, so many times over."""
+
+    def draw(seed: int, count: int) -> np.ndarray:
+        random = np.random.default_rng(int(seed))
+        return np.concatenate([random.permutation(int(count)).astype(np.int32) for _ in range(passes)])
+
+    return tf.ensure_shape(tf.numpy_function(draw, [seed, count], tf.int32, stateful=False), [None])
 
 
 def _raw(item: Input, values: tf.Tensor) -> tf.Tensor:

@@ -23,6 +23,7 @@ from nighttrain.training.board import Board
 from nighttrain.training.feed import Feeder, Records
 from nighttrain.training.job import Job, WarmStart
 from nighttrain.training.network import Network, build_network
+from nighttrain.training.recipe import Recipe
 from nighttrain.training.saving import rounded, save_model
 from nighttrain.training.supervisor import Checkpoint, Scorer, Supervisor
 
@@ -38,14 +39,37 @@ def fit(job: Job) -> ModelSummary:
         return _Training(job).run()
 
 
+def devices() -> list[tf.config.LogicalDevice]:
+    return tf.config.list_logical_devices("GPU")
+
+
+def fit_front(records: Records, recipe: Recipe) -> Front:
+    signature = records.signature
+    if recipe.image_shape:
+        return ImageFront(input=signature.inputs[0].name, shape=recipe.image_shape, augment=recipe.augment)
+    sample = records.sample(min(_FITTED_ON_ROWS, 20_000_000 // len(signature.inputs)))
+    return TableFront.fit(signature, sample, records.examples.summary.train)
+
+
+def compile_network(network: Network, recipe: Recipe) -> None:
+    optimizer = network.optimizer or keras.optimizers.Adam(recipe.learning_rate)
+    # Keras's loop of several steps in one call fails when the batch is shared among devices.
+    together = 1 if tf.distribute.has_strategy() else 4 if recipe.image_shape else 64
+    network.model.compile(optimizer, network.loss, steps_per_execution=together, jit_compile=False)
+    if not network.model.optimizer.built:  # Now, so that a checkpoint has variables to restore.
+        network.model.optimizer.build(network.model.trainable_variables)
+
+
 class _Training:
     def __init__(self, job: Job) -> None:
         self.job, self.recipe = job, job.recipe
         self.records = Records(job.examples, job.signature)
         self.head = job.signature.task.head()
         self.warnings: list[str] = []
-        gpus = tf.config.list_logical_devices("GPU")
-        self.strategy = tf.distribute.MirroredStrategy(gpus) if len(gpus) > 1 else tf.distribute.get_strategy()
+        self.strategy = tf.distribute.get_strategy()
+        if len(found := devices()) > 1:
+            log.info("Training on %d devices.", len(found))
+            self.strategy = tf.distribute.MirroredStrategy(found)
 
     def run(self) -> ModelSummary:
         job, recipe = self.job, self.recipe
@@ -107,13 +131,7 @@ class _Training:
     def _starting_point(self) -> tuple[Front, Network, WarmStart | None]:
         job, recipe, start = self.job, self.recipe, self.job.warm_start
         policy = "mixed_float16" if job.spec.train.mixed_precision else "float32"
-        front: Front
-        if recipe.image_shape:
-            front = ImageFront(input=job.signature.inputs[0].name, shape=recipe.image_shape, augment=recipe.augment)
-        else:
-            sample = self.records.sample(min(_FITTED_ON_ROWS, 20_000_000 // len(job.signature.inputs)))
-            front = TableFront.fit(job.signature, sample, job.examples.summary.train)
-
+        front = fit_front(self.records, recipe)
         if start and start.model.signature.inputs == job.signature.inputs and (start.folder / files.WEIGHTS).exists():
             # Weights mean something only with the preprocessing that they were trained on.
             theirs = (
@@ -162,14 +180,7 @@ class _Training:
             if recipe.backbone:
                 network.freeze_backbone(frozen)
             with self.strategy.scope():
-                network.model.compile(
-                    network.optimizer or keras.optimizers.Adam(recipe.learning_rate),
-                    network.loss,
-                    steps_per_execution=4 if recipe.image_shape else 64,
-                    jit_compile=False,
-                )
-                if not network.model.optimizer.built:
-                    network.model.optimizer.build(network.model.trainable_variables)
+                compile_network(network, recipe)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Your input ran out of data")  # Said of any epoch of unknown length.
                 network.model.fit(

@@ -135,7 +135,7 @@ def _is_data(first: Row, body: Sequence[Row], label: str | None) -> bool:
     quantities = [first[index].strip() for index in _quantities(first)]
     if len(quantities) > 1 and all(cell.isdecimal() and len(cell) < 6 for cell in quantities):
         steps = {int(b) - int(a) for a, b in pairwise(quantities)}
-        if len(steps) == 1 and steps.pop() > 0:
+        if steps == {1} or (len(steps) == 1 and len(quantities) > 2 and min(steps) > 0):
             return False  # Names such as 0, 1, 2 or 2022, 2023.
     usual = Counter(index for row in body for index in _quantities(row))
     return len(quantities) >= max(1, 0.4 * sum(count > len(body) / 2 for count in usual.values()))

@@ -100,8 +100,8 @@ def _guess_encoding(path: Path, name: str, notes: list[str]) -> str:
                 lines += [line for line in block.splitlines() if not line.isascii()]
     sample = b"\n".join(lines[:_LINES_TO_GUESS_FROM])
     beyond_ascii = re.findall(r"[^\0-\x7f]", sample.decode("utf-8", "replace"))
-    if beyond_ascii.count("\N{REPLACEMENT CHARACTER}") <= len(beyond_ascii) / 2:
-        return "utf-8"
+    if beyond_ascii.count("\N{REPLACEMENT CHARACTER}") <= len(beyond_ascii) / 2 or b"\0" in sample:
+        return "utf-8"  # If it holds NUL bytes it is no text at all, which the reader will say.
     encoding = _code_page(sample)
     if encoding is None:
         raise DataError(

@@ -6,6 +6,7 @@ a tree would. A category becomes an embedding. A date becomes a number and three
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, Literal, Self
 
 import keras
@@ -31,6 +32,8 @@ class Number(Record):
     scale: float
     edges: tuple[float, ...]
     """Quantiles, in z-scores."""
+    means: tuple[float, ...]
+    """Of the ramp between each edge and the next."""
     flagged: bool
     origin: int | None = None
     """For a date: its number is the days since this moment."""
@@ -46,11 +49,14 @@ class Number(Record):
         edges = np.quantile(distinct, np.linspace(0, 1, bins + 1), weights=counts, method="inverted_cdf")
         edges = np.unique(edges.clip(-1e6, 1e6).astype(np.float32))
         edges = edges[np.diff(edges, prepend=-np.inf) > 1e-6]
+        edges = edges if len(edges) > 2 else edges[:0]
+        scores = (known[:: 1 + len(known) // 10_000, None] - centre) / scale
         return cls(
             input=name,
             centre=centre,
             scale=max(scale, 1e-30),
-            edges=tuple(edges.tolist()) if len(edges) > 2 else (),
+            edges=tuple(edges.tolist()),
+            means=tuple(((scores - edges[:-1]) / np.diff(edges)).clip(0, 1).mean(axis=0).tolist()),
             flagged=len(known) < len(values),
             origin=origin,
         )
@@ -136,9 +142,9 @@ class _Widen(keras.layers.Layer):
         super().__init__(**options)
         self._flagged = np.flatnonzero([number.flagged for number in numbers]).astype(np.int32)
         ramps = [
-            (column, low, 1 / (high - low), 1 - (step + 0.5) / (len(number.edges) - 1))
+            (column, low, 1 / (high - low), mean)
             for column, number in enumerate(numbers)
-            for step, (low, high) in enumerate(zip(number.edges, number.edges[1:], strict=False))
+            for (low, high), mean in zip(pairwise(number.edges), number.means, strict=True)
         ]
         columns, self._lows, self._slopes, self._means = np.array(ramps, np.float32).reshape(-1, 4).T
         self._columns = columns.astype(np.int32)

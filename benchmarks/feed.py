@@ -1,0 +1,73 @@
+"""The training feed against the same model on tensors in memory, and the memory of training on 10 million rows."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from benchmarks import datasets
+from benchmarks.harness import FASHION_MNIST, examples_of, run, run_command, scratch, show
+from nighttrain.spec import load_spec
+from nighttrain.tasks import TASKS
+from nighttrain.tasks.signature import Signature, inputs_for
+from nighttrain.training import feed
+from nighttrain.training.fit import compile_network, fit_front
+from nighttrain.training.network import build_network
+from nighttrain.training.recipe import choose_recipe
+
+ROUNDS = 5
+
+
+def rates(folder: Path, described: dict[str, Any], steps: int) -> Iterator[tuple]:
+    examples = examples_of(run(folder, described, until="ingest")[1])
+    spec, summary = load_spec(folder / f"{described['name']}.yaml"), examples.summary
+    recipe = choose_recipe(spec, summary, None).model_copy(update={"steps": steps})
+    inputs, task = inputs_for(summary.columns.features, recipe.image_shape), TASKS[spec.task].fit(spec, summary, None)
+    records = feed.Records(
+        examples, Signature(inputs=inputs, label=summary.columns.label.name, timezone="UTC", task=task)
+    )
+    front = fit_front(records, recipe)
+    network = build_network(spec, recipe, front, task.head(), None)
+    compile_network(network, recipe)
+
+    feeder = feed.Feeder(records, front, task.head(), recipe)
+    # The best case: ready batches, with no parsing, shuffling or augmentation.
+    ready = tf.nest.map_structure(lambda *parts: tf.stack(parts), *feeder.dataset())
+    feeds = {"tensors": tf.data.Dataset.from_tensor_slices(ready).prefetch(8), "cached": feeder.dataset()}
+    feeds["streamed"] = feed.Feeder(records, front, task.head(), recipe, memory_bytes=0).dataset()
+    seconds: dict[str, list[float]] = {name: [] for name in feeds}
+    for _ in range(ROUNDS + 1):
+        for name, dataset in feeds.items():
+            started = time.perf_counter()
+            network.model.fit(dataset, shuffle=False, verbose=0)
+            seconds[name].append(time.perf_counter() - started)
+    rate = {name: steps * recipe.batch_size / statistics.median(times[1:]) for name, times in seconds.items()}
+    yield (
+        spec.name,
+        f"{rate['tensors']:,.0f}",
+        *(f"{rate[n]:,.0f} ({rate[n] / rate['tensors']:.0%})" for n in ("cached", "streamed")),
+    )
+    keras.backend.clear_session()
+
+
+def measurements(folder: Path) -> Iterator[tuple]:
+    datasets.write_table(folder / "table.csv", 200_000)
+    yield from rates(folder, datasets.generated("table", "table.csv"), steps=625)
+    yield from rates(
+        folder, {"name": "fashion_mnist", "task": "classification", "data": {"source": str(FASHION_MNIST)}}, steps=100
+    )
+
+
+if __name__ == "__main__":
+    with scratch() as folder:
+        show(["examples a second", "tensors in memory", "the feed, cached", "the feed, streamed"], measurements(folder))
+        datasets.write_table(folder / "10m.csv", 10_000_000)
+        measured = run_command(
+            folder, datasets.generated("large", "10m.csv") | {"train": {"epochs": 1}}, "--until", "train"
+        )
+        seconds = measured.result["stages"]["train"]["seconds"]
+        show(["one epoch on", "seconds", "peak GB"], [("10 million rows", seconds, measured.peak_gb)])

@@ -1,0 +1,106 @@
+"""What the benchmarks share: running a spec as the command does, and printing a table."""
+
+import argparse
+import json
+import logging
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import psutil
+import yaml
+
+from nighttrain.data.examples import Examples, ExamplesSummary
+from nighttrain.pipeline.run import Run
+from nighttrain.reports.result import Result
+from nighttrain.spec import load_spec
+from nighttrain.store import open_artifact, open_store
+from nighttrain.worker import stop_workers
+
+logging.getLogger("nighttrain").setLevel(logging.ERROR)
+
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+"""Where Debian's dataset-fashion-mnist puts it."""
+
+
+def public_data() -> Path:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path, help="the folder of public data sets that docs/benchmarks.md describes")
+    return parser.parse_known_args()[0].data.absolute()
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            yield Path(folder)
+        finally:
+            stop_workers()
+
+
+def write_spec(folder: Path, spec: dict[str, Any]) -> Path:
+    path = folder / f"{spec['name']}.yaml"
+    path.write_text(yaml.safe_dump(spec))
+    return path
+
+
+def run(
+    folder: Path, spec: dict[str, Any], until: str | None = None, day: date = date(2025, 1, 1)
+) -> tuple[Result, Run]:
+    loaded = load_spec(write_spec(folder, spec))
+    started = Run.start(loaded.name, open_store(str(folder / "store"), loaded.name), day, until=until)
+    started.execute_all(loaded)
+    return started.report(), started
+
+
+def examples_of(finished: Run) -> Examples:
+    return open_artifact(finished.store, finished.record.steps["ingest"].key, ExamplesSummary)
+
+
+@dataclass(frozen=True)
+class Measured:
+    result: dict[str, Any]
+    seconds: float
+    peak_gb: float
+
+
+def run_command(folder: Path, spec: dict[str, Any], *options: str) -> Measured:
+    """`nighttrain run` in a process of its own. The peak is of the resident memory of it and its workers together."""
+    command = [
+        sys.executable,
+        "-m",
+        "nighttrain",
+        "run",
+        write_spec(folder, spec),
+        "--store",
+        folder / "store",
+        "--json",
+    ]
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        process = psutil.Popen([*command, *options], stdout=output, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
+            time.sleep(0.1)
+        output.seek(0)
+        result = json.load(output)
+    if process.returncode:
+        sys.exit("\n".join(result["reasons"]))
+    return Measured(result, time.perf_counter() - started, peak / 1e9)
+
+
+def show(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(
+            "| " + " | ".join(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row) + " |",
+            flush=True,
+        )

@@ -1,0 +1,150 @@
+"""What anyone's `.tflite` says of itself, and whether it runs."""
+
+import struct
+import zipfile
+import zlib
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from nighttrain.errors import DataError, StageError
+from nighttrain.lite.metadata import BUFFER_NAME, RUNTIME_NAME, read_label_files, read_metadata
+from nighttrain.lite.runtime import LiteModel
+from nighttrain.store import Record
+from nighttrain.tasks.foreign import Tensor
+
+_BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+_TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
+_LARGEST_TRIAL_INPUT = 100_000_000
+
+
+class Inspection(Record):
+    size_bytes: int
+    signatures: list[str]
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    """Of the first signature, or of the first graph where there is none."""
+    ops: dict[str, int]
+    flex_ops: list[str]
+    custom_ops: list[str]
+    quantization: str
+    min_runtime: str | None
+    metadata: dict[str, str | None] | None
+    labels: list[str] | None
+    runs: bool = False
+    error: str | None = None
+
+
+def inspect_file(path: Path) -> Inspection:
+    """Read the file, then run it once on zeros in LiteRT alone."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise DataError(f"{path}: cannot read it ({error.strerror}). Check the path.") from None
+    found = describe(content, str(path))
+    shapes = {tensor.name: [1 if size is None else size for size in tensor.shape] for tensor in found.inputs}
+    try:
+        if sum(np.prod(shape, dtype=float) for shape in shapes.values()) > _LARGEST_TRIAL_INPUT:
+            raise ValueError(f"its inputs have more than {_LARGEST_TRIAL_INPUT:,} values, so it was not tried")
+        zeros = {
+            tensor.name: np.full(shapes[tensor.name], b"", object)
+            if tensor.dtype == "string"
+            else np.zeros(shapes[tensor.name], tensor.dtype)
+            for tensor in found.inputs
+        }
+        LiteModel(path.absolute())(zeros)
+    except (StageError, TypeError, ValueError) as error:
+        return found.model_copy(update={"error": str(error)})
+    return found.model_copy(update={"runs": True})
+
+
+def describe(content: bytes, name: str) -> Inspection:
+    if content[4:8] != b"TFL3":
+        raise DataError(f"{name}: expected a TFLite model, and the file does not start as one does. Check the path.")
+    try:
+        return _describe(content)
+    except (struct.error, IndexError, ValueError, TypeError, KeyError, AttributeError, zipfile.BadZipFile, zlib.error):
+        raise DataError(
+            f"{name}: the TFLite file is cut short or damaged: its {len(content):,} bytes do not hold all that they "
+            "point to. Copy or export it again."
+        ) from None
+
+
+def _describe(content: bytes) -> Inspection:
+    model = schema.Model.GetRootAs(content)
+    buffers = [_buffer(buffer, content) for buffer in _each(model, "Buffers")]
+    codes = [
+        (code.CustomCode() or b"").decode(errors="replace")
+        or _BUILTINS.get(number := max(code.BuiltinCode(), code.DeprecatedBuiltinCode()), f"builtin {number}")
+        for code in _each(model, "OperatorCodes")
+    ]
+    graphs = _each(model, "Subgraphs")
+    ops = Counter(codes[op.OpcodeIndex()] for graph in graphs for op in _each(graph, "Operators"))
+    custom = sorted(op for op in ops if op not in _BUILTINS.values())
+    entries = {entry.Name(): bytes(buffers[entry.Buffer()]) for entry in _each(model, "Metadata")}
+    definitions = _each(model, "SignatureDefs")
+    graph = graphs[definitions[0].SubgraphIndex() if definitions else 0]
+
+    def tensors(side: str) -> list[Tensor]:
+        if definitions:
+            return [_tensor(graph.Tensors(m.TensorIndex()), m.Name()) for m in _each(definitions[0], side)]
+        return [_tensor(tensor, tensor.Name()) for tensor in map(graph.Tensors, _each(graph, side))]
+
+    types = {
+        (_TYPES.get(t.Type()), len(buffers[t.Buffer()]) > 0)
+        for g in graphs
+        for t in _each(g, "Tensors")
+        if _is_quantized(t)
+    }
+    return Inspection(
+        size_bytes=len(content),
+        signatures=[(definition.SignatureKey() or b"").decode(errors="replace") for definition in definitions],
+        inputs=tensors("Inputs"),
+        outputs=tensors("Outputs"),
+        ops=dict(sorted(ops.items())),
+        flex_ops=[op for op in custom if op.startswith("Flex")],
+        custom_ops=[op for op in custom if not op.startswith("Flex")],
+        quantization=_quantization(types),
+        min_runtime=entries.get(RUNTIME_NAME, b"").rstrip(b"\0").decode(errors="replace") or None,
+        metadata=read_metadata(entries[BUFFER_NAME]) if BUFFER_NAME in entries else None,
+        labels=next(iter(read_label_files(content).values()), None),
+    )
+
+
+def _each(table: Any, field: str) -> list[Any]:
+    return [getattr(table, field)(index) for index in range(getattr(table, f"{field}Length")())]
+
+
+def _buffer(buffer: Any, content: bytes) -> Any:
+    if buffer.Offset() + buffer.Size() > len(content):
+        raise IndexError
+    return buffer.DataAsNumpy() if buffer.DataLength() else memoryview(content)[buffer.Offset() :][: buffer.Size()]
+
+
+def _is_quantized(tensor: Any) -> bool:
+    return tensor.Type() == schema.TensorType.FLOAT16 or bool(
+        tensor.Quantization() and tensor.Quantization().ScaleLength()
+    )
+
+
+def _quantization(types: set[tuple[str | None, bool]]) -> str:
+    """From the types of the quantized tensors, each with whether it is a constant."""
+    for activations in ("int8", "uint8", "int16"):
+        if (activations, False) in types:
+            return activations
+    weights = {kind for kind, _ in types}
+    return "dynamic" if weights - {"float16"} else "float16" if weights else "float32"
+
+
+def _tensor(tensor: Any, name: bytes | None) -> Tensor:
+    shape = _each(tensor, "ShapeSignature") or _each(tensor, "Shape")
+    scaled = tensor.Quantization() if tensor.Quantization() and tensor.Quantization().ScaleLength() else None
+    return Tensor(
+        name=(name or b"").decode(errors="replace"),
+        dtype=_TYPES[tensor.Type()],
+        shape=[None if size < 0 else size for size in shape],
+        quantization=(scaled.Scale(0), scaled.ZeroPoint(0)) if scaled else None,
+    )

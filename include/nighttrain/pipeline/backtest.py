@@ -1,0 +1,87 @@
+"""Replaying a range of nights, and scoring each night's release on the days that followed."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+
+from nighttrain.data.ingestion import Ingestion
+from nighttrain.errors import DataError, SpecError
+from nighttrain.pipeline.preview import usable_rows
+from nighttrain.pipeline.run import Run
+from nighttrain.releases.history import History
+from nighttrain.releases.release import Release
+from nighttrain.releases.rivals import runner
+from nighttrain.reports.backtest import Backtest, Replayed
+from nighttrain.spec import Spec
+from nighttrain.spec.dates import Window
+from nighttrain.spec.model import Push
+from nighttrain.stages.ingest import expectations
+from nighttrain.store import Store, open_store
+from nighttrain.tasks.base import concatenate, measure, take
+
+log = logging.getLogger(__name__)
+
+_ROWS_AT_ONCE = 256
+
+
+def backtest(spec: Spec, first: date, last: date, every: int) -> Backtest:
+    """In a scratch store, and with nowhere to push to."""
+    if not spec.data.dated:
+        raise SpecError(
+            f"{spec.file.name}: a backtest needs dates. Put {{date}} in data.source, or name a data.date_column."
+        )
+    if last < first:
+        raise SpecError(f"--from {first} is after --to {last}. Swap them.")
+    spec = spec.model_copy(update={"push": Push()})
+    days = [first + timedelta(offset) for offset in range(0, (last - first).days + 1, every)]
+    with TemporaryDirectory(prefix="nighttrain-backtest-") as scratch:
+        store = open_store(scratch, spec.name)
+        nights = list(_replay(spec, store, days, every))
+        releases = History.read(store).releases
+        metric = releases[0].manifest.metric if releases else None
+    if all(night.outcome == "stopped" for night in nights):
+        raise DataError(f"Every night stopped. The last: {' '.join(nights[-1].reasons)}")
+    return Backtest(pipeline=spec.name, metric=metric, nights=nights)
+
+
+def _replay(spec: Spec, store: Store, days: Sequence[date], every: int) -> Iterator[Replayed]:
+    for day in days:
+        run = Run.start(spec.name, store, day)
+        try:
+            run.execute_all(spec)
+        except DataError as error:
+            log.warning("%s", error)
+        result, standing = run.record.result(store), History.read(store).standing
+        night = Replayed(data_date=day, outcome=result.outcome, reasons=result.reasons)
+        if standing:
+            following = Window(day + timedelta(1), day + timedelta(every))
+            metric = standing[0].manifest.metric or ""
+            (rows, score), (_, first_score) = (
+                _score(spec, store, r, following, metric) for r in (standing[-1], standing[0])
+            )
+            scores = {"release": standing[-1].version, "rows": rows, "score": score, "first_release_score": first_score}
+            night = night.model_copy(update=scores)
+        yield night
+
+
+def _score(spec: Spec, store: Store, release: Release, days: Window, metric: str) -> tuple[int, float | None]:
+    """The rows of those days whose label the release knows, and its TFLite file's score on them."""
+    signature, run = release.manifest.model.signature, runner(release, "tflite")
+    try:
+        plan, pieces = Ingestion(spec, days, expectations(spec, release), store).plan()
+    except DataError:
+        return 0, None
+    readables = [(p.located.source, plan.parser(found), p.day_filter) for p, found in pieces if not p.located.fixed]
+    batches = [rows for readable in readables for rows, _ in usable_rows(readable) if len(rows)]
+    if not batches or signature.mismatches(plan.schema):
+        return 0, None
+    rows = pa.concat_batches(batches)
+    outputs = concatenate(
+        [run(signature.feed(rows[at : at + _ROWS_AT_ONCE])) for at in range(0, len(rows), _ROWS_AT_ONCE)]
+    )
+    truth = signature.task.truth(rows[signature.label])
+    known = signature.task.knows(truth)
+    return int(known.sum()), measure(signature.task, truth[known], take(outputs, known))[metric]

@@ -1,0 +1,56 @@
+import importlib
+import os
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from nighttrain.errors import StageError
+from nighttrain.worker import LITERT, Worker
+
+
+@pytest.fixture
+def worker():
+    worker = Worker("trial")
+    yield worker
+    worker.stop()
+
+
+def test_the_litert_worker_cannot_import_tensorflow():
+    with pytest.raises(StageError, match="ModuleNotFoundError"):
+        LITERT.call(importlib.import_module, "tensorflow")
+
+
+def test_an_abort_is_an_error_and_the_next_call_gets_a_new_process(worker):
+    first = worker.call(os.getpid)
+    with pytest.raises(StageError, match="The trial process was ended by SIGABRT"):
+        worker.call(os.abort)
+    assert worker.call(os.getpid) not in (first, os.getpid())
+
+
+def test_a_hang_is_ended(worker):
+    hung = worker.call(os.getpid)
+    with pytest.raises(StageError, match=r"gave no answer in 0\.2 s"):
+        worker.call_within(0.2, time.sleep, 600)
+    assert not psutil.pid_exists(hung)
+
+
+def test_a_busy_worker_ends_when_its_parent_is_killed():
+    script = (
+        "import os, time; from nighttrain.worker import LITERT as w; print(w.call(os.getpid), flush=True); "
+        "w.call(time.sleep, 600)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        child = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
+    for _ in range(600):
+        try:
+            if child.status() == psutil.STATUS_ZOMBIE:
+                return
+        except psutil.NoSuchProcess:
+            return
+        time.sleep(0.1)
+    child.kill()
+    pytest.fail("the worker outlived its parent")

@@ -1,0 +1,77 @@
+import re
+
+import pytest
+
+from tests.project import ROOT, customers, summary_of, text
+
+
+def with_model(project, body, **sections):
+    project.write("mine.py", f"import keras\nfrom keras import layers\n\ndef build(inputs, spec):\n    {body}\n")
+    project.customers(model={"function": "mine:build"}, **sections)
+
+
+def test_the_manuals_example_runs_as_printed(project):
+    manual = (ROOT / "docs/training.md").read_text()
+    project.write("my_models.py", re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
+    project.customers()
+    keys = re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1].splitlines()
+    assert project.run(*(part for key in keys for part in ("--set", key.replace(": ", "=", 1))))["outcome"] == "pushed"
+
+
+@pytest.mark.parametrize("ending", ["Dense(2)", "Dense(2, 'softmax')", "Dense(1, 'sigmoid')", "Dense(1)"])
+def test_logits_and_probabilities_of_either_width_are_understood(project, ending):
+    with_model(project, f"return keras.Model(inputs, layers.{ending}(inputs))", train={"epochs": 6})
+    scores = project.run("--until", "evaluate")["metrics"]["candidate"]
+    assert (scores["accuracy"] > 0.85, scores["log_loss"] < 0.35) == (True, True)
+
+
+def test_a_compiled_model_keeps_its_loss_and_optimizer(project):
+    body = "m = keras.Sequential([inputs, layers.Dense(2, 'softmax')])"
+    loss = "lambda truth, said: 100 + keras.losses.sparse_categorical_crossentropy(truth, said)"
+    with_model(project, f"{body}; m.compile(keras.optimizers.SGD(0.25), {loss}); return m")
+    history = summary_of(project.run("--until", "train"), "train")["history"]
+    assert [(epoch["learning_rate"], int(epoch["loss"]), int(epoch["val_loss"])) for epoch in history] == [
+        (0.25, 100, 100)
+    ] * 3
+    with_model(project, f"{body}; m.compile('sgd', 'categorical_crossentropy'); return m")
+    assert project.run("--until", "train")["outcome"] == "partial"
+
+
+def test_editing_a_module_that_the_function_imports_trains_again(project):
+    project.write("sizes.py", "WIDTH = 8\n")
+    with_model(project, "from sizes import WIDTH; return keras.Model(inputs, layers.Dense(WIDTH)(inputs))")
+    first, again = (project.run("--until", "train") for _ in range(2))
+    project.write("sizes.py", "WIDTH = 9\n")
+    edited = project.run("--until", "train")
+    assert [result["stages"]["train"]["cached"] for result in (first, again, edited)] == [False, True, False]
+    assert summary_of(edited, "train")["settings"]["parameters"] > summary_of(first, "train")["settings"]["parameters"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "message"),
+    [
+        ("return layers.Dens(3)", 1, r'(?s)AttributeError.*mine.py", line 5, in build\n    return layers.Dens\(3\)'),
+        ("return inputs", 2, "must return a keras.Model"),
+        ("return keras.Model(inputs, layers.Dense(5, 'softmax')(inputs))", 2, "ends in 5 units, and this data needs 2"),
+    ],
+)
+def test_an_error_in_the_function_shows_the_users_own_line(project, body, status, message):
+    with_model(project, body)
+    assert re.search(message, text(project.run(status=status), "reasons"))
+
+
+def test_batch_norm_and_dropout_give_a_row_one_answer_alone_in_a_batch_and_in_either_runtime(project):
+    layers = "layers.Dense(16), layers.BatchNormalization(momentum=0.8), layers.Dropout(0.5)"
+    with_model(project, f"return keras.Sequential([inputs, {layers}])", export={"quantization": "float32"})
+    assert project.run()["outcome"] == "pushed"
+    rows = customers(200, seed=3)
+    row = int((rows["spend"] - 50).abs().add((rows["age"] - 45).abs()).argmin())  # One that the model is unsure of.
+    project.write("batch.csv", rows)
+    project.write("alone.csv", rows[row : row + 1])
+    answers = [
+        float(project.predict(name, "--runtime", runtime)[index]["probability"])
+        for runtime in ("savedmodel", "tflite")
+        for name, index in (("alone.csv", 0), ("batch.csv", row))
+    ]
+    assert answers[0] < 0.99
+    assert answers == pytest.approx([answers[0]] * 4, abs=1e-5)

@@ -1,0 +1,159 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+from nighttrain.training import feed
+from nighttrain.worker import TENSORFLOW
+from tests.project import customers, summary_of, text
+
+
+def trained(project, *arguments):
+    return project.run("--until", "train", *arguments)
+
+
+def weights(result):
+    with np.load(Path(result["stages"]["train"]["path"]) / "training/weights.npz") as stored:
+        return np.concatenate([stored[name].ravel() for name in stored.files])
+
+
+def test_the_same_seed_gives_the_same_weights_and_another_seed_others(released):
+    first = weights(trained(released))
+    shutil.rmtree(released.folder / "store")
+    again, other = trained(released), trained(released, "--set", "train.seed=1")
+    assert not again["stages"]["train"]["cached"]
+    assert np.array_equal(first, weights(again))
+    assert not np.array_equal(first, weights(other))
+
+
+KILLER = """
+import os, pathlib, signal, keras
+
+class Killer(keras.callbacks.Callback):
+    def on_epoch_begin(self, epoch, logs=None):
+        self.epoch = epoch + 1
+        print("starting epoch", self.epoch)
+
+    def on_train_batch_end(self, batch, logs=None):
+        if self.epoch == 3 and (order := pathlib.Path(__file__).with_name("kill")).exists():
+            order.unlink()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+def callbacks(spec):
+    return [Killer()]
+"""
+
+
+@pytest.mark.parametrize("kind", ["table", "images"])
+def test_a_run_killed_in_epoch_three_resumes_from_the_store_and_ends_as_an_unbroken_one(project, kind):
+    project.customers() if kind == "table" else project.pictures()
+    project.write("killer.py", KILLER)
+    settings = ("--set", "train={epochs: 7, callbacks: 'killer:callbacks'}", "--until", "train")
+    unbroken = project.run(*settings)
+    expected, history = weights(unbroken), summary_of(unbroken, "train")["history"]
+    shutil.rmtree(project.folder / "store")
+
+    project.write("kill", "")
+    assert "ended by SIGKILL" in text(project.run(*settings, status=1))
+    other = project("run", *settings, "--set", "train.seed=1")
+    assert "starting epoch 1" in other.err  # Other work never takes up this checkpoint.
+    for leftover in ("artifacts", "tensorboard"):
+        project.store.delete(leftover)
+    resumed = project("run", *settings, "--json")
+    assert ("starting epoch 2" in resumed.err, "starting epoch 3" in resumed.err) == (False, True)
+    assert np.array_equal(weights(resumed.json), expected)
+    assert summary_of(resumed.json, "train")["history"] == history
+    assert project.store.children("checkpoints") == []
+
+
+def test_early_stopping_keeps_the_weights_of_the_best_epoch(project):
+    project.write("data.csv", customers(400))
+    project.write_spec(train={"patience": 3})
+    stopped = trained(project)
+    losses = [epoch["val_loss"] for epoch in summary_of(stopped, "train")["history"]]
+    best = int(np.argmin(losses)) + 1
+    assert best < len(losses) <= best + 3
+    assert np.array_equal(weights(stopped), weights(trained(project, "--set", f"train.epochs={best}")))
+
+
+def test_a_loss_that_turns_nan_fails_with_the_likely_cause(project):
+    project.customers()
+    result = project.run("--set", "train.learning_rate=1e30", status=1)
+    assert result["outcome"] == "failed"
+    assert "the likely cause is the learning rate, 1e+30" in text(result)
+
+
+def test_a_warm_start_happens_only_when_asked_and_is_not_repeated_on_the_same_data(released):
+    released.write("data.csv", customers(1700))
+    barely = ("--set", "train.learning_rate=1e-9", "--set", "evaluate.tolerance=0.05")
+    assert released.run(*barely)["outcome"] == "rejected"
+    warm = released.run(*barely, "--set", "train.warm_start=true")
+    assert (warm["outcome"], warm["metrics"]["candidate"]["accuracy"]) == (
+        "pushed",
+        warm["metrics"]["baseline"]["accuracy"],
+    )
+    assert released.run(*barely, "--set", "train.warm_start=true")["outcome"] == "unchanged"
+    assert "started afresh" in text(trained(released, "--set", "train.warm_start=true", "--set", "model.hidden=[8]"))
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
+def test_the_model_learns_the_local_weekday_and_hour_from_epoch_seconds(project, zone):
+    moments = pd.Timestamp("2023-01-01", tz="UTC") + pd.to_timedelta(
+        np.random.default_rng(0).permutation(8760)[:4000], unit="h"
+    )
+    local = moments.tz_convert(zone)
+    rows = pd.DataFrame(
+        {"at": moments, "left": 10 * (local.day_of_week == 5) + 10 * (local.hour == 9) + 10 * (local.month == 7)}
+    )
+    project.write("data.csv", rows)
+    project.write_spec(task="regression", timezone=zone, train={"epochs": 6})
+    assert project.run()["metrics"]["tflite"]["r2"] > 0.98
+
+
+def _set_memory(size):
+    before, feed.MEMORY_BYTES = feed.MEMORY_BYTES, size
+    return before
+
+
+@pytest.mark.parametrize("kind", ["table", "images"])
+def test_rows_that_do_not_fit_in_memory_are_streamed_and_mixed_across_files(project, kind):
+    if kind == "table":
+        for label, rows in customers(3000).groupby("left"):
+            project.write(f"parts/{label}.csv", rows)
+        project.write_spec({"source": "parts"})
+    else:
+        project.pictures()
+    before = TENSORFLOW.call(_set_memory, 20_000)
+    try:
+        assert project.run("--until", "evaluate")["metrics"]["candidate"]["accuracy"] > 0.85
+    finally:
+        TENSORFLOW.call(_set_memory, before)
+
+
+def test_mixed_precision_ships_a_float32_model(project):
+    project.customers(train={"epochs": 2, "mixed_precision": True}, export={"quantization": "float32"})
+    assert project.run()["metrics"]["tflite"]["accuracy"] > 0.85
+
+
+def test_each_kind_of_summary_is_in_the_event_files(project):
+    project.pictures()
+    for path in sorted(project.folder.glob("photos/across/*"))[:25]:
+        path.rename(project.folder / "photos/down" / f"wrong{path.name}")
+    logs = Path(project.store.uri(summary_of(trained(project, "--date", "2024-03-01"), "train")["tensorboard"]))
+    assert logs.name.startswith("2024-03-01")
+    train, validation = (EventAccumulator(str(logs / split)).Reload() for split in ("train", "validation"))
+    for events in (train, validation):
+        assert {"loss", "accuracy", "precision", "recall"} <= events.PluginTagToContent("scalars").keys()
+        assert [event.step for event in events.Tensors("loss")] == [1, 2, 3]
+    assert train.Tensors("learning_rate")[0].tensor_proto.float_val[0] == pytest.approx(0.003)
+    assert 0 < train.Tensors("update_ratio/conv_1/kernel")[0].tensor_proto.float_val[0] < 1
+    assert {"weights/conv_1/kernel", "gradients/conv_1/kernel", "activations/conv_1"} <= train.PluginTagToContent(
+        "histograms"
+    ).keys()
+    assert list(train.PluginTagToContent("images")) == ["inputs"]
+    assert "taken for" in next(iter(validation.PluginTagToContent("images")))
+    assert b'"name": "conv_1"' in train.Tensors("keras")[0].tensor_proto.string_val[0]
+    assert b"batch_size" in b"".join(validation.PluginTagToContent("hparams").values())
