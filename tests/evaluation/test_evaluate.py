@@ -41,9 +41,8 @@ def test_a_slice_that_got_worse_is_named_and_the_predictions_are_stored(project)
     )
     test = {(row["age"], row["spend"]) for row in rows_in(project.ingest(), "test")}
     assert project.run()["outcome"] == "pushed"
-    spoiled = (rows["region"] == "south") & [
-        pair not in test for pair in zip(rows["age"], rows["spend"].astype("float32"), strict=True)
-    ]
+    pairs = zip(rows["age"], rows["spend"].astype("float32"), strict=True)
+    spoiled = (rows["region"] == "south") & np.array([pair not in test for pair in pairs])
     project.write(
         "data.csv", rows.assign(left=rows["left"].mask(spoiled, rows["left"].map({"yes": "no", "no": "yes"})))
     )

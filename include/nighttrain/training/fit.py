@@ -197,7 +197,7 @@ class _Training:
         if self.job.spec.model.function:
             described = {name: value for name, value in described.items() if name not in ("hidden", "dropout")}
         if network.optimizer:
-            described |= {"learning_rate": float(network.optimizer.learning_rate), "schedule": "the model's own"}
+            described |= {"learning_rate": float(network.optimizer.learning_rate.numpy()), "schedule": "the model's own"}
         listed = {name: ", ".join(map(str, value)) for name, value in described.items() if isinstance(value, tuple)}
         return {name: value for name, value in (described | listed).items() if value != ""} | {
             "parameters": network.model.count_params()

@@ -91,7 +91,7 @@ class Supervisor(keras.callbacks.Callback):
             return
         rate, optimizer = self._learning_rate(epoch), self.model.optimizer
         if self._last_rate is not None and not math.isclose(
-            float(optimizer.learning_rate), self._last_rate, rel_tol=1e-5
+            float(optimizer.learning_rate.numpy()), self._last_rate, rel_tol=1e-5
         ):
             self._own_rate = True  # One of the user's callbacks has taken over.
             return
@@ -105,7 +105,7 @@ class Supervisor(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: dict) -> None:
         state = self.state
         loss, truth, outputs = self.scorer(self.validation)
-        rate = float(self.model.optimizer.learning_rate)
+        rate = float(self.model.optimizer.learning_rate.numpy())
         if not (math.isfinite(logs["loss"]) and math.isfinite(loss)):
             raise StageError(
                 f"The loss became {logs['loss'] if math.isfinite(loss) else loss} in epoch {epoch + 1}. The inputs and "
