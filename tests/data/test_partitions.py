@@ -217,3 +217,29 @@ def test_each_row_is_used_or_listed_with_its_line(tmp_path_factory, spoiled):
     assert listed == sorted(spoiled)
     assert sorted([row["n"] for row in rows_in(examples)] + listed) == list(range(300))
     assert examples.summary.rows["skipped"] == len(spoiled)
+
+
+def test_the_order_of_day_and_month_is_told_by_the_whole_file_not_by_the_window(project):
+    days = pd.date_range("2024-02-01", "2024-03-09").repeat(20)
+    project.write("data.csv", customers(len(days)).assign(day=days.strftime("%m/%d/%Y")))
+    project.write_spec({"date_column": "day", "window_days": 7})
+    assert min(row["day"] for row in rows_in(project.ingest("2024-03-09"))) == pd.Timestamp("2024-03-03").timestamp()
+
+
+def test_a_date_that_contradicts_the_given_format_is_skipped(project):
+    project.write("data.csv", customers(100).assign(day=["13/01/2024", "01/02/2024 10:00", *["01/03/2024"] * 98]))
+    project.write_spec({"date_column": "day", "date_format": "%m/%d/%Y"})
+    summary = project.ingest().summary
+    assert (summary.rows["skipped"], list(summary.recent)) == (1, [date(2024, 1, 2), date(2024, 1, 3)])
+
+
+def test_in_one_long_file_old_undated_rows_do_not_stop_a_run_and_a_bad_night_does(project):
+    rows = customers(8000).assign(day=pd.date_range(end="2024-03-01", periods=400).repeat(20)).astype({"spend": object})
+    rows.loc[:7000:100, "day"] = None
+    project.write("data.csv", rows)
+    project.write_spec({"date_column": "day", "window_days": 30})
+    assert project.ingest().summary.rows["skipped"] == 71
+    rows.loc[7990:, "spend"] = "oops"
+    project.write("data.csv", rows)
+    with pytest.raises(DataError, match="10 of the 20 rows of 2024-03-01"):
+        project.ingest()

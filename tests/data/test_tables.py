@@ -246,3 +246,8 @@ def test_json_lines_flatten_and_count_their_broken_lines(project):
     shown = preview(project, "\n".join(lines), "data.jsonl")
     assert shown["rows"] == [{"user.age": 30, "at_0": 1.5, "at_1": 2}, {"user.age": 31, "at_0": None, "at_1": None}]
     assert shown["skipped"] == 1
+
+
+@pytest.mark.parametrize("tags", ["a;b", "a|b"])
+def test_another_separator_inside_every_row_does_not_mislead(project, tags):
+    assert preview(project, customers(50).assign(tags=tags))["rows"][0]["tags"] == tags

@@ -154,3 +154,10 @@ def test_a_metric_that_cannot_be_computed_never_passes(random):
     assert not verdict(
         world, Answers("", TASK, {"probabilities": np.full((500, 2), np.nan)}, None), world.model(), True
     ).passed
+
+
+def test_a_slice_without_positives_does_not_block_the_model_that_gets_it_right(random):
+    world = World(2000, random)
+    rows = Rows(world.rows.labels, np.arange(2000), {"negatives": world.truth == 0})
+    perfect, baseline = (Answers("", TASK, m.outputs, None) for m in (world.model(right=True), world.model()))
+    assert judge(Evaluate(metric="f1"), rows, perfect, baseline, None, False).passed

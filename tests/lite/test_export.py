@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nighttrain.lite import convert
-from nighttrain.worker import TENSORFLOW
+from nighttrain.lite import convert, runtime
+from nighttrain.worker import LITERT, TENSORFLOW
 from tests.project import command, public_data, summary_of, text
 
 ALL = {"quantization": ["float32", "float16", "dynamic", "int8"]}
@@ -183,3 +183,13 @@ def test_inspect_says_that_a_truncated_file_is_one(released, share):
     said = command("inspect", released.write("cut.tflite", whole[: int(share * len(whole))]))
     assert said.status == 3
     assert re.search("cut short or damaged|does not start as one does", said.err)
+
+
+def test_a_worker_that_is_killed_fails_the_run_and_is_not_remembered_as_a_verdict(released):
+    LITERT.call(_die_on_the_next_file)
+    assert released.run("--set", "export.quantization=float32", status=1)["outcome"] == "failed"
+    assert released.run("--set", "export.quantization=float32")["outcome"] == "pushed"
+
+
+def _die_on_the_next_file():
+    runtime._runner = lambda *_: os.abort()

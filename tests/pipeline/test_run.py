@@ -123,3 +123,14 @@ def test_a_run_that_is_cleared_and_repeated_stays_pushed_without_a_second_releas
     run = Run.start("churn", released.store, date(2024, 3, 1), run_id=released.history.current.entry.run_id)
     run.execute_all(released.spec)
     assert (run.report().outcome, len(released.history.releases)) == ("pushed", 1)
+
+
+def test_the_released_model_on_new_test_rows_is_unchanged_but_scored_anew(project):
+    project.customers({"test_source": "test.csv"})
+    project.write("test.csv", customers(300, seed=1))
+    assert project.run()["outcome"] == "pushed"
+    project.write("test.csv", customers(300, seed=1).replace({"yes": "no", "no": "yes"}))
+    result = project.run()
+    assert (result["outcome"], result["release"]["version"]) == ("unchanged", 1)
+    assert result["metrics"]["candidate"]["accuracy"] < 0.2
+    assert "It would not pass tonight" in text(result, "warnings")

@@ -140,3 +140,10 @@ def test_at_most_five_of_a_hundred_quiet_nights_with_twenty_features_raise_a_dri
     print(f"{len(alarms)} of {len(nights)} quiet nights raised a warning")
     assert all(len(table) == 21 for _, table in nights)
     assert len(alarms) <= 5, alarms
+
+
+def test_cumulative_exports_under_a_time_split_are_pointed_out(project):
+    for number, day in enumerate(DAYS):
+        project.write(f"days/{day}.csv", customers(400)[: 300 + 10 * number])
+    project.write_spec({"source": "days/{date}.csv", "split": {"by": "time", "test_days": 2}})
+    assert "of the test rows repeat a row of an earlier day" in text(tonight(project, None))

@@ -9,7 +9,7 @@ import numpy as np
 
 from nighttrain.data.examples import Examples, ExamplesSummary, Origin
 from nighttrain.data.ingestion import REVISION, Ingestion, Piece
-from nighttrain.data.partition import RECENT_DAYS, SKIPPED, Partition
+from nighttrain.data.partition import RECENT_DAYS, SKIPPED, Partition, Skipped
 from nighttrain.data.plan import Plan
 from nighttrain.data.schema import fold
 from nighttrain.data.splits import SPLITS
@@ -78,13 +78,13 @@ def _origin(piece: Piece, partition: Partition) -> Origin:
         first_day=min(piece.days, default=None),
         last_day=max(piece.days, default=None),
         rows=sum(partition.rows.values()),
-        skipped=partition.skipped,
+        skipped=partition.skipped.count,
     )
 
 
 def _rows(parts: Parts) -> dict[str, int]:
     rows = {split: sum(part.summary.rows[split] for _, part in parts) for split in SPLITS}
-    return rows | {"skipped": sum(part.summary.skipped for _, part in parts)}
+    return rows | {"skipped": sum(part.summary.skipped.count for _, part in parts)}
 
 
 def _notes(pieces: Sequence[tuple[Piece, Survey]]) -> list[str]:
@@ -101,27 +101,34 @@ def _notes(pieces: Sequence[tuple[Piece, Survey]]) -> list[str]:
 
 def _check_skipped(spec: Spec, parts: Parts) -> list[str]:
     """The newest day is held to the limit on its own, so that the days before cannot dilute it."""
-    newest = max((piece.located.day for piece, _ in parts if piece.located.day), default=None)
-    scopes = {
-        "": parts,
-        f" of {newest}": [(piece, part) for piece, part in parts if newest and piece.located.day == newest],
-    }
-    for scope, chosen in scopes.items():
-        rows = _rows(chosen)
-        skipped, total = rows["skipped"], sum(rows.values())
-        tolerated = 0 if "max_skipped" in spec.data.model_fields_set else min(_ALWAYS_TOLERATED, total // 4)
-        if skipped > max(tolerated, spec.data.max_skipped * total) or skipped == total > 0:
-            worst = max((part for _, part in chosen), key=lambda part: part.summary.skipped)
-            raise DataError(
-                f"{skipped:,} of the {counted(total, 'row')}{scope} cannot be used, and data.max_skipped allows "
-                f"{spec.data.max_skipped:.0%}. The first:\n{worst.summary.first_skipped[0]}\n"
-                f"The others of that file are in {worst.store.uri(worst.key)}/{SKIPPED}."
-            )
     rows = _rows(parts)
-    first = [message for _, part in reversed(parts) for message in part.summary.first_skipped][:3]
+    stray = sum(piece.stray_rows for piece, _ in parts)
+    _check_share(spec, "", [(part, part.summary.skipped) for _, part in parts], sum(rows[s] for s in SPLITS), stray)
+    if newest := max((day for piece, _ in parts for day in piece.days), default=None):
+        tonight = [part for piece, part in parts if newest in piece.days]
+        used = sum(part.summary.recent.get(newest, Statistics()).rows for part in tonight)
+        _check_share(spec, f" of {newest}", [(part, part.summary.skipped_on_last_day) for part in tonight], used)
+    first = [message for _, part in reversed(parts) for message in part.summary.skipped.first][:3]
     if rows["skipped"] > len(first):
         first.append(f"{rows['skipped'] - len(first):,} more; all are listed in the ingest stage's {SKIPPED}.")
     return [f"Skipped {message}" for message in first]
+
+
+def _check_share(
+    spec: Spec, scope: str, skips: Sequence[tuple[Artifact[Partition], Skipped]], used: int, excused: int = 0
+) -> None:
+    skipped = sum(skip.count for _, skip in skips) - excused
+    total = used + skipped
+    # A day of one row may lose it; a run may not lose all of its rows.
+    few = _ALWAYS_TOLERATED if scope else min(_ALWAYS_TOLERATED, total // 4)
+    tolerated = 0 if "max_skipped" in spec.data.model_fields_set else few
+    if skipped > max(tolerated, spec.data.max_skipped * total) or not (used or scope):
+        part, worst = max(skips, key=lambda pair: pair[1].count)
+        raise DataError(
+            f"{skipped:,} of the {counted(total, 'row')}{scope} cannot be used, and data.max_skipped allows "
+            f"{spec.data.max_skipped:.0%}. The first:\n{''.join(worst.first[:1])}\n"
+            f"The others of that file are in {part.store.uri(part.key)}/{SKIPPED}."
+        )
 
 
 def _check_keys(spec: Spec, parts: Parts) -> list[str]:

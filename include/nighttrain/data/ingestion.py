@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import date
 from importlib.metadata import version
 from typing import TypeVar
 
 from nighttrain.data.evidence import Evidence
-from nighttrain.data.partition import RECENT_DAYS, Partition, PartitionWriter
+from nighttrain.data.partition import Partition, PartitionWriter
 from nighttrain.data.plan import Expected, Plan, label_name, make_plan
 from nighttrain.data.schema import IMAGE
 from nighttrain.data.sources import Located, locate
@@ -34,6 +34,8 @@ class Piece:
     digest: str
     days: Sequence[date] = ()
     day_filter: DayFilter | None = None
+    stray_rows: int = 0
+    """Rows without a date, if they are few beside the source's whole past. They do not count against one window."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Ingestion:
                 assignment,
                 piece.day_filter,
                 piece.located.day,
-                recent_from=max(piece.days[0], piece.days[-1] - timedelta(RECENT_DAYS - 1)) if piece.days else None,
+                last_day=max(piece.days, default=None),
             )
             partitions.append(self._partition(piece, found, writer))
         return partitions
@@ -96,7 +98,8 @@ class Ingestion:
     def _within_window(self, pieces: Sequence[Piece], column: str) -> list[Piece]:
         dated = [piece for piece in pieces if not piece.located.fixed]
         calendars = [self._calendar(piece, column) for piece in dated]
-        kept, all_days = [], []
+        kept: list[Piece] = []
+        all_days: list[date] = []
         for piece, calendar in zip(dated, calendars, strict=True):
             others: list[Evidence] = [other.evidence for other in calendars]
             order = choose_spelling(column, "date", calendar.evidence, [others], self.spec.data)
@@ -105,7 +108,10 @@ class Ingestion:
             if days or not calendar.days[order]:
                 # Clipped to the source's own days, the filter is the same on every night that reads the same rows.
                 window = Window(days[0], days[-1]) if days else Window()
-                kept.append(replace(piece, days=days, day_filter=DayFilter(column, order, window)))
+                undated = calendar.undated[order]
+                past = sum(rows for day, rows in calendar.days[order].items() if day <= self.window.last)
+                stray = undated if undated <= self.spec.data.max_skipped * (past + undated) else 0
+                kept.append(replace(piece, days=days, day_filter=DayFilter(column, order, window), stray_rows=stray))
         if all_days and not any(piece.days for piece in kept):
             raise DataError(
                 f"{dated[0].located.source.name} has no rows {self.window}: column {quote(column)} runs from "

@@ -23,7 +23,7 @@ from nighttrain.data.splits import IDENTITY, SPLITS, TRAIN, Assignment, hash_row
 from nighttrain.data.statistics import Statistics, merge, summarise
 from nighttrain.data.survey import DayFilter, batches_in_window, column_of
 from nighttrain.errors import quote
-from nighttrain.store import Document
+from nighttrain.store import Document, Record
 
 SKIPPED = "skipped.txt"
 RECENT_DAYS = 29
@@ -33,10 +33,18 @@ _DAILY_CATEGORIES = 1000
 _ID, _KEY, _DAY, _THUMBNAIL = " id", " key", " day", " thumbnail"
 
 
+class Skipped(Record):
+    count: int = 0
+    first: list[str] = []
+
+    def plus(self, messages: list[str]) -> "Skipped":
+        return Skipped(count=self.count + len(messages), first=[*self.first, *messages[:3]][:3])
+
+
 class Partition(Document):
     rows: dict[str, int]
-    skipped: int
-    first_skipped: list[str]
+    skipped: Skipped
+    skipped_on_last_day: Skipped
     unkeyed: int
     """Rows in which `data.split.key` found nothing."""
     classes: dict[str, int]
@@ -55,7 +63,7 @@ class PartitionWriter:
     day_filter: DayFilter | None
     day: date | None
     """The day of all rows, where the path gives it."""
-    recent_from: date | None
+    last_day: date | None
 
     def write(self, folder: Path, expected_rows: int) -> Partition:
         tally = _Tally()
@@ -64,11 +72,11 @@ class PartitionWriter:
             usable = (self._usable(batch, tally, skipped) for batch in batches)
             for number, rows in enumerate(_evenly(usable)):
                 self._write_shards(rows, folder, number, tally)
-                progress.report(f"Writing {self.source.name}", tally.rows.total() + tally.skipped, expected_rows)
+                progress.report(f"Writing {self.source.name}", tally.rows.total() + tally.skipped.count, expected_rows)
         return Partition(
             rows={split: tally.rows[split] for split in SPLITS},
             skipped=tally.skipped,
-            first_skipped=tally.first_skipped,
+            skipped_on_last_day=tally.skipped_on_last_day,
             unkeyed=tally.unkeyed,
             classes=tally.classes,
             train=merge(tally.train),
@@ -98,7 +106,12 @@ class PartitionWriter:
             tally.unkeyed += parsed.keys.null_count
             ids = keyed_ids(ids, keys)
 
-        tally.skip([message for _, message in parsed.skips(self.source, batch)], skipped)
+        messages = [message for _, message in parsed.skips(self.source, batch)]
+        skipped.writelines(f"{message}\n" for message in messages)
+        tally.skipped = tally.skipped.plus(messages)
+        if self.last_day:
+            last = [why for row, why in sorted(parsed.problems.items()) if days[row] == self.last_day.toordinal()]
+            tally.skipped_on_last_day = tally.skipped_on_last_day.plus(messages if self.day else last)
         rows = pa.record_batch(columns | {_ID: ids, _KEY: keys, _DAY: days})
         return rows.filter(parsed.usable) if parsed.problems else rows
 
@@ -128,7 +141,7 @@ class PartitionWriter:
             return summarise(dict(zip(part.schema.names, part.columns, strict=True)), **options)
 
         tally.train.append(statistics(splits == TRAIN))
-        recent = days >= (self.recent_from or date.max).toordinal()
+        recent = days > (self.last_day.toordinal() - RECENT_DAYS if self.last_day else 0)
         tally.older.append(statistics(~recent, top=_DAILY_CATEGORIES))
         for day in np.unique(days[recent]).tolist():
             tally.recent[day].append(statistics(days == day, top=_DAILY_CATEGORIES))
@@ -138,16 +151,11 @@ class _Tally:
     def __init__(self) -> None:
         self.rows: Counter[str] = Counter()
         self.classes: Counter[str] = Counter()
-        self.skipped = self.unkeyed = 0
-        self.first_skipped: list[str] = []
+        self.skipped = self.skipped_on_last_day = Skipped()
+        self.unkeyed = 0
         self.train: list[Statistics] = []
         self.older: list[Statistics] = []
         self.recent: dict[int, list[Statistics]] = defaultdict(list)
-
-    def skip(self, messages: list[str], file: IO[str]) -> None:
-        self.skipped += len(messages)
-        self.first_skipped = [*self.first_skipped, *messages[:3]][:3]
-        file.writelines(f"{message}\n" for message in messages)
 
 
 def _evenly(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -108,6 +108,8 @@ def pooled(parts: Sequence[Evidence | None]) -> Evidence:
 
 def spellings_of(spec: Spec, columns: Sequence[Column], survey: Survey, run: Sequence[Survey]) -> dict[str, str]:
     def spelling(column: Column) -> str:
+        if fold(column.name) in survey.settled:
+            return survey.settled[fold(column.name)]
         same_column = filter(None, (other.evidence(column.name) for other in run))
         any_column = (evidence for other in run for evidence in other.columns.values())
         own, neighbours = survey.evidence(column.name) or Evidence(), (survey.columns.values(), same_column, any_column)

@@ -49,10 +49,11 @@ class DayFilter:
 
 
 class Calendar(Document):
-    """A source's date column: how it is spelt, and the days that it holds under each spelling."""
+    """A source's date column: how it is spelt, and under each spelling the rows of each day and of none."""
 
     evidence: Evidence
-    days: dict[str, list[date]]
+    days: dict[str, dict[date, int]]
+    undated: dict[str, int]
 
 
 class Survey(Document):
@@ -62,6 +63,8 @@ class Survey(Document):
     rows: int
     notes: list[str]
     point_is_doubtful: bool
+    settled: dict[str, str]
+    """The date column's spelling, which the whole file has told."""
 
     def evidence(self, name: str) -> Evidence | None:
         return self._by_folded_name.get(fold(name))
@@ -86,17 +89,18 @@ def batches_in_window(spec: Spec, source: Source, days: DayFilter | None) -> Ite
 def read_calendar(spec: Spec, source: Source, column: str) -> Calendar:
     evidence, rows = Evidence(), 0
     names: dict[str, str] = {}
-    days: dict[str, set[int]] = {order: set() for order in ORDERS}
+    days: dict[str, Counter[int]] = {order: Counter() for order in ORDERS}
     for batch in source.batches():
         names |= by_folded(batch.columns)
         cells = column_of(batch, column)
         evidence.add(examine(column, cells, _places(source, batch), spec.data, as_date=True))
         for order in ORDERS:
-            days[order].update(np.unique(DayFilter(column, order, Window()).days(spec, cells.unique())).tolist())
+            days[order].update(count_values(pa.array(DayFilter(column, order, Window()).days(spec, cells))))
         progress.report(f"Reading the dates of {source.name}", rows := rows + len(batch))
     if rows and fold(column) not in names:
         raise no_such_column("data.date_column", column, source, list(names.values()))
-    return Calendar(evidence=evidence, days={o: list(map(date.fromordinal, sorted(days[o] - {0}))) for o in ORDERS})
+    dated = {order: {date.fromordinal(day): days[order][day] for day in sorted(days[order]) if day} for order in ORDERS}
+    return Calendar(evidence=evidence, days=dated, undated={order: days[order][0] for order in ORDERS})
 
 
 def survey(spec: Spec, source: Source, days: DayFilter | None, count_labels: str | None) -> Survey:
@@ -114,7 +118,12 @@ def survey(spec: Spec, source: Source, days: DayFilter | None, count_labels: str
             labels.update(count_values(categories(column_of(batch, count_labels), spec.data.missing)))
         progress.report(f"Looking at {source.name}", rows := rows + len(batch) + len(batch.unread))
     return Survey(
-        columns=columns, labels=labels, rows=rows, notes=source.notes, point_is_doubtful=source.point_is_doubtful
+        columns=columns,
+        labels=labels,
+        rows=rows,
+        notes=source.notes,
+        point_is_doubtful=source.point_is_doubtful,
+        settled={fold(days.column): days.order} if days else {},
     )
 
 

@@ -185,7 +185,7 @@ class _Gate:
 
     def _slices(self, pairing: Pairing) -> None:
         comparisons = [pairing.compare(self.metric, name) for name in self.rows.slices]
-        judged = [c for c in comparisons if c.rows >= SMALLEST_SLICE and c.theirs is not None]
+        judged = [c for c in comparisons if c.rows >= SMALLEST_SLICE and c.gain is not None]
         errors = max(BASELINE_ERRORS, NormalDist().inv_cdf(1 - _SLICES_FALSE_ALARM / max(len(judged), 1)))
         for comparison in comparisons:
             if comparison in judged:

@@ -37,8 +37,12 @@ class Verdict(Record):
         return [check.sentence for check in self.checks if check.status == "failed"]
 
     @property
+    def forced(self) -> list[str]:
+        return [f"Forced past: {check.sentence}" for check in self.checks if check.status == "forced"]
+
+    @property
     def warnings(self) -> list[str]:
-        return [*(f"Forced past: {check.sentence}" for check in self.checks if check.status == "forced"), *self.notes]
+        return [*self.forced, *self.notes]
 
 
 class Mistake(Record):
@@ -52,6 +56,8 @@ class Mistake(Record):
 class Evaluation(Document):
     """The evaluate stage's summary."""
 
+    judged_on: str
+    """A digest of the test rows and the gate's settings."""
     verdict: Verdict
     details: list[Chart | Table]
     mistakes: list[Mistake]

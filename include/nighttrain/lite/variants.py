@@ -20,6 +20,8 @@ class Variant(Record):
     """The median and the 95th percentile for one row, on the machine that exported it."""
     problems: list[str] = []
     """Why it was left out."""
+    forced: list[str] = []
+    """Why it would have been, without force."""
 
     @property
     def file(self) -> str:
@@ -38,7 +40,8 @@ class Exported(Document):
 
     @property
     def chosen(self) -> Variant | None:
-        return min((v for v in self.variants if not v.problems), key=lambda v: v.size_bytes, default=None)
+        passed = (variant for variant in self.variants if not variant.problems)
+        return min(passed, key=lambda variant: (bool(variant.forced), variant.size_bytes), default=None)
 
     @property
     def problems(self) -> list[str]:

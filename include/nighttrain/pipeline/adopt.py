@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 
@@ -15,11 +16,11 @@ from nighttrain.errors import DataError, SpecError
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.test_set import Contender, Runner, TestSet
-from nighttrain.evaluation.verdict import Verdict
+from nighttrain.evaluation.verdict import Metrics, Verdict
 from nighttrain.lite.convert import convert
 from nighttrain.lite.inspection import describe, inspect_file
 from nighttrain.lite.runtime import LiteModel
-from nighttrain.lite.variants import MAIN_FILE, Exported, Variant
+from nighttrain.lite.variants import MAIN_FILE, Exported, Variant, flex_refusal, flex_warning
 from nighttrain.pipeline.preflight import check_data
 from nighttrain.releases.history import History
 from nighttrain.releases.promotion import Proposal, promote
@@ -31,6 +32,7 @@ from nighttrain.stages.ingest import ingest
 from nighttrain.store import Draft, Store, fingerprint
 from nighttrain.store.artifacts import SUMMARY, File
 from nighttrain.tasks import TASKS
+from nighttrain.tasks.base import measure
 from nighttrain.tasks.foreign import Adapter, Tensor
 from nighttrain.tasks.model_files import SAVED_MODEL
 from nighttrain.tasks.signature import ModelSummary, Signature
@@ -48,7 +50,12 @@ def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str
     run: Runner
     if is_saved_model:
         inputs, outputs = SavedModel(path).tensors()
-        run, content = SavedModel(path), convert(path, allow_flex=True).content or b""
+        converted = convert(path, spec.export.allow_flex)
+        if converted.content is None:
+            raise SpecError(
+                f"{path} was not adopted, since a release has a TFLite file. {flex_refusal(converted.flex_ops)}"
+            )
+        run, content = SavedModel(path), converted.content
         found = describe(content, f"The TFLite file of {path}")
     else:
         found = inspect_file(path)
@@ -61,7 +68,10 @@ def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str
     examples = ingest(spec, store, day, None)
     files = [File.at(file) for file in sorted(path.rglob("*")) if file.is_file()] or [File.at(path)]
     model, verdict = _best_reading(spec, examples, day, run, inputs, outputs, classes or found.labels or ())
-    variant = Variant(name=found.quantization, size_bytes=len(content), min_runtime=found.min_runtime)
+    flex_ops = dict.fromkeys(found.flex_ops, "unknown")
+    scores = None if flex_ops else _scores_of_file(spec, examples, model, content)
+    variant = Variant(name=found.quantization, size_bytes=len(content), min_runtime=found.min_runtime, metrics=scores)
+    warnings = [flex_warning(flex_ops)] if flex_ops else []
 
     def write_files(draft: Draft) -> None:
         draft.include(examples, SUMMARY, STATISTICS)
@@ -83,10 +93,10 @@ def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str
         metrics={
             "candidate": verdict.metrics,
             "baseline": verdict.baseline_metrics,
-            "tflite": None if is_saved_model else verdict.metrics,
+            "tflite": scores,
         },
         model=model.model_copy(update={"id": fingerprint(files)}),
-        export=Exported(settings="adopted", variants=[variant], flex_ops=dict.fromkeys(found.flex_ops, "unknown")),
+        export=Exported(settings="adopted", variants=[variant], flex_ops=flex_ops, warnings=warnings),
         lineage=Lineage(
             spec=spec.model_dump(mode="json"),
             sources=examples.summary.origins,
@@ -98,9 +108,20 @@ def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str
     promotion = promote(store, Proposal(manifest, write_files, None, True, refuse))
     if promotion.release is None:
         raise SpecError(" ".join(promotion.reasons))
-    if spec.push.serving_dir:
+    if spec.push.serving_dir and is_saved_model:
         serve_current(store, spec.resolve(spec.push.serving_dir))
     return promotion.release
+
+
+def _scores_of_file(spec: Spec, examples: Examples, model: ModelSummary, content: bytes) -> Metrics:
+    assert model.adapter
+    test, task = TestSet(spec, examples), model.signature.task
+    with NamedTemporaryFile(suffix=".tflite") as file:
+        Path(file.name).write_bytes(content)
+        run = model.adapter.around(LiteModel(Path(file.name)), task)
+        return measure(
+            task, task.truth(test.rows.labels), test.answers(Contender("its file", model, Path(), run)).outputs
+        )
 
 
 def _best_reading(

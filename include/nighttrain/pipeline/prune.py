@@ -9,6 +9,7 @@ from nighttrain.releases.history import LOG, RELEASES, Event, History
 from nighttrain.stages.train import CHECKPOINTS, TENSORBOARD
 from nighttrain.store import Store
 from nighttrain.store.artifacts import SUMMARY
+from nighttrain.tasks.signature import ModelSummary
 
 LIVE_FOR = timedelta(days=14)
 
@@ -56,6 +57,8 @@ def prune(store: Store, keep: int, dry_run: bool, user: str) -> Pruned:
     for key in list(keys):
         if key.startswith("artifacts/ingest/") and (examples := ExamplesSummary.find(store, f"{key}/{SUMMARY}")):
             keys += examples.made_from
+        if key.startswith("artifacts/train/") and (model := ModelSummary.find(store, f"{key}/{SUMMARY}")):
+            used.add(model.tensorboard or "")
     used |= {key.rpartition("/")[0] for key in keys if key.startswith("artifacts/")}
     busy = tuple(f"{place}/" for record in live for stage in _stages_ahead(record) for place in _WORKPLACES[stage])
     gone = {history.releases[version - 1].entry.key for version in dropped}

@@ -17,7 +17,7 @@ from nighttrain.releases.release import Release
 from nighttrain.reports.result import ReleaseReference, RowCounts, Scores
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
-from nighttrain.stages.evaluate import evaluate
+from nighttrain.stages.evaluate import evaluate, judged_on
 from nighttrain.stages.export import export, export_settings
 from nighttrain.stages.ingest import ingest
 from nighttrain.stages.push import Candidate, push
@@ -66,13 +66,30 @@ class Context:
     def artifact(self, stage: str, summary: type[D]) -> Artifact[D]:
         return open_artifact(self.store, self.record.steps[stage].key or "", summary)
 
-    def as_released(self, stage: str, summary: type[D]) -> Artifact[D] | None:
-        """If the candidate is the current release, what was found of it then stands: there is nothing to decide."""
+    @cached_property
+    def twin(self) -> Release | None:
+        """The current release, if the candidate is that very model."""
         current = self.history.current
-        if current and current.is_of(self.model.summary, export_settings(self.spec)):
+        return current if current and current.is_of(self.model.summary, export_settings(self.spec)) else None
+
+    def as_released(self, stage: str, summary: type[D]) -> Artifact[D] | None:
+        """What was found of the twin stands, as long as the test rows and the gate are the same."""
+        if self.twin:
+            keys = self.twin.manifest.lineage.artifacts
             with suppress(Damaged):
-                return open_artifact(self.store, current.manifest.lineage.artifacts[stage], summary)
+                then = open_artifact(self.store, keys["evaluate"], Evaluation).summary.judged_on
+                if then == judged_on(self.spec, self.examples, self.force):
+                    return open_artifact(self.store, keys[stage], summary)
         return None
+
+    def refusal(self, step: Step) -> Step:
+        """A no to the model that is already released changes nothing, but is worth a warning."""
+        if self.twin is None:
+            return step.model_copy(update={"outcome": "rejected"})
+        reasons = [f"This very model is already the current release, {self.twin.version}."]
+        warnings = [*step.warnings, *(f"It would not pass tonight: {reason}" for reason in step.reasons)]
+        ending = {"outcome": "unchanged", "reasons": reasons, "warnings": warnings, "release": _reference(self.twin)}
+        return step.model_copy(update=ending)
 
 
 def _ingest(run: Context) -> Step:
@@ -100,15 +117,18 @@ def _evaluate(run: Context) -> Step:
         run.spec, run.examples, run.model, run.baseline, run.history.anchor(run.baseline), run.force
     )
     verdict = evaluation.summary.verdict
-    return Step(
+    is_the_baseline = run.baseline and run.baseline.entry.model_id == run.model.summary.id
+    step = Step(
         key=evaluation.key,
         cached=evaluation.cached,
-        outcome=None if verdict.passed else "rejected",
         reasons=verdict.reasons,
         warnings=verdict.warnings,
         metric=verdict.metric,
-        scores=Scores(candidate=verdict.metrics, baseline=verdict.baseline_metrics),
+        scores=Scores(
+            candidate=verdict.metrics, baseline=verdict.metrics if is_the_baseline else verdict.baseline_metrics
+        ),
     )
+    return step if verdict.passed else run.refusal(step)
 
 
 def _export(run: Context) -> Step:
@@ -118,13 +138,13 @@ def _export(run: Context) -> Step:
     )
     exported, chosen, metric = files.summary, files.summary.chosen, evaluation.summary.verdict.metric
     if chosen is None:
-        return Step(key=files.key, cached=files.cached, outcome="rejected", reasons=exported.problems)
+        return run.refusal(Step(key=files.key, cached=files.cached, reasons=exported.problems))
     score = f", and scores {metric} {number(chosen.metrics[metric])} in LiteRT alone" if chosen.metrics else ""
     return Step(
         key=files.key,
         cached=files.cached,
         reasons=[f"{MAIN_FILE} is the {chosen.name} variant, has {chosen.size_bytes:,} bytes{score}."],
-        warnings=[*exported.problems, *exported.warnings],
+        warnings=[*exported.problems, *exported.warnings, *chosen.forced],
         scores=Scores(tflite=chosen.metrics),
     )
 
@@ -144,10 +164,12 @@ def _push(run: Context) -> Step:
         cached=promotion.outcome == "unchanged",
         outcome=promotion.outcome,
         reasons=promotion.reasons,
-        release=ReleaseReference(version=release.version, path=release.uri(), tflite=release.uri(MAIN_FILE))
-        if release
-        else None,
+        release=_reference(release) if release else None,
     )
+
+
+def _reference(release: Release) -> ReleaseReference:
+    return ReleaseReference(version=release.version, path=release.uri(), tflite=release.uri(MAIN_FILE))
 
 
 STEPS: dict[str, Callable[[Context], Step]] = {

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from nighttrain.errors import SpecError
 from nighttrain.releases.history import History
 from nighttrain.store import Store
 from nighttrain.tasks.model_files import SAVED_MODEL
@@ -23,7 +24,14 @@ def serve_current(store: Store, serving_dir: Path) -> None:
             (path for path in serving_dir.iterdir() if path.name.isdecimal()), key=lambda p: int(p.name), default=None
         )
         current = History.read(store).current
-        if current is None or not (current.folder / SAVED_MODEL).exists():
+        if current is None:
+            return
+        if not (current.folder / SAVED_MODEL).exists():
+            if highest:
+                raise SpecError(
+                    f"Release {current.version} is current, but it was adopted as a .tflite and has no SavedModel, so "
+                    f"{highest} is still what is served. Remove that folder, and serve the earlier model by hand."
+                )
             return
         marker = f"release {current.version}, model {current.entry.model_id}\n"
         if highest and (highest / _MARKER).exists() and (highest / _MARKER).read_text() == marker:

@@ -13,7 +13,7 @@ from nighttrain.releases.release import Release
 from nighttrain.releases.rivals import rival
 from nighttrain.spec import Spec
 from nighttrain.stages import library_versions
-from nighttrain.store import Artifact, Draft, build_artifact
+from nighttrain.store import Artifact, Draft, build_artifact, fingerprint
 from nighttrain.tasks.base import Chart, Table, take
 from nighttrain.tasks.model_files import SAVED_MODEL
 from nighttrain.tasks.signature import Model
@@ -26,6 +26,7 @@ def evaluate(
     spec: Spec, examples: Examples, model: Model, baseline: Release | None, anchor: Release | None, force: bool
 ) -> Artifact[Evaluation]:
     """Score the candidate, the baseline and the anchor on the same test rows, and apply the gate."""
+    conditions = judged_on(spec, examples, force)
 
     def build(draft: Draft) -> Evaluation:
         test = TestSet(spec, examples)
@@ -42,21 +43,17 @@ def evaluate(
             np.savez(draft.folder / f"{role}.npz", allow_pickle=False, **answers.outputs)
         np.save(draft.folder / "truth.npy", candidate.task.truth(test.rows.labels))
         if verdict.metrics[verdict.metric] is None:
-            return Evaluation(verdict=verdict, details=[], mistakes=[])
+            return Evaluation(judged_on=conditions, verdict=verdict, details=[], mistakes=[])
         mistakes = worst_mistakes(test, model.summary.signature, candidate)
-        return Evaluation(verdict=verdict, details=_details(test, scored), mistakes=mistakes)
+        return Evaluation(judged_on=conditions, verdict=verdict, details=_details(test, scored), mistakes=mistakes)
 
     rivals = [release and release.entry.key for release in (baseline, anchor)]
-    inputs = [
-        REVISION,
-        library_versions("scikit-learn"),
-        examples.digest("test/"),
-        model.key,
-        rivals,
-        spec.evaluate,
-        force,
-    ]
+    inputs = [REVISION, library_versions("scikit-learn"), conditions, model.key, rivals]
     return build_artifact(examples.store, "evaluate", inputs, Evaluation, build)
+
+
+def judged_on(spec: Spec, examples: Examples, force: bool) -> str:
+    return fingerprint(examples.digest("test/"), spec.evaluate, force)
 
 
 def _details(test: TestSet, scored: dict[str, Answers]) -> list[Chart | Table]:

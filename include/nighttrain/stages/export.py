@@ -1,6 +1,7 @@
 """Export: TFLite files, each run and judged as an app would run it."""
 
 import shutil
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,7 @@ from nighttrain.stages.evaluate import CANDIDATE_OUTPUTS
 from nighttrain.store import Artifact, Draft, build_artifact, fingerprint
 from nighttrain.tasks.model_files import SAVED_MODEL
 from nighttrain.tasks.signature import Feed, Model
+from nighttrain.worker import WorkerDied
 
 REVISION = 1
 
@@ -58,7 +60,9 @@ def export(
         return exported
 
     libraries = library_versions("tensorflow", "ai-edge-litert", "ai-edge-quantizer")
-    inputs = [REVISION, libraries, evaluation.fingerprint, spec.export]
+    # A latency is of this machine at this moment, so a miss on a busy night must not be found again.
+    moment = time.time() if spec.export.max_latency_ms else None
+    inputs = [REVISION, libraries, evaluation.fingerprint, spec.export, moment]
     return build_artifact(examples.store, "export", inputs, Exported, build)
 
 
@@ -87,6 +91,8 @@ class _Trial:
             path.write_bytes(content)
             variant = Variant(name=name, size_bytes=len(content), min_runtime=describe(content, name).min_runtime)
             variant = self._scored(variant, LiteModel(path)) if self.runnable else variant
+        except WorkerDied:
+            raise  # That says nothing of the file, so it must not be stored as a verdict.
         except StageError as error:
             variant = variant.model_copy(update={"problems": [f"It could not be made or run. {error}"]})
         variant = variant.model_copy(update={"problems": [*variant.problems, *over_budget(variant, self.spec.export)]})
@@ -108,7 +114,7 @@ class _Trial:
             )
         latency = file.latency_ms(next(self._test.feeds(signature)))
         measured = {"agreement": agreement, "metrics": verdict.metrics, "latency_ms": latency, "problems": problems}
-        return variant.model_copy(update=measured)
+        return variant.model_copy(update=measured | {"forced": verdict.forced})
 
     @cached_property
     def _test(self) -> TestSet:

@@ -115,7 +115,6 @@ class _Training:
                 signature,
                 front,
                 [hashlib.sha256(w.tobytes()).hexdigest() for w in weights],
-                user_code.source_digest(job.spec),
             ),
             signature=signature,
             split_key=job.examples.summary.split_key,
@@ -197,7 +196,10 @@ class _Training:
         if self.job.spec.model.function:
             described = {name: value for name, value in described.items() if name not in ("hidden", "dropout")}
         if network.optimizer:
-            described |= {"learning_rate": float(network.optimizer.learning_rate.numpy()), "schedule": "the model's own"}
+            described |= {
+                "learning_rate": float(network.optimizer.learning_rate.numpy()),
+                "schedule": "the model's own",
+            }
         listed = {name: ", ".join(map(str, value)) for name, value in described.items() if isinstance(value, tuple)}
         return {name: value for name, value in (described | listed).items() if value != ""} | {
             "parameters": network.model.count_params()

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nighttrain.data.examples import Examples, ExamplesSummary, sample_of, shards
+from nighttrain.data.examples import Examples, ExamplesSummary, identities, sample_of, shards
 from nighttrain.data.schema import Column
 from nighttrain.errors import counted, listing, quote
 
@@ -19,6 +19,7 @@ _NEAR_GREY_LEVELS = 1.5
 def advice(examples: Examples) -> Iterator[str]:
     summary = examples.summary
     yield from _rare_classes(summary)
+    yield from _repeated_days(examples)
     if summary.columns.has_images:
         yield from _near_copies(examples)
         return
@@ -108,6 +109,21 @@ def _about_id(examples: Examples, column: Column) -> Iterator[str]:
         )
     elif shared <= 0.05:
         yield f"{quote(column.name)} looks like an id, from which a model cannot learn. Name it in data.drop."
+
+
+def _repeated_days(examples: Examples) -> Iterator[str]:
+    """A time split takes equal values on a later day for a new row. In a cumulative export they are the old one."""
+    train, test = identities(examples, "train"), identities(examples, "test")
+    if not test["day"].any():
+        return
+    known = np.unique(train["id"])
+    repeated = np.isin(test["id"], known).mean()
+    if repeated > 0.5 and len(known) > np.unique(train["day"], return_counts=True)[1].max() / 2:
+        yield (
+            f"{repeated:.0%} of the test rows repeat a row of an earlier day, "
+            "so the score may flatter the model. If each "
+            "day's file holds the days before it too, read only the newest, or use data.split.by: hash."
+        )
 
 
 def _near_copies(examples: Examples) -> Iterator[str]:

@@ -39,6 +39,9 @@ def dates(
         values = seconds if zone else per_distinct(seconds, lambda wall: pa.array(_utc(wall.to_numpy(), timezone)))
         return values, np.zeros(len(cells), bool)
 
+    if pattern and "%m" in pattern and "%d" in pattern:  # It also settles the cells that it does not quite match.
+        order = MONTH_FIRST if pattern.index("%m") < pattern.index("%d") and pattern[:2] != "%Y" else DAY_FIRST
+
     def convert(distinct: pa.Array) -> pa.Array:
         text = as_text(distinct)
         values = _written(tidy_quantity(text, missing), order, timezone)

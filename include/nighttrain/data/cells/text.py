@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -52,7 +53,7 @@ def categories(cells: pa.Array, missing: Iterable[str] = ()) -> pa.Array:
     return per_distinct(cells, convert)
 
 
-def count_values(values: pa.Array) -> dict[str, int]:
+def count_values(values: pa.Array) -> dict[Any, int]:
     counts = values.drop_null().value_counts()
     return dict(zip(counts.field("values").to_pylist(), counts.field("counts").to_pylist(), strict=True))
 

@@ -24,7 +24,7 @@ from nighttrain.data.readers.streams import open_text, read_line
 from nighttrain.errors import DataError
 
 _BLOCK_CHARACTERS = 8_000_000
-_SEPARATORS = ("\t", ";", "|", ",")
+_SEPARATORS = ("\t", ";", ",", "|")  # Of two that cut equally well, the first wins: a comma may be a decimal mark.
 _UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
 
 
@@ -76,19 +76,15 @@ def _separator(head: Sequence[str]) -> str:
         return declared.group(1)
     lines = [line for line in head if line.strip()][:SAMPLE_ROWS]
 
-    def evenness(separator: str) -> tuple[float, int]:
+    def evenness(separator: str) -> float:
         widths = Counter(len(row) for _, row in _rows(lines, 1, separator, []))
         width = max(widths, key=lambda cells: (widths[cells], cells), default=1)
-        # The header has no decimal commas, and R's is one name short.
-        even = widths[width] + min(widths[width - 1], width > 2)
-        return (round(even / widths.total(), 1), width) if width > 1 else (0, 0)
+        return widths[width] / widths.total() if width > 1 else 0
 
-    scores = {separator: evenness(separator) for separator in _SEPARATORS}
-    best = max(_SEPARATORS, key=lambda separator: scores[separator][0])
-    if scores[best][0] >= 0.5:
-        rival = scores[","]  # As even as "|" and wider, when every row has one "|" inside a cell.
-        return "," if best == "|" and rival > scores[best] else best
-    return " " if len(lines) > 1 and evenness(" ")[0] >= 0.9 and all(map(is_number, lines[-1].split()[:2])) else ","
+    best = max(_SEPARATORS, key=evenness)
+    if evenness(best) >= 0.5:
+        return best
+    return " " if len(lines) > 1 and evenness(" ") >= 0.9 and all(map(is_number, lines[-1].split()[:2])) else ","
 
 
 def _count_lines(block: str) -> int:

@@ -72,7 +72,8 @@ class TableFront(Front):
     @classmethod
     def fit(cls, signature: Signature, sample: Feed, statistics: Statistics) -> Self:
         quantities = sum(item.type != "category" for item in signature.inputs)
-        bins = min(32, statistics.rows // 200, _ALL_RAMPS // max(quantities, 1)) if statistics.rows >= 1000 else 0
+        bins = min(max(32, statistics.rows // 400), statistics.rows // 200, 64, _ALL_RAMPS // max(quantities, 1))
+        bins = bins if statistics.rows >= 1000 else 0
         least = 5 if statistics.rows >= 200 else 2
         numbers, vocabularies, moments = [], {}, []
         for item in signature.inputs:
