@@ -243,3 +243,20 @@ def test_in_one_long_file_old_undated_rows_do_not_stop_a_run_and_a_bad_night_doe
     project.write("data.csv", rows)
     with pytest.raises(DataError, match="10 of the 20 rows of 2024-03-01"):
         project.ingest()
+
+
+def test_an_optional_json_key_may_be_absent_for_a_day_and_a_regular_one_may_not(project):
+    rows = customers(100)
+    project.write("2024-02-29.jsonl", rows.assign(coupon=["x", None] * 50).to_json(orient="records", lines=True))
+    project.write("2024-03-01.jsonl", rows.to_json(orient="records", lines=True))
+    project.write_spec({"source": "{date}.jsonl"})
+    assert project.ingest().summary.overall.columns["coupon"].missing == 150
+    project.write("2024-03-01.jsonl", rows.drop(columns="age").to_json(orient="records", lines=True))
+    with pytest.raises(DataError, match='expected the column "age"'):
+        project.ingest()
+
+
+def test_an_empty_file_of_one_day_does_not_stop_the_nights_after(project):
+    write_days(project)
+    project.write(f"days/{DAYS[3]}.csv", "")
+    assert project.ingest().summary.warnings == [f"days/{DAYS[3]}.csv: it has no rows."]

@@ -251,3 +251,20 @@ def test_json_lines_flatten_and_count_their_broken_lines(project):
 @pytest.mark.parametrize("tags", ["a;b", "a|b"])
 def test_another_separator_inside_every_row_does_not_mislead(project, tags):
     assert preview(project, customers(50).assign(tags=tags))["rows"][0]["tags"] == tags
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(project):
+    shown = preview(project, 'item,size,y\na,1,0\n"big,2,1\nb,3,0\nc,4,1\ntv 32",5,0\nd,6,1\n')
+    assert ([row["size"] for row in shown["rows"]], shown["skipped"]) == ([1, 3, 4, 5, 6], 1)
+
+
+def test_na_is_a_class_once_the_spec_calls_its_column_a_category(project):
+    rows = customers(90).assign(left=["EU", "NA", "APAC"] * 30)
+    with pytest.raises(DataError, match=r'got "NA", which means missing.*data\.types'):
+        ingested(project, rows)
+    assert ingested(project, rows, types={"left": "category"}).summary.classes == {"EU": 30, "NA": 30, "APAC": 30}
+
+
+def test_a_type_that_the_cells_do_not_have_is_found_by_check(project):
+    project.customers(task="regression")
+    assert "set task: classification" in project("check").err

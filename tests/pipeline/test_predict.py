@@ -31,7 +31,7 @@ def test_a_missing_column_or_an_output_that_is_the_input_is_refused(released):
     source = released.write("new.csv", "age,plan\n20,basic\n")
     said = released("predict", source, "--output", released.folder / "out.csv")
     assert (said.status, (released.folder / "out.csv").exists()) == (3, False)
-    assert 'needs the columns "spend"' in said.err
+    assert 'needs "spend"' in said.err
     assert released("predict", source, "--output", source).status == 2
 
 
@@ -58,3 +58,19 @@ def test_images_are_answered_by_name_and_a_corrupt_one_is_explained(project):
     assert np.mean([f"/{row['prediction']}/" in row["image"] for row in saved[:-1]]) > 0.9
     assert "999.png: expected an image" in saved[-1]["error"]
     assert project.predict("photos/across/000.png")[0]["prediction"] == "across"
+
+
+def test_an_empty_row_keeps_its_place_and_an_unseen_category_is_pointed_out(released):
+    source = released.write("new.csv", "age,plan,spend\n20,BASIC,90\n,,\n\n79,pro,10\n")
+    assert [bool(row["prediction"]) for row in released.predict("new.csv")] == [True] * 3
+    said = released("predict", source, "--output", released.folder / "out.csv")
+    assert 'never saw "BASIC" in column "plan", and treats that as unknown. Did you mean "basic"?' in said.err
+
+
+def test_a_row_that_could_be_read_two_ways_is_read_as_the_training_data_was(project):
+    rows = customers().assign(day=pd.date_range("2020-01-01", periods=1500))
+    project.write("data.csv", rows.to_csv(index=False, sep=";", decimal=",", date_format="%d/%m/%Y"))
+    project.write_spec()
+    project.run()
+    project.write("new.csv", "age\tplan\tspend\tday\n79\tpro\t2.500\t01/02/2024\n")
+    assert project.predict("new.csv")[0]["prediction"] == "yes"

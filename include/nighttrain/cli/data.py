@@ -99,4 +99,4 @@ def preview(
 def _refuse_to_overwrite(*paths: Path) -> None:
     for path in paths:
         if path.exists():
-            raise SpecError(f"{path} already exists. Move it, or write to another place.")
+            raise SpecError(f"{path} already exists. Move it, or name another place (for init, with --output).")

@@ -79,6 +79,10 @@ def predict(
     inputs = {path.resolve() for path in (source, spec_path, spec.resolve(spec.data.source))}
     if output.is_dir() or output.resolve() in inputs:
         raise SpecError(f"--output {output} is a folder, or a file that is read. Name a file of its own.")
+    if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl"):
+        raise SpecError(f"--output is written as CSV, so {output.name} would mislead. End its name in .csv.")
+    if release.withdrawn:
+        console.err.print(f"Release {release.version} was withdrawn by a rollback.")
     predictor = Predictor(spec, release, runtime.value, source)
     rows = errors = 0
     output.parent.mkdir(parents=True, exist_ok=True)

@@ -62,6 +62,7 @@ def _summary(spec: Spec, plan: Plan, parts: Parts, warnings: list[str]) -> Examp
         rows=_rows(parts),
         origins=[_origin(piece, part.summary) for piece, part in parts],
         split_key=spec.data.split.key and fold(spec.data.split.key),
+        spellings=plan.spellings,
         classes=classes,
         train=merge([part.summary.train for _, part in parts]),
         recent={day: merge(by_day[day]) for day in recent},
@@ -127,7 +128,7 @@ def _check_share(
         raise DataError(
             f"{skipped:,} of the {counted(total, 'row')}{scope} cannot be used, and data.max_skipped allows "
             f"{spec.data.max_skipped:.0%}. The first:\n{''.join(worst.first[:1])}\n"
-            f"The others of that file are in {part.store.uri(part.key)}/{SKIPPED}."
+            f"The others of that source are in {part.store.uri(part.key)}/{SKIPPED}."
         )
 
 

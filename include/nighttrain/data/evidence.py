@@ -59,8 +59,9 @@ class Evidence(BaseModel):
 
     @property
     def varied(self) -> bool:
-        """Whether its quantities are too many to be names."""
-        return len(self.quantities) > min(_FEW - 1, (self.present - 1) / 2)
+        """Whether its quantities are unlikely to be names: they are many, or have fractions."""
+        many = len(self.quantities) > min(_FEW - 1, (self.present - 1) / 2)
+        return many or self.favoured("number") in self.fractional
 
     def favoured(self, kind: ColumnType) -> str | None:
         """The spelling that reads more cells than the other."""

@@ -32,6 +32,8 @@ class ExamplesSummary(Document):
     """For each split, and under "skipped"."""
     origins: list[Origin]
     split_key: str | None
+    spellings: dict[str, str]
+    """For `predict`, whose few rows may not tell the decimal mark or the order of day and month."""
     classes: dict[str, int]
     train: Statistics
     recent: dict[date, Statistics]

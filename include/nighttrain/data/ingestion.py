@@ -1,5 +1,6 @@
 """Ingesting a window of data. Each step's result for a source is stored, so a night works only on what is new."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -53,6 +54,9 @@ class Ingestion:
             Piece(located, located.source.digest(), [located.day] if located.day else [])
             for located in locate(self.spec, self.window)
         ]
+        empty = [piece for piece in pieces if piece.digest == _NO_BYTES and not piece.located.fixed]
+        if any(piece not in empty and not piece.located.fixed for piece in pieces):
+            pieces = [piece for piece in pieces if piece not in empty]  # One failed export must not stop later nights.
         if self.spec.data.date_column:
             pieces = self._within_window(pieces, self.spec.data.date_column)
         surveyed = [(piece, self._survey(piece)) for piece in pieces]
@@ -60,9 +64,8 @@ class Ingestion:
         if not any(not piece.located.fixed for piece, _ in filled):
             raise DataError(f"{pieces[0].located.source.name}: it has no rows. Expected rows of data below a header.")
         plan = make_plan(self.spec, [(piece.located.source, found) for piece, found in filled], self.expected)
-        plan.warnings += [
-            f"{piece.located.source.name}: it has no rows." for piece, found in surveyed if not found.rows
-        ]
+        empty += [piece for piece, found in surveyed if not found.rows]
+        plan.warnings += [f"{piece.located.source.name}: it has no rows." for piece in empty]
         return plan, filled
 
     def partitions(self, plan: Plan, pieces: Sequence[tuple[Piece, Survey]]) -> list[Artifact[Partition]]:
@@ -159,4 +162,5 @@ class Ingestion:
         return [REVISION, _LIBRARIES, piece.located.source.name, piece.digest, settings, self.spec.timezone]
 
 
+_NO_BYTES = hashlib.sha256().hexdigest()
 _LIBRARIES = {name: version(name) for name in ("pyarrow", "pillow")}

@@ -37,6 +37,17 @@ class Plan:
     renamed_labels: dict[str, str]
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def spellings(self) -> dict[str, str]:
+        """For each column, the spelling that all sources which can tell agree on."""
+        agreed = {}
+        for column in self.schema.features:
+            parts = filter(None, (survey.evidence(column.name) for _, survey in self.surveyed))
+            votes = {part.favoured(column.type) for part in parts if column.type in SPELLINGS} - {None}
+            if len(votes) == 1:
+                agreed[column.name] = str(votes.pop())
+        return agreed
+
     def parser(self, survey: Survey) -> Parser:
         spellings = spellings_of(self.spec, self.schema.columns, survey, [other for _, other in self.surveyed])
         renamed = {spelling: name for spelling, name in self.renamed_labels.items() if spelling in survey.labels}
@@ -86,6 +97,7 @@ def make_plan(spec: Spec, surveyed: Surveyed, expected: Expected) -> Plan:
 
     def column(name: str, kind: ColumnType | None = None) -> Column:
         kind = kind or _type_of(spec, names[name], evidence[name], expected, surveyed, warnings)
+        _require_readable(spec, names[name], kind, evidence[name], is_label=name == label)
         return with_storage(spec, Column(name=names[name], type=kind), surveyed)
 
     schema = Schema(
@@ -108,7 +120,7 @@ def pooled(parts: Sequence[Evidence | None]) -> Evidence:
 
 def spellings_of(spec: Spec, columns: Sequence[Column], survey: Survey, run: Sequence[Survey]) -> dict[str, str]:
     def spelling(column: Column) -> str:
-        if fold(column.name) in survey.settled:
+        if fold(column.name) in survey.settled and not (column.type == "number" and spec.data.decimal):
             return survey.settled[fold(column.name)]
         same_column = filter(None, (other.evidence(column.name) for other in run))
         any_column = (evidence for other in run for evidence in other.columns.values())
@@ -131,7 +143,7 @@ def _in_every_source(
 ) -> list[str]:
     kept = []
     for name in features:
-        if known and name not in known and any(survey.evidence(name) is None for _, survey in surveyed):
+        if known and name not in known and _lacking(name, surveyed):
             warnings.append(f"The new column {quote(names[name])} is not used until every partition has it.")
         else:
             _require_everywhere(name, names[name], surveyed)
@@ -139,9 +151,16 @@ def _in_every_source(
     return kept
 
 
+def _lacking(name: str, surveyed: Surveyed) -> list[str]:
+    """The sources without a column. A key that some rows leave out may be left out by all rows of a day."""
+    optional = any((seen := survey.evidence(name)) and seen.present < survey.rows for _, survey in surveyed)
+    return [
+        source.name for source, survey in surveyed if not survey.evidence(name) and not (source.sparse and optional)
+    ]
+
+
 def _require_everywhere(name: str, spelt: str, surveyed: Surveyed) -> None:
-    lacking = [source.name for source, survey in surveyed if survey.evidence(name) is None]
-    if lacking:
+    if lacking := _lacking(name, surveyed):
         having = next(source.name for source, survey in surveyed if survey.evidence(name) is not None)
         others = f" (and {counted(len(lacking) - 1, 'other file')})" if len(lacking) > 1 else ""
         raise DataError(
@@ -183,6 +202,19 @@ def category_warnings(name: str, evidence: Evidence) -> list[str]:
 
 def _mostly(evidence: Evidence, kind: ColumnType) -> bool:
     return kind in SPELLINGS and evidence.share(kind) > 0.5
+
+
+def _require_readable(spec: Spec, name: str, kind: ColumnType, evidence: Evidence, is_label: bool) -> None:
+    if kind in SPELLINGS and evidence.words and evidence.share(kind) < min(0.5, 1 - spec.data.max_skipped):
+        advice = (
+            "If the labels are classes, set task: classification."
+            if is_label
+            else "Correct its type in data.types or validate.schema."
+        )
+        raise DataError(
+            f"{spec.file.name}: column {quote(name)} should hold {kind}s, and most of its cells do not, such as "
+            f"{listing(sorted(evidence.words)[:3])}. {advice}{' Or set data.date_format.' if kind == 'date' else ''}"
+        )
 
 
 def _require_agreement(name: str, surveyed: Surveyed) -> None:

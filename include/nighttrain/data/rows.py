@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from nighttrain.data.cells.dates import dates
 from nighttrain.data.cells.numbers import numbers
-from nighttrain.data.cells.text import categories, per_distinct
+from nighttrain.data.cells.text import per_distinct
 from nighttrain.data.image_traits import Inspected, inspect_images
 from nighttrain.data.readers import Batch, Source
 from nighttrain.data.schema import IMAGE, Column, fold
-from nighttrain.data.survey import column_of
+from nighttrain.data.survey import categories_of, column_of
 from nighttrain.errors import SpecError, quote
 from nighttrain.spec import Spec
 
@@ -51,20 +51,21 @@ class Parser:
         values, problems = {}, {}
         for column in self.columns:
             cells = column_of(batch, column.name)
-            values[column.name], bad = self._values(column, cells)
+            values[column.name], bad = self._values(column, batch)
             needed = column.name == self.label or column.type == "image" or self._dates_the_row(column)
             unusable = values[column.name].is_null().to_numpy(zero_copy_only=False) if needed else bad
             for row in np.flatnonzero(unusable).tolist():
                 if row not in problems:
-                    why = self._misread(column, cells[row].as_py()) if bad[row] else self._absent(source, column)
+                    cell = cells[row].as_py()
+                    why = self._misread(column, cell) if bad[row] else self._absent(source, column, cell)
                     problems[row] = f"{source.place(batch.positions[row])}{why}"
         images = inspect_images(values[IMAGE]) if any(column.type == "image" for column in self.columns) else None
         for row, why in images.problems.items() if images else ():
             problems.setdefault(row, f"{source.place(batch.positions[row])}: {why}")
         return Parsed(pa.record_batch(values), self._keys(batch), problems, images)
 
-    def _values(self, column: Column, cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
-        data = self.spec.data
+    def _values(self, column: Column, batch: Batch) -> tuple[pa.Array, np.ndarray]:
+        data, cells = self.spec.data, column_of(batch, column.name)
         if pa.types.is_large_binary(cells.type) != (column.type == "image"):
             kind = {"image": pa.large_binary(), "category": pa.string()}.get(column.type, pa.int64())
             return pa.nulls(len(cells), kind), cells.is_valid().to_numpy(zero_copy_only=False)
@@ -73,7 +74,7 @@ class Parser:
             return values.cast(pa.int64() if column.whole else pa.float64(), safe=False), bad
         if column.type == "date":
             return dates(cells, self.spellings[column.name], self.spec.timezone, data.missing, data.date_format)
-        values = cells if column.type == "image" else categories(cells, data.missing)
+        values = cells if column.type == "image" else categories_of(self.spec, batch, column.name)
         if column.name == self.label and self.renamed_labels:
             rename = self.renamed_labels.get
             values = per_distinct(values, lambda names: pa.array([rename(n, n) for n in names.to_pylist()], "str"))
@@ -81,7 +82,7 @@ class Parser:
 
     def _keys(self, batch: Batch) -> pa.Array | None:
         if self.key:
-            return categories(column_of(batch, self.key), self.spec.data.missing)
+            return categories_of(self.spec, batch, self.key)
         if self.spec.data.split.key and batch.file_names is not None:
             return keys_from_names(self.spec.data.split.key, batch.file_names)
         return None
@@ -101,9 +102,17 @@ class Parser:
             f"{advice}"
         )
 
-    def _absent(self, source: Source, column: Column) -> str:
+    def _absent(self, source: Source, column: Column, cell: object) -> str:
         if source.label_column and column.name == self.label:
-            return ": it has no class. An image belongs in a folder named for its class, an IDX file beside its labels."
+            return (
+                ": it has no class. An image belongs in a folder named for its class, an IDX file beside its labels. "
+                "If only train/ has classes, make that folder data.source."
+            )
+        if column.type == "category" and isinstance(cell, str) and cell.strip():
+            return (
+                f", column {quote(column.name)}: expected the label, got {quote(cell.strip())}, which means missing. "
+                "If it is a class, give the column the type category in data.types."
+            )
         what = "the label" if column.name == self.label else _ARTICLES[column.type]
         return f", column {quote(column.name)}: expected {what}, and it is missing."
 

@@ -15,7 +15,7 @@ from nighttrain.data.readers import Source, is_table_name, open_table
 from nighttrain.data.readers.idx import is_idx_labels
 from nighttrain.data.readers.image_files import ImageFolder, is_image_name, printable
 from nighttrain.data.samples import sample_source
-from nighttrain.errors import DataError, counted, listing, quote, suggestion
+from nighttrain.errors import DataError, SpecError, counted, listing, quote, suggestion
 from nighttrain.spec import Spec
 from nighttrain.spec.data import DATE_MARK, DEFAULT_DATE_MARK, EXAMPLE_PREFIX
 from nighttrain.spec.dates import Window
@@ -29,7 +29,9 @@ _SPLIT_FOLDERS: dict[str, SplitName] = {
     **dict.fromkeys(["val", "valid", "validation"], "validation"),
     **dict.fromkeys(["test", "testing", "eval", "split-eval", "split-test"], "test"),
 }
-_CLUTTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|_success|_temporary|_(common_)?metadata", re.I)
+_CLUTTER = re.compile(
+    r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|@eadir|_success|_temporary|_(common_)?metadata", re.I
+)
 _DATE_FIELDS = {"%Y": r"(?P<Y>\d{4})", "%y": r"(?P<y>\d\d)", "%m": r"(?P<m>\d\d)", "%d": r"(?P<d>\d\d)"}
 
 
@@ -64,6 +66,8 @@ def locate(spec: Spec, window: Window) -> list[Located]:
         ]
         held_out = {located.source.path for located in fixed}
         found = [located for located in found if located.source.path not in held_out] + fixed
+        if len(found) == len(fixed):
+            raise SpecError(f"{spec.file.name}: data.test_source takes all of data.source. Give it rows of its own.")
     return found
 
 

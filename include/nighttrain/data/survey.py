@@ -64,7 +64,7 @@ class Survey(Document):
     notes: list[str]
     point_is_doubtful: bool
     settled: dict[str, str]
-    """The date column's spelling, which the whole file has told."""
+    """Spellings that are known from elsewhere, as the date column's is from the whole file."""
 
     def evidence(self, name: str) -> Evidence | None:
         return self._by_folded_name.get(fold(name))
@@ -72,6 +72,12 @@ class Survey(Document):
     @cached_property
     def _by_folded_name(self) -> dict[str, Evidence]:
         return {fold(name): evidence for name, evidence in self.columns.items()}
+
+
+def categories_of(spec: Spec, batch: Batch, name: str) -> pa.Array:
+    """In a column that the spec itself calls a category, NA is North America."""
+    literal = any(fold(column) == fold(name) and kind == "category" for column, kind in spec.data.types.items())
+    return categories(column_of(batch, name), spec.data.missing, literal)
 
 
 def column_of(batch: Batch, name: str) -> pa.Array:
@@ -115,7 +121,7 @@ def survey(spec: Spec, source: Source, days: DayFilter | None, count_labels: str
             known = columns.setdefault(names.setdefault(fold(name), name), Evidence())
             known.add(examine(name, cells, _places(source, batch), spec.data, fold(name) in typed_dates))
         if count_labels and len(labels) <= limits.CLASSES:
-            labels.update(count_values(categories(column_of(batch, count_labels), spec.data.missing)))
+            labels.update(count_values(categories_of(spec, batch, count_labels)))
         progress.report(f"Looking at {source.name}", rows := rows + len(batch) + len(batch.unread))
     return Survey(
         columns=columns,

@@ -138,6 +138,9 @@ class _Gate:
         comparison = pairing.compare(task.default_metric if task.metrics()[self.metric].one_sided else self.metric)
         # A small test set cannot show even a good model to be two standard errors better.
         needed = comparison.standard_error * (BASELINE_ERRORS if comparison.rows >= _ENOUGH_ROWS else 1)
+        advice = "Check that the features tell something about the label, and the training settings."
+        if comparison.rows < _ENOUGH_ROWS:
+            advice = f"So few test rows can show only a large gain: add data, or raise data.split.test. {advice}"
         if comparison.gain is None:
             self.add("trivial", False, _not_computable(comparison), comparison)
         elif comparison.gain > needed:
@@ -147,8 +150,7 @@ class _Gate:
                 "trivial",
                 False,
                 f"{_both(comparison)}, which ignores its inputs: {_difference(comparison)}, where a gain of more than "
-                f"{number(needed, 2)} is needed. Check that the features tell something about the label, "
-                "and the training settings.",
+                f"{number(needed, 2)} is needed. {advice}",
                 comparison,
             )
         return _their_metrics(pairing)

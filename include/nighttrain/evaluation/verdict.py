@@ -31,9 +31,10 @@ class Verdict(Record):
 
     @property
     def reasons(self) -> list[str]:
-        """The checks that failed; if none did, those of the whole test set that passed."""
+        """The checks that failed; if none did, those that were forced and those of the whole test set."""
         if self.passed:
-            return [check.sentence for check in self.checks if check.status == "passed" and check.kind != "slice"]
+            whole = [check.sentence for check in self.checks if check.status == "passed" and check.kind != "slice"]
+            return [*self.forced, *whole]
         return [check.sentence for check in self.checks if check.status == "failed"]
 
     @property

@@ -1,22 +1,28 @@
 """A release's answers for raw rows, read as ingest reads them."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from nighttrain import progress
+from nighttrain.data.cells.text import count_values
 from nighttrain.data.plan import spellings_of
 from nighttrain.data.readers import Batch, Source
 from nighttrain.data.rows import Parser
-from nighttrain.data.schema import by_folded, fold
+from nighttrain.data.schema import Column, by_folded, fold
 from nighttrain.data.sources import matching, sources_in
-from nighttrain.data.survey import survey
-from nighttrain.errors import DataError, listing
+from nighttrain.data.statistics import ColumnStatistics
+from nighttrain.data.survey import Survey, survey
+from nighttrain.errors import DataError, listing, quote, suggestion
 from nighttrain.releases.release import Release
 from nighttrain.releases.rivals import Runtime, runner
 from nighttrain.spec import Spec
+
+log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 
@@ -27,6 +33,8 @@ class Predictor:
     def __init__(self, spec: Spec, release: Release, runtime: Runtime, path: Path) -> None:
         self._signature, self._run = release.manifest.model.signature, runner(release, runtime)
         self._spec = spec.model_copy(update={"timezone": self._signature.timezone})
+        self._trained_on = release.examples
+        self._warned: set[str] = set()
         self._has_images = any(item.type == "image" for item in self._signature.inputs)
         paths = matching(path.absolute())
         self._sources = [source for source, _ in sources_in(_for_unlabelled(self._spec, paths), paths)] if paths else []
@@ -43,6 +51,7 @@ class Predictor:
         """One for each row of the input, in order."""
         done = 0
         for source in self._sources:
+            source.keeps_empty_rows = True
             parser = self._parser(source)
             for batch in source.batches():
                 yield from self._answer(source, parser, batch)
@@ -50,13 +59,43 @@ class Predictor:
 
     def _parser(self, source: Source) -> Parser:
         columns, found = self._signature.columns, survey(self._spec, source, None, None)
-        if found.columns and (absent := [column.name for column in columns if found.evidence(column.name) is None]):
+        absent = [
+            c.name for c in columns if not found.evidence(c.name) and not (source.sparse and self._was_optional(c))
+        ]
+        if found.columns and absent:
             raise DataError(
-                f"{source.name}: the model needs the columns {listing(absent)}, which are missing. "
+                f"{source.name}: the model needs {listing(absent)}, which it does not have. "
                 f"The columns are {listing(found.columns, 30)}."
             )
         key = by_folded(found.columns).get(fold(self._spec.data.split.key or ""))
+        as_in_training = {
+            fold(column.name): self._trained_on.spellings[column.name]
+            for column in columns
+            if self._trained_on and column.name in self._trained_on.spellings and _cannot_tell(found, column)
+        }
+        found = found.model_copy(update={"settled": as_in_training})
         return Parser(self._spec, columns, spellings_of(self._spec, columns, found, [found]), key=key)
+
+    def _statistics(self, column: Column) -> ColumnStatistics:
+        return (self._trained_on.train.columns if self._trained_on else {}).get(column.name, ColumnStatistics())
+
+    def _was_optional(self, column: Column) -> bool:
+        return self._statistics(column).missing > 0
+
+    def _warn_of_unseen(self, rows: pa.RecordBatch) -> None:
+        for column in self._signature.columns:
+            seen = self._statistics(column)
+            complete = seen.repeats > seen.count / 2 and sum(seen.categories.values()) == seen.count
+            if column.type == "category" and complete and column.name not in self._warned:
+                unseen = [value for value in count_values(rows[column.name]) if value not in seen.categories]
+                if unseen:
+                    self._warned.add(column.name)
+                    log.warning(
+                        "The model never saw %s in column %s, and treats that as unknown.%s",
+                        listing(unseen, 3),
+                        quote(column.name),
+                        suggestion(unseen[0], seen.categories),
+                    )
 
     def _answer(self, source: Source, parser: Parser, batch: Batch) -> Iterator[Row]:
         parsed = parser.parse(source, batch)
@@ -65,6 +104,7 @@ class Predictor:
             rows = {
                 position: {self.columns[0]: key} for position, key in zip(rows, parsed.keys.to_pylist(), strict=True)
             }
+        self._warn_of_unseen(parsed.rows)
         usable = np.flatnonzero(parsed.usable)
         size = _IMAGES_AT_ONCE if self._has_images else max(64, _CELLS_AT_ONCE // len(self._signature.inputs))
         for first in range(0, len(usable), size):
@@ -77,6 +117,11 @@ class Predictor:
             rows.setdefault(position, {})["error"] = message
         for position in sorted(rows):
             yield rows[position] | ({"image": source.place(position)} if self._has_images else {})
+
+
+def _cannot_tell(found: Survey, column: Column) -> bool:
+    evidence = found.evidence(column.name)
+    return bool(evidence and column.type in evidence.two_ways and not evidence.favoured(column.type))
 
 
 def _for_unlabelled(spec: Spec, paths: Sequence[Path]) -> Spec:

@@ -54,7 +54,7 @@ class Look:
 
 def look_at(path: Path, label: str | None = None) -> Look:
     spec = Spec.model_validate({"name": "preview", "task": "classification", "data": {"source": "-", "label": label}})
-    spec._file = Path("spec.yaml").absolute()
+    spec._file = Path("the spec").absolute()
     sources = [source for source, _ in sources_in(spec, matching(path.absolute()))]
     if not sources:
         raise DataError(f"There is nothing to read at {path}. Give a table, or a folder of tables or of class folders.")

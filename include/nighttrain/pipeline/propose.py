@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 from nighttrain.data.readers.grid import GENERATED_NAME
 from nighttrain.data.schema import Column, fold
 from nighttrain.data.survey import no_such_column
-from nighttrain.errors import DataError, listing
+from nighttrain.errors import DataError, counted, listing
 from nighttrain.pipeline.preview import Look, look_at, usable_rows
 from nighttrain.validation.leaks import label_in_disguise, looks_like_id
 
-_LABEL_NAMES = ("label", "target", "class", "y", "outcome", "image/class/label", "image/class/text")
+_LABEL_NAME = re.compile(r"(^|[ _/])(label|target|class|outcome)$|^y$")
 _MOST_NUMBERED_CLASSES = 20
+_MOST_DROPPED = 20
 _SAMPLE_CELLS = 5_000_000
 _DAY_IN_PATH = re.compile(r"(?<!\d)(?:19|20)\d\d([-_/]?)(?:0[1-9]|1[0-2])\1(?:[0-2]\d|3[01])(?!\d)")
 
@@ -31,8 +32,9 @@ def propose_spec(data: Path, label_name: str | None, output: Path) -> str:
     look = look_at(data, label_name)
     first = look.surveyed[0][0]
     rows = _sample(look)
-    label = _label(look, label_name or first.label_column)
-    distinct = pc.count_distinct(rows[label.name]).as_py()
+    label = _label(look, rows, label_name or first.label_column)
+    values = sorted(rows[label.name].drop_null().unique().to_pylist())
+    distinct = len(values)
     is_quantity = label.type == "number" and not (
         label.whole and distinct <= min(_MOST_NUMBERED_CLASSES, max(2, len(rows) / 5))
     )
@@ -41,7 +43,9 @@ def propose_spec(data: Path, label_name: str | None, output: Path) -> str:
     lines = [
         _line("name", pipeline_name(output), "names the DAG, and this pipeline's part of the store"),
         _line(
-            "task", "regression" if is_quantity else "classification", f"the label has {distinct:,} different values"
+            "task",
+            "regression" if is_quantity else "classification",
+            f"the label has {counted(distinct, 'value')}" + ("" if is_quantity else f": {listing(values, 4)}"),
         ),
         _line("schedule", "0 2 * * *", "every night at 02:00 UTC; null for manual runs only"),
         "data:",
@@ -83,6 +87,7 @@ def _table_keys(rows: pa.RecordBatch, features: list[Column], label: Column, dat
         "ids": [column.name for column in ids if column != key],
         "constant": [c.name for c in features if distinct[c.name] + bool(rows[c.name].null_count) <= 1],
     }
+    reasons = {why: names for why, names in reasons.items() if len(names) <= _MOST_DROPPED}
     dropped = [name for names in reasons.values() for name in names]
     if dropped and len(dropped) + bool(key) < len(features):
         yield _line(
@@ -117,13 +122,15 @@ def _sample(look: Look) -> pa.RecordBatch:
     return rows
 
 
-def _label(look: Look, name: str | None) -> Column:
+def _label(look: Look, rows: pa.RecordBatch, name: str | None) -> Column:
+    """The one asked for; else the last that is named like a label; else the last that varies."""
     columns = {fold(column.name): column for column in look.columns if column.type != "image"}
     if name and fold(name) not in columns:
         raise no_such_column("--label", name, look.surveyed[0][0], [column.name for column in look.columns])
-    return next(
-        (columns[key] for key in (fold(name or ""), *_LABEL_NAMES) if key in columns), list(columns.values())[-1]
-    )
+    varied = [key for key, column in columns.items() if pc.count_distinct(rows[column.name]).as_py() > 1]
+    if not (name or varied):
+        raise DataError(f"{look.surveyed[0][0].name}: no column has two different values, so none can be the label.")
+    return columns[fold(name) if name else [*varied, *filter(_LABEL_NAME.search, varied)][-1]]
 
 
 def _source(look: Look, data: Path, output: Path) -> tuple[str, bool]:

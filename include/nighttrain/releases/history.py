@@ -78,7 +78,7 @@ class History:
             raise SpecError(f"There is no release in {self.store.uri()}. Run the pipeline first, or check --store.")
         if version is not None and version not in stored:
             why = "was pruned" if 0 < version < self.next_version else "does not exist"
-            raise SpecError(f"Release {version} {why}. The newest are {', '.join(map(str, stored[-10:]))}.")
+            raise SpecError(f"Release {version} {why}. The current release is {self.current.version}.")
         return self.current if version is None else self.releases[version - 1]
 
 

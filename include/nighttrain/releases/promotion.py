@@ -42,7 +42,7 @@ def promote(store: Store, proposal: Proposal) -> Promotion:
         if current and (compared is None or current.version != compared.version):
             verdict = proposal.compare(current)
             reasons = [f"Release {current.version} became current during this run, so the two files were compared."]
-            reasons += (verdict.forced or verdict.reasons[:1]) if verdict.passed else verdict.reasons
+            reasons += verdict.reasons[:1] if verdict.passed else verdict.reasons
             if not verdict.passed:
                 return Promotion("rejected", reasons)
             compared = current

@@ -35,7 +35,8 @@ def load_spec(path: str | Path, overrides: Mapping[str, Any] | None = None) -> S
     file = YamlFile.read(Path(path), "spec")
     if not isinstance(file.content, dict):
         found = "the file is empty" if file.content is None else f"got {quote(file.content)}"
-        raise SpecError(f"{path}: expected a spec with the keys name, task and data; {found}.")
+        hint = "" if Path(path).suffix.lower() in (".yaml", ".yml") else f" To make one: nighttrain init {path}"
+        raise SpecError(f"{path}: expected a spec with the keys name, task and data; {found}.{hint}")
     for key, value in (overrides or {}).items():
         _override(file, key, value)
     spec = validated(Spec, file, overridden=list(overrides or ()))

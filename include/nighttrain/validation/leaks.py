@@ -1,18 +1,20 @@
 """Columns and splits that would make a model look better than it is, or that it can learn nothing from."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nighttrain.data.examples import Examples, ExamplesSummary, identities, sample_of, shards
+from nighttrain.data.labels import merge_spellings
 from nighttrain.data.schema import Column
 from nighttrain.errors import counted, listing, quote
 
 _SAMPLE_CELLS = 60_000
 _ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|uuid|guid|key)$)|[a-z](Id|ID)$")
+_FEW_CATEGORIES = 200
 _NEAR_GREY_LEVELS = 1.5
 
 
@@ -28,7 +30,8 @@ def advice(examples: Examples) -> Iterator[str]:
     if constant:
         yield f"Constant or empty, so of no use to the model: {listing(constant)}. Name them in data.drop."
     for column in features:
-        if is_id(summary, column):
+        yield from _twin_spellings(column.name, summary.train.columns[column.name].categories)
+        if len(features) > 1 and is_id(summary, column):
             yield from _about_id(examples, column)
     rows = sample_of(
         examples, "train", summary.columns.columns, int(np.clip(_SAMPLE_CELLS // len(features), 200, 3000))
@@ -95,6 +98,12 @@ def _is_constant(summary: ExamplesSummary, column: Column) -> bool:
     seen = summary.train.columns[column.name]
     one_value = len(seen.categories) == 1 if seen.categories else seen.minimum == seen.maximum
     return not seen.count or (one_value and not seen.missing)
+
+
+def _twin_spellings(column: str, categories: Mapping[str, int]) -> Iterator[str]:
+    if len(categories) <= _FEW_CATEGORIES and (twins := merge_spellings(categories, ())):
+        pairs = ", ".join(f"{quote(rare)} and {quote(common)}" for rare, common in list(twins.items())[:3])
+        yield f"In column {quote(column)}, {pairs} are different categories. If they mean the same, spell them alike."
 
 
 def _about_id(examples: Examples, column: Column) -> Iterator[str]:

@@ -100,7 +100,7 @@ def _written(text: pa.Array, order: str, timezone: str) -> pa.Array:
     year_first, dotted = where("a", r"^\d{4}$"), where("mark", r"\.")
     month_first = where("a", "^[a-z]") | (~where("b", "^[a-z]") & ~dotted & (order == MONTH_FIRST))
     short_year = ~year_first & where("c", r"^\d\d$")
-    year = np.select([year_first, short_year & (c < 69), short_year], [a, c + 2000, c + 1900], c)
+    year = np.select([year_first, short_year & (c < 50), short_year], [a, c + 2000, c + 1900], c)
     month = np.where(~year_first & month_first, a, b)
     day = np.select([year_first, month_first], [c, b], a)
     hour = np.where(where("half", "m"), number("hour") % 12 + 12 * where("half", "p"), number("hour"))

@@ -30,10 +30,10 @@ def per_distinct(cells: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa
     return convert(encoded.dictionary).take(encoded.indices)
 
 
-def tidy(text: pa.Array, missing: Iterable[str] = ()) -> pa.Array:
+def tidy(text: pa.Array, missing: Iterable[str] = (), usual: Iterable[str] = MISSING) -> pa.Array:
     """Text without its padding, and null where it spells a missing value."""
     text = pc.utf8_trim(text, _PADDING)
-    return null_where(pc.is_in(text, pa.array([*MISSING, *(word.strip() for word in missing)])), text)
+    return null_where(pc.is_in(text, pa.array(["", *usual, *(word.strip() for word in missing)])), text)
 
 
 def tidy_quantity(text: pa.Array, missing: Iterable[str] = ()) -> pa.Array:
@@ -42,11 +42,14 @@ def tidy_quantity(text: pa.Array, missing: Iterable[str] = ()) -> pa.Array:
     return null_where(pc.is_in(text, pa.array(MISSING_QUANTITY)), text)
 
 
-def categories(cells: pa.Array, missing: Iterable[str] = ()) -> pa.Array:
-    """Cells as categories, spelt the same whichever program saved them: `3` for 3.0, `true` for TRUE."""
+def categories(cells: pa.Array, missing: Iterable[str] = (), literal: bool = False) -> pa.Array:
+    """Cells as categories, spelt the same whichever program saved them: `3` for 3.0, `true` for TRUE.
+
+    With `literal`, NA and its like are categories too.
+    """
 
     def convert(distinct: pa.Array) -> pa.Array:
-        text = _normalized(tidy(as_text(distinct), missing), "NFC")
+        text = _normalized(tidy(as_text(distinct), missing, () if literal else MISSING), "NFC")
         text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
         return pc.if_else(pc.is_in(text, pa.array(["True", "TRUE", "False", "FALSE"])), pc.utf8_lower(text), text)
 

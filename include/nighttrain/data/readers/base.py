@@ -57,6 +57,9 @@ class Source(ABC):
     unit = "row"
     """What a position counts."""
 
+    sparse = False
+    """Whether a row may simply leave out a column, as in JSON."""
+
     label_column: str | None = None
     """The column that is the label even if the spec names none."""
 
@@ -67,6 +70,8 @@ class Source(ABC):
         self.label = label
         self.notes: list[str] = []
         """What reading had to assume or pass over."""
+        self.keeps_empty_rows = False
+        """Whether a row of bare separators counts. For `predict` it must, or the answers would slip out of line."""
         self.point_is_doubtful = False
         """Whether the format belongs to countries where 1.234 is a whole number."""
 
@@ -97,7 +102,7 @@ class Source(ABC):
         seen = set()
         for name in filter(None, names):
             if fold(name) in seen:
-                raise DataError(f"{self.name}: two columns are named {quote(name)}. Rename one of them in the file.")
+                raise DataError(f"{self.name}: two columns are named {quote(name)}, letter case aside. Rename one.")
             seen.add(fold(name))
         return names
 

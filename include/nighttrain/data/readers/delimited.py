@@ -9,6 +9,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import IO
 
@@ -41,6 +42,7 @@ class Delimited(Source):
             self.point_is_doubtful = separator == ";"
             sample = list(islice(_rows(head, 1, separator, []), SAMPLE_ROWS))
             layout = find_layout(self, [(line, row) for line, row in sample if not head[line - 1].startswith("sep=")])
+            layout = replace(layout, keeps_empty_rows=self.keeps_empty_rows)
             line = 1
             if layout.header_position:
                 header = next(row for position, row in sample if position == layout.header_position)
@@ -67,7 +69,10 @@ class Delimited(Source):
         if len(re.findall(r"[\x01-\x08\x0e-\x19]", start)) + start.count(_UNDECODABLE) > len(start) / 20 + 2:
             raise DataError(f"{self.name}: expected a table, and it is not text in a known format or encoding.")
         if re.match(r"\s*<(!doctype|html|\?xml)", start, re.IGNORECASE):
-            raise DataError(f"{self.name}: expected a table, got HTML or XML. Was an error page saved in its place?")
+            raise DataError(
+                f"{self.name}: expected a table, got HTML or XML. "
+                "Was an error page saved in its place? Replace or remove it."
+            )
 
 
 def _separator(head: Sequence[str]) -> str:
@@ -93,7 +98,9 @@ def _count_lines(block: str) -> int:
 
 
 def _parse(block: str, first_line: int, lines: int, separator: str, layout: Layout, last: bool) -> Batch:
-    cells = _regular_cells(block, lines, separator, len(layout.names))
+    # Arrow cannot tell a blank line from a row of bare separators.
+    blank_lines_matter = layout.keeps_empty_rows and re.search(r"^[\r\n]|\n[\r\n]|\r\r", block)
+    cells = None if blank_lines_matter else _regular_cells(block, lines, separator, len(layout.names))
     if cells is not None:
         return layout.batch(cells, np.arange(first_line, first_line + lines), (), last)
     unread: list[Unread] = []
@@ -139,6 +146,13 @@ def _rows(lines: Sequence[str], first_line: int, separator: str, unread: list[Un
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for row in reader:
+                spanned = lines[done : start + reader.line_num]
+                if (
+                    len(spanned) > 2
+                    and len({line.count(separator) for line in spanned}) == 1
+                    and separator in spanned[0]
+                ):
+                    raise csv.Error  # Two stray quotes, with whole rows between them.
                 yield first_line + done, row
                 done = start + reader.line_num
         except csv.Error:

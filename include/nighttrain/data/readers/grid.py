@@ -30,6 +30,7 @@ class Layout:
     """One for each cell of a row. Cells under an empty name, such as row names, are not data."""
     header_position: int
     """Where the header starts, or 0 if there is none. The data is what follows it."""
+    keeps_empty_rows: bool = False
 
     def batch(self, cells: Sequence[pa.Array], positions: np.ndarray, unread: Sequence[Unread], last: bool) -> Batch:
         """A batch without the rows that are empty, repeat the header or add up the others."""
@@ -41,10 +42,12 @@ class Layout:
         rows = np.flatnonzero(suspects.to_numpy(zero_copy_only=False))
         if len(rows):
             text = {name: pc.utf8_trim_whitespace(column.take(rows)).fill_null("") for name, column in named.items()}
-            keep[rows[np.all([pc.equal(column, "") for column in text.values()], axis=0)]] = False
+            keep[rows[np.all([pc.equal(column, "") for column in text.values()], axis=0)]] = self.keeps_empty_rows
             for row in rows[np.all([pc.equal(column, name) for name, column in text.items()], axis=0)]:
                 keep[row] = False
-                unread.append(Unread(int(positions[row]), "it repeats the header."))
+                unread.append(
+                    Unread(int(positions[row]), "it repeats the header. If the file has none, set data.columns.")
+                )
         if last and keep.any():
             row = np.flatnonzero(keep)[-1]
             if _is_total(cells, row):

@@ -65,7 +65,7 @@ class Table(Source):
         super().__init__(table.path, table.name, table.reading, table.label)
         self._table, self._not_images = table, set(map(fold, not_images))
         self._folders = [table.path.parent, table.path.parent / "images", table.path.with_suffix(""), home]
-        self.unit, self.label_column = table.unit, table.label_column
+        self.unit, self.sparse, self.label_column = table.unit, table.sparse, table.label_column
 
     def digest(self) -> str:
         return self._table.digest()
@@ -75,6 +75,7 @@ class Table(Source):
         return column and files_digest(path for batch in self._table.batches() for path in _paths(batch, *column))
 
     def _batches(self) -> Iterator[Batch]:
+        self._table.keeps_empty_rows = self.keeps_empty_rows
         for number, batch in enumerate(self._table.batches()):
             self.notes, self.point_is_doubtful = self._table.notes, self._table.point_is_doubtful
             if number == 0:

@@ -11,6 +11,7 @@ from nighttrain.errors import DataError, quote
 
 class JsonLines(Source):
     unit = "line"
+    sparse = True
 
     def _batches(self) -> Iterator[Batch]:
         return batches_from(self, self._rows())

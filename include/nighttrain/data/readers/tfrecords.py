@@ -16,6 +16,7 @@ from nighttrain.errors import DataError
 
 class TfRecords(Source):
     unit = "record"
+    sparse = True
 
     def _batches(self) -> Iterator[Batch]:
         return batches_from(self, self._rows())
