@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain import progress
+from nighttrain.data.ahead import ahead
 from nighttrain.data.cells.text import count_values
 from nighttrain.data.image_traits import TRAITS
 from nighttrain.data.readers import Batch, Source
@@ -70,7 +71,7 @@ class PartitionWriter:
         with (folder / SKIPPED).open("w", encoding="utf-8") as skipped:
             batches = batches_in_window(self.parser.spec, self.source, self.day_filter)
             usable = (self._usable(batch, tally, skipped) for batch in batches)
-            for number, rows in enumerate(_evenly(usable)):
+            for number, rows in enumerate(ahead(_evenly(usable))):
                 self._write_shards(rows, folder, number, tally)
                 progress.report(f"Writing {self.source.name}", tally.rows.total() + tally.skipped.count, expected_rows)
         return Partition(

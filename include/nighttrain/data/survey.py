@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from nighttrain import progress
 from nighttrain.data import limits
+from nighttrain.data.ahead import ahead
 from nighttrain.data.cells.dates import ORDERS, dates, day_numbers
 from nighttrain.data.cells.text import categories, count_values
 from nighttrain.data.evidence import Evidence, examine
@@ -116,7 +117,7 @@ def survey(spec: Spec, source: Source, days: DayFilter | None, count_labels: str
     typed_dates = {fold(name) for name, kind in spec.data.types.items() if kind == "date"}
     typed_dates.add(fold(spec.data.date_column or ""))
     rows = 0
-    for batch in batches_in_window(spec, source, days):
+    for batch in ahead(batches_in_window(spec, source, days)):
         for name, cells in batch.columns.items():
             known = columns.setdefault(names.setdefault(fold(name), name), Evidence())
             known.add(examine(name, cells, _places(source, batch), spec.data, fold(name) in typed_dates))

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
@@ -23,12 +22,8 @@ class BrokenRecord(Exception):
 
 def write_records(path: Path, records: pa.Array) -> None:
     """Write an array of type large_binary, one record for each value."""
-    content, offsets = contents(records)
-    data = content.to_pybytes()
-    checksums = np.fromiter(
-        (google_crc32c.value(data[a:b]) for a, b in pairwise(offsets.tolist())), "<u4", len(records)
-    )
-    sizes, index = np.unique(np.diff(offsets), return_inverse=True)
+    checksums = np.fromiter(map(google_crc32c.value, records.to_numpy(zero_copy_only=False)), "<u4", len(records))
+    sizes, index = np.unique(np.diff(contents(records)[1]), return_inverse=True)
     heads = pa.array([_HEAD.pack(size, _checksum(struct.pack("<Q", size))) for size in sizes.tolist()], records.type)
     tails = (((checksums >> 15) | (checksums << 17)) + np.uint32(_MASK_DELTA)).view(np.uint8).reshape(-1, 4)
     path.parent.mkdir(parents=True, exist_ok=True)
