@@ -20,9 +20,9 @@ ALL = {"quantization": ["float32", "float16", "dynamic", "int8"]}
 def run_model_card(release):
     snippet = re.search(r"```python\n(.*?)```", (release / "model_card.md").read_text(), re.DOTALL)[1]
     script = "import sys; sys.modules.update(dict.fromkeys(['tensorflow', 'keras', 'nighttrain']))\n" + snippet
-    return subprocess.run(
-        [sys.executable, "-c", script], cwd=release, capture_output=True, text=True, check=True
-    ).stdout
+    done = subprocess.run([sys.executable, "-c", script], cwd=release, capture_output=True, text=True, check=True)
+    assert "unaligned" not in done.stderr
+    return done.stdout
 
 
 def test_awkward_names_scales_and_categories_give_the_saved_models_answers_in_every_variant(project):

@@ -9,7 +9,7 @@ import numpy as np
 
 from nighttrain.errors import DataError, counted
 from nighttrain.evaluation.comparison import Answers, Comparison, Pairing, Rows
-from nighttrain.evaluation.verdict import Check, Metrics, Verdict
+from nighttrain.evaluation.verdict import FORCEABLE, Check, Metrics, Verdict
 from nighttrain.spec.model import Evaluate
 from nighttrain.tasks.base import measure, take
 
@@ -40,9 +40,7 @@ def judge(settings: Evaluate, rows: Rows, candidate: Answers, baseline: Rival, a
     if isinstance(baseline, Answers):
         latest, baseline_metrics = gate.against_baseline(baseline)
     elif baseline:
-        gate.add(
-            "baseline", False, f"{_capital(baseline.name)} cannot be scored on these rows: {baseline.why}. {_FORCE}"
-        )
+        gate.add("baseline", False, f"{_capital(baseline.name)} cannot be scored on these rows: {baseline.why}.")
     if isinstance(anchor, Answers):
         latest = gate.against_anchor(anchor)
     elif anchor and isinstance(baseline, Answers):
@@ -58,9 +56,6 @@ def judge(settings: Evaluate, rows: Rows, candidate: Answers, baseline: Rival, a
         beats_anchor=latest is None or (latest.gain or 0) > BASELINE_ERRORS * latest.standard_error,
         notes=gate.notes,
     )
-
-
-_FORCE = "If the change is meant, run once with force."
 
 
 @dataclass
@@ -83,9 +78,8 @@ class _Gate:
         sentence: str,
         comparison: Comparison | None = None,
     ) -> None:
-        forced = self.force and kind in ("baseline", "anchor", "slice")
+        forced = self.force and kind in FORCEABLE
         status: Literal["passed", "failed", "forced"] = "passed" if passed else "forced" if forced else "failed"
-        sentence = sentence.removesuffix(f" {_FORCE}") if forced else sentence
         self.checks.append(Check(kind=kind, status=status, sentence=sentence, comparison=comparison))
 
     def alone(self) -> Metrics:
@@ -203,7 +197,7 @@ class _Gate:
 
     def _not_worse(self, kind: Literal["baseline", "anchor", "slice"], comparison: Comparison, errors: float) -> None:
         if comparison.gain is None:
-            self.add(kind, False, f"{_not_computable(comparison)} {_FORCE}", comparison)
+            self.add(kind, False, _not_computable(comparison), comparison)
             return
         allowed = max(errors * comparison.standard_error, self.settings.tolerance)
         passed = -comparison.gain <= allowed
@@ -214,10 +208,7 @@ class _Gate:
                 else "Any loss would have shown."
             )
         else:
-            ending = (
-                f"The limit is a loss of {number(allowed, 2)}. Look at what changed in the data or the settings. "
-                f"{_FORCE}"
-            )
+            ending = f"The limit is a loss of {number(allowed, 2)}."
         self.add(kind, passed, f"{_both(comparison)}: {_difference(comparison)}. {ending}", comparison)
 
 

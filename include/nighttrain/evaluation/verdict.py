@@ -2,11 +2,16 @@
 
 from typing import Literal
 
+from nighttrain.errors import counted
 from nighttrain.evaluation.comparison import Comparison
 from nighttrain.store import Document, Record
 from nighttrain.tasks.base import Chart, Table
 
 Metrics = dict[str, float | None]
+
+FORCEABLE = ("baseline", "anchor", "slice")
+
+_SLICES_NAMED = 3
 
 
 class Check(Record):
@@ -35,7 +40,18 @@ class Verdict(Record):
         if self.passed:
             whole = [check.sentence for check in self.checks if check.status == "passed" and check.kind != "slice"]
             return [*self.forced, *whole]
-        return [check.sentence for check in self.checks if check.status == "failed"]
+        failed = [check for check in self.checks if check.status == "failed"]
+        slices = sorted(
+            (c for c in failed if c.kind == "slice"), key=lambda c: (c.comparison and c.comparison.gain) or 0
+        )
+        reasons = [check.sentence for check in failed if check not in slices[_SLICES_NAMED:]]
+        if slices[_SLICES_NAMED:]:
+            reasons.append(f"The report has {counted(len(slices) - _SLICES_NAMED, 'more slice')} that lost.")
+        if all(check.kind in FORCEABLE for check in failed):
+            reasons.append(
+                "Look at what changed in the data or the settings. If the change is meant, run once with force."
+            )
+        return reasons
 
     @property
     def forced(self) -> list[str]:

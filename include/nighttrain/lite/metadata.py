@@ -26,6 +26,15 @@ _AXIS_LABELS = 2  # AssociatedFileType
 _LARGEST_LABEL_FILE = 10_000_000
 
 
+class _Aligning(flatbuffers.Builder):
+    """Puts weights on 16-byte boundaries, as the converter does, so that a phone can use them where they lie."""
+
+    def CreateNumpyVector(self, x: np.ndarray) -> int:
+        if x.dtype == np.uint8:
+            self.Prep(16, x.nbytes)
+        return super().CreateNumpyVector(x)
+
+
 def with_metadata(content: bytes, name: str, model: ModelSummary, lowest_runtime: tuple[int, ...]) -> bytes:
     """The file with its metadata and labels, and asking for no runtime below `lowest_runtime`."""
     file = schema.ModelT.InitFromPackedBuf(content, 0)
@@ -47,7 +56,7 @@ def with_metadata(content: bytes, name: str, model: ModelSummary, lowest_runtime
         stated = tuple(int(part) for part in bytes(buffer.data).rstrip(b"\0").split(b".") if part.isdigit())
         buffer.data = np.frombuffer(".".join(map(str, max(stated, lowest_runtime))).encode().ljust(16, b"\0"), np.uint8)
 
-    builder = flatbuffers.Builder(len(content))
+    builder = _Aligning(len(content))
     builder.Finish(file.Pack(builder), b"TFL3")
     packed = io.BytesIO(builder.Output())
     if labels := model.signature.task.labels_text:

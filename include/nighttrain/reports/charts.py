@@ -30,6 +30,8 @@ def over_days(
     metric: str, series: Mapping[str, Sequence[tuple[date, float]]], colours: Sequence[str], lines: bool
 ) -> str:
     plot = pygal.DateLine(**_options(colours, None, metric) | {"width": 760}, x_label_rotation=30)
+    days = sorted({day for points in series.values() for day, _ in points})
+    plot.x_labels = days[:: 1 + len(days) // 9]
     for name, points in series.items():
         plot.add(name, sorted(points), stroke=lines, dots_size=2 if lines else 4)
     return _as_uri(plot)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from nighttrain.errors import quote
 from nighttrain.tasks.base import Chart, Outputs, Table
 from nighttrain.tasks.class_metrics import PROBABILITIES, predicted
 
@@ -25,7 +26,11 @@ def class_details(
         for k, precision, recall, f1, count in zip(present, *scores, strict=True)
     ]
     details: list[Chart | Table] = [
-        Table(title="By class", header=["class", "rows", "precision", "recall", "f1"], rows=rows)
+        Table(
+            title="By class" + ("" if positive is None else f"; the positive one is {quote(classes[positive])}"),
+            header=["class", "rows", "precision", "recall", "f1"],
+            rows=rows,
+        )
     ]
     if len(present) < 2:
         return details

@@ -26,7 +26,7 @@ class Board(keras.callbacks.Callback):
     def __init__(self, folder: Path, supervisor: Supervisor, task: Task, front: Front, training: Rows) -> None:
         super().__init__()
         self._supervisor, self._task, self._front, self._training = supervisor, task, front, training
-        self._network = supervisor.network
+        self._network, self._name = supervisor.network, folder.name
         self._writers = {split: tf.summary.create_file_writer(str(folder / split)) for split in ("train", "validation")}
         self._probe = thinned(training, _PROBE_ROWS)
         self._before: list[np.ndarray] = []
@@ -34,7 +34,7 @@ class Board(keras.callbacks.Callback):
     def describe(self, settings: dict[str, Any], first_batch: Rows) -> None:
         """Once: the settings, the graph, and the inputs as the network gets them."""
         with self._writers["validation"].as_default():
-            hparams.hparams(settings)
+            hparams.hparams(settings, trial_id=self._name)
         with self._writers["train"].as_default():
             metadata = tf.compat.v1.SummaryMetadata(plugin_data={"plugin_name": "graph_keras_model", "content": b"1"})
             tf.summary.write("keras", _layer_graph(self._network.model), step=0, metadata=metadata)
