@@ -155,5 +155,5 @@ def test_each_kind_of_summary_is_in_the_event_files(project):
     ).keys()
     assert list(train.PluginTagToContent("images")) == ["inputs"]
     assert "taken for" in next(iter(validation.PluginTagToContent("images")))
-    assert b'"name": "conv_1"' in train.Tensors("keras")[0].tensor_proto.string_val[0]
+    assert any("conv_1" in node.name for node in train.Graph().node)
     assert b"batch_size" in b"".join(validation.PluginTagToContent("hparams").values())

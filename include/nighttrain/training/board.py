@@ -1,6 +1,5 @@
 """What TensorBoard shows of a training run."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +35,7 @@ class Board(keras.callbacks.Callback):
         with self._writers["validation"].as_default():
             hparams.hparams(settings, trial_id=self._name)
         with self._writers["train"].as_default():
-            metadata = tf.compat.v1.SummaryMetadata(plugin_data={"plugin_name": "graph_keras_model", "content": b"1"})
-            tf.summary.write("keras", _layer_graph(self._network.model), step=0, metadata=metadata)
+            tf.summary.graph(self._supervisor.scorer.graph)
             if (pictures := self._front.pictures(first_batch[0])) is not None:
                 tf.summary.image("inputs", pictures, step=0, max_outputs=_PICTURES)
 
@@ -112,20 +110,3 @@ class Board(keras.callbacks.Callback):
 def _some(values: Any) -> np.ndarray:
     flat = np.asarray(values, np.float32).ravel()
     return np.nan_to_num(flat[:: 1 + len(flat) // _HISTOGRAM_VALUES])
-
-
-def _layer_graph(model: keras.Model) -> str:
-    """The layers and their links, in the JSON that TensorBoard draws. Keras's own needs `get_config` of every layer."""
-    nodes = [node for depth in sorted(model._nodes_by_depth, reverse=True) for node in model._nodes_by_depth[depth]]
-    layers = [
-        {
-            "class_name": type(node.operation).__name__.strip("_"),
-            "name": node.operation.name,
-            "config": {"name": node.operation.name},
-            "inbound_nodes": [
-                {"args": [{"config": {"keras_history": [p.operation.name, 0, 0]}} for p in node.parent_nodes]}
-            ],
-        }
-        for node in nodes
-    ]
-    return json.dumps({"class_name": "Functional", "config": {"name": model.name, "layers": layers}})

@@ -49,6 +49,10 @@ class Scorer:
         inputs = {name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in network.model.input.items()}
         self._forward = tf.function(lambda x: network.model(x, training=False), [inputs], autograph=False)
 
+    @property
+    def graph(self) -> tf.Graph:
+        return self._forward.get_concrete_function().graph
+
     def __call__(self, rows: Rows) -> tuple[float, np.ndarray, Outputs]:
         """The loss, the truth and the outputs."""
         inputs, targets = rows
