@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from nighttrain.tasks.models.front import Front
 from nighttrain.tasks.signature import DTYPES, Signature
-from nighttrain.training.network import Network, layers_of
+from nighttrain.training.network import Network
+from nighttrain.training.rewrites import builtin_ops
 
 _LARGEST_FLOAT16 = 65_504
 
@@ -25,10 +25,6 @@ def rounded(weights: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def save_model(folder: Path, signature: Signature, front: Front, network: Network) -> None:
-    for layer in layers_of(network.model):
-        if isinstance(layer, keras.layers.RNN):
-            layer.unroll = True  # As a loop over a batch of unknown size it would need Flex ops.
-
     resources: list[Any] = []
     compact, head = front.compact(resources), signature.task.head()
     names = [item.name for item in signature.inputs]
@@ -42,4 +38,5 @@ def save_model(folder: Path, signature: Signature, front: Front, network: Networ
     module.state = [*resources, *(variable.value for variable in network.model.variables)]
     module.serve = tf.function(serve, input_signature=specs, autograph=False)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(module, str(folder), signatures={"serving_default": module.serve}, options=options)
+    with builtin_ops(network.model):
+        tf.saved_model.save(module, str(folder), signatures={"serving_default": module.serve}, options=options)
