@@ -32,8 +32,12 @@ if __name__ == "__main__":
     with scratch() as folder:
         write_crops(public_data() / "blood_cells", folder / "crops")
         spec = {"name": "crops", "task": "classification", "data": {"source": "crops"}}
-        models = {"pretrained (the default)": {}, "from scratch": {"pretrained": False}}
-        results = ((name, run(folder, spec | {"model": model}, until="evaluate")[0]) for name, model in models.items())
+        models = {
+            "pretrained (the default, 12 epochs)": {},
+            "from scratch, 12 epochs": {"model": {"pretrained": False}, "train": {"epochs": 12}},
+            "from scratch (its default, 30 epochs)": {"model": {"pretrained": False}},
+        }
+        results = ((name, run(folder, spec | model, until="evaluate")[0]) for name, model in models.items())
         rows = (
             (n, r.rows.train, r.rows.test, r.metrics.candidate["accuracy"], r.stages["train"].seconds)
             for n, r in results

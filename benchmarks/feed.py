@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from benchmarks import datasets
 from benchmarks.harness import FASHION_MNIST, examples_of, run, run_command, scratch, show
@@ -35,9 +34,10 @@ def rates(folder: Path, described: dict[str, Any], steps: int) -> Iterator[tuple
     compile_network(network, recipe)
 
     feeder = feed.Feeder(records, front, task.head(), recipe)
-    # The best case: ready batches, with no parsing, shuffling or augmentation.
-    ready = tf.nest.map_structure(lambda *parts: tf.stack(parts), *feeder.dataset())
-    feeds = {"tensors": tf.data.Dataset.from_tensor_slices(ready).prefetch(8), "cached": feeder.dataset()}
+    # The best case: the batches are kept ready, so nothing is parsed, shuffled, sliced or augmented.
+    ready = feeder.dataset().cache()
+    sum(1 for _ in ready)
+    feeds = {"tensors": ready.prefetch(8), "cached": feeder.dataset()}
     feeds["streamed"] = feed.Feeder(records, front, task.head(), recipe, memory_bytes=0).dataset()
     seconds: dict[str, list[float]] = {name: [] for name in feeds}
     for _ in range(ROUNDS + 1):
@@ -56,9 +56,9 @@ def rates(folder: Path, described: dict[str, Any], steps: int) -> Iterator[tuple
 
 def measurements(folder: Path) -> Iterator[tuple]:
     datasets.write_table(folder / "table.csv", 200_000)
-    yield from rates(folder, datasets.generated("table", "table.csv"), steps=625)
+    yield from rates(folder, datasets.generated("table", "table.csv"), steps=384)
     yield from rates(
-        folder, {"name": "fashion_mnist", "task": "classification", "data": {"source": str(FASHION_MNIST)}}, steps=100
+        folder, {"name": "fashion_mnist", "task": "classification", "data": {"source": str(FASHION_MNIST)}}, steps=48
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.harness import show
+from nighttrain.errors import counted
 from tests.evaluation.simulation import a_year, share_of_bad_slices_caught, share_that_passes
 
 TRIALS, YEARS = 2000, 30
@@ -12,7 +13,7 @@ TRIALS, YEARS = 2000, 30
 
 def measurements(random: np.random.Generator) -> Iterator[tuple[str, str]]:
     for size, gain in ((10_000, -0.01), (1000, -0.04), (10_000, 0.01)):
-        case = f"{abs(gain) * 100:g} point {'better' if gain > 0 else 'worse'}, on {size:,} rows"
+        case = f"{counted(round(abs(gain) * 100), 'point')} {'better' if gain > 0 else 'worse'}, on {size:,} rows"
         yield case, f"{share_that_passes(random, TRIALS, size, gain):.1%} pass"
     shares = [a_year(random, 0)[0] for _ in range(YEARS)]
     yield (

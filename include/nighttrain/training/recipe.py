@@ -47,7 +47,7 @@ def choose_recipe(spec: Spec, examples: ExamplesSummary, baseline: Signature | N
         photos = min(shape[:2]) > _PHOTOS_FROM
         batch = train.batch_size or int(np.clip(rows // 32, 16, 32 if photos else 64))
         steps = max(math.ceil(rows / batch), 8 if photos else 32)
-        examples_to_see = 5000 if pretrained else 60_000 if photos else 600_000
+        examples_to_see = 5000 if pretrained else 60_000 if photos else 400_000
         epochs = train.epochs or int(np.clip(examples_to_see // rows, 8, 12 if pretrained else 30))
         hidden: tuple[int, ...] = () if kind == "resnet" else (128,)
         augment = ("shift", "flip", "light") if photos else ("shift",) if rows < 20_000 else ()

@@ -52,9 +52,9 @@ def cnn(features: Any) -> Any:
         block += 1
         filters = min(16 * 2**block, 64 if block < 4 else 128)
         features = keras.layers.Conv2D(filters, 3, padding="same", use_bias=False, name=f"conv_{block}")(features)
+        if min(features.shape[1:3]) > 7:  # First, so that the next two layers have a quarter of the work.
+            features = keras.layers.MaxPooling2D(name=f"pool_{block}")(features)
         # The usual momentum, 0.99, leaves the statistics far behind on a small data set.
         features = keras.layers.BatchNormalization(momentum=0.9, name=f"norm_{block}")(features)
         features = keras.layers.ReLU(name=f"relu_{block}")(features)
-        if min(features.shape[1:3]) > 7:
-            features = keras.layers.MaxPooling2D(name=f"pool_{block}")(features)
     return keras.layers.Flatten(name="flatten")(features)
