@@ -4,7 +4,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-if find_spec("nighttrain") is None:  # The folders were copied into an Airflow, which does not put include/ on the path.
+# Where the folders were copied into an Airflow, include/ is not on the path. A bare folder of that name has no origin.
+if not getattr(find_spec("nighttrain"), "origin", None):
     sys.path.append(str(Path(__file__).parents[2] / "include"))
 
 from nighttrain_airflow.dags import build_dag, check_specs, load_dags
