@@ -34,7 +34,6 @@ if __name__ == "__main__":
         spec = {"name": "crops", "task": "classification", "data": {"source": "crops"}}
         models = {
             "pretrained (the default, 12 epochs)": {},
-            "from scratch, 12 epochs": {"model": {"pretrained": False}, "train": {"epochs": 12}},
             "from scratch (its default, 30 epochs)": {"model": {"pretrained": False}},
         }
         results = ((name, run(folder, spec | model, until="evaluate")[0]) for name, model in models.items())
