@@ -1,11 +1,9 @@
 import json
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from nighttrain.data.samples import SAMPLES
@@ -33,17 +31,6 @@ def test_example_writes_a_spec_with_its_data_and_overwrites_nothing(name, tmp_pa
     assert "example:" not in (tmp_path / f"{name}.yaml").read_text()
     assert "is valid" in command("check", tmp_path / f"{name}.yaml").out
     assert command("example", name, tmp_path).status == 2
-
-
-def test_the_readme_takes_a_csv_file_to_a_release_and_predictions(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
-    project.write("customers.csv", customers().rename(columns={"left": "churned"}))
-    project.write("new.csv", customers(5, seed=1).drop(columns="left"))
-    block = next(b for b in re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL) if "init" in b)
-    lines = [shlex.split(line, comments=True) for line in block.splitlines() if line.startswith("nighttrain")]
-    for _, *arguments in lines:
-        assert arguments[0] == "up" or command(*arguments).status == 0
-    assert len(pd.read_csv("predictions.csv")) == 5
 
 
 @pytest.mark.parametrize("name", ["run", "check"])

@@ -1,38 +1,29 @@
-import os
-import signal
+"""A whole `up`, from its login to its end, is among the README's commands in tests/docs."""
+
 import socket
 import subprocess
 import sys
 
-import httpx
 import psutil
 
-from tests.project import ROOT, command
+from tests.programs import free_port
+from tests.project import ROOT, command, wait_until
 
 
-def test_up_prints_its_login_unpauses_nothing_and_leaves_no_process_after_sigterm(tmp_path):
+def test_up_refuses_a_port_that_is_taken(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        refused = command("up", "--port", port, "--store", tmp_path)
+        refused = command("up", "--port", taken.getsockname()[1], "--store", tmp_path)
     assert refused.status == 2
     assert "Give another with --port" in refused.err
 
-    arguments = [sys.executable, "-m", "nighttrain", "up", "--port", str(port), "--store", tmp_path]
-    with subprocess.Popen(
-        arguments, env=os.environ | {"NIGHTTRAIN_PASSWORD": "sesame"}, stdout=subprocess.PIPE, text=True
-    ) as up:
+
+def test_up_loads_the_examples_by_default_and_can_be_stopped_while_it_starts(tmp_path):
+    arguments = [sys.executable, "-m", "nighttrain", "up", "--port", str(free_port()), "--store", tmp_path]
+    with subprocess.Popen(arguments) as up:
         try:
-            address, user, password = (up.stdout.readline().split()[-1] for _ in range(3))
-            assert (address, user, password) == (f"http://127.0.0.1:{port}", "admin", "sesame")
-            with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
-                token = client.post("/auth/token", json={"username": user, "password": password}).json()["access_token"]
-                dags = client.get("/api/v2/dags", headers={"Authorization": f"Bearer {token}"}).json()["dags"]
-            assert {dag["dag_id"]: dag["is_paused"] for dag in dags} == dict.fromkeys(
-                sorted(path.stem for path in (ROOT / "include/pipelines").glob("*.yaml")), True
-            )
-            started = psutil.Process(up.pid).children(recursive=True)
+            started = wait_until(psutil.Process(up.pid).children)
         finally:
-            up.send_signal(signal.SIGTERM)
+            up.terminate()
     assert up.returncode == 0
-    assert len(started) >= 4
     assert [p for p in started if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+    assert str(ROOT / "include/pipelines") in (tmp_path / ".airflow/dags/pipelines.py").read_text()

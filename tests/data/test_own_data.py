@@ -17,8 +17,8 @@ from tests.project import command, customers, rows_in, text
 def test_each_day_is_asked_of_postgres_once_and_a_late_one_until_it_has_come(project, monkeypatch):
     url = f"postgresql+psycopg2://ml:secret@127.0.0.1:{(port := free_port())}/ml"
     monkeypatch.setenv("WAREHOUSE_URL", url)
-    project.write("warehouse.py", example("docs/own-code.md", "# warehouse.py"))
-    project.write_spec(example("docs/own-code.md", "from_sql", "yaml")["data"], start_date="2024-03-01")
+    project.write("warehouse.py", example("docs/guides/own-code.md", "# warehouse.py"))
+    project.write_spec(example("docs/guides/own-code.md", "from_sql", "yaml")["data"], start_date="2024-03-01")
     with (
         postgres(port, "ml", "secret"),
         sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT").connect() as database,
@@ -56,7 +56,7 @@ def test_the_bigquery_example_asks_for_its_day(project, in_a_bucket, monkeypatch
     import google.auth
 
     project.location = in_a_bucket
-    project.write("warehouse.py", example("docs/own-code.md", "# warehouse.py"))
+    project.write("warehouse.py", example("docs/guides/own-code.md", "# warehouse.py"))
     project.write_spec({"source": "warehouse:from_bigquery", "window_days": 2})
     monkeypatch.setattr(google.auth, "default", lambda *_, **__: (google.auth.credentials.AnonymousCredentials(), "p"))
     with closing(FakeBigQuery(lambda day: customers(100, int(day[-1])))) as server:
@@ -69,9 +69,11 @@ def test_the_bigquery_example_asks_for_its_day(project, in_a_bucket, monkeypatch
 def test_prepare_cleans_filters_and_labels_in_training_and_in_predict_and_the_card_names_what_it_derives(project):
     rows = customers()
     project.write("data.csv", rows)
-    project.write("cleaning.py", example("docs/own-code.md", "# cleaning.py"))
+    project.write("cleaning.py", example("docs/guides/own-code.md", "# cleaning.py"))
     project.write_spec(
-        example("docs/own-code.md", "cleaning:prepare", "yaml")["data"], train={"epochs": 6}, evaluate={"metric": "auc"}
+        example("docs/guides/own-code.md", "cleaning:prepare", "yaml")["data"],
+        train={"epochs": 6},
+        evaluate={"metric": "auc"},
     )
     result, young = project.run(), rows.index[rows["age"] < 21]
     assert (result["outcome"], sum(result["rows"].values())) == ("pushed", len(rows) - len(young))

@@ -11,7 +11,7 @@ from tests.project import customers
 def test_the_manuals_notebook(project, monkeypatch):
     project.write("data.csv", customers())
     monkeypatch.chdir(project.folder)
-    exec(example("docs/python.md", "nighttrain.Pipeline(spec)"), names := {})
+    exec(example("docs/reference/python.md", "nighttrain.Pipeline(spec)"), names := {})
     pipeline, result = names["pipeline"], names["result"]
     assert pipeline.release().predict(names["new"])["prediction"].tolist() == ["yes", "no"]
     assert pipeline.releases().loc[1, ["current", "accuracy"]].tolist() == [True, result.metrics.tflite["accuracy"]]

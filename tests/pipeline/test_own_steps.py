@@ -9,8 +9,8 @@ FLOAT32 = {"quantization": "float32"}  # So that the same model is another relea
 
 
 def test_the_manuals_check_blocks_a_release_with_its_message_and_its_action_runs_once_after_one(released, tmp_path):
-    released.write("my_steps.py", example("docs/own-code.md", "# my_steps.py"))
-    push = example("docs/own-code.md", "checks:", "yaml")["push"]
+    released.write("my_steps.py", example("docs/guides/own-code.md", "# my_steps.py"))
+    push = example("docs/guides/own-code.md", "checks:", "yaml")["push"]
     push["actions"][0]["with"]["folder"] = str(tmp_path / "app")
     push["checks"][0]["with"]["most"] = 0.0001
     released.write_spec(push=push, export=FLOAT32)

@@ -12,9 +12,9 @@ def with_model(project, body, **sections):
 
 
 def test_the_manuals_example_runs_as_printed(project):
-    project.write("my_models.py", example("docs/training.md", "# my_models.py"))
+    project.write("my_models.py", example("docs/guides/own-model.md", "# my_models.py"))
     project.customers()
-    keys = blocks("docs/training.md", "yaml")[0].splitlines()
+    keys = blocks("docs/guides/own-model.md", "yaml")[0].splitlines()
     assert project.run(*(part for key in keys for part in ("--set", key.replace(": ", "=", 1))))["outcome"] == "pushed"
 
 

@@ -22,7 +22,9 @@ def init(
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column to predict. Default: a guess.")
     ] = None,
-    output: Annotated[Path | None, typer.Option(metavar="SPEC", help="Default: the data's name with .yaml.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="SPEC", help="Where to write it. Default: the data's name with .yaml.")
+    ] = None,
 ) -> None:
     """Write a commented spec from a look at the data."""
     from nighttrain.pipeline.propose import pipeline_name, propose_spec

@@ -13,7 +13,9 @@ SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The pipeline's Y
 StoreOption = Annotated[
     str | None,
     typer.Option(
-        "--store", metavar="FOLDER", help="A folder or gs://. Default: NIGHTTRAIN_STORE, else .nighttrain here."
+        "--store",
+        metavar="FOLDER",
+        help="The store: a folder or gs://. Default: NIGHTTRAIN_STORE, else .nighttrain here.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
@@ -24,7 +26,12 @@ Day = Annotated[
     str | None, typer.Option("--date", metavar="YYYY-MM-DD", help="The last day of data to read. Default: yesterday.")
 ]
 Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the spec, as in train.epochs=5.")
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a key of the spec, as in train.epochs=5. The value is YAML. Repeatable.",
+    ),
 ]
 
 

@@ -66,7 +66,9 @@ def backtest(
     every: Annotated[
         int, typer.Option(min=1, max=3650, metavar="DAYS", help="The days from one night to the next.")
     ] = 1,
-    output: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Default: NAME-backtest.html here.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="The page to write. Default: NAME-backtest.html here.")
+    ] = None,
     overrides: Overrides = None,
     store_path: Annotated[str | None, typer.Option("--store", hidden=True)] = None,
     as_json: Json = False,

@@ -48,27 +48,45 @@ _FAMILIES = {
 
 class Cloud(Section):
     gcp_conn_id: Text | None = None
+    """The Airflow connection that has the credentials. Without it, and on the command line, the application default
+    ones."""
     impersonation_chain: Several[Account] = ()
+    """A service account to act as, or a chain of them."""
 
 
 class Vertex(Section):
     project: Project
+    """The project's id."""
     region: Region
+    """As in `us-central1`."""
     image: Text
+    """Built from `Dockerfile.train`."""
     machine_type: Text = "n1-standard-4"
+    """Of each machine."""
     accelerator_type: Text | None = None
+    """A GPU, such as `NVIDIA_TESLA_T4`."""
     accelerator_count: PositiveInt = 1
+    """On each machine."""
     replicas: Annotated[int, Field(gt=0, le=256)] = 1
+    """How many machines train together."""
     disk_gb: Annotated[int, Field(ge=100, le=64_000)] = 100
+    """Each machine's disk, which must hold the records twice over."""
     spot: bool = False
+    """Cheaper machines, which can be taken away."""
     service_account: Account | None = None
+    """As which the job runs. Default: Vertex AI's own."""
     network: (
         Annotated[Text, _like(r"projects/\d+/global/networks/[^/]+", "projects/NUMBER/global/networks/NAME")] | None
     ) = None
+    """`projects/NUMBER/global/networks/NAME`."""
     encryption_key: Annotated[Text, _regional("keyRings/RING/cryptoKeys/KEY")] | None = None
+    """A Cloud KMS key's full name, for the job's disks and for the registry's model."""
     tensorboard: Annotated[Text, _regional("tensorboards/ID")] | None = None
+    """A Vertex AI TensorBoard's full name. It needs `service_account`."""
     labels: Annotated[dict[LabelKey, LabelValue], Field(max_length=60)] = Field(default_factory=dict)
+    """For billing, as in `{team: growth}`."""
     timeout_hours: Annotated[float, Field(gt=0, le=24 * 28)] = 12
+    """The limit of the job, and again of its wait for machines."""
 
     @field_validator("accelerator_type")
     @classmethod
@@ -97,12 +115,15 @@ class Vertex(Section):
 
 
 class Registry(Section):
-    """Where project and region are left out, they are those of train.vertex."""
-
     project: Project | None = None
+    """The project's id. Default: that of `train.vertex`."""
     region: Region | None = None
+    """The registry's region. Default: that of `train.vertex`."""
     model: Annotated[Text, _like(r"[a-z_][a-z0-9_-]{0,62}", "a model id in lower case, such as churn")] | None = None
+    """The model's id. Default: the pipeline's name."""
     alias: Annotated[Text, _like(r"(?!release-\d+$)[a-z][a-z0-9-]{0,126}[a-z0-9]", "an alias such as production")] = (
         "default"
     )
+    """It follows the current release."""
     serving_image: Text | None = None
+    """An image that can serve the SavedModel. Without it, versions are listed but cannot be deployed."""

@@ -21,10 +21,16 @@ Side = Annotated[int, Field(ge=4, le=4096)]
 
 class Split(Section):
     by: Keyword[Literal["hash", "time"]] = "hash"
+    """By a hash of the key, or with the newest days as the test split."""
     key: Text | None = None
+    """A column, or for image files a regular expression on the name. Rows of one key stay together. Default: the row's
+    values."""
     validation: Share = 0.1
+    """The share of the rows that picks the best epoch."""
     test: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    """The share of test rows, for a hash split."""
     test_days: Days = 7
+    """The days of test rows, for a time split."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -41,13 +47,21 @@ class Reading(Section):
     """How the bytes of a file become cells. Each key settles something that is otherwise found by looking."""
 
     columns: Several[Text] | None = None
+    """The names, for files without a header row."""
     missing: Several[str] = ()
+    """Further spellings of a missing value."""
     date_format: Text | None = None
+    """A `strptime` pattern, for dates that are ambiguous or unusual. Default: inferred."""
     decimal: Literal[".", ","] | None = None
+    """The mark before decimals. Default: inferred."""
     encoding: Text | None = None
+    """Any encoding that Python knows. Default: inferred."""
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    """One character, or `tab`. Default: inferred."""
     header_line: PositiveInt | None = None
+    """The line or row on which the header stands, counted from 1. Default: inferred."""
     sheet: Text | None = None
+    """The sheet of a workbook. Default: the only one."""
 
     @field_validator("encoding")
     @classmethod
@@ -78,21 +92,39 @@ class Reading(Section):
 
 class Data(Reading):
     source: Location
+    """A file, folder or glob, on a disk or in `gs://`. `{date}` or `{date:%Y/%m/%d}` marks daily partitions.
+    `example:NAME` is an example's data, and `module:function` a function of the day."""
     prepare: FunctionName | None = None
+    """`module:function` from a pandas frame to a pandas frame."""
     label: Text | None = None
+    """The column to predict; a table needs it. Class folders and IDX files need none, and detection takes none. For
+    generation, the class to ask for."""
     drop: Several[Text] = ()
+    """Columns that the model must not see."""
     types: dict[Text, Keyword[Literal["number", "category", "date"]]] = Field(default_factory=dict)
+    """By column, as in `{hour: category}`. Default: inferred."""
     date_column: Text | None = None
+    """Dates inside the rows, in place of `{date}`. It is also a feature, unless dropped."""
     window_days: Days | None = None
+    """How many days a run reads. Default: all."""
     label_delay_days: Annotated[int, Field(ge=0, le=100_000)] = 0
+    """Labels are known this much later, so the window ends this much earlier."""
     test_source: Location | None = None
+    """A fixed test set, in place of a test split."""
     annotations: Location | None = None
+    """For detection: a folder of Pascal VOC or YOLO files, or COCO's JSON. Default: in or beside the source."""
     boxes_drawn_on: Keyword[Literal["upright", "stored"]] | None = None
+    """For detection, where EXIF turns an image. Default: inferred."""
     ready_file: Location | None = None
+    """A file, such as `_SUCCESS`, without which the day is not read."""
     wait_hours: Annotated[float, Field(gt=0, le=24 * 14)] | None = None
+    """How long Airflow waits for the day's partition, or for the ready file."""
     image_size: tuple[Side, Side] | None = None
+    """`[height, width]`. Default: from the images."""
     max_skipped: Annotated[float, Field(ge=0, le=1)] = 0.05
+    """The share of rows that may be skipped. Unless it is set, three are always allowed."""
     split: Split = Split()
+    """Which rows train, which validate and which test."""
 
     @property
     def dated(self) -> bool:

@@ -33,17 +33,26 @@ Response = Keyword[Literal["warn", "stop"]]
 
 class Validate(Section):
     on_drift: Response = "warn"
+    """When the data has drifted."""
     on_late: Response = "warn"
+    """When the window's last day has no rows."""
     schema_file: Text | None = Field(None, alias="schema")
+    """A reviewed schema file."""
 
 
 class Model(Section):
     kind: Keyword[Literal["mlp", "cnn", "resnet"]] | None = None
+    """A detector takes the last two, and a generator none. Default: by the data."""
     hidden: Several[Annotated[int, Field(gt=0, le=65_536)]] | None = None
+    """The widths of the dense layers before the head. Default: by the kind."""
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """The share of units that training drops. Default: by the kind."""
     backbone: Text | None = None
+    """A Hugging Face name, or a folder with `model.safetensors`. Default: `timm/resnet18.a1_in1k`."""
     pretrained: bool = True
+    """False trains a ResNet-18 from scratch."""
     function: FunctionName | None = None
+    """`module:function` that builds your own model. It excludes the other keys of `model`."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -56,22 +65,36 @@ class Model(Section):
 
 class Train(Section):
     epochs: PositiveInt | None = None
+    """The most; training may stop earlier. Default: by the data."""
     batch_size: PositiveInt | None = None
+    """The rows in one step. Default: by the data."""
     learning_rate: NonNegativeFloat | None = None
+    """At the start. Default: 0.003; for a generator, 0.001."""
     patience: PositiveInt | None = None
+    """Epochs without a better validation loss before training stops. Default: by the data."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """For the first weights, the order of the rows and the augmentation."""
     augment: Several[Keyword[Literal["shift", "flip", "light"]]] | None = None
+    """Random changes to training images; `[]` for none. Default: by the images."""
     warm_start: bool = False
+    """Start from the baseline's weights."""
     mixed_precision: bool = False
+    """Compute in float16. For GPUs; what ships is float32 all the same."""
     callbacks: FunctionName | None = None
+    """`module:function` that gives Keras callbacks."""
     dataset: FunctionName | None = None
+    """`module:function` over the training `tf.data.Dataset`."""
     vertex: Vertex | None = None
+    """Train as a Vertex AI custom job. The store must be in a bucket."""
     tune: Tune | None = None
+    """Search for the best settings before training."""
 
 
 class Limit(Section):
     min: float | None = None
+    """The lowest value that passes."""
     max: float | None = None
+    """The highest value that passes."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -86,8 +109,11 @@ class Threshold(Section):
     """A number, or the precision or recall for which it is fitted on the validation split."""
 
     value: Rate | None = None
+    """The probability from which the answer is the positive class."""
     precision: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Fit the threshold for this precision, on the validation split."""
     recall: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Fit the threshold for this recall, on the validation split."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -98,7 +124,9 @@ class Threshold(Section):
 
 class Slice(Section):
     column: Text
+    """The column to slice by. It may be a dropped one."""
     edges: Several[float] = ()
+    """Where to cut a number column. Default: by value, or at the quartiles."""
 
     @field_validator("edges")
     @classmethod
@@ -108,12 +136,19 @@ class Slice(Section):
 
 class Evaluate(Section):
     metric: Keyword[Text] | None = None
+    """The metric that decides. Default: by the data."""
     require: Keyword[Literal["not_worse", "better"]] = "not_worse"
+    """How the candidate must stand to the baseline."""
     tolerance: NonNegativeFloat = 0
+    """A loss, in the metric's units, that passes however certain it is."""
     slices: Several[Slice] = ()
+    """Groups of test rows that are also judged alone: columns, or `{column: age, edges: [30, 50]}`."""
     limits: dict[Keyword[Text], Limit] = Field(default_factory=dict)
+    """Bounds by metric, as in `{recall: {min: 0.8}, log_loss: {max: 0.4}}`."""
     positive: Text | None = None
+    """Of two classes, the one that matters. Default: inferred."""
     threshold: Threshold | None = None
+    """Of two classes: a number, or one of the next three keys. Default: 0.5, or fitted."""
 
     @field_validator("threshold", mode="before")
     @classmethod
@@ -128,27 +163,46 @@ class Evaluate(Section):
 
 class Export(Section):
     quantization: Annotated[Several[Keyword[Quantization]], Field(min_length=1)] | None = None
+    """The variants to make. Default: `float16`, else `float32`."""
     max_size_mb: PositiveFloat = 200
+    """The largest file that may ship, in millions of bytes."""
     max_latency_ms: PositiveFloat | None = None
+    """For the median of one row, on the machine that exports."""
     allow_flex: bool = False
+    """Release a file with Flex ops, unchecked."""
 
 
 class Spec(Section):
     name: Text
+    """Letters, digits, `_` and `-`. Names the DAG and the pipeline's part of the store."""
     task: Keyword[Text]
+    """`classification`, `regression`, `detection` or `generation`."""
     schedule: Text | None = "0 2 * * *"
+    """A cron line in the spec's time zone, or null for manual runs only."""
     timezone: Text = "UTC"
+    """For the schedule, the data date, and times in the data that have no offset."""
     start_date: date | None = None
+    """The earliest data date that a run may ask for."""
     data: Data
+    """Where the rows are, how they are read, and how they are split."""
     validation: Validate = Field(Validate(), alias="validate")
+    """What stops a run before it trains."""
     model: Model = Model()
+    """The network."""
     train: Train = Train()
+    """How it is trained, and where."""
     evaluate: Evaluate = Evaluate()
+    """What a candidate must do to replace the baseline."""
     export: Export = Export()
+    """The TFLite files."""
     push: Push = Push()
+    """What comes before and after a release."""
     report: Report = Report()
+    """Who is told. Only Airflow acts on this."""
     airflow: Airflow = Airflow()
+    """The DAG and its tasks. Only Airflow acts on this."""
     cloud: Cloud = Cloud()
+    """The credentials for Google Cloud."""
 
     _file: Path = PrivateAttr(default=Path("spec.yaml"))
 

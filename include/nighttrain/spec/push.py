@@ -26,8 +26,11 @@ _TAKEN = (
 
 class OwnStep(Section):
     function: FunctionName
+    """`module:function`, under `@nighttrain.step`."""
     name: Text
+    """Of its stage and its Airflow task. Default: the function's."""
     arguments: dict[Text, Any] = Field(default_factory=dict, alias="with")
+    """Its arguments, by name. `{from: NAME}` takes what an earlier step gave."""
 
     @property
     def fed_by(self) -> dict[str, str]:
@@ -50,10 +53,15 @@ class OwnStep(Section):
 
 class Push(Section):
     approval: bool = False
+    """A person must approve each release."""
     serving_dir: Location | None = None
+    """A folder or `gs://` for TensorFlow Serving to watch."""
     vertex_registry: Registry | None = None
+    """Add each release to the Vertex AI Model Registry. `true` takes all defaults."""
     checks: Several[OwnStep] = ()
+    """Your own steps before the push. Each is `module:function`, or has the next three keys."""
     actions: Several[OwnStep] = ()
+    """The same, after the push."""
 
     @property
     def steps(self) -> tuple[OwnStep, ...]:

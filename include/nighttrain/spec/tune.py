@@ -10,7 +10,9 @@ from nighttrain.spec.section import Section, Several
 
 class Range(Section):
     min: float
+    """The lowest value to try."""
     max: float
+    """The highest value to try."""
 
     @model_validator(mode="after")
     def _ascending(self) -> Self:
@@ -30,12 +32,19 @@ class ShareRange(Range):
 
 class Tune(Section):
     trials: Annotated[int, Field(ge=2, le=1000)] = 12
+    """The most trainings of one tuning."""
     parallel: PositiveInt = 2
+    """How many trials Airflow runs at once."""
     every_days: PositiveInt = 30
+    """How long the best settings are kept."""
     learning_rate: RateRange | None = None
+    """A range, on a log scale. Default: 0.0002 to 0.03, if nothing else is tuned."""
     dropout: ShareRange | None = None
+    """A range, as in `{min: 0, max: 0.4}`."""
     batch_size: Annotated[Several[PositiveInt], Field(min_length=1)] | None = None
+    """The choices."""
     hidden: Annotated[tuple[Several[Annotated[int, Field(gt=0, le=65_536)]], ...], Field(min_length=1)] | None = None
+    """The choices, each a list of widths."""
 
     @property
     def count(self) -> int:

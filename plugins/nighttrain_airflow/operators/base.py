@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 class PipelineOperator(BaseOperator):
     """
     :param spec: A spec, or the path of one. Each task reads the file anew.
-    :param store: The store. Default: NIGHTTRAIN_STORE, else `.nighttrain` in AIRFLOW_HOME.
+    :param store: A folder or `gs://`. Default: `NIGHTTRAIN_STORE`, else `.nighttrain` in `AIRFLOW_HOME`.
     :param gcp_conn_id: The connection for Google Cloud. Default: the spec's `cloud.gcp_conn_id`.
-    :param impersonation_chain: Default: the spec's `cloud.impersonation_chain`.
+    :param impersonation_chain: An account to act as, or a chain. Default: the spec's `cloud.impersonation_chain`.
     """
 
     stage: str

@@ -12,7 +12,7 @@ from nighttrain_airflow.triggers import VertexJobTrigger
 class StepOperator(StageOperator):
     """One of the spec's `push.checks` or `push.actions`. What the step returns is under "value" in what this returns.
 
-    :param name: The step's name in the spec, and by default the task's id.
+    :param name: The step's name in the spec, which is also the task's id unless `task_id` is given.
     """
 
     stage = "step"
@@ -36,6 +36,7 @@ class TrialOperator(StageOperator):
     """One trial of `train.tune`, on this worker or, deferred, as a Vertex AI job. It is made to be mapped.
 
     :param trial: Its number, from 0.
+    :param poll_interval: The longest time between two looks at the job, in seconds.
     """
 
     stage = "trials"

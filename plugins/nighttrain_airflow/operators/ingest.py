@@ -86,6 +86,9 @@ class IngestShareOperator(_Starting):
     Example::
 
         IngestShareOperator.partial(task_id="partitions", spec=SPEC, shares=8).expand(share=list(range(8)))
+
+    :param share: This task's, from 0 to under `shares`.
+    :param shares: How many tasks share the partitions.
     """
 
     stage = "partitions"
