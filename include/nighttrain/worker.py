@@ -5,6 +5,7 @@ the run still gets its record and report; TensorFlow is imported once however ma
 file is scored where TensorFlow cannot lend it an op.
 """
 
+import gc
 import io
 import logging
 import os
@@ -17,6 +18,7 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
 from typing import IO, Any, ParamSpec, TypeVar
 
@@ -38,6 +40,11 @@ class Worker:
         self.name = name
         self._forbidden = forbidden_imports
         self._running: tuple[subprocess.Popen[bytes], Connection, IO[bytes]] | None = None
+
+    def preload(self, *modules: str) -> None:
+        """Start the worker, if it is not running, and let it import what later calls will need while we go on."""
+        if not self._running:
+            self._connection(modules)
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a module-level function in the worker. Its logs, progress and errors arrive here."""
@@ -72,12 +79,12 @@ class Worker:
             connection.close()
             output.close()
 
-    def _connection(self) -> Connection:
+    def _connection(self, preloaded: tuple[str, ...] = ()) -> Connection:
         if not self._running:
             ours, theirs = Pipe()
             output = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
             with theirs:
-                serve = f"from {__name__} import _serve; _serve({theirs.fileno()}, {self._forbidden!r})"
+                serve = f"from {__name__} import _serve; _serve({theirs.fileno()}, {self._forbidden!r}, {preloaded!r})"
                 process = subprocess.Popen(
                     [sys.executable, "-P", "-c", serve],
                     stdin=subprocess.PIPE,
@@ -117,6 +124,7 @@ class Worker:
 
 
 _ENVIRONMENT = {"KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "2"}
+_OPTIONAL_FOR_KERAS = ("pandas", "scipy", "sklearn")
 
 TENSORFLOW = Worker("TensorFlow")
 LITERT = Worker("LiteRT", forbidden_imports=("tensorflow", "keras"))
@@ -153,14 +161,29 @@ class _PrintsToLog(io.TextIOBase):
         return len(text)
 
 
+def _import_quickly(modules: tuple[str, ...]) -> None:
+    """Keras imports some large packages only because they are installed. They stay there for whoever asks later."""
+    gc.disable()  # Imports make many objects and no garbage.
+    for name in modules:
+        hidden = [other for other in _OPTIONAL_FOR_KERAS if other not in sys.modules] if name == "tensorflow" else []
+        sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+        with suppress(Exception):  # The call that needs the module meets the error again, and reports it.
+            import_module(name)
+        for other in hidden:
+            del sys.modules[other]
+    gc.freeze()
+    gc.enable()
+
+
 def _exit_with_parent() -> None:
     os.read(0, 1)  # Returns when the parent's end of the pipe closes, however the parent ended.
     os.killpg(0, signal.SIGKILL)
 
 
-def _serve(descriptor: int, forbidden_imports: tuple[str, ...]) -> None:
+def _serve(descriptor: int, forbidden_imports: tuple[str, ...], preloaded: tuple[str, ...]) -> None:
     sys.modules.update(dict.fromkeys(forbidden_imports))  # type: ignore[arg-type]
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    _import_quickly(preloaded)
     connection = Connection(descriptor)
     parent = _ToParent(connection)
     logger = logging.getLogger("nighttrain")

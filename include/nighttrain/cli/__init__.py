@@ -1,5 +1,6 @@
 """The `nighttrain` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -56,8 +57,10 @@ def invoke(arguments: list[str]) -> int:
 
 def main() -> None:
     console.end_on_sigterm()
+    gc.set_threshold(50_000)  # The default of 700 has the collector search all that is imported, again and again.
     try:
         status = invoke(sys.argv[1:])
     finally:
         stop_workers()
+    gc.freeze()  # Or Python takes a tenth of a second to collect what is about to go anyway.
     sys.exit(status)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from nighttrain.data.records.decode import read_rows
+from nighttrain.data.records.columns import read_rows
 from nighttrain.data.schema import Column, Schema
 from nighttrain.data.splits import IDENTITY
 from nighttrain.data.statistics import Statistics, merge
@@ -72,10 +72,9 @@ def shards(examples: Examples, split: str, ending: str = ".tfrecord") -> list[Pa
 
 
 def rows_of(examples: Examples, split: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-    has_images = any(column.type == "image" for column in columns)
-    return read_rows(
-        shards(examples, split), columns, IMAGES_IN_BATCH if has_images else max(64, 400_000 // len(columns))
-    )
+    stored = examples.summary.columns.columns
+    size = IMAGES_IN_BATCH if examples.summary.columns.has_images else max(64, 2_000_000 // len(stored))
+    return read_rows(shards(examples, split), stored, columns, size)
 
 
 def table_of(examples: Examples, split: str, columns: Sequence[Column]) -> pa.RecordBatch:
@@ -85,7 +84,8 @@ def table_of(examples: Examples, split: str, columns: Sequence[Column]) -> pa.Re
 def sample_of(examples: Examples, split: str, columns: Sequence[Column], size: int) -> pa.RecordBatch:
     """About `size` rows, evenly spread through the split."""
     step = max(1, examples.summary.rows[split] // size)
-    return pa.concat_batches(list(read_rows(shards(examples, split), columns, size, step)))
+    stored = examples.summary.columns.columns
+    return pa.concat_batches(list(read_rows(shards(examples, split), stored, columns, size, step)))
 
 
 def identities(examples: Examples, *splits: str) -> np.ndarray:

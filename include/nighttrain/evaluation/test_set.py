@@ -24,6 +24,7 @@ from nighttrain.tasks.signature import ModelSummary, Signature
 Runner = Callable[[Feed], Outputs]
 
 _KEPT_BYTES = 500_000_000
+_CELLS_IN_BATCH = 20_000  # A model widens each to dozens of values, and is fastest while those fit in the CPU's cache.
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class TestSet:
     def _batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         if any(column.type == "image" for column in columns):
             return rows_of(self._examples, "test", [column for c in columns if (column := self._schema.column(c.name))])
-        size = IMAGES_IN_BATCH if self._schema.has_images else max(64, 400_000 // len(columns))
+        size = IMAGES_IN_BATCH if self._schema.has_images else max(64, _CELLS_IN_BATCH // len(columns))
         return (self.table[first : first + size] for first in range(0, len(self), size))
 
     def _seen_by(self, contender: Contender) -> np.ndarray | None:

@@ -14,7 +14,7 @@ from nighttrain.data.examples import ExamplesSummary
 from nighttrain.errors import DataError, NighttrainError, SpecError, counted, listing, quote
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.lite.variants import Exported
-from nighttrain.pipeline import stage_order
+from nighttrain.pipeline import stage_order, stages_to_run, warm_up
 from nighttrain.pipeline.context import Context, reference
 from nighttrain.pipeline.record import RECORD, Approval, RunRecord, Step, all_records, run_key
 from nighttrain.pipeline.steps import execute_step
@@ -92,9 +92,10 @@ class Run:
 
     def execute_all(self, spec: Spec, first: str = "ingest") -> None:
         """Up to a stage that says no, or the one asked for. The report is a call of its own."""
-        order = stage_order(spec)[:-1]
-        for stage in order[order.index(first) :]:
-            if self.complete(spec, stage).outcome not in (None, "pushed") or stage == self.record.until:
+        stages = stages_to_run(spec, first, self.record.until)
+        for done, stage in enumerate(stages):
+            warm_up(spec, stages[done:])
+            if self.complete(spec, stage).outcome not in (None, "pushed"):
                 return
 
     def complete(self, spec: Spec, stage: str, poll_seconds: float = jobs.POLL_SECONDS) -> Step:

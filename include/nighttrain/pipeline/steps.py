@@ -40,7 +40,7 @@ from nighttrain.worker import TENSORFLOW
 
 log = logging.getLogger(__name__)
 
-LIBRARIES = ("tensorflow", "keras", "ai-edge-litert", "ai-edge-quantizer", "numpy", "pyarrow", "pillow", "scikit-learn")
+LIBRARIES = ("tensorflow", "keras", "ai-edge-litert", "ai-edge-quantizer", "numpy", "pyarrow", "pillow")
 
 
 def _ingest(run: Context) -> Step:

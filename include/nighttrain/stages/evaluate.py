@@ -52,7 +52,7 @@ def evaluate(
         return Evaluation(judged_on=conditions, verdict=verdict, details=details, mistakes=mistakes)
 
     rivals = [release and release.entry.key for release in (baseline, anchor)]
-    inputs = [REVISION, library_versions("scikit-learn"), conditions, model.key, rivals]
+    inputs = [REVISION, library_versions("numpy"), conditions, model.key, rivals]
     return build_artifact(examples.store, "evaluate", inputs, Evaluation, build)
 
 

@@ -37,6 +37,14 @@ class Metric:
     """A model that always gives one answer can score perfectly, so it cannot tell whether a model has learnt."""
 
 
+def mean_of(per_row: Callable[[np.ndarray, Outputs], np.ndarray], higher_is_better: bool) -> Metric:
+    def influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+        values = per_row(truth, outputs)
+        return values - values.mean()
+
+    return Metric(lambda truth, outputs: float(per_row(truth, outputs).mean()), influence, higher_is_better)
+
+
 @dataclass(frozen=True)
 class Output:
     """One of a model's outputs, as the model card and the TFLite metadata describe it."""

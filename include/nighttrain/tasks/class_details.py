@@ -6,7 +6,7 @@ import numpy as np
 
 from nighttrain.errors import quote
 from nighttrain.tasks.base import Outputs
-from nighttrain.tasks.class_metrics import PROBABILITIES, predicted
+from nighttrain.tasks.class_metrics import PROBABILITIES, SAID_WEIGHTS, by_class, curve, predicted
 from nighttrain.tasks.details import Chart, Detail, Table, thinned_curve
 
 _CLASSES_IN_MATRIX = 20
@@ -15,15 +15,13 @@ _CLASSES_IN_MATRIX = 20
 def class_details(
     classes: Sequence[str], positive: int | None, truth: np.ndarray, outputs: Mapping[str, Outputs]
 ) -> list[Detail]:
-    from sklearn import metrics
-    from sklearn.calibration import calibration_curve
-
     said = predicted(next(iter(outputs.values())))
     present = np.union1d(truth, said)
-    scores = metrics.precision_recall_fscore_support(truth, said, labels=present, zero_division=np.nan)
+    scores = [by_class(truth, said, present, SAID_WEIGHTS[name]) for name in ("precision", "recall", "f1")]
+    counts = np.bincount(truth, minlength=len(classes))[present]
     rows = [
-        [classes[k], int(count), *(None if np.isnan(score) else float(score) for score in (precision, recall, f1))]
-        for k, precision, recall, f1, count in zip(present, *scores, strict=True)
+        [classes[k], int(count), *(None if np.isnan(score) else float(score) for score in own)]
+        for k, count, *own in zip(present, counts, *scores, strict=True)
     ]
     details: list[Detail] = [
         Table(
@@ -34,7 +32,7 @@ def class_details(
     ]
     if len(present) < 2:
         return details
-    shown = np.sort(present[np.argsort(-scores[3], kind="stable")[:_CLASSES_IN_MATRIX]])
+    shown = np.sort(present[np.argsort(-counts, kind="stable")[:_CLASSES_IN_MATRIX]])
     details.append(
         Chart(
             title="Confusion matrix" + (f" of the {len(shown)} largest classes" if len(shown) < len(present) else ""),
@@ -42,7 +40,7 @@ def class_details(
             x_label="predicted",
             y_label="actual",
             names=[classes[k] for k in shown],
-            counts=metrics.confusion_matrix(truth, said, labels=shown).tolist(),
+            counts=[np.bincount(said[truth == k], minlength=len(classes))[shown].tolist() for k in shown],
         )
     )
     if not np.ptp(truth):
@@ -57,11 +55,11 @@ def class_details(
             score = probabilities[rows_used].ravel()
         else:
             is_true, score = truth == positive, probabilities[:, positive]
-        roc[name] = thinned_curve(*metrics.roc_curve(is_true, score)[:2])
-        precision_recall[name] = thinned_curve(
-            *metrics.precision_recall_curve(is_true, score, drop_intermediate=True)[1::-1]
-        )
-        calibration[name] = thinned_curve(*calibration_curve(is_true, score, n_bins=10)[::-1])
+        points = curve(is_true, score)
+        recall = np.append(points.recall, 0)
+        roc[name] = thinned_curve(np.append(points.false_rate, 0), recall)
+        precision_recall[name] = thinned_curve(recall, np.append(points.precision, 1))
+        calibration[name] = thinned_curve(*_calibration(is_true, score))
     return [
         *details,
         Chart(title="ROC", kind="lines", x_label="false positive rate", y_label="recall", series=roc, diagonal=True),
@@ -77,3 +75,9 @@ def class_details(
             diagonal=True,
         ),
     ]
+
+
+def _calibration(is_true: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each tenth of the range that has any, the mean of the scores and the share of their cases that are true."""
+    _, tenth = np.unique(np.minimum(score * 10, 9).astype(int), return_inverse=True)
+    return np.bincount(tenth, score) / np.bincount(tenth), np.bincount(tenth, is_true) / np.bincount(tenth)

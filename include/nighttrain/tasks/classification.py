@@ -14,7 +14,7 @@ from nighttrain.errors import DataError, SpecError, listing, quote, suggestion
 from nighttrain.spec import Spec
 from nighttrain.tasks.base import Metric, Output, Outputs, Task, grown_classes
 from nighttrain.tasks.class_details import class_details
-from nighttrain.tasks.class_metrics import CLASS_INDEX, PROBABILITIES, class_metrics, log_losses, predicted
+from nighttrain.tasks.class_metrics import CLASS_INDEX, PROBABILITIES, class_metrics, curve, log_losses, predicted
 from nighttrain.tasks.details import Detail
 
 if TYPE_CHECKING:
@@ -208,13 +208,10 @@ class Classification(Task):
         return self.model_copy(update={"weights": weights})
 
     def _with_fitted_threshold(self, aim: Aim, is_positive: np.ndarray, scores: np.ndarray) -> Self:
-        from sklearn.metrics import precision_recall_curve
-
         if not is_positive.any():
             log.warning("No validation row is positive, so the threshold is the positive class's share of the rows.")
             return self._with_threshold(float(self._priors[self.positive]))
-        precision, recall, levels = precision_recall_curve(is_positive, scores)
-        precision, recall = precision[:-1], recall[:-1]
+        levels, precision, recall, _ = curve(is_positive, scores)
         goal, wanted = aim
         if goal == "f1":
             best = np.argmax(precision * recall / np.maximum(precision + recall, 1e-12))

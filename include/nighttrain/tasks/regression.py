@@ -9,7 +9,7 @@ import pyarrow as pa
 from nighttrain.data.examples import Examples
 from nighttrain.errors import DataError, SpecError, quote
 from nighttrain.spec import Spec
-from nighttrain.tasks.base import Metric, Output, Outputs, Task
+from nighttrain.tasks.base import Metric, Output, Outputs, Task, mean_of
 from nighttrain.tasks.details import Chart, Detail
 
 if TYPE_CHECKING:
@@ -41,15 +41,10 @@ class Regression(Task):
         return "rmse"
 
     def metrics(self) -> dict[str, Metric]:
-        from sklearn import metrics
-
-        def r2(truth: np.ndarray, outputs: Outputs) -> float:
-            return metrics.r2_score(truth, outputs[PREDICTION]) if np.ptp(truth) else np.nan
-
         return {
-            "rmse": Metric(lambda y, out: metrics.root_mean_squared_error(y, out[PREDICTION]), _rmse_influence, False),
-            "mae": Metric(lambda y, out: metrics.mean_absolute_error(y, out[PREDICTION]), _mae_influence, False),
-            "r2": Metric(r2, _r2_influence),
+            "rmse": Metric(_rmse, _rmse_influence, higher_is_better=False),
+            "mae": mean_of(self.badness, higher_is_better=False),
+            "r2": Metric(_r2, _r2_influence),
         }
 
     def head(self) -> "Head":
@@ -103,14 +98,17 @@ class Regression(Task):
         ]
 
 
+def _rmse(truth: np.ndarray, outputs: Outputs) -> float:
+    return float(np.sqrt(np.mean((outputs[PREDICTION] - truth) ** 2)))
+
+
 def _rmse_influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
     squares = (outputs[PREDICTION] - truth) ** 2
     return (squares - squares.mean()) / (2 * np.sqrt(squares.mean()) or 1)
 
 
-def _mae_influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
-    errors = np.abs(outputs[PREDICTION] - truth)
-    return errors - errors.mean()
+def _r2(truth: np.ndarray, outputs: Outputs) -> float:
+    return 1 - _rmse(truth, outputs) ** 2 / float(truth.var()) if np.ptp(truth) else np.nan
 
 
 def _r2_influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:

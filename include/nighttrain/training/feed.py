@@ -57,7 +57,7 @@ class Records:
 
     def every(self, split: str, step: int, first: int = 0) -> tuple[tf.data.Dataset, int]:
         """Chunks of serialised records, of which there is one for each `step` of the split; and their count."""
-        records = tf.data.TFRecordDataset(list(map(str, shards(self.examples, split))))
+        records = untuned(tf.data.TFRecordDataset(list(map(str, shards(self.examples, split)))))
         chosen = records.shard(step, first) if step > 1 else records
         return chosen.batch(self.chunk_rows), len(range(first, self.count(split), step))
 
@@ -123,7 +123,7 @@ class Feeder:
                 lambda step, rows: self._head.varied(self._front, rows, tf.stack([seed, step]))
             )
 
-        dataset = tf.data.Dataset.from_tensors(0).flat_map(batches)
+        dataset = untuned(tf.data.Dataset.from_tensors(0)).flat_map(batches)
         return dataset.apply(tf.data.experimental.assert_cardinality(recipe.steps)).prefetch(8)
 
     def _rows(self, serialized: tf.Tensor) -> Rows:
@@ -153,6 +153,17 @@ class Feeder:
 
         order = tf.data.Dataset.from_tensor_slices(_shuffled(seed, len(blocks)))
         return order.enumerate().map(read).prefetch(1).unbatch()
+
+
+def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """It, and all that is made from it, without autotuning.
+
+    The tuner sleeps twice as long each time, up to a minute, and an iterator that has ended waits for it to wake.
+    That made an epoch take up to twice its time.
+    """
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
 
 
 def _arrays(chunks: tf.data.Dataset, count: int, split: str) -> Iterator[list[np.ndarray]]:

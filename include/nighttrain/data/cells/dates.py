@@ -6,7 +6,6 @@ from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -54,6 +53,8 @@ def dates(
 
 def day_numbers(seconds: pa.Array, timezone: str) -> np.ndarray:
     """The ordinal of the day on which each moment falls in the time zone, and 0 for a missing one."""
+    import pandas as pd
+
     moments = pd.DatetimeIndex(seconds.fill_null(0).to_numpy().astype("datetime64[s]"), tz="UTC")
     wall = moments.tz_convert(timezone).tz_localize(None).to_numpy().astype("datetime64[D]").astype(np.int64)
     ordinals = np.clip(wall + _EPOCH, 1, date.max.toordinal())
@@ -69,12 +70,16 @@ def _utc(wall: np.ndarray, timezone: str) -> np.ndarray:
     """An hour that a clock change repeats is taken as the first; one that it skips, as the hour after."""
     if timezone == "UTC":
         return wall
+    import pandas as pd
+
     local = pd.DatetimeIndex(wall.astype("datetime64[s]"))
     zoned = local.tz_localize(timezone, ambiguous=np.ones(len(wall), bool), nonexistent=pd.Timedelta(hours=1))
     return zoned.tz_convert("UTC").tz_localize(None).to_numpy().astype("datetime64[s]").astype(np.int64)
 
 
 def _by_pattern(text: pa.Array, pattern: str, timezone: str) -> pa.Array:
+    import pandas as pd
+
     zoned = "%z" in pattern.lower()
     parsed = pd.to_datetime(text.to_pylist(), format=pattern, errors="coerce", utc=zoned)
     wall = np.where(parsed.isna(), 0, parsed.tz_localize(None).to_numpy().astype("datetime64[s]").astype(np.int64))

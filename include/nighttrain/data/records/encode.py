@@ -26,6 +26,10 @@ def list_kind(column: Column) -> int:
     return INT64_LIST if column.whole or column.type == "date" else FLOAT_LIST
 
 
+def name_field(name: str) -> bytes:
+    return _field_head(1, len(name.encode())) + name.encode()
+
+
 def encode_examples(rows: pa.RecordBatch, columns: Sequence[Column]) -> pa.Array:
     pieces: list[pa.Array] = []
     for column in sorted(columns, key=lambda column: column.name):
@@ -44,13 +48,13 @@ def _entry(column: Column, values: pa.Array) -> tuple[pa.Array, pa.Array]:
         payload = _varints(numbers) if kind == INT64_LIST else _floats(numbers)
         if values.null_count:
             payload = pc.if_else(values.is_valid(), payload, pa.scalar(None, payload.type))
-    name = column.name.encode()
+    name = name_field(column.name)
 
     def head(size: int) -> bytes:
         prefix = b""
         for number in (1, kind, 2):
             prefix = _field_head(number, len(prefix) + size) + prefix
-        prefix = _field_head(1, len(name)) + name + prefix
+        prefix = name + prefix
         return _field_head(1, len(prefix) + size) + prefix
 
     return _by_size(payload, head), payload

@@ -1,7 +1,8 @@
 """The TFRecord container: each record is its length, that length's checksum, its bytes and their checksum."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import cycle
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nighttrain.data import limits
+from nighttrain.store.documents import Damaged
 
 _HEAD = struct.Struct("<QI")
 _MASK_DELTA = 0xA282EAD8
@@ -43,6 +45,26 @@ def read_records(file: IO[bytes]) -> Iterator[bytes]:
         if int.from_bytes(tail, "little") != _checksum(record):
             raise BrokenRecord("its checksum is wrong")
         yield record
+
+
+def own_records(shards: Iterable[Path], step: int) -> Iterator[bytes]:
+    """Every `step`th record of the files that ingest wrote. Only those are checked."""
+    turns = cycle(range(step))
+    for shard in shards:
+        content, end = shard.read_bytes(), 0
+        while (start := end + _HEAD.size) < len(content):
+            end = start + _HEAD.unpack_from(content, end)[0] + 4
+            if next(turns) == 0:
+                record = content[start : end - 4]
+                if int.from_bytes(content[end - 4 : end], "little") != _checksum(record):
+                    raise _damaged(shard)
+                yield record
+        if end != len(content):
+            raise _damaged(shard)
+
+
+def _damaged(shard: Path) -> Damaged:
+    return Damaged(f"{shard} is damaged. Remove the store's artifacts/ folder, and the next run rebuilds it.")
 
 
 def starts_a_record(head: bytes) -> bool:
