@@ -1,8 +1,9 @@
 PYTHON ?= python3
+TFX_PYTHON ?= python3.10
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-cloud lint lock
+.PHONY: install demo test test-cloud bench lint lock
 
 install: $(INSTALLED)
 
@@ -15,6 +16,7 @@ $(BIN)/uv:
 $(INSTALLED): requirements.txt pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
 		--constraint requirements.txt --editable '.[airflow,cluster,kubeflow,slack]' --group dev
+	@$(BIN)/python -m compileall -q include plugins
 	@touch $@
 
 demo: install
@@ -29,6 +31,10 @@ test-cloud: install
 		{ echo "Give PROJECT, REGION, BUCKET (as gs://NAME) and IMAGE."; exit 2; }
 	NIGHTTRAIN_REAL_CLOUD="$(PROJECT) $(REGION) $(BUCKET) $(IMAGE)" $(BIN)/pytest -k 'bucket or test_service' \
 		tests/store/test_store.py tests/releases/test_promises.py tests/vertex/test_service.py
+
+# About ten minutes, on a machine that does nothing else.
+bench: install
+	$(BIN)/python -m benchmarks.against_tfx $(TFX_PYTHON)
 
 lint: install
 	$(BIN)/ruff check .

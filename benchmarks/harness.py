@@ -7,12 +7,14 @@ import logging
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 import psutil
@@ -73,30 +75,32 @@ class Measured:
     cpu_seconds: float
 
 
-def run_command(folder: Path, spec: dict[str, Any], *options: str) -> Measured:
-    """`nighttrain run` in a process of its own. The peak is of the resident memory of it and its workers together."""
-    command = [
-        sys.executable,
-        "-m",
-        "nighttrain",
-        "run",
-        write_spec(folder, spec),
-        "--store",
-        folder / "store",
-        "--json",
-    ]
-    started, peak, before = time.perf_counter(), 0, _cpu_of_children()
-    with tempfile.TemporaryFile() as output:
-        process = psutil.Popen([*command, *options], stdout=output, stderr=subprocess.DEVNULL)
-        while process.poll() is None:
+def measure(command: Sequence[object], **options: Any) -> Measured:
+    """Run a program that prints JSON. The peak is of the resident memory of it and all its children together."""
+    peak, before, ended = 0, _cpu_of_children(), threading.Event()
+
+    def watch() -> None:
+        nonlocal peak
+        while not ended.wait(0.1):
             with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
-            time.sleep(0.1)
-        output.seek(0)
-        result = json.load(output)
+                parent = psutil.Process(process.pid)
+                peak = max(peak, sum(p.memory_info().rss for p in [parent, *parent.children(recursive=True)]))
+
+    started = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=PIPE, stderr=PIPE, text=True, **options)
+    threading.Thread(target=watch, daemon=True).start()
+    output, errors = process.communicate()
+    seconds = time.perf_counter() - started
+    ended.set()
     if process.returncode:
-        sys.exit("\n".join(result["reasons"]))
-    return Measured(result, time.perf_counter() - started, peak / 1e9, _cpu_of_children() - before)
+        sys.exit(errors[-3000:])
+    return Measured(json.loads(output), seconds, peak / 1e9, _cpu_of_children() - before)
+
+
+def run_command(folder: Path, spec: dict[str, Any], *options: str) -> Measured:
+    """`nighttrain run` in a process of its own."""
+    arguments = ["run", write_spec(folder, spec), "--store", folder / "store", "--json", *options]
+    return measure([sys.executable, "-m", "nighttrain", *arguments])
 
 
 def predict(folder: Path, name: str, source: object, *options: str) -> list[dict[str, str]]:

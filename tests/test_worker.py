@@ -54,3 +54,16 @@ def test_a_busy_worker_ends_when_its_parent_is_killed():
         time.sleep(0.1)
     child.kill()
     pytest.fail("the worker outlived its parent")
+
+
+def test_a_preload_that_fails_is_left_to_the_call_that_needs_it(worker):
+    worker.preload("no_such_module", "wave")
+    assert worker.call(eval, "'wave' in __import__('sys').modules")
+    with pytest.raises(StageError, match="No module named 'no_such_module'"):
+        worker.call(importlib.import_module, "no_such_module")
+
+
+def test_what_keras_is_spared_can_still_be_imported(worker):
+    worker.preload("tensorflow", "nighttrain.training.fit")
+    assert not worker.call(eval, "{'pandas', 'scipy', 'sklearn'} & set(__import__('sys').modules)")
+    assert worker.call(eval, "__import__('sklearn').__name__") == "sklearn"

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nighttrain.data.images import encode_png
-from nighttrain.data.records.decode import read_rows
+from nighttrain.data.records.columns import read_rows
 from nighttrain.data.records.encode import encode_examples
 from nighttrain.data.records.framing import write_records
 from nighttrain.data.schema import Column
 from nighttrain.errors import DataError
+from nighttrain.store.documents import Damaged
 from tests.project import rows_in
 
 KINDS = {
@@ -53,7 +54,18 @@ def test_any_columns_come_back_through_tensorflows_own_reader_and_parser(tmp_pat
     parsed = tf.io.parse_example(records, {name: tf.io.RaggedFeature(KINDS[kind][2]) for name, kind in kinds.items()})
     for name, cells in values.items():
         assert parsed[name].to_list() == [[] if v is None else [v.encode() if isinstance(v, str) else v] for v in cells]
-    assert next(read_rows([path], columns, 100)).to_pydict() == values
+    assert next(read_rows([path], columns, columns, 100)).to_pydict() == values
+    last = columns[-1]
+    assert next(read_rows([path, path], columns, [last], 100, step=3))[0].to_pylist() == (values[last.name] * 2)[::3]
+
+
+@pytest.mark.parametrize("spoil", [lambda b: b[:-3], lambda b: b[:20] + b"!" + b[21:], lambda b: b"\xff" + b[1:]])
+def test_a_stored_record_that_has_changed_is_noticed(tmp_path, spoil):
+    columns, path = [Column(name="n", type="number")], tmp_path / "rows.tfrecord"
+    write_records(path, encode_examples(pa.record_batch({"n": [1.5, 2.5]}), columns))
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(Damaged, match="is damaged"):
+        list(read_rows([path], columns, columns, 100))
 
 
 def write_theirs(path, rows):

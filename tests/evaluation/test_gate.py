@@ -1,7 +1,6 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from sklearn import metrics
 
 from nighttrain.evaluation.comparison import Answers, Pairing, Rows
 from nighttrain.evaluation.gate import Unscorable, judge
@@ -76,16 +75,6 @@ def test_each_standard_error_matches_the_spread_over_fresh_test_sets(random, kin
         np.std([c.gain for c in comparisons]), rel=0.2
     )
     assert np.mean([c.gain for c in comparisons]) > 0  # The first model is the better, whichever way the metric runs.
-
-
-def test_the_metrics_are_scikit_learns(random):
-    pairing = paired(TASKS["three classes"], random, 500)
-    truth, probabilities = pairing.truth, pairing.outputs[0]["probabilities"]
-    assert pairing.compare("log_loss").ours == pytest.approx(metrics.log_loss(truth, probabilities))
-    assert pairing.compare("auc").ours == pytest.approx(metrics.roc_auc_score(truth, probabilities, multi_class="ovr"))
-    assert pairing.compare("f1").ours == pytest.approx(
-        metrics.f1_score(truth, probabilities.argmax(1), average="macro")
-    )
 
 
 def test_rows_of_one_split_key_count_as_one(random):

@@ -1,0 +1,1 @@
+"""Nighttrain and TFX on the same table and model: `make bench`."""
