@@ -240,8 +240,8 @@ def _not_computable(comparison: Comparison) -> str:
     whose = comparison.against if comparison.ours is not None else "the candidate"
     return (
         f"{comparison.metric} cannot be computed for {whose}{where}, "
-        f"on the {counted(comparison.rows, 'test row')} that "
-        f"it can be compared on. Use a larger test set, or another evaluate.metric."
+        f"on the {counted(comparison.rows, 'test row')} that it can be compared on. "
+        "Use a larger test set, or another evaluate.metric."
     )
 
 

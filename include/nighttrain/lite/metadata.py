@@ -41,9 +41,8 @@ class _Aligning(flatbuffers.Builder):
 def with_metadata(content: bytes, name: str, model: ModelSummary, lowest_runtime: tuple[int, ...]) -> bytes:
     """The file with its metadata and labels, and asking for no runtime below `lowest_runtime`."""
     file = schema.ModelT.InitFromPackedBuf(content, 0)
-    for (
-        buffer
-    ) in file.buffers:  # The quantizer stores larger weights after the flatbuffer, which old runtimes cannot read.
+    # The quantizer stores larger weights after the flatbuffer, which old runtimes cannot read.
+    for buffer in file.buffers:
         if buffer.size:
             buffer.data = np.frombuffer(content, np.uint8, buffer.size, buffer.offset)
             buffer.offset = buffer.size = 0
@@ -64,9 +63,7 @@ def with_metadata(content: bytes, name: str, model: ModelSummary, lowest_runtime
     packed = io.BytesIO(builder.Output())
     if labels := model.signature.task.labels_text:
         with zipfile.ZipFile(packed, "a") as archive:
-            archive.writestr(
-                zipfile.ZipInfo(LABELS), labels
-            )  # Without a time, so that the same model gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(LABELS), labels)  # Without a time: one model, the same bytes.
     return packed.getvalue()
 
 

@@ -67,9 +67,8 @@ def over_budget(variant: Variant, settings: Export) -> list[str]:
 def flex_refusal(flex_ops: dict[str, str]) -> str:
     return (
         f"The model needs TensorFlow ops that TFLite has not built in: {_named(flex_ops)}. "
-        "An app would stop at its first "
-        "use of the file. Either replace that layer with one made of builtin ops, or set export.allow_flex: true and "
-        "ship the Flex runtime in the app."
+        "An app would stop at its first use of the file. Either replace that layer with one made of builtin ops, "
+        "or set export.allow_flex: true and ship the Flex runtime in the app."
     )
 
 

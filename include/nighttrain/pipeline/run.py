@@ -14,7 +14,7 @@ from nighttrain.data.examples import ExamplesSummary
 from nighttrain.errors import DataError, NighttrainError, SpecError, counted, listing, quote
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.lite.variants import Exported
-from nighttrain.pipeline import stage_order, stages_to_run, warm_up
+from nighttrain.pipeline import stages_to_run, warm_up
 from nighttrain.pipeline.context import Context, reference
 from nighttrain.pipeline.record import RECORD, Approval, RunRecord, Step, all_records, run_key
 from nighttrain.pipeline.steps import execute_step
@@ -112,7 +112,7 @@ class Run:
         """Run one stage and record it. A no is returned; an error, or a check that stops the run, is raised."""
         before = self.record.steps.get(stage, Step())
         awaited = before.job if before.status == "waiting" else None
-        if stage not in (order := stage_order(spec)[:-1]):
+        if stage not in (order := stages_to_run(spec)):
             raise SpecError(f"{spec.file.name} has no stage or step {quote(stage)}. It has {listing(order, 50)}.")
         record = self.record.model_copy(update={"order": order}).with_step(
             stage, Step(status="running", job=before.job)
@@ -144,7 +144,7 @@ class Run:
 
     def trial(self, spec: Spec, number: int, awaited: jobs.Job | None) -> jobs.Job | None:
         """One trial ahead of the tune stage, for a front that runs several at once. Only a failure is recorded."""
-        self.record = self.record.model_copy(update={"order": stage_order(spec)[:-1]})
+        self.record = self.record.model_copy(update={"order": stages_to_run(spec)})
         run = Context(spec, self.store, self.record)
         try:
             return run_trial(spec, run.examples, run.data_date, run.baseline, self.record.key, awaited, number)
@@ -158,9 +158,8 @@ class Run:
         job = self.record.steps.get(stage, Step()).job
         release = reference(error.release) if isinstance(error, Unpublished) else None
         step = Step(outcome=outcome, reasons=[explain(error, stage)], seconds=seconds, job=job, release=release)
-        with suppress(
-            OSError, NighttrainError
-        ):  # Where the store is full or away, the error that matters is the first.
+        # Where the store is full or away, the error that matters is the first.
+        with suppress(OSError, NighttrainError):
             self._save(self.record.with_step(stage, step))
 
     def answer(self, digest: str, granted: bool, by: str | None) -> None:

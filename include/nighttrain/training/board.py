@@ -54,14 +54,12 @@ class Board(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: dict) -> None:
         step, scorer = epoch + 1, self._supervisor.scorer
         _, truth, outputs = scorer(self._training)
-        scalars = {name: value for name, value in logs.items() if not name.startswith("val_")} | scorer.metrics(
-            truth, outputs
-        )
+        scalars = {name: value for name, value in logs.items() if not name.startswith("val_")}
+        scalars |= scorer.metrics(truth, outputs)
         for variable, before in zip(self.model.trainable_weights, self._before, strict=True):
             if before.ndim > 1 and before.any():
-                scalars[f"update_ratio/{variable.path}"] = np.linalg.norm(variable.numpy() - before) / np.linalg.norm(
-                    before
-                )
+                update = variable.numpy() - before
+                scalars[f"update_ratio/{variable.path}"] = np.linalg.norm(update) / np.linalg.norm(before)
         summaries = [scalar_pb(name, value) for name, value in scalars.items()]
         # Histograms cost as much as a small model's whole epoch, and change most at the start.
         if step & (step - 1) == 0 or self.model.stop_training or step == self._supervisor.recipe.epochs:

@@ -142,11 +142,7 @@ class _Training:
         (folder / files.FRONT).write_text(front.model_dump_json(), encoding="utf-8")
         np.savez(folder / files.WEIGHTS, *weights)
         return ModelSummary(
-            id=fingerprint(
-                signature,
-                front,
-                [hashlib.sha256(w.tobytes()).hexdigest() for w in weights],
-            ),
+            id=fingerprint(signature, front, [hashlib.sha256(w.tobytes()).hexdigest() for w in weights]),
             signature=signature,
             split_key=job.examples.summary.split_key,
             last_day=self._save_row_ids(folder, start),
