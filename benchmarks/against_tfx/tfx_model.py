@@ -12,7 +12,8 @@ VALIDATION_BATCHES = 8
 def dense(column, missing):
     if not isinstance(column, tf.SparseTensor):
         return column
-    return tf.sparse.to_dense(tf.sparse.reset_shape(column, [column.dense_shape[0], 1]), missing)
+    one_each = tf.sparse.reset_shape(column, [column.dense_shape[0], 1])
+    return tf.ensure_shape(tf.sparse.to_dense(one_each, missing), [None, 1])
 
 
 def preprocessing_fn(raw):
@@ -44,7 +45,7 @@ def run_fn(arguments):
         for files in (arguments.train_files, arguments.eval_files)
     )
     model = network(transform)
-    model.compile("adam", "binary_crossentropy", ["binary_accuracy"])
+    model.compile("adam", "binary_crossentropy", metrics=["binary_accuracy"])
     model.fit(training.cache(), validation_data=validation.take(VALIDATION_BATCHES), epochs=2, verbose=0)
 
     model.preprocessing = transform.transform_features_layer()
