@@ -1,7 +1,7 @@
 """What to train and for how long: the spec's settings, and defaults that follow the data where it is silent."""
 
 import math
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -18,7 +18,8 @@ _LARGEST_DEFAULT_SIDE = 160
 
 
 class Recipe(Record):
-    kind: Literal["mlp", "cnn", "resnet", "gan", "function"]
+    kind: str
+    """Of the network, as its head knows it, or "function" for the user's own."""
     image_shape: tuple[int, ...]
     hidden: tuple[int, ...] = ()
     dropout: float | None = None
@@ -34,6 +35,37 @@ class Recipe(Record):
     schedule: Literal["plateau", "cosine"]
     patience: int
     seed: int
+
+    @classmethod
+    def of(
+        cls,
+        spec: Spec,
+        kind: str,
+        image_shape: tuple[int, ...],
+        *,
+        epochs: int,
+        steps: int,
+        batch_size: int,
+        augment: tuple[str, ...] = (),
+        learning_rate: float = 0.003,
+    ) -> Self:
+        """With what all tasks have in common. The spec overrules `kind`, `augment` and `learning_rate`."""
+        model, train = spec.model, spec.train
+        pretrained = kind == "resnet" and model.pretrained and not model.function
+        return cls(
+            kind="function" if model.function else kind,
+            image_shape=image_shape,
+            backbone=(model.backbone or DEFAULT_BACKBONE) if pretrained else None,
+            augment=augment if train.augment is None else train.augment,
+            epochs=epochs,
+            frozen_epochs=math.ceil(epochs / 3) if pretrained else 0,
+            steps=steps,
+            batch_size=batch_size,
+            learning_rate=learning_rate if train.learning_rate is None else train.learning_rate,
+            schedule="cosine" if image_shape else "plateau",
+            patience=train.patience or (epochs if image_shape else 6),
+            seed=train.seed,
+        )
 
 
 def choose_recipe(spec: Spec, examples: ExamplesSummary, before: tuple[int, ...]) -> Recipe:
@@ -54,23 +86,10 @@ def choose_recipe(spec: Spec, examples: ExamplesSummary, before: tuple[int, ...]
         epochs = train.epochs or int(np.clip(30_000_000 // rows, 3, 100))
         hidden, augment = (128, 64), ()
     hidden = hidden if model.hidden is None else model.hidden
-    dropout = 0.3 if shape else 0.1 if min(hidden, default=0) >= 32 else 0
-    return Recipe(
-        kind="function" if model.function else kind,
-        image_shape=shape,
-        hidden=hidden,
-        dropout=dropout if model.dropout is None else model.dropout,
-        backbone=(model.backbone or DEFAULT_BACKBONE) if pretrained and not model.function else None,
-        augment=augment if train.augment is None else train.augment,
-        epochs=epochs,
-        frozen_epochs=math.ceil(epochs / 3) if pretrained and not model.function else 0,
-        steps=steps,
-        batch_size=batch,
-        learning_rate=0.003 if train.learning_rate is None else train.learning_rate,
-        schedule="cosine" if shape else "plateau",
-        patience=train.patience or (epochs if shape else 6),
-        seed=train.seed,
-    )
+    usual_dropout = 0.3 if shape else 0.1 if min(hidden, default=0) >= 32 else 0.0
+    dropout = usual_dropout if model.dropout is None else model.dropout
+    recipe = Recipe.of(spec, kind, shape, epochs=epochs, steps=steps, batch_size=batch, augment=augment)
+    return recipe.model_copy(update={"hidden": hidden, "dropout": dropout})
 
 
 def _kind_and_shape(

@@ -10,7 +10,7 @@ from nighttrain.data.image_traits import HEIGHT, WIDTH
 from nighttrain.errors import DataError, SpecError
 from nighttrain.spec import Spec
 from nighttrain.tasks.detection.matching import CLASS, ENOUGH_OVERLAP, objects_in, overlaps
-from nighttrain.tasks.recipe import DEFAULT_BACKBONE, Recipe
+from nighttrain.tasks.recipe import Recipe
 
 STRIDE = 8
 """The side of a cell of the detector's grid, in pixels."""
@@ -37,25 +37,13 @@ def detector_recipe(spec: Spec, examples: ExamplesSummary, before: tuple[int, ..
             f"{spec.file.name}: the detector needs a data.image_size in multiples of {2 * STRIDE}, and it is "
             f"{list(size)}. Try {nearest}."
         )
-    kind = "function" if model.function else model.kind or "resnet"
-    pretrained = kind == "resnet" and model.pretrained
+    kind = model.kind or "resnet"
+    pretrained = kind == "resnet" and model.pretrained and not model.function
     batch = train.batch_size or int(np.clip(rows // 64, 8, 32))
     steps = max(math.ceil(rows / batch), 16)
     epochs = train.epochs or int(np.clip((2000 if pretrained else 10_000) // (steps * batch), 9, 60))
-    return Recipe(
-        kind=kind,
-        image_shape=(*size, 3),
-        backbone=(model.backbone or DEFAULT_BACKBONE) if pretrained else None,
-        augment=("shift", "flip", "light") if train.augment is None else train.augment,
-        epochs=epochs,
-        frozen_epochs=math.ceil(epochs / 3) if pretrained else 0,
-        steps=steps,
-        batch_size=batch,
-        learning_rate=0.003 if train.learning_rate is None else train.learning_rate,
-        schedule="cosine",
-        patience=train.patience or epochs,
-        seed=train.seed,
-    )
+    augment = "shift", "flip", "light"
+    return Recipe.of(spec, kind, (*size, 3), epochs=epochs, steps=steps, batch_size=batch, augment=augment)
 
 
 def typical_boxes(truth: np.ndarray, most: int) -> tuple[TypicalBox, ...]:

@@ -63,18 +63,9 @@ class Generation(Task):
         batch = train.batch_size or int(np.clip(rows // 32, 16, 64))
         steps = max(math.ceil(rows / batch), 100)
         epochs = train.epochs or int(np.clip(_IMAGES_TO_SEE // (steps * batch), 3, 40))
-        return Recipe(
-            kind="function" if spec.model.function else "gan",
-            image_shape=(*size, 3 if traits[COLOUR].maximum > 0 or shape_before[2:] == (3,) else 1),
-            augment=train.augment or (),  # The generator would learn to make what augmentation makes.
-            epochs=epochs,
-            steps=steps,
-            batch_size=batch,
-            learning_rate=0.001 if train.learning_rate is None else train.learning_rate,
-            schedule="cosine",
-            patience=train.patience or epochs,
-            seed=train.seed,
-        )
+        shape = (*size, 3 if traits[COLOUR].maximum > 0 or shape_before[2:] == (3,) else 1)
+        # No augmentation by default: the generator would learn to make what that makes.
+        return Recipe.of(spec, "gan", shape, epochs=epochs, steps=steps, batch_size=batch, learning_rate=0.001)
 
     @classmethod
     def fit(cls, spec: Spec, examples: Examples, previous: Task | None, image_shape: tuple[int, ...]) -> Self:
