@@ -66,21 +66,22 @@ def check(
     """Check a spec, and that its data has the columns that it names, without running or storing anything."""
     spec, store = open_pipeline(spec_path, store_path, overrides)
 
-    from nighttrain.pipeline.preflight import check_cloud, check_data, check_setup
+    from nighttrain.pipeline.preflight import check_cloud, check_data, check_model, check_setup
 
     check_setup(spec, store)
     if cloud:
         lines = list(check_cloud(spec, store)) or ["The store is a folder, and the spec asks nothing of Vertex AI."]
         console.out.print("\n".join(lines))
     with console.progress_bar():
-        plan = check_data(spec, store, data_date(spec, day))
-    rows = sum(survey.rows for _, survey in plan.surveyed)
-    label = f" of {quote(plan.schema.label.name)}" if plan.schema.label.name else ""
-    console.out.print(
-        f"{spec_path} is valid: {spec.task}{label} from "
-        f"{counted(len(plan.schema.features), 'feature')}, "
-        f"with {counted(rows, 'row')} in {counted(len(plan.surveyed), 'source')}."
-    )
+        plan = check_data(spec, store, date := data_date(spec, day))
+    check_model(spec, store, date, plan)
+    schema, rows = plan.schema, sum(survey.rows for _, survey in plan.surveyed)
+    if schema.has_images:
+        what = f"with {counted(rows, 'image')}"
+    else:
+        what = f"of {quote(schema.label.name)} from {counted(len(schema.features), 'feature')}, "
+        what += f"with {counted(rows, 'row')}"
+    console.out.print(f"{spec_path} is valid: {spec.task} {what} in {counted(len(plan.surveyed), 'source')}.")
 
 
 def preview(

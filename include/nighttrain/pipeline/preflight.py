@@ -14,6 +14,9 @@ from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
 from nighttrain.stages.ingest import expectations
 from nighttrain.store import Store, in_bucket, open_folder
+from nighttrain.tasks import TASKS
+from nighttrain.tasks.base import grown_classes
+from nighttrain.tasks.recipe import check_keys
 from nighttrain.user_code import all_functions, check_signatures, source_files
 from nighttrain.validation.schema_file import load_reviewed
 from nighttrain.vertex import service
@@ -53,6 +56,16 @@ def check_data(spec: Spec, store: Store, day: date) -> Plan:
     for warning in plan.warnings:
         log.warning("%s", warning)
     return plan
+
+
+def check_model(spec: Spec, store: Store, day: date, plan: Plan) -> None:
+    """What training would refuse, as far as that look at the data tells."""
+    kind, baseline = TASKS[spec.task], History.read(store).baseline(day)
+    labels = {plan.renamed_labels.get(name, name) for _, survey in plan.surveyed for name in survey.labels}
+    classes = grown_classes(baseline.manifest.model.signature.task if baseline else None, kind, labels)
+    check_keys(spec, plan.schema.has_images, classes)
+    if check := getattr(kind, "check", None):
+        check(spec, plan.schema, classes)
 
 
 def check_cloud(spec: Spec, store: Store) -> Iterator[str]:

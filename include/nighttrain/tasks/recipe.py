@@ -1,13 +1,15 @@
 """What to train and for how long: the spec's settings, and defaults that follow the data where it is silent."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
 
 from nighttrain.data.examples import ExamplesSummary
 from nighttrain.data.image_traits import COLOUR, HEIGHT, WIDTH
-from nighttrain.errors import SpecError
+from nighttrain.data.labels import class_key
+from nighttrain.errors import SpecError, listing, quote, suggestion
 from nighttrain.spec import Spec
 from nighttrain.store import Record
 
@@ -92,16 +94,36 @@ def choose_recipe(spec: Spec, examples: ExamplesSummary, before: tuple[int, ...]
     return recipe.model_copy(update={"hidden": hidden, "dropout": dropout})
 
 
-def _kind_and_shape(
-    spec: Spec, examples: ExamplesSummary, before: tuple[int, ...]
-) -> tuple[Literal["mlp", "cnn", "resnet"], tuple[int, ...]]:
-    model = spec.model
-    kind = model.kind or ("resnet" if model.model_fields_set & {"backbone", "pretrained"} else None)
+def check_keys(spec: Spec, has_images: bool, classes: Sequence[str] = ()) -> None:
+    """Refuse the keys that are for other data than this, as far as a first look at it tells."""
+    kind, gate = _kind_asked_for(spec), spec.evaluate
+    for_images = {
+        f"a model of kind {kind}": kind not in (None, "mlp"),
+        "data.image_size": spec.data.image_size,
+        "train.augment": spec.train.augment,
+    }
+    for key, value in for_images.items():
+        if value and not has_images:
+            raise SpecError(f"{spec.file.name}: {key} is for images, and the data is a table. Remove it.")
+    if len(classes) > 2 and (gate.positive or gate.threshold):
+        raise SpecError(
+            f"{spec.file.name}: evaluate.positive and evaluate.threshold are for two classes, and there are "
+            f"{len(classes)}: {listing(classes)}. Remove them, or correct the labels."
+        )
+    if classes and gate.positive and class_key(gate.positive) not in map(class_key, classes):
+        raise SpecError(
+            f"{spec.file.name}: evaluate.positive is {quote(gate.positive)}, and the classes are "
+            f"{listing(classes)}.{suggestion(gate.positive, classes)}"
+        )
+
+
+def _kind_asked_for(spec: Spec) -> str | None:
+    return spec.model.kind or ("resnet" if spec.model.model_fields_set & {"backbone", "pretrained"} else None)
+
+
+def _kind_and_shape(spec: Spec, examples: ExamplesSummary, before: tuple[int, ...]) -> tuple[str, tuple[int, ...]]:
+    check_keys(spec, examples.columns.has_images)
     if not examples.columns.has_images:
-        given = {f"a model of kind {kind}": kind not in (None, "mlp"), "data.image_size": spec.data.image_size}
-        for key, value in (given | {"train.augment": spec.train.augment}).items():
-            if value:
-                raise SpecError(f"{spec.file.name}: {key} is for images, and the data is a table. Remove it.")
         return "mlp", ()
 
     traits = examples.train.columns
@@ -109,6 +131,6 @@ def _kind_and_shape(
     if min(size) > _PHOTOS_FROM or max(size) > 4 * _LARGEST_DEFAULT_SIDE:
         size = (int(np.clip(32 * round(math.sqrt(height * width) / 32), 64, _LARGEST_DEFAULT_SIDE)),) * 2
     size = spec.data.image_size or before[:2] or size  # type: ignore[assignment]
-    kind = kind or ("resnet" if min(size) > _PHOTOS_FROM else "cnn")
-    coloured = traits[COLOUR].maximum > 0 or before[2:] == (3,) or (kind == "resnet" and not model.function)
+    kind = _kind_asked_for(spec) or ("resnet" if min(size) > _PHOTOS_FROM else "cnn")
+    coloured = traits[COLOUR].maximum > 0 or before[2:] == (3,) or (kind == "resnet" and not spec.model.function)
     return kind, (*size, 3 if coloured else 1)

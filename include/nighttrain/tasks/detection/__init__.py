@@ -10,10 +10,11 @@ from PIL.Image import Image
 
 from nighttrain.data.boxes import BOX_COUNT, parse_cells
 from nighttrain.data.examples import Examples, ExamplesSummary, sample_of
+from nighttrain.data.schema import Schema
 from nighttrain.spec import Spec
 from nighttrain.tasks.base import Metric, Output, Outputs, Task, grown_classes
 from nighttrain.tasks.details import Detail
-from nighttrain.tasks.detection.defaults import TypicalBox, detector_recipe, typical_boxes
+from nighttrain.tasks.detection.defaults import TypicalBox, check_detector, detector_recipe, typical_boxes
 from nighttrain.tasks.detection.matching import (
     BOXES,
     CLASS,
@@ -53,6 +54,10 @@ class Detection(Task):
     typical: tuple[TypicalBox, ...] = ()
     threshold: float = 0.5
     """The score from which a box is worth showing: the one with the best F1 on the validation split."""
+
+    @classmethod
+    def check(cls, spec: Spec, schema: Schema, classes: Sequence[str]) -> None:
+        check_detector(spec, spec.data.image_size or ())
 
     @classmethod
     def recipe(cls, spec: Spec, examples: ExamplesSummary, shape_before: tuple[int, ...]) -> Recipe:

@@ -29,14 +29,8 @@ def detector_recipe(spec: Spec, examples: ExamplesSummary, before: tuple[int, ..
             f"None of the {rows:,} training images has a box, so there is nothing to learn. Check data.annotations."
         )
     size = spec.data.image_size or before[:2] or _size(examples)
-    if model.kind == "mlp":
-        raise SpecError(f"{spec.file.name}: a detector needs convolutions. Set model.kind to resnet or cnn.")
-    if not model.function and any(side % (2 * STRIDE) for side in size):
-        nearest = [2 * STRIDE * max(1, round(side / 2 / STRIDE)) for side in size]
-        raise SpecError(
-            f"{spec.file.name}: the detector needs a data.image_size in multiples of {2 * STRIDE}, and it is "
-            f"{list(size)}. Try {nearest}."
-        )
+    check_detector(spec, size)
+
     kind = model.kind or "resnet"
     pretrained = kind == "resnet" and model.pretrained and not model.function
     batch = train.batch_size or int(np.clip(rows // 64, 8, 32))
@@ -44,6 +38,17 @@ def detector_recipe(spec: Spec, examples: ExamplesSummary, before: tuple[int, ..
     epochs = train.epochs or int(np.clip((2000 if pretrained else 10_000) // (steps * batch), 9, 60))
     augment = "shift", "flip", "light"
     return Recipe.of(spec, kind, (*size, 3), epochs=epochs, steps=steps, batch_size=batch, augment=augment)
+
+
+def check_detector(spec: Spec, size: tuple[int, ...]) -> None:
+    if spec.model.kind == "mlp":
+        raise SpecError(f"{spec.file.name}: a detector needs convolutions. Set model.kind to resnet or cnn.")
+    if not spec.model.function and any(side % (2 * STRIDE) for side in size):
+        nearest = [2 * STRIDE * max(1, round(side / 2 / STRIDE)) for side in size]
+        raise SpecError(
+            f"{spec.file.name}: the detector needs a data.image_size in multiples of {2 * STRIDE}, and it is "
+            f"{list(size)}. Try {nearest}."
+        )
 
 
 def typical_boxes(truth: np.ndarray, most: int) -> tuple[TypicalBox, ...]:

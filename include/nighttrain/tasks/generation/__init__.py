@@ -50,16 +50,16 @@ class Generation(Task):
     """A PNG, in base64."""
 
     @classmethod
+    def check(cls, spec: Spec, schema: Schema, classes: Sequence[str]) -> None:
+        _check_size(spec, spec.data.image_size or ())
+
+    @classmethod
     def recipe(cls, spec: Spec, examples: ExamplesSummary, shape_before: tuple[int, ...]) -> Recipe:
         train, rows, traits = spec.train, examples.rows["train"], examples.train.columns
         own = traits[HEIGHT].median, traits[WIDTH].median
         scale = min(1, _LARGEST_DEFAULT_SIDE / max(own))
         size = spec.data.image_size or shape_before[:2] or tuple(max(4, round(scale * side)) for side in own)
-        if max(size) > _LARGEST_SIDE:
-            raise SpecError(
-                f"{spec.file.name}: generation is for images of up to {_LARGEST_SIDE} pixels a side, and their size is "
-                f"{list(size)}. Lower data.image_size."
-            )
+        _check_size(spec, size)
         batch = train.batch_size or int(np.clip(rows // 32, 16, 64))
         steps = max(math.ceil(rows / batch), 100)
         epochs = train.epochs or int(np.clip(_IMAGES_TO_SEE // (steps * batch), 3, 40))
@@ -163,6 +163,14 @@ class Generation(Task):
 
     def knows(self, truth: np.ndarray) -> np.ndarray:
         return truth["class"] >= 0
+
+
+def _check_size(spec: Spec, size: tuple[int, ...]) -> None:
+    if any(side > _LARGEST_SIDE for side in size):
+        raise SpecError(
+            f"{spec.file.name}: generation is for images of up to {_LARGEST_SIDE} pixels a side, and their size is "
+            f"{list(size)}. Lower data.image_size."
+        )
 
 
 def _pixels(cells: pa.Array, shape: tuple[int, ...]) -> np.ndarray:
