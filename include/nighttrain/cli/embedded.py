@@ -24,7 +24,6 @@ import httpx
 import psutil
 
 from nighttrain.errors import NighttrainError, SpecError
-from nighttrain.store import in_bucket
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +48,14 @@ class EmbeddedAirflow:
     def __init__(
         self, store: str, pipelines: Path, port: int | None = None, settings: dict[str, str] | None = None
     ) -> None:
-        if find_spec("airflow") is None:
-            raise SpecError('Airflow is not installed. In Nighttrain\'s folder, run: pip install ".[airflow]"')
-        self.home = (Path(".nighttrain").absolute() if in_bucket(store) else Path(store)) / ".airflow"
+        if not getattr(
+            find_spec("airflow"), "origin", None
+        ):  # A bare folder of that name, such as ~/airflow, has none.
+            raise SpecError(
+                'Airflow is not installed. Install Nighttrain with its extra "airflow", or add that now: '
+                'pip install "apache-airflow>=3.3,<3.4"'
+            )
+        self.home = Path(store if Path(store).is_absolute() else ".nighttrain").absolute() / ".airflow"
         self.url = f"http://127.0.0.1:{(port := _available_port(port))}"
         self._store, self._pipelines, self._port, self._settings = store, pipelines, port, settings or {}
         self._id = secrets.token_hex(8)
@@ -120,11 +124,18 @@ class EmbeddedAirflow:
         )
         for name, text in _DAG_FILES.items():
             (self.home / "dags" / name).write_text(text.format(folder=str(self._pipelines)), "utf-8")
+        given = os.environ.get("NIGHTTRAIN_PASSWORD")
+        self.password, self.password_is_given = given or self._generated_password(), bool(given)
         passwords = self.home / "simple_auth_manager_passwords.json.generated"
-        earlier = json.loads(passwords.read_text()).get("admin") if passwords.exists() else None
-        self.password = os.environ.get("NIGHTTRAIN_PASSWORD") or earlier or secrets.token_urlsafe(12)
         passwords.touch(mode=0o600)
         passwords.write_text(json.dumps({"admin": self.password}))
+
+    def _generated_password(self) -> str:
+        """The same at every start. It has its own file, since Airflow's may hold one that was given before."""
+        (path := self.home / "password").touch(mode=0o600)
+        if not path.read_text():
+            path.write_text(secrets.token_urlsafe(12))
+        return path.read_text()
 
     def _environment(self) -> dict[str, str]:
         """The user's own Airflow settings are left out: they could point this one at a real database."""

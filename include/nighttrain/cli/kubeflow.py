@@ -22,7 +22,10 @@ def kubeflow(
     """Compile a spec, with its own code, into a pipeline for Kubeflow Pipelines or Vertex AI Pipelines."""
     spec, store = open_pipeline(spec_path, store_path, overrides)
     if find_spec("kfp") is None:
-        raise SpecError('kfp is not installed. In Nighttrain\'s folder, run: pip install ".[kubeflow]"')
+        raise SpecError(
+            'kfp is not installed. Install Nighttrain with its extra "kubeflow", or add that now: '
+            'pip install "kfp>=2.14,<3"'
+        )
     if output.suffix != ".yaml" or output.resolve() == spec_path.resolve() or not output.absolute().parent.is_dir():
         raise SpecError(f"--output expects a .yaml file other than the spec, in a folder that exists, got {output}.")
 

@@ -30,12 +30,14 @@ def up(
     if pipelines and not pipelines.is_dir():
         raise SpecError(f"--pipelines expects a folder of specs, and {pipelines} is none.")
     folder, store = (pipelines or examples_folder()).absolute(), store_location(store_path)
+    airflow = EmbeddedAirflow(store, folder, port)
     console.err.print("Starting Airflow. This takes about half a minute.")
-    with suppress(KeyboardInterrupt), EmbeddedAirflow(store, folder, port) as airflow:
+    with suppress(KeyboardInterrupt), airflow:
+        password = "as in NIGHTTRAIN_PASSWORD" if airflow.password_is_given else airflow.password
         console.out.print(
             f"Airflow is at {airflow.url}\n"
             f"  user       admin\n"
-            f"  password   {airflow.password}\n"
+            f"  password   {password}\n"
             f"  pipelines  {folder}\n"
             f"  store      {store}\n"
             f"  logs       {airflow.home / 'logs'}\n"
