@@ -118,4 +118,4 @@ def _is_schema(path: Path) -> bool:
         content = YamlFile.read(path, "spec").content
     except SpecError:
         return False
-    return isinstance(content, dict) and set(content) == {"label", "columns"}
+    return isinstance(content, dict) and set(content) - {"label"} == {"columns"}
