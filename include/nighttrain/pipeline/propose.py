@@ -132,14 +132,15 @@ def _sample(look: Look) -> pa.RecordBatch:
 
 
 def _label(look: Look, rows: pa.RecordBatch, name: str | None) -> Column:
-    """The one asked for; else the last that is named like a label; else the last that varies."""
+    """The one asked for; else the last that is named like a label; else the last that varies, dates aside."""
     columns = {fold(column.name): column for column in look.columns if column.type != "image"}
     if name and fold(name) not in columns:
         raise no_such_column("--label", name, look.surveyed[0][0], [column.name for column in look.columns])
     varied = [key for key, column in columns.items() if pc.count_distinct(rows[column.name]).as_py() > 1]
     if not (name or varied):
         raise DataError(f"{look.surveyed[0][0].name}: no column has two different values, so none can be the label.")
-    return columns[fold(name) if name else [*varied, *filter(_LABEL_NAME.search, varied)][-1]]
+    undated = [key for key in varied if columns[key].type != "date"]
+    return columns[fold(name) if name else [*varied, *undated, *filter(_LABEL_NAME.search, varied)][-1]]
 
 
 def _source(look: Look, data: Path, output: Path) -> tuple[str, bool]:
