@@ -23,9 +23,10 @@ def backbone_file(spec: Spec, backbone: str) -> Path:
         cached = try_to_load_from_cache(backbone, WEIGHTS_FILE)
         return Path(cached if isinstance(cached, str) else hf_hub_download(backbone, WEIGHTS_FILE))
     except Exception as error:  # The client raises its own errors, its HTTP library's, and OSError.
+        said = str(error).strip().partition("\n")[0]
         raise StageError(
             f"The pretrained weights {quote(backbone)} could not be had from Hugging Face "
-            f"({type(error).__name__}: {str(error).strip().splitlines()[0]}). Either download that model's "
+            f"({type(error).__name__}: {said}). Either download that model's "
             f"{WEIGHTS_FILE} elsewhere and set model.backbone to its folder, or train without it: "
             "model: {kind: cnn}, or model: {pretrained: false}."
         ) from None
