@@ -2,8 +2,11 @@ from pathlib import Path
 
 import pytest
 
+from nighttrain.pipeline.run import Run
+from nighttrain.releases.promotion import promote
 from tests.manual import example
 from tests.project import text
+from tests.releases.proposals import propose
 
 FLOAT32 = {"quantization": "float32"}  # So that the same model is another release.
 
@@ -114,3 +117,12 @@ def test_an_action_that_fails_leaves_the_release_and_says_so(released):
 def test_steps_that_cannot_be_told_apart_or_fed_are_refused_with_the_spec(project, checks, said):
     project.customers(push={"checks": checks})
     assert said in project("check").err
+
+
+def test_an_action_is_left_out_once_its_release_is_no_longer_current(released):
+    released.write("own.py", "from nighttrain import step\n@step\ndef ship(): raise OSError('an old model went out')")
+    released.write_spec(push={"actions": "own:ship"})
+    first = Run.find(released.store, released.history.current.entry.run_id)
+    promote(released.store, propose(released.store, "later", night=100, force=True))
+    step = first.execute(released.spec, "ship")
+    assert step.warnings == ["The action ship was left out: release 1 is no longer current."]

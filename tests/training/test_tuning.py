@@ -1,5 +1,10 @@
 from pathlib import Path
 
+import pytest
+
+from nighttrain.spec.tune import Tune
+from nighttrain.store import open_folder
+from nighttrain.training.tuning import Study
 from tests.project import customers, summary_of, text
 
 KILLER = """
@@ -54,3 +59,14 @@ def test_a_trial_that_diverges_loses_and_an_earlier_date_does_not_use_a_later_tu
         project.run("--date", "2024-03-09", "--until", "tune")["stages"]["tune"]["path"]
         != later["stages"]["tune"]["path"]
     )
+
+
+@pytest.mark.parametrize("ended", [True, False], ids=["one after the other", "all at once"])
+def test_no_two_trials_have_the_same_settings(project, ended):
+    tune = Tune(trials=20, batch_size=[16, 32, 64], hidden=[[8], [16]])
+    study, asked = Study(open_folder(project.location), "study", tune, seed=0), []
+    for number in range(tune.count):
+        asked.append(study.ask(number))
+        if ended:
+            study.tell(asked[-1].model_copy(update={"loss": float(number)}))
+    assert len({trial.described for trial in asked}) == len(asked) == 7
