@@ -3,8 +3,9 @@
 from datetime import date
 from pathlib import Path, PurePosixPath
 
+from nighttrain.data.files import matching
 from nighttrain.data.patterns import objects_matching, on_day
-from nighttrain.data.sources import has_files, matching
+from nighttrain.data.sources import has_files
 from nighttrain.errors import DataError
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window

@@ -130,9 +130,8 @@ def _repeated_days(examples: Examples) -> Iterator[str]:
     repeated = np.isin(test["id"], known).mean()
     if repeated > 0.5 and len(known) > np.unique(train["day"], return_counts=True)[1].max() / 2:
         yield (
-            f"{repeated:.0%} of the test rows repeat a row of an earlier day, "
-            "so the score may flatter the model. If each "
-            "day's file holds the days before it too, read only the newest, or use data.split.by: hash."
+            f"{repeated:.0%} of the test rows repeat a row of an earlier day, so the score may flatter the model. "
+            "If each day's file holds the days before it too, read only the newest, or use data.split.by: hash."
         )
 
 
@@ -160,6 +159,6 @@ def _rare_classes(summary: ExamplesSummary) -> Iterator[str]:
     if rare := [name for name in summary.classes if trained.get(name, 0) < 5]:
         yield (
             f"{counted(len(rare), 'label value')} of {quote(summary.columns.label.name)} stand in fewer than "
-            "5 training "
-            f"rows, too few to learn or to judge: {listing(rare)}. Add rows of them, or correct them if they are slips."
+            f"5 training rows, too few to learn or to judge: {listing(rare)}. "
+            "Add rows of them, or correct them if they are slips."
         )
