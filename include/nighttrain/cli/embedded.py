@@ -24,6 +24,7 @@ import httpx
 import psutil
 
 from nighttrain.errors import NighttrainError, SpecError
+from nighttrain.store import in_bucket
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ class EmbeddedAirflow:
                 'Airflow is not installed. Install Nighttrain with its extra "airflow", or add that now: '
                 'pip install "apache-airflow>=3.3,<3.4"'
             )
-        self.home = Path(store if Path(store).is_absolute() else ".nighttrain").absolute() / ".airflow"
+        self.home = (Path(".nighttrain").absolute() if in_bucket(store) else Path(store)) / ".airflow"
         self.url = f"http://127.0.0.1:{(port := _available_port(port))}"
         self._store, self._pipelines, self._port, self._settings = store, pipelines, port, settings or {}
         self._id = secrets.token_hex(8)
