@@ -136,17 +136,21 @@ class Newcomer:
 
     def up(self) -> str:
         """In a store of its own, so that the scheduler's tasks do all the work."""
+        spec = self._home / "churn.yaml"
+        # Soon after 02:00, switching the DAG on would start a second run.
+        spec.write_text(spec.read_text().replace('"0 2 * * *"', "null"))
         with self._airflow("--pipelines", ".", "--store", "nightly") as api:
-            api("PATCH", "dags/churn", {"is_paused": False})  # That starts the run of the last night.
-            (run,) = _until(lambda: [r for r in api("GET", "dags/churn/dagRuns")["dag_runs"] if r["end_date"]])
-            tasks = f"dags/churn/dagRuns/{run['dag_run_id']}/taskInstances"
+            api("PATCH", "dags/churn", {"is_paused": False})
+            run = "dags/churn/dagRuns/" + api("POST", "dags/churn/dagRuns", {"logical_date": None})["dag_run_id"]
+            _wait(lambda: api("GET", run)["state"] in ("success", "failed"))
+            tasks = f"{run}/taskInstances"
             states = {task["task_id"]: task["state"] for task in api("GET", tasks)["task_instances"]}
             require(states == dict.fromkeys(STAGES, "success"), f"{states}\n{self._failures()}")
             result = api("GET", f"{tasks}/report/xcomEntries/return_value")["value"]
             require("nighttrain" in [plugin["name"] for plugin in api("GET", "plugins")["plugins"]], "No plugin.")
             providers = api("GET", "providers")["providers"]
             require("nighttrain" in [provider["package_name"] for provider in providers], "No provider.")
-        return f"{_released(result)}, by a {run['run_type']} run"
+        return _released(result)
 
     @contextmanager
     def _airflow(self, *options: str) -> Iterator[Callable[..., Any]]:
@@ -213,12 +217,11 @@ def _free_port() -> str:
         return str(probe.getsockname()[1])
 
 
-def _until(holds: Callable[[], Any], seconds: float = 900) -> Any:
+def _wait(ended: Callable[[], bool], seconds: float = 900) -> None:
     deadline = time.monotonic() + seconds
-    while not (found := holds()):
-        require(time.monotonic() < deadline, f"No run ended in {seconds:g} s.")
+    while not ended():
+        require(time.monotonic() < deadline, f"The run did not end in {seconds:g} s.")
         time.sleep(1)
-    return found
 
 
 def _url_of(source: str, folder: Path) -> str:
