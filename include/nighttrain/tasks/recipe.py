@@ -1,13 +1,15 @@
 """What to train and for how long: the spec's settings, and defaults that follow the data where it is silent."""
 
 import math
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, Self
 
 import numpy as np
 
 from nighttrain.data.examples import ExamplesSummary
 from nighttrain.data.image_traits import COLOUR, HEIGHT, WIDTH
-from nighttrain.errors import SpecError
+from nighttrain.data.labels import class_key
+from nighttrain.errors import SpecError, listing, quote, suggestion
 from nighttrain.spec import Spec
 from nighttrain.store import Record
 
@@ -18,7 +20,8 @@ _LARGEST_DEFAULT_SIDE = 160
 
 
 class Recipe(Record):
-    kind: Literal["mlp", "cnn", "resnet", "gan", "function"]
+    kind: str
+    """Of the network, as its head knows it, or "function" for the user's own."""
     image_shape: tuple[int, ...]
     hidden: tuple[int, ...] = ()
     dropout: float | None = None
@@ -34,6 +37,37 @@ class Recipe(Record):
     schedule: Literal["plateau", "cosine"]
     patience: int
     seed: int
+
+    @classmethod
+    def of(
+        cls,
+        spec: Spec,
+        kind: str,
+        image_shape: tuple[int, ...],
+        *,
+        epochs: int,
+        steps: int,
+        batch_size: int,
+        augment: tuple[str, ...] = (),
+        learning_rate: float = 0.003,
+    ) -> Self:
+        """With what all tasks have in common. The spec overrules `kind`, `augment` and `learning_rate`."""
+        model, train = spec.model, spec.train
+        pretrained = kind == "resnet" and model.pretrained and not model.function
+        return cls(
+            kind="function" if model.function else kind,
+            image_shape=image_shape,
+            backbone=(model.backbone or DEFAULT_BACKBONE) if pretrained else None,
+            augment=augment if train.augment is None else train.augment,
+            epochs=epochs,
+            frozen_epochs=math.ceil(epochs / 3) if pretrained else 0,
+            steps=steps,
+            batch_size=batch_size,
+            learning_rate=learning_rate if train.learning_rate is None else train.learning_rate,
+            schedule="cosine" if image_shape else "plateau",
+            patience=train.patience or (epochs if image_shape else 6),
+            seed=train.seed,
+        )
 
 
 def choose_recipe(spec: Spec, examples: ExamplesSummary, before: tuple[int, ...]) -> Recipe:
@@ -54,35 +88,42 @@ def choose_recipe(spec: Spec, examples: ExamplesSummary, before: tuple[int, ...]
         epochs = train.epochs or int(np.clip(30_000_000 // rows, 3, 100))
         hidden, augment = (128, 64), ()
     hidden = hidden if model.hidden is None else model.hidden
-    dropout = 0.3 if shape else 0.1 if min(hidden, default=0) >= 32 else 0
-    return Recipe(
-        kind="function" if model.function else kind,
-        image_shape=shape,
-        hidden=hidden,
-        dropout=dropout if model.dropout is None else model.dropout,
-        backbone=(model.backbone or DEFAULT_BACKBONE) if pretrained and not model.function else None,
-        augment=augment if train.augment is None else train.augment,
-        epochs=epochs,
-        frozen_epochs=math.ceil(epochs / 3) if pretrained and not model.function else 0,
-        steps=steps,
-        batch_size=batch,
-        learning_rate=0.003 if train.learning_rate is None else train.learning_rate,
-        schedule="cosine" if shape else "plateau",
-        patience=train.patience or (epochs if shape else 6),
-        seed=train.seed,
-    )
+    usual_dropout = 0.3 if shape else 0.1 if min(hidden, default=0) >= 32 else 0.0
+    dropout = usual_dropout if model.dropout is None else model.dropout
+    recipe = Recipe.of(spec, kind, shape, epochs=epochs, steps=steps, batch_size=batch, augment=augment)
+    return recipe.model_copy(update={"hidden": hidden, "dropout": dropout})
 
 
-def _kind_and_shape(
-    spec: Spec, examples: ExamplesSummary, before: tuple[int, ...]
-) -> tuple[Literal["mlp", "cnn", "resnet"], tuple[int, ...]]:
-    model = spec.model
-    kind = model.kind or ("resnet" if model.model_fields_set & {"backbone", "pretrained"} else None)
+def check_keys(spec: Spec, has_images: bool, classes: Sequence[str] = ()) -> None:
+    """Refuse the keys that are for other data than this, as far as a first look at it tells."""
+    kind, gate = _kind_asked_for(spec), spec.evaluate
+    for_images = {
+        f"a model of kind {kind}": kind not in (None, "mlp"),
+        "data.image_size": spec.data.image_size,
+        "train.augment": spec.train.augment,
+    }
+    for key, value in for_images.items():
+        if value and not has_images:
+            raise SpecError(f"{spec.file.name}: {key} is for images, and the data is a table. Remove it.")
+    if len(classes) > 2 and (gate.positive or gate.threshold):
+        raise SpecError(
+            f"{spec.file.name}: evaluate.positive and evaluate.threshold are for two classes, and there are "
+            f"{len(classes)}: {listing(classes)}. Remove them, or correct the labels."
+        )
+    if classes and gate.positive and class_key(gate.positive) not in map(class_key, classes):
+        raise SpecError(
+            f"{spec.file.name}: evaluate.positive is {quote(gate.positive)}, and the classes are "
+            f"{listing(classes)}.{suggestion(gate.positive, classes)}"
+        )
+
+
+def _kind_asked_for(spec: Spec) -> str | None:
+    return spec.model.kind or ("resnet" if spec.model.model_fields_set & {"backbone", "pretrained"} else None)
+
+
+def _kind_and_shape(spec: Spec, examples: ExamplesSummary, before: tuple[int, ...]) -> tuple[str, tuple[int, ...]]:
+    check_keys(spec, examples.columns.has_images)
     if not examples.columns.has_images:
-        given = {f"a model of kind {kind}": kind not in (None, "mlp"), "data.image_size": spec.data.image_size}
-        for key, value in (given | {"train.augment": spec.train.augment}).items():
-            if value:
-                raise SpecError(f"{spec.file.name}: {key} is for images, and the data is a table. Remove it.")
         return "mlp", ()
 
     traits = examples.train.columns
@@ -90,6 +131,6 @@ def _kind_and_shape(
     if min(size) > _PHOTOS_FROM or max(size) > 4 * _LARGEST_DEFAULT_SIDE:
         size = (int(np.clip(32 * round(math.sqrt(height * width) / 32), 64, _LARGEST_DEFAULT_SIDE)),) * 2
     size = spec.data.image_size or before[:2] or size  # type: ignore[assignment]
-    kind = kind or ("resnet" if min(size) > _PHOTOS_FROM else "cnn")
-    coloured = traits[COLOUR].maximum > 0 or before[2:] == (3,) or (kind == "resnet" and not model.function)
+    kind = _kind_asked_for(spec) or ("resnet" if min(size) > _PHOTOS_FROM else "cnn")
+    coloured = traits[COLOUR].maximum > 0 or before[2:] == (3,) or (kind == "resnet" and not spec.model.function)
     return kind, (*size, 3 if coloured else 1)

@@ -50,31 +50,22 @@ class Generation(Task):
     """A PNG, in base64."""
 
     @classmethod
+    def check(cls, spec: Spec, schema: Schema, classes: Sequence[str]) -> None:
+        _check_size(spec, spec.data.image_size or ())
+
+    @classmethod
     def recipe(cls, spec: Spec, examples: ExamplesSummary, shape_before: tuple[int, ...]) -> Recipe:
         train, rows, traits = spec.train, examples.rows["train"], examples.train.columns
         own = traits[HEIGHT].median, traits[WIDTH].median
         scale = min(1, _LARGEST_DEFAULT_SIDE / max(own))
         size = spec.data.image_size or shape_before[:2] or tuple(max(4, round(scale * side)) for side in own)
-        if max(size) > _LARGEST_SIDE:
-            raise SpecError(
-                f"{spec.file.name}: generation is for images of up to {_LARGEST_SIDE} pixels a side, and their size is "
-                f"{list(size)}. Lower data.image_size."
-            )
+        _check_size(spec, size)
         batch = train.batch_size or int(np.clip(rows // 32, 16, 64))
         steps = max(math.ceil(rows / batch), 100)
         epochs = train.epochs or int(np.clip(_IMAGES_TO_SEE // (steps * batch), 3, 40))
-        return Recipe(
-            kind="function" if spec.model.function else "gan",
-            image_shape=(*size, 3 if traits[COLOUR].maximum > 0 or shape_before[2:] == (3,) else 1),
-            augment=train.augment or (),  # The generator would learn to make what augmentation makes.
-            epochs=epochs,
-            steps=steps,
-            batch_size=batch,
-            learning_rate=0.001 if train.learning_rate is None else train.learning_rate,
-            schedule="cosine",
-            patience=train.patience or epochs,
-            seed=train.seed,
-        )
+        shape = (*size, 3 if traits[COLOUR].maximum > 0 or shape_before[2:] == (3,) else 1)
+        # No augmentation by default: the generator would learn to make what that makes.
+        return Recipe.of(spec, "gan", shape, epochs=epochs, steps=steps, batch_size=batch, learning_rate=0.001)
 
     @classmethod
     def fit(cls, spec: Spec, examples: Examples, previous: Task | None, image_shape: tuple[int, ...]) -> Self:
@@ -172,6 +163,14 @@ class Generation(Task):
 
     def knows(self, truth: np.ndarray) -> np.ndarray:
         return truth["class"] >= 0
+
+
+def _check_size(spec: Spec, size: tuple[int, ...]) -> None:
+    if any(side > _LARGEST_SIDE for side in size):
+        raise SpecError(
+            f"{spec.file.name}: generation is for images of up to {_LARGEST_SIDE} pixels a side, and their size is "
+            f"{list(size)}. Lower data.image_size."
+        )
 
 
 def _pixels(cells: pa.Array, shape: tuple[int, ...]) -> np.ndarray:
