@@ -16,7 +16,6 @@ from nighttrain.stages.ingest import expectations
 from nighttrain.store import Store, in_bucket, open_folder
 from nighttrain.tasks import TASKS
 from nighttrain.tasks.base import grown_classes
-from nighttrain.tasks.recipe import check_keys
 from nighttrain.user_code import all_functions, check_signatures, source_files
 from nighttrain.validation.schema_file import load_reviewed
 from nighttrain.vertex import service
@@ -63,9 +62,7 @@ def check_model(spec: Spec, store: Store, day: date, plan: Plan) -> None:
     kind, baseline = TASKS[spec.task], History.read(store).baseline(day)
     labels = {plan.renamed_labels.get(name, name) for _, survey in plan.surveyed for name in survey.labels}
     classes = grown_classes(baseline.manifest.model.signature.task if baseline else None, kind, labels)
-    check_keys(spec, plan.schema.has_images, classes)
-    if check := getattr(kind, "check", None):
-        check(spec, plan.schema, classes)
+    kind.check(spec, plan.schema, classes)
 
 
 def check_cloud(spec: Spec, store: Store) -> Iterator[str]:

@@ -17,7 +17,7 @@ from nighttrain.spec.tasks import TASKS
 from nighttrain.store import Record
 from nighttrain.tasks.details import Detail
 from nighttrain.tasks.inputs import Feed, Input, inputs_for
-from nighttrain.tasks.recipe import Recipe, choose_recipe
+from nighttrain.tasks.recipe import Recipe, check_keys, choose_recipe
 
 if TYPE_CHECKING:
     from nighttrain.tasks.models.heads import Head
@@ -68,6 +68,11 @@ class Task(Record):
     """The report's charts of a training: for each line, its key in the history."""
 
     kind: str
+
+    @classmethod
+    def check(cls, spec: Spec, schema: Schema, classes: Sequence[str]) -> None:
+        """Refuse what training would, as far as a first look at the data tells."""
+        check_keys(spec, schema.has_images)
 
     @classmethod
     def recipe(cls, spec: Spec, examples: ExamplesSummary, shape_before: tuple[int, ...]) -> Recipe:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from nighttrain.data.examples import Examples
 from nighttrain.data.labels import class_key
+from nighttrain.data.schema import Schema
 from nighttrain.errors import DataError, SpecError, listing, quote, suggestion
 from nighttrain.spec import Spec
 from nighttrain.tasks.base import Metric, Output, Outputs, Task, grown_classes
@@ -42,6 +43,21 @@ class Classification(Task):
     """The answer is the class with the largest probability times weight. Of two classes, this is a threshold."""
 
     @classmethod
+    def check(cls, spec: Spec, schema: Schema, classes: Sequence[str]) -> None:
+        super().check(spec, schema, classes)
+        gate = spec.evaluate
+        if len(classes) > 2 and (gate.positive or gate.threshold):
+            raise SpecError(
+                f"{spec.file.name}: evaluate.positive and evaluate.threshold are for two classes, and there are "
+                f"{len(classes)}: {listing(classes)}. Remove them, or correct the labels."
+            )
+        if classes and gate.positive and class_key(gate.positive) not in map(class_key, classes):
+            raise SpecError(
+                f"{spec.file.name}: evaluate.positive is {quote(gate.positive)}, and the classes are "
+                f"{listing(classes)}.{suggestion(gate.positive, classes)}"
+            )
+
+    @classmethod
     def fit(cls, spec: Spec, examples: Examples, previous: Task | None, image_shape: tuple[int, ...]) -> Self:
         label, settings = examples.summary.columns.label.name, spec.evaluate
         trained = examples.summary.train.columns[label].categories
@@ -52,11 +68,7 @@ class Classification(Task):
             )
         classes = grown_classes(previous, cls, examples.summary.classes)
         task = cls(classes=classes, counts=tuple(trained.get(name, 0) for name in classes))
-        if len(classes) > 2 and (settings.positive or settings.threshold):
-            raise SpecError(
-                f"{spec.file.name}: evaluate.positive and evaluate.threshold are for two classes, and there are "
-                f"{len(classes)}: {listing(classes)}. Remove them, or correct the labels."
-            )
+        cls.check(spec, examples.summary.columns, classes)
         if len(classes) == 2:
             inherited = previous.positive if isinstance(previous, cls) and previous.classes[0] in classes else None
             task = task.model_copy(update={"positive": task._choose_positive(spec, inherited)})
@@ -192,11 +204,6 @@ class Classification(Task):
     def _choose_positive(self, spec: Spec, inherited: int | None) -> int:
         keys = [class_key(name) for name in self.classes]
         if wanted := spec.evaluate.positive:
-            if class_key(wanted) not in keys:
-                raise SpecError(
-                    f"{spec.file.name}: evaluate.positive is {quote(wanted)}, and the classes are "
-                    f"{listing(self.classes)}.{suggestion(wanted, self.classes)}"
-                )
             return keys.index(class_key(wanted))
         if inherited is not None:
             return inherited

@@ -1,15 +1,13 @@
 """What to train and for how long: the spec's settings, and defaults that follow the data where it is silent."""
 
 import math
-from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
 
 from nighttrain.data.examples import ExamplesSummary
 from nighttrain.data.image_traits import COLOUR, HEIGHT, WIDTH
-from nighttrain.data.labels import class_key
-from nighttrain.errors import SpecError, listing, quote, suggestion
+from nighttrain.errors import SpecError
 from nighttrain.spec import Spec
 from nighttrain.store import Record
 
@@ -94,9 +92,9 @@ def choose_recipe(spec: Spec, examples: ExamplesSummary, before: tuple[int, ...]
     return recipe.model_copy(update={"hidden": hidden, "dropout": dropout})
 
 
-def check_keys(spec: Spec, has_images: bool, classes: Sequence[str] = ()) -> None:
-    """Refuse the keys that are for other data than this, as far as a first look at it tells."""
-    kind, gate = _kind_asked_for(spec), spec.evaluate
+def check_keys(spec: Spec, has_images: bool) -> None:
+    """Refuse the keys for images where the data is a table."""
+    kind = _kind_asked_for(spec)
     for_images = {
         f"a model of kind {kind}": kind not in (None, "mlp"),
         "data.image_size": spec.data.image_size,
@@ -105,16 +103,6 @@ def check_keys(spec: Spec, has_images: bool, classes: Sequence[str] = ()) -> Non
     for key, value in for_images.items():
         if value and not has_images:
             raise SpecError(f"{spec.file.name}: {key} is for images, and the data is a table. Remove it.")
-    if len(classes) > 2 and (gate.positive or gate.threshold):
-        raise SpecError(
-            f"{spec.file.name}: evaluate.positive and evaluate.threshold are for two classes, and there are "
-            f"{len(classes)}: {listing(classes)}. Remove them, or correct the labels."
-        )
-    if classes and gate.positive and class_key(gate.positive) not in map(class_key, classes):
-        raise SpecError(
-            f"{spec.file.name}: evaluate.positive is {quote(gate.positive)}, and the classes are "
-            f"{listing(classes)}.{suggestion(gate.positive, classes)}"
-        )
 
 
 def _kind_asked_for(spec: Spec) -> str | None:
