@@ -12,7 +12,6 @@ from zoneinfo import ZoneInfo
 import pyarrow.parquet
 
 from nighttrain import progress, user_code
-from nighttrain.data.patterns import on_disk
 from nighttrain.data.readers import Source, open_table
 from nighttrain.data.readers.frames import Frame
 from nighttrain.errors import SpecError
@@ -52,7 +51,7 @@ def asked_days(spec: Spec, window: Window, store: Store | None) -> list[tuple[da
         if day < newest_day:  # A later one may only be late, and is asked for again.
             store.create(f"{folder}/{day}.parquet", b"")
 
-    local = on_disk(spec, f"{store.uri(folder)}/{{date}}.parquet", window).parent
+    local = store.fetch(folder, wanted={f"{day}.parquet" for day in days}.__contains__)
     paths = {day: path for day in days if (path := local / f"{day}.parquet").exists() and path.stat().st_size}
     others = [*spec.data.drop, *spec.data.types, spec.data.label or ""]
     return [

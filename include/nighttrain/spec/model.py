@@ -222,7 +222,7 @@ class Spec(Section):
 
     def locate(self, path: str) -> str:
         """The same for a path that may be in a bucket."""
-        return path if path.startswith("gs://") else str(self.resolve(path))
+        return path if "://" in path else str(self.resolve(path))
 
     @field_validator("name")
     @classmethod

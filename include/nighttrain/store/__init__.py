@@ -60,4 +60,5 @@ def open_folder(location: str) -> Store:
 
 
 def in_bucket(location: str) -> bool:
-    return location.startswith("gs://")
+    """Of any service: all that is not a path on a disk."""
+    return "://" in location

@@ -1,7 +1,7 @@
 """What Nighttrain asks of storage. It is no more than a bucket can do: in particular, nothing is ever renamed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 
@@ -42,8 +42,8 @@ class Store(ABC):
         """Give objects that never change a further key each, without reading them. It maps new keys to old."""
 
     @abstractmethod
-    def fetch(self, prefix: str) -> Path:
-        """A local folder, not to be changed, that holds the objects under a prefix."""
+    def fetch(self, prefix: str, *, wanted: Callable[[str], object] | None = None) -> Path:
+        """A local folder, not to be changed, that holds the objects under a prefix: at least those `wanted`."""
 
     @abstractmethod
     def writing(self, prefix: str) -> AbstractContextManager[Path]:

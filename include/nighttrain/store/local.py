@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,7 +68,7 @@ class LocalStore(Store):
             except OSError:
                 shutil.copyfile(self._path(key), path)
 
-    def fetch(self, prefix: str) -> Path:
+    def fetch(self, prefix: str, *, wanted: Callable[[str], object] | None = None) -> Path:
         return self._path(prefix)
 
     @contextmanager
