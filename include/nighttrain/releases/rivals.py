@@ -18,7 +18,7 @@ def runner(release: Release, runtime: Runtime) -> Runner:
     """A release that was adopted as a `.tflite` has only that."""
     model = release.manifest.model
     run: Runner = LiteModel(release.folder / MAIN_FILE)
-    if runtime == "savedmodel" and f"{SAVED_MODEL}/saved_model.pb" in release.manifest.files:
+    if runtime == "savedmodel" and release.has_saved_model:
         run = SavedModel(release.folder / SAVED_MODEL)
     return model.adapter.around(run, model.signature.task) if model.adapter else run
 

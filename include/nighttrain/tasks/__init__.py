@@ -1,6 +1,6 @@
 """The kinds of problem. Only `tasks.models` imports TensorFlow.
 
-To add a task: write a `Task` and its `Head`, name it here, and give it a line in `spec/tasks.py`.
+To add a task: write a `Task` and its `Head`, name it in TASKS and AnyTask, and give it a line in `spec/tasks.py`.
 """
 
 from typing import Annotated

@@ -135,7 +135,7 @@ class Task(Record):
 
     @abstractmethod
     def describe(self, outputs: Outputs, image_sizes: Sequence[tuple[int, int]] = ()) -> dict[str, list]:
-        """The columns that `predict` writes, in the label's own terms. Bytes stand for a PNG file.
+        """The columns that `predict` writes, "prediction" first, in the label's own terms. Bytes stand for a PNG file.
 
         Where the rows are images, each one's own width and height are given.
         """

@@ -1,4 +1,4 @@
-"""One reader for each format. To add a format, write a `Source` and give `_reader` a line that recognises it."""
+"""One reader for each format. To add a format, write a `Source`, and name it in `_reader` and `_TABLE_NAME`."""
 
 import re
 from collections.abc import Sequence
