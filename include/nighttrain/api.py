@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nighttrain import cloud
-from nighttrain.pipeline import user_name
+from nighttrain.pipeline import store_of, user_name
 from nighttrain.pipeline.approval import approve_run
 from nighttrain.pipeline.handles import Model, model_of
 from nighttrain.pipeline.preflight import check_setup, check_stage
@@ -15,7 +14,7 @@ from nighttrain.releases.history import History
 from nighttrain.reports.result import Result
 from nighttrain.spec.dates import data_date
 from nighttrain.spec.load import changed, load_spec, restore_spec
-from nighttrain.store import Store, open_store, store_location
+from nighttrain.store import Store, store_location
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,5 +86,4 @@ class Pipeline:
         return model_of(self.spec, History.read(self._store()).find(version))
 
     def _store(self) -> Store:
-        cloud.ACCESS.set(cloud.Access(impersonation_chain=self.spec.cloud.impersonation_chain))
-        return open_store(self._location, self.spec.name)
+        return store_of(self.spec, self._location)

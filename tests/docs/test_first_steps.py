@@ -46,10 +46,10 @@ def test_each_command_of_the_readme_runs(project, clone):
 
     with Reader(clone, PYTEST_ADDOPTS=ONE_TEST, NIGHTTRAIN_PASSWORD="sesame") as reader:
         reader.follow("README.md")
-        address, user, password = reader.login
-        assert reader.login == [f"http://127.0.0.1:{reader.port}", "admin", "sesame"]
+        address, user, _ = reader.login
+        assert reader.login == [f"http://127.0.0.1:{reader.port}", "admin", "NIGHTTRAIN_PASSWORD"]
         with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
-            token = client.post("/auth/token", json={"username": user, "password": password}).json()["access_token"]
+            token = client.post("/auth/token", json={"username": user, "password": "sesame"}).json()["access_token"]
             client.headers["Authorization"] = f"Bearer {token}"
             wait_until(lambda: client.get("/api/v2/dags/customers").is_success, pause=0.7)
             assert client.get("/api/v2/dags/customers").json()["is_paused"]

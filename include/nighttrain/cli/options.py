@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from nighttrain import cloud
+from nighttrain.pipeline import store_of
 from nighttrain.spec import Spec, load_spec, parse_overrides
-from nighttrain.store import Store, open_store, store_location
+from nighttrain.store import Store
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The pipeline's YAML file.", show_default=False)]
 StoreOption = Annotated[
@@ -37,5 +37,4 @@ Overrides = Annotated[
 
 def open_pipeline(path: Path, store: str | None, overrides: list[str] | None = None) -> tuple[Spec, Store]:
     spec = load_spec(path, parse_overrides(overrides or []))
-    cloud.ACCESS.set(cloud.Access(impersonation_chain=spec.cloud.impersonation_chain))
-    return spec, open_store(store_location(store), spec.name)
+    return spec, store_of(spec, store)

@@ -6,7 +6,9 @@ Importing this package is light, so that parsing a DAG is. `nighttrain.pipeline.
 import getpass
 from collections.abc import Sequence
 
+from nighttrain import cloud
 from nighttrain.spec import Spec
+from nighttrain.store import Store, open_store, store_location
 from nighttrain.worker import LITERT, TENSORFLOW
 
 STAGES = ("ingest", "validate", "train", "evaluate", "export", "push", "report")
@@ -37,6 +39,12 @@ def warm_up(spec: Spec, coming: Sequence[str]) -> None:
         TENSORFLOW.preload("tensorflow", "nighttrain.evaluation.saved_model")
     if "export" in coming and coming[0] in WITH_TENSORFLOW:  # Before that, both cores are busy.
         LITERT.preload("ai_edge_litert.interpreter", "ai_edge_quantizer.quantizer")
+
+
+def store_of(spec: Spec, location: str | None) -> Store:
+    """For a front that has no credentials of its own to give: Google Cloud is reached as the spec says."""
+    cloud.ACCESS.set(cloud.Access(impersonation_chain=spec.cloud.impersonation_chain))
+    return open_store(store_location(location), spec.name)
 
 
 def user_name() -> str:

@@ -8,15 +8,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from nighttrain import cloud
 from nighttrain.errors import SpecError
+from nighttrain.pipeline import store_of
 from nighttrain.pipeline.preflight import check_setup
 from nighttrain.pipeline.run import Run
 from nighttrain.remote.bundle import Bundle
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import data_date
 from nighttrain.stages.report import REPORT
-from nighttrain.store import Store, open_store, store_location
+from nighttrain.store import Store
 from nighttrain.worker import stop_workers
 
 log = logging.getLogger(__name__)
@@ -39,8 +39,7 @@ def run_component(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with TemporaryDirectory() as folder:
         spec = Bundle.unpack(bundle, Path(folder))
-        cloud.ACCESS.set(cloud.Access(impersonation_chain=spec.cloud.impersonation_chain))
-        run = _run_of(spec, open_store(store_location(store), spec.name), after, day, force)
+        run = _run_of(spec, store_of(spec, store), after, day, force)
         try:
             if stage != "report" and not _said_no_before(run, stage):
                 run.complete(spec, stage)

@@ -12,6 +12,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from nighttrain import cloud
 from nighttrain.errors import DataError, FinalError, SpecError
+from nighttrain.pipeline import warm_up
 from nighttrain.spec import Spec, load_spec
 from nighttrain.store import Store
 from nighttrain.worker import stop_workers
@@ -98,6 +99,7 @@ class StageOperator(PipelineOperator, SkipMixin):
 
     def execute(self, context: Context) -> Any:
         with self._working():
+            warm_up(self._settings, [self.stage])
             run = self._run(context)
             self.step = run.complete(self._spec_of(run), self.stage)
         return self._conclude(context, run, self.step)
