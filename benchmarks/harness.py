@@ -73,18 +73,18 @@ class Measured:
     seconds: float
     peak_gb: float
     cpu_seconds: float
+    largest_process_gb: float
 
 
 def measure(command: Sequence[object], **options: Any) -> Measured:
     """Run a program that prints JSON. The peak is of the resident memory of it and all its children together."""
-    peak, before, ended = 0, _cpu_of_children(), threading.Event()
+    samples, before, ended = [[0]], _cpu_of_children(), threading.Event()
 
     def watch() -> None:
-        nonlocal peak
         while not ended.wait(0.1):
             with suppress(psutil.Error):
                 parent = psutil.Process(process.pid)
-                peak = max(peak, sum(p.memory_info().rss for p in [parent, *parent.children(recursive=True)]))
+                samples.append([p.memory_info().rss / 1e9 for p in [parent, *parent.children(recursive=True)]])
 
     started = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), stdout=PIPE, stderr=PIPE, text=True, **options)
@@ -94,7 +94,8 @@ def measure(command: Sequence[object], **options: Any) -> Measured:
     ended.set()
     if process.returncode:
         sys.exit(errors[-3000:])
-    return Measured(json.loads(output), seconds, peak / 1e9, _cpu_of_children() - before)
+    peak, largest = max(map(sum, samples)), max(map(max, samples))
+    return Measured(json.loads(output), seconds, peak, _cpu_of_children() - before, largest)
 
 
 def run_command(folder: Path, spec: dict[str, Any], *options: str) -> Measured:

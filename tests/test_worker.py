@@ -9,6 +9,7 @@ import pytest
 
 from nighttrain.errors import StageError
 from nighttrain.worker import LITERT, Worker
+from tests.project import wait_until
 
 
 @pytest.fixture
@@ -67,3 +68,20 @@ def test_what_keras_is_spared_can_still_be_imported(worker):
     worker.preload("tensorflow", "nighttrain.training.fit")
     assert not worker.call(eval, "{'pandas', 'scipy', 'sklearn'} & set(__import__('sys').modules)")
     assert worker.call(eval, "__import__('sklearn').__name__") == "sklearn"
+
+
+def test_a_worker_that_was_ended_while_idle_is_replaced_without_an_error(worker):
+    first = psutil.Process(worker.call(os.getpid))
+    first.kill()
+    wait_until(lambda: first.status() == psutil.STATUS_ZOMBIE and first.num_threads() == 1)
+    assert worker.call(os.getpid) != first.pid
+
+
+def test_a_running_worker_follows_our_environment_and_working_folder(worker, monkeypatch, tmp_path):
+    monkeypatch.setenv("GOES", "soon")
+    worker.preload()
+    monkeypatch.delenv("GOES")
+    monkeypatch.setenv("COMES", "late")
+    monkeypatch.chdir(tmp_path)
+    assert [worker.call(os.getenv, name) for name in ("GOES", "COMES")] == [None, "late"]
+    assert worker.call(os.getcwd) == str(tmp_path)

@@ -44,8 +44,10 @@ def figures(run: Measured, installed: Installed, lines: int) -> dict[str, float 
         **stages,
         "starting and ending": run.seconds - sum(filter(None, stages.values())),
         "the whole run, in seconds": run.seconds,
-        "peak memory, GB": run.peak_gb,
-        "installing, in seconds": installed.seconds,
+        "peak memory of all processes, GB": run.peak_gb,
+        "peak memory of the largest, GB": run.largest_process_gb,
+        "accuracy": run.result["metrics"]["candidate"]["accuracy"],
+        "installing, without Airflow, in seconds": installed.seconds,
         "installed, GB": installed.size_gb,
         "lines of the user's code": lines,
     }
@@ -63,10 +65,8 @@ def compare(folder: Path, ours: Installed, theirs: Installed) -> None:
     night = median([nighttrain_night(ours.python, folder, TONIGHT, store) for store in stores])
     left = figures(night, ours, lines_of_code(SPEC))
     right = figures(tfx, theirs, lines_of_code("tfx_pipeline.py", "tfx_model.py"))
-    show(
-        ["200,000 rows", "Nighttrain", "TFX", "ratio"],
-        [(name, value, right[name] or "", (right[name] or 0) / (value or 1) or "") for name, value in left.items()],
-    )
+    show(["200,000 rows", "Nighttrain", "TFX"], [(name, value, right[name] or "") for name, value in left.items()])
+    print(f"\nNighttrain is {tfx.seconds / night.seconds:.1f} times as fast.")
 
     again = median([nighttrain_night(ours.python, folder, TONIGHT, store) for store in stores], "unchanged")
     large = median([nighttrain_night(ours.python, folder, LARGE, copy_of(before, "large"))])

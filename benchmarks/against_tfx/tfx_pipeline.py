@@ -10,7 +10,7 @@ MODULE = str(Path(__file__).with_name("tfx_model.py"))
 BEAM = [
     "--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner",  # The default one downloads a program.
     "--direct_running_mode=multi_processing",
-    f"--direct_num_workers={os.cpu_count()}",
+    f"--direct_num_workers={len(os.sched_getaffinity(0))}",
 ]
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 
+import tensorflow_model_analysis as tfma
 from ml_metadata.metadata_store import MetadataStore
 from tfx import v1 as tfx
 from tfx_pipeline import pipeline
@@ -15,6 +16,19 @@ STAGES = {
     **dict.fromkeys(["Resolver", "Evaluator"], "evaluate"),
     "Pusher": "push",
 }
+
+
+def newest(records, kind):
+    return max(records.get_artifacts_by_type(kind), key=lambda artifact: artifact.id)
+
+
+def accuracy(evaluation):
+    overall = next(found for found in tfma.load_metrics(evaluation) if not found.slice_key.single_slice_keys)
+    for entry in overall.metric_keys_and_values:
+        if entry.key.name == "binary_accuracy" and entry.key.model_name != "baseline" and not entry.key.is_diff:
+            return entry.value.double_value.value
+    return None
+
 
 if __name__ == "__main__":
     result = os.fdopen(os.dup(1), "w")
@@ -28,7 +42,10 @@ if __name__ == "__main__":
         component = records.get_execution_types_by_id([execution.type_id])[0].name.rpartition(".")[2]
         milliseconds = execution.last_update_time_since_epoch - execution.create_time_since_epoch
         stages[STAGES[component]]["seconds"] += milliseconds / 1000
-    verdict = max(records.get_artifacts_by_type("ModelBlessing"), key=lambda artifact: artifact.id).custom_properties
+    verdict = newest(records, "ModelBlessing").custom_properties
     outcome = "pushed" if verdict["blessed"].int_value else "rejected"
-    print(json.dumps({"outcome": outcome, "baseline": "baseline_model" in verdict, "stages": stages}), file=result)
+    metrics = {"candidate": {"accuracy": accuracy(newest(records, "ModelEvaluation").uri)}}
+    json.dump(
+        {"outcome": outcome, "baseline": "baseline_model" in verdict, "metrics": metrics, "stages": stages}, result
+    )
     result.flush()

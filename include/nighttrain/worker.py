@@ -20,7 +20,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
-from typing import IO, Any, ParamSpec, TypeVar
+from pathlib import Path
+from typing import IO, Any, NamedTuple, ParamSpec, TypeVar
 
 from nighttrain import progress
 from nighttrain.errors import NighttrainError, StageError
@@ -40,11 +41,11 @@ class Worker:
         self.name = name
         self._forbidden = forbidden_imports
         self._running: tuple[subprocess.Popen[bytes], Connection, IO[bytes]] | None = None
+        self._environment: dict[str, str] = {}
 
     def preload(self, *modules: str) -> None:
-        """Start the worker, if it is not running, and let it import what later calls will need while we go on."""
-        if not self._running:
-            self._connection(modules)
+        """Start the worker, unless it is running, and let it import what later calls will need while we go on."""
+        self._connection(modules)
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a module-level function in the worker. Its logs, progress and errors arrive here."""
@@ -55,7 +56,7 @@ class Worker:
         connection = self._connection()
         deadline = None if seconds is None else time.monotonic() + seconds
         try:
-            connection.send((function, args, kwargs))
+            connection.send((function, args, kwargs, self._surroundings()))
             kind, value = self._answer(connection, deadline)
         except TimeoutError:
             self.stop()
@@ -80,7 +81,10 @@ class Worker:
             output.close()
 
     def _connection(self, preloaded: tuple[str, ...] = ()) -> Connection:
+        if self._running and self._running[0].poll() is not None:  # It ended while idle, so no work was lost.
+            self.stop()
         if not self._running:
+            self._environment = dict(os.environ)
             ours, theirs = Pipe()
             output = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
             with theirs:
@@ -96,6 +100,13 @@ class Worker:
                 )
             self._running = process, ours, output
         return self._running[1]
+
+    def _surroundings(self) -> "_Surroundings":
+        before, self._environment = self._environment, (now := dict(os.environ))
+        changed = {name: now.get(name) for name in before | now if now.get(name) != before.get(name)}
+        with suppress(FileNotFoundError):
+            return _Surroundings(changed, Path.cwd())
+        return _Surroundings(changed, None)
 
     @staticmethod
     def _answer(connection: Connection, deadline: float | None) -> tuple[str, Any]:
@@ -135,6 +146,22 @@ def stop_workers() -> None:
     LITERT.stop()
 
 
+class _Surroundings(NamedTuple):
+    """A worker starts long before its calls, and must see what a process started for each would."""
+
+    changed_variables: dict[str, str | None]
+    folder: Path | None
+
+    def take_over(self) -> None:
+        for name, value in self.changed_variables.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+        if self.folder:
+            os.chdir(self.folder)
+
+
 class _ToParent(logging.Handler):
     def __init__(self, connection: Connection) -> None:
         super().__init__()
@@ -162,7 +189,10 @@ class _PrintsToLog(io.TextIOBase):
 
 
 def _import_quickly(modules: tuple[str, ...]) -> None:
-    """Keras imports some large packages only because they are installed. They stay there for whoever asks later."""
+    """Keras would import some large packages only because they are installed, so it is not shown them.
+
+    Other code can still import them. All that is lost is `keras.wrappers`, which makes estimators for scikit-learn.
+    """
     gc.disable()  # Imports make many objects and no garbage.
     for name in modules:
         hidden = [other for other in _OPTIONAL_FOR_KERAS if other not in sys.modules] if name == "tensorflow" else []
@@ -193,8 +223,9 @@ def _serve(descriptor: int, forbidden_imports: tuple[str, ...], preloaded: tuple
     sys.stdout = _PrintsToLog()
     with progress.shown_by(lambda update: parent.send("progress", update)):
         while True:
-            function, args, kwargs = connection.recv()
+            function, args, kwargs, surroundings = connection.recv()
             try:
+                surroundings.take_over()
                 parent.send("result", function(*args, **kwargs))
             except (NighttrainError, OSError) as error:
                 parent.send("error", error)

@@ -62,5 +62,4 @@ def main() -> None:
         status = invoke(sys.argv[1:])
     finally:
         stop_workers()
-    gc.freeze()  # Or Python takes a tenth of a second to collect what is about to go anyway.
     sys.exit(status)

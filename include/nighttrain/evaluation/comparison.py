@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from nighttrain.data.examples import Examples
 from nighttrain.store import Record
-from nighttrain.tasks.base import Outputs, Task, take
+from nighttrain.tasks.base import Outputs, Task, finite, take
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Pairing:
         comparison = Comparison(metric=metric_name, against=self._against, slice=slice_name, rows=len(chosen))
         metric, truth = self.task.metrics()[metric_name], self.truth[chosen]
         both = [take(outputs, chosen) for outputs in self.outputs]
-        values = [metric.value(truth, o) if len(chosen) and _finite(o) else math.nan for o in both]
+        values = [metric.value(truth, o) if len(chosen) and finite(o) else math.nan for o in both]
         ours, theirs = (float(value) if math.isfinite(value) else None for value in values)
         if ours is None or theirs is None:
             return comparison.model_copy(update={"ours": ours, "theirs": theirs})
@@ -98,7 +98,3 @@ def _standard_error(influence: np.ndarray, groups: np.ndarray) -> float:
 
 def _or_none(seen: np.ndarray | None, rows: int) -> np.ndarray:
     return np.zeros(rows, bool) if seen is None else seen
-
-
-def _finite(outputs: Outputs) -> bool:
-    return all(np.isfinite(values).all() for values in outputs.values())

@@ -11,7 +11,7 @@ from nighttrain.errors import DataError, counted
 from nighttrain.evaluation.comparison import Answers, Comparison, Pairing, Rows
 from nighttrain.evaluation.verdict import FORCEABLE, Check, Metrics, Verdict
 from nighttrain.spec.model import Evaluate
-from nighttrain.tasks.base import measure, take
+from nighttrain.tasks.base import finite, measure, take
 
 BASELINE_ERRORS, ANCHOR_ERRORS = 2, 3
 SMALLEST_SLICE = 30
@@ -98,7 +98,7 @@ class _Gate:
                 "noise. More data, or a larger test split, would sharpen the gate."
             )
         truth, outputs = self.rows.truth(task)[unseen], take(self.candidate.outputs, np.flatnonzero(unseen))
-        if not all(np.isfinite(values).all() for values in outputs.values()):
+        if not finite(outputs):
             self.add(
                 "sanity",
                 False,

@@ -16,7 +16,7 @@ from nighttrain.releases.rivals import rival, runner
 from nighttrain.spec import Spec
 from nighttrain.stages import library_versions
 from nighttrain.store import Artifact, Draft, build_artifact, fingerprint
-from nighttrain.tasks.base import take
+from nighttrain.tasks.base import finite, take
 from nighttrain.tasks.details import Detail, Picture
 from nighttrain.tasks.model_files import SAVED_MODEL
 from nighttrain.tasks.signature import Model, ModelSummary
@@ -76,7 +76,7 @@ def _details(test: TestSet, scored: dict[str, Answers]) -> list[Detail]:
     candidate, baseline = scored["candidate"], scored.get("baseline")
     unseen = np.arange(len(test)) if candidate.seen is None else np.flatnonzero(~candidate.seen)
     shown = {"candidate": take(candidate.outputs, unseen)}
-    comparable = baseline and baseline.task.class_names == candidate.task.class_names
+    comparable = baseline and baseline.task.class_names == candidate.task.class_names and finite(baseline.outputs)
     if baseline and comparable and not (baseline.seen is not None and baseline.seen[unseen].any()):
         shown["baseline"] = take(baseline.outputs, unseen)
     return candidate.task.details(test.rows.truth(candidate.task)[unseen], shown)

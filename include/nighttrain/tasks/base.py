@@ -214,9 +214,13 @@ def concatenate(parts: Sequence[Outputs]) -> Outputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def finite(outputs: Outputs) -> bool:
+    return all(np.isfinite(values).all() for values in outputs.values())
+
+
 def measure(task: Task, truth: np.ndarray, outputs: Outputs) -> dict[str, float | None]:
     """Every metric of the task; None where it cannot be computed."""
-    usable = len(truth) > 0 and all(np.isfinite(values).all() for values in outputs.values())
+    usable = len(truth) > 0 and finite(outputs)
     values = {name: metric.value(truth, outputs) if usable else np.nan for name, metric in task.metrics().items()}
     return {name: float(value) if np.isfinite(value) else None for name, value in values.items()}
 

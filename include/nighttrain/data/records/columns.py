@@ -5,7 +5,6 @@ batch can be walked in step, which is many times faster than making a protobuf o
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +15,21 @@ from nighttrain.data.records.encode import FLOAT_LIST, INT64_LIST, list_kind, na
 from nighttrain.data.records.framing import binary_array, own_records
 from nighttrain.data.schema import Column
 
+_BATCH_BYTES = 16_000_000
+
 
 def read_rows(
     shards: Iterable[Path], stored: Sequence[Column], wanted: Sequence[Column], batch_rows: int, step: int = 1
 ) -> Iterator[pa.RecordBatch]:
     """Some of the stored columns, of every `step`th record, in order."""
-    records = own_records(shards, step)
-    while batch := list(islice(records, batch_rows)):
+    batch, size = [], 0
+    for record in own_records(shards, step):
+        batch.append(record)
+        size += len(record)
+        if len(batch) == batch_rows or size > _BATCH_BYTES:
+            yield _rows(batch, stored, wanted)
+            batch, size = [], 0
+    if batch:
         yield _rows(batch, stored, wanted)
 
 
@@ -40,6 +47,7 @@ def _rows(records: list[bytes], stored: Sequence[Column], wanted: Sequence[Colum
         if name in found:
             values = _values(data, entry[present] + len(key), kinds[name])
             found[name] = values.take(pa.array(np.cumsum(present) - 1, mask=~present))
+    assert (at == ends).all(), "The records hold a column that is not among the stored ones."
     return pa.record_batch({column.name: _typed(found[column.name], column) for column in wanted})
 
 
