@@ -32,7 +32,8 @@ class Pruned:
     bytes: int
 
 
-def prune(store: Store, keep: int, dry_run: bool, user: str) -> Pruned:
+def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta = LIVE_FOR) -> Pruned:
+    """An unfinished run that began more than `live_for` ago counts as abandoned."""
     while True:
         # Listed first, so that whatever a run adds from here on is not among the candidates.
         stored = [
@@ -41,7 +42,7 @@ def prune(store: Store, keep: int, dry_run: bool, user: str) -> Pruned:
         records = all_records(store)
         history = History.read(store)
         unfinished = [r for r in records if not r.reported or r.outcome == "pending"]
-        live = [r for r in unfinished if datetime.now(UTC) - r.started < LIVE_FOR]
+        live = [r for r in unfinished if datetime.now(UTC) - r.started < live_for]
         kept = _kept_releases(history, keep, live)
         dropped = [
             release.version for release in history.releases if release.version not in kept and not release.pruned

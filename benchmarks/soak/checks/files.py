@@ -1,0 +1,84 @@
+"""What the store's files must show, whenever a writer was killed: all that is committed is whole, and opens."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.soak.checks.ledger import Claims
+from benchmarks.soak.checks.stored import Stored, read, sha256
+from nighttrain.data.examples import ExamplesSummary
+from nighttrain.data.partition import Partition
+from nighttrain.data.survey import Survey
+from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.lite.variants import Exported
+from nighttrain.pipeline.record import RunRecord
+from nighttrain.releases.history import Event
+from nighttrain.releases.release import Manifest
+from nighttrain.reports.result import Result
+from nighttrain.store import Document
+from nighttrain.store.artifacts import Commit
+from nighttrain.tasks.signature import ModelSummary
+from nighttrain.validation.findings import Findings
+
+_READERS: dict[str, type[Document]] = {
+    "survey/*/*/summary.json": Survey,
+    "partition/*/*/summary.json": Partition,
+    "ingest/*/*/summary.json": ExamplesSummary,
+    "validate/*/*/summary.json": Findings,
+    "train/*/*/summary.json": ModelSummary,
+    "evaluate/*/*/summary.json": Evaluation,
+    "export/*/*/summary.json": Exported,
+    "commit-*.json": Commit,
+    "releases/log/[0-9]*.json": Event,
+    "manifest.json": Manifest,
+    "statistics.json": ExamplesSummary,
+    "run.json": RunRecord,
+    "result.json": Result,
+}
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A committed artifact or a release."""
+
+    listing: Path
+    """Its commit or its manifest."""
+    root: Path
+
+    def files(self) -> dict[Path, str]:
+        """Each with its SHA-256."""
+        listed = read(self.listing)
+        folder = self.root / listed["key"] if "key" in listed else self.listing.parent
+        return {folder / name: file["sha256"] for name, file in listed["files"].items()}
+
+
+def bundles(stored: Stored) -> list[Bundle]:
+    manifests = [stored.root / entry["key"] / "manifest.json" for entry in stored.releases("pruned").values()]
+    return [Bundle(path, stored.root) for path in (*stored.root.glob("artifacts/*/*/commit-*.json"), *manifests)]
+
+
+def whole(bundle: Bundle) -> Claims:
+    wrong = [str(path) for path, digest in bundle.files().items() if sha256(path) != digest]
+    yield not wrong, f"{len(wrong)} files of {bundle.listing} are missing or changed: {wrong[:3]}"
+
+
+def documents_in(bundle: Bundle) -> Iterator[Path]:
+    yield bundle.listing
+    yield from (path for path in bundle.files() if path.suffix == ".json")
+
+
+def loose_documents(stored: Stored) -> Iterator[Path]:
+    """Those outside of any bundle, such as events and records."""
+    for path in stored.root.rglob("*.json"):
+        top, second, *_ = *path.relative_to(stored.root).parts, None
+        if top not in ("artifacts", "releases") or second == "log":
+            yield path
+
+
+def readable(paths: Iterator[Path]) -> Claims:
+    for path in paths:
+        fields = read(path)
+        yield isinstance(fields.get("format_version"), int), f"{path} has no format_version."
+        for pattern, reader in _READERS.items():
+            if path.match(pattern):
+                reader.model_validate(fields)

@@ -1,0 +1,51 @@
+"""What the release log and the serving folder must show: never backwards, and no second release."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from benchmarks.soak.checks.ledger import Claims
+from benchmarks.soak.checks.stored import Json, Stored, read, sha256
+from nighttrain.releases.history import History
+from nighttrain.store import open_folder
+
+
+def never_backwards(stored: Stored, before: Sequence[Json], may_withdraw: bool) -> Claims:
+    """`before` is the log as it was last seen."""
+    log, standing = stored.log(), stored.releases("withdrawn")
+    yield log[: len(before)] == before, "An event of the log has been changed or removed."
+    yield may_withdraw or not any(e["withdrawn"] for e in log[len(before) :]), "It went back without a rollback."
+    versions = [event["released"]["version"] for event in log if event["released"]]
+    yield versions == list(range(1, len(versions) + 1)), f"The releases are numbered {versions}."
+    dates = [entry["data_date"] for entry in standing.values()]
+    yield dates == sorted(dates), "A release has replaced one with a later data date."
+    theirs = [release.version for release in History.read(open_folder(str(stored.root))).standing]
+    yield theirs == list(stored.standing()), "Nighttrain reads another history than the log holds."
+
+
+def compared_with_the_one_before(stored: Stored, entry: Json, replaced: Json | None) -> Claims:
+    named = read(stored.root / entry["key"] / "manifest.json")["replaced"]
+    yield named == (replaced and replaced["version"]), f"Release {entry['version']} says that it replaced {named}."
+
+
+def served_is_current(stored: Stored) -> Claims:
+    *_, current = stored.standing().values()
+    highest = max(stored.serving.glob("[0-9]*"), key=lambda folder: int(folder.name))
+    model = stored.root / current["key"] / "saved_model"
+    files = [path.relative_to(model) for path in model.rglob("*") if path.is_file()]
+    same = bool(files) and all(sha256(highest / name) == sha256(model / name) for name in files)
+    yield same, f"{highest} is not release {current['version']}."
+
+
+def released_once(stored: Stored) -> Claims:
+    """The files never change under a run, and no run is forced. So neither a run nor a model is released twice."""
+    for key in ("run_id", "model_id"):
+        counts = Counter(entry[key] for entry in stored.releases().values())
+        yield counts.total() == len(counts), f"Released twice: {counts.most_common(1)}"
+
+
+def repeat_does_nothing(stored: Stored, run_id: str, events_before: int) -> Claims:
+    made = [event["released"] for event in stored.log()[events_before:] if event["released"]]
+    yield not made, f"The repeat {run_id} released {made}."
+    stages = stored.result(run_id)["stages"]
+    redone = [name for name in ("ingest", "train") if stages.get(name, {}).get("path") and not stages[name]["cached"]]
+    yield not redone, f"The repeat {run_id} did {redone} again."

@@ -1,0 +1,60 @@
+"""The count of checks made, and the promises broken."""
+
+import traceback
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+
+Claims = Iterable[tuple[bool, str]]
+
+
+class Promise(StrEnum):
+    NO_FUTURE = "1. No future"
+    NO_LEAK = "2. No leak"
+    NO_SKEW = "3. No skew"
+    AS_SCORED = "4. What ships is what was scored"
+    NEVER_BACKWARDS = "5. Never backwards"
+    WHOLE_OR_ABSENT = "6. Whole or absent"
+    REPEATABLE = "7. Repeatable"
+    NO_SILENT_LOSS = "8. No silent loss"
+    A_WHY = "9. Every no has a why"
+    READABLE = "10. Stored means readable"
+    NO_CRASH = "And nothing crashes"
+
+
+@dataclass(frozen=True)
+class Breach:
+    night: int
+    promise: Promise
+    what: str
+
+    def __str__(self) -> str:
+        return f"{self.promise}, night {self.night}: {self.what}"
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.night = 0
+        self.made: Counter[Promise] = Counter()
+        self.breaches: list[Breach] = []
+
+    def check(self, promise: Promise, claims: Claims) -> None:
+        with self.looking(promise):
+            for holds, otherwise in claims:
+                self.made[promise] += 1
+                if not holds:
+                    self.breaches.append(Breach(self.night, promise, otherwise))
+
+    @contextmanager
+    def looking(self, promise: Promise) -> Iterator[None]:
+        """What cannot even be looked at counts as broken, and the soak goes on."""
+        try:
+            yield
+        except Exception:
+            self.made[promise] += 1
+            self.breaches.append(Breach(self.night, promise, f"It could not be checked.\n{traceback.format_exc()}"))
+
+    def broken(self, promise: Promise) -> list[Breach]:
+        return [breach for breach in self.breaches if breach.promise == promise]

@@ -1,0 +1,72 @@
+"""The store as plain files, read without Nighttrain's own readers so that a fault in those cannot hide itself."""
+
+import hashlib
+import json
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nighttrain.data.records.decode import example_class
+from nighttrain.pipeline.record import run_key
+
+Json = dict[str, Any]
+Splits = dict[str, list[int]]
+"""The tickets in each split, in the order of the records."""
+
+
+def read(path: Path) -> Json:
+    return json.loads(path.read_bytes())
+
+
+def sha256(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+@dataclass(frozen=True)
+class Stored:
+    root: Path
+    serving: Path
+
+    def log(self) -> list[Json]:
+        return [read(path) for path in sorted(self.root.glob("releases/log/[0-9]*.json"))]
+
+    def releases(self, *without: str) -> dict[int, Json]:
+        """The log's entries by version, but for those that are "withdrawn" or "pruned", as asked."""
+        log = self.log()
+        gone = {version for event in log for how in without for version in event[how]}
+        entries = (event["released"] for event in log if event["released"])
+        return {entry["version"]: entry for entry in entries if entry["version"] not in gone}
+
+    def standing(self) -> dict[int, Json]:
+        return self.releases("withdrawn", "pruned")
+
+    def result(self, run_id: str) -> Json:
+        return read(self.root / run_key(run_id) / "result.json")
+
+    def awaits_push(self, run_id: str) -> bool:
+        steps = read(self.root / run_key(run_id) / "run.json")["steps"]
+        return "export" in steps and steps["export"]["outcome"] is None
+
+    def size(self) -> int:
+        """In bytes. Files that are linked count once."""
+        files = (path.stat() for path in self.root.rglob("*") if path.is_file())
+        return sum({file.st_ino: file.st_size for file in files}.values())
+
+
+def records(ingested: Path, split: str) -> Iterator[Any]:
+    """The features of each `tf.train.Example`."""
+    for shard in sorted(ingested.glob(f"{split}/*.tfrecord")):
+        content, at = shard.read_bytes(), 0
+        while at < len(content):
+            (length,) = struct.unpack_from("<Q", content, at)
+            yield example_class().FromString(content[at + 12 : at + 12 + length]).features.feature
+            at += length + 16  # The length, and a checksum each for it and for the record.
+
+
+def splits_of(ingested: Path) -> Splits:
+    return {
+        split: [record["ticket"].int64_list.value[0] for record in records(ingested, split)]
+        for split in ("train", "validation", "test")
+    }
