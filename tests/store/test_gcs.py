@@ -2,10 +2,13 @@
 
 import os
 import time
+from datetime import date, timedelta
 
 import pytest
 
+from nighttrain.data.sources import locate
 from nighttrain.errors import SpecError
+from nighttrain.spec.dates import window
 from nighttrain.store import cache, open_folder
 from tests.project import Project, command, customers, text
 
@@ -89,3 +92,13 @@ def test_a_file_or_a_folder_of_images_in_a_bucket_is_a_source_and_a_wrong_name_i
         assert command("preview", project.spec_path, "--json").json["row_count"] == rows
     project.write_spec({"source": bucket.uri("nothing.csv")})
     assert f"there is nothing at {bucket.uri('nothing.csv')}." in text(project.run(status=3))
+
+
+@pytest.mark.parametrize("mark", ["%Y-%m-%d", "%Y/%m/%d", "%d%m%y"])
+def test_a_window_over_the_new_year_finds_its_days_in_a_bucket_without_listing_all_the_past(project, gcs, mark):
+    bucket, days = gcs.new_bucket(), [date(2024, 1, 1) + timedelta(offset) for offset in range(-300, 5)]
+    for day in days:
+        gcs.put(f"{bucket}/rides/{day:{mark}}/a.csv", "x,left\n1,2\n")
+    project.write_spec({"source": f"{bucket}/rides/{{date:{mark}}}/*.csv", "window_days": 4})
+    assert [found.day for found in locate(project.spec, window(project.spec, days[301]), None)] == days[298:302]
+    assert gcs.count("list") < len(days) / gcs.page_size / 2

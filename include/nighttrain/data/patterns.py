@@ -1,7 +1,9 @@
 """Paths with wildcards and {date} marks: which names they match and on which day, on a disk or in a bucket."""
 
 import re
-from datetime import date
+from datetime import date, timedelta
+from itertools import groupby
+from os.path import commonprefix
 from pathlib import Path
 
 from nighttrain.spec import Spec
@@ -11,6 +13,7 @@ from nighttrain.store import cache, in_bucket
 
 _DATE_FIELDS = {"%Y": r"(?P<Y>\d{4})", "%y": r"(?P<y>\d\d)", "%m": r"(?P<m>\d\d)", "%d": r"(?P<d>\d\d)"}
 _VARIES = re.compile(r"\{date|[*?[]")
+_LISTED_BY_MONTH_DAYS = 366
 
 
 def on_day(pattern: str, day: date) -> str:
@@ -56,7 +59,9 @@ def on_disk(spec: Spec, pattern: str, window: Window = Window()) -> Path:  # noq
         day = match and day_of(match)
         return bool(day and day in window) if DATE_MARK.search(pattern) else bool(match)
 
-    return found.folder.fetch("", found.starting, wanted) / found.rest
+    for starting in _beginnings(found.rest, window):
+        folder = found.folder.fetch("", starting, wanted)
+    return folder / found.rest
 
 
 def shown(path: Path) -> str:
@@ -81,6 +86,16 @@ class _InBucket:
         self.folder, self.rest = GcsStore.at("/".join([bucket, *parts[:fixed]])), "/".join(parts[fixed:])
         self.starting = _VARIES.split(self.rest)[0]
         self.regex = re.compile(f"{as_regex(self.rest)}(?:/.*)?" if self.rest else ".*")
+
+
+def _beginnings(pattern: str, window: Window) -> list[str]:
+    """How the names of the window's days begin, month by month, so that a listing need not cover all the past."""
+    length = (window.last - window.first).days + 1
+    if not 0 < length <= _LISTED_BY_MONTH_DAYS:
+        return [_VARIES.split(pattern)[0]]
+    months = groupby((window.first + timedelta(offset) for offset in range(length)), lambda day: day.month)
+    names = ([_VARIES.split(on_day(pattern, day))[0] for day in days] for _, days in months)
+    return sorted(set(map(commonprefix, names)))
 
 
 def _with_fields(pattern: str) -> str:

@@ -46,14 +46,9 @@ def locate(spec: Spec, window: Window, store: Store | None) -> list[Located]:
             raise DataError(f"data.source {data.function} gave no rows for the days {window}. Check its query.")
     elif DATE_MARK.search(data.source):
         days = _days(spec, window)
-        found = [
-            Located(source, day, split)
-            for day in sorted(filter(window.__contains__, days))
-            for source, split in _labelled(spec, days[day])
-        ]
+        found = [Located(source, day, split) for day in sorted(days) for source, split in _labelled(spec, days[day])]
         if not found:
-            held = f" It has days from {min(days)} to {max(days)}." if days else " It matches no file on any day."
-            held = "" if in_bucket(data.source) else held  # Other days have not been fetched.
+            held = "" if in_bucket(data.source) else _days_held(spec)  # To know would mean fetching them all.
             raise DataError(f"data.source {quote(spec.locate(data.source), 200)} has no data {window}.{held}")
     else:
         found = [Located(source, None, split) for source, split in _named(spec, "data.source", data.source)]
@@ -127,16 +122,25 @@ def _named(spec: Spec, key: str, value: str) -> list[tuple[Source, SplitName | N
 
 
 def _days(spec: Spec, window: Window) -> dict[date, list[Path]]:
-    """What `data.source` matches, by day. The names are listed once, not tried for every day since year one."""
-    template = on_disk(spec, spec.data.source, window)
-    first_marked = next(index for index, part in enumerate(template.parts) if "{date" in part)
-    folder, rest = Path(*template.parts[:first_marked]), str(Path(*template.parts[first_marked:]))
-    pattern = re.compile(f"(?:^|/){as_regex(rest)}$")
-    days = defaultdict(list)
-    for path in matching(folder / as_glob(rest)):
-        if (match := pattern.search(path.as_posix())) and (day := day_of(match)):
-            days[day].append(path)
-    return days
+    """What `data.source` matches in the window, by day.
+
+    The days' names are listed once, not tried for every day since year one, and only the window's are looked into.
+    """
+    parts = on_disk(spec, spec.data.source, window).parts
+    start = next(index for index, part in enumerate(parts) if "{date" in part)
+    end = len(parts) if "**" in parts else max(index for index, part in enumerate(parts, 1) if "}" in part)
+    folder, dated, inside = Path(*parts[:start]), str(Path(*parts[start:end])), parts[end:]
+    pattern = re.compile(f"(?:^|/){as_regex(dated)}$")
+    days: dict[date, list[Path]] = defaultdict(list)
+    for path in matching(folder / as_glob(dated)):
+        if (match := pattern.search(path.as_posix())) and (day := day_of(match)) and day in window:
+            days[day] += matching(path.joinpath(*inside))
+    return {day: paths for day, paths in days.items() if paths}
+
+
+def _days_held(spec: Spec) -> str:
+    days = _days(spec, Window())
+    return f" It has days from {min(days)} to {max(days)}." if days else " It matches no file on any day."
 
 
 def _image_folders(spec: Spec, images: Sequence[tuple[Path, Path]]) -> Iterator[tuple[Source, SplitName | None]]:
