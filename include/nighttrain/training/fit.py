@@ -16,6 +16,7 @@ from nighttrain import user_code
 from nighttrain.data.examples import identities
 from nighttrain.errors import SpecError, StageError
 from nighttrain.store import fingerprint
+from nighttrain.store.documents import versioned
 from nighttrain.tasks import model_files as files
 from nighttrain.tasks.models.front import Front
 from nighttrain.tasks.models.network import Network
@@ -139,7 +140,7 @@ class _Training:
             network.assign(weights)
         save_model(folder / files.SAVED_MODEL, signature, front, network)
         (folder / files.FRONT).parent.mkdir()
-        (folder / files.FRONT).write_text(front.model_dump_json(), encoding="utf-8")
+        (folder / files.FRONT).write_bytes(versioned(front))
         np.savez(folder / files.WEIGHTS, *weights)
         return ModelSummary(
             id=fingerprint(signature, front, [hashlib.sha256(w.tobytes()).hexdigest() for w in weights]),
