@@ -17,8 +17,8 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Resp
 
 from nighttrain import cloud
 from nighttrain.errors import NighttrainError, SpecError
+from nighttrain.pipeline.nights import nights
 from nighttrain.pipeline.record import RUNS, run_key
-from nighttrain.pipeline.run import nights
 from nighttrain.releases.history import History
 from nighttrain.releases.release import MANIFEST, Release
 from nighttrain.reports.pages import history_page

@@ -16,10 +16,11 @@ from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.lite.variants import Exported
 from nighttrain.pipeline import stages_to_run, warm_up
 from nighttrain.pipeline.context import Context, reference
-from nighttrain.pipeline.record import RECORD, Approval, RunRecord, Step, all_records, run_key
+from nighttrain.pipeline.nights import add_night, nights
+from nighttrain.pipeline.record import RECORD, Approval, RunRecord, Step, run_key
 from nighttrain.pipeline.steps import execute_step
 from nighttrain.releases.history import History
-from nighttrain.reports.pages import Night, Summaries
+from nighttrain.reports.pages import Summaries
 from nighttrain.reports.result import BaselineReference, Outcome, Result, StageResult
 from nighttrain.spec import Spec
 from nighttrain.stages.push import Unpublished
@@ -192,7 +193,7 @@ class Run:
         result = result.model_copy(
             update={"report": self.store.uri(f"{key}/{REPORT}"), "stages": result.stages | {"report": own}}
         )
-        report(self.store, key, result, Summaries(**summaries), nights(self.store))
+        report(self.store, key, result, Summaries(**summaries), add_night(self.store, self.record))
         return result
 
     def _save(self, record: RunRecord) -> None:
@@ -201,9 +202,9 @@ class Run:
 
     def _staleness(self) -> list[str]:
         current, day = History.read(self.store).current, self.record.data_date
-        others = [record for record in reversed(all_records(self.store)) if record.run_id != self.record.run_id]
-        since = takewhile(lambda record: record.outcome != "pushed", others)
-        in_a_row = 1 + sum(record.outcome == "rejected" for record in since)
+        others = [night for night in reversed(nights(self.store)) if night.run_id != self.record.run_id]
+        since = takewhile(lambda night: night.outcome != "pushed", others)
+        in_a_row = 1 + sum(night.outcome == "rejected" for night in since)
         if not (current and day) or in_a_row < _REJECTIONS_WORTH_A_WORD or day < current.entry.data_date:
             return []
         age = counted((day - current.entry.data_date).days, "day")
@@ -230,22 +231,3 @@ def _done(stage: str, step: Step) -> str:
         line += f" ({rows.train:,} training, {rows.validation:,} validation and {rows.test:,} test rows"
         line += f"; {rows.skipped:,} skipped)"
     return line
-
-
-def nights(store: Store) -> list[Night]:
-    return [_night(record, store) for record in all_records(store) if record.reported and record.data_date]
-
-
-def _night(record: RunRecord, store: Store) -> Night:
-    assert record.data_date
-    result = record.result(store)
-    metric = next((step.metric for step in record.steps.values() if step.metric), None)
-    return Night(
-        data_date=record.data_date,
-        outcome=result.outcome,
-        headline=result.headline,
-        reason=next(iter(result.reasons), ""),
-        metric=metric,
-        value=(result.metrics.candidate or {}).get(metric or ""),
-        link=f"{record.key}/{REPORT}",
-    )

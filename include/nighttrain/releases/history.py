@@ -4,7 +4,7 @@ Each change is the creation of the next event, if nobody else has created it. So
 history that its writer read, or not at all, and that is all the locking there is.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from pydantic import Field
 from nighttrain.errors import SpecError
 from nighttrain.releases.release import Entry, Release
 from nighttrain.store import Document, Store
+from nighttrain.store.log import Log
 
 RELEASES = "releases"
 LOG = f"{RELEASES}/log"
@@ -28,27 +29,29 @@ class Event(Document):
 
 @dataclass(frozen=True)
 class History:
-    store: Store
-    events: int
+    log: Log[Event]
     releases: tuple[Release, ...]
     """All that were ever made, oldest first."""
 
     @classmethod
     def read(cls, store: Store) -> Self:
-        releases: dict[int, Release] = {}
-        # By number, so that an event that was removed by hand is an error and not a different history.
-        count = max((int(name.removesuffix(".json")) for name in store.children(LOG) if name[0].isdigit()), default=0)
-        for number in range(1, count + 1):
-            event = Event.read(store, _key(number))
-            if event.released:
-                releases[event.released.version] = Release(store, event.released)
-            releases |= {version: replace(releases[version], withdrawn=True) for version in event.withdrawn}
-            releases |= {version: replace(releases[version], pruned=True) for version in event.pruned}
-        return cls(store, count, tuple(releases.values()))
+        log = Log.read(store, LOG, Event)
+        withdrawn = {version for event in log.items for version in event.withdrawn}
+        pruned = {version for event in log.items for version in event.pruned}
+        entries = [event.released for event in log.items if event.released]
+        return cls(log, tuple(Release(store, e, e.version in withdrawn, e.version in pruned) for e in entries))
 
     def append(self, event: Event) -> bool:
         """False if the history has moved on since it was read."""
-        return self.store.create(_key(self.events + 1), event.to_bytes())
+        return self.log.append(event)
+
+    @property
+    def store(self) -> Store:
+        return self.log.store
+
+    @property
+    def events(self) -> int:
+        return len(self.log.items)
 
     @property
     def standing(self) -> list[Release]:
@@ -104,7 +107,3 @@ def roll_back(store: Store, to: int | None, user: str) -> tuple[Release, list[in
         later = [r.version for r in history.releases if r.version > target.version and not r.withdrawn]
         if not later or history.append(Event(by=user, withdrawn=later)):
             return target, later
-
-
-def _key(number: int) -> str:
-    return f"{LOG}/{number:06d}.json"

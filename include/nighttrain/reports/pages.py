@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from functools import cache
 from typing import Any
 
@@ -42,6 +42,8 @@ class Summaries:
 class Night(Record):
     """One run, as the history shows it."""
 
+    run_id: str
+    started: datetime
     data_date: date
     outcome: Outcome
     headline: str

@@ -1,0 +1,68 @@
+"""A log: numbered documents that never change, to which any number of writers may append.
+
+    <folder>/000001.json   one item, created only if that number is free
+    <folder>/summary.json  a copy of the first so many
+
+The summary saves a reader from fetching every item, which in a bucket is a request each. Whichever writer left it
+there, it is a beginning of the same log. So it needs no lock, and a log without one is only slower.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
+
+from pydantic import SerializeAsAny
+
+from nighttrain.errors import NighttrainError
+from nighttrain.store.base import Store
+from nighttrain.store.documents import Damaged, Document
+
+D = TypeVar("D", bound=Document)
+
+SUMMARISED_EVERY = 8
+_SUMMARY = "summary.json"
+
+
+class _Summary(Document, Generic[D]):
+    items: list[SerializeAsAny[D]]
+
+
+@dataclass(frozen=True)
+class Log(Generic[D]):
+    """As it was when it was read."""
+
+    store: Store
+    folder: str
+    items: tuple[D, ...]
+    summarised: int
+
+    @classmethod
+    def read(cls, store: Store, folder: str, kind: type[D]) -> Self:
+        names = set(store.children(folder))
+        count = max((int(name.removesuffix(".json")) for name in names if name[0].isdigit()), default=0)
+        copies: list[D] = []
+        if _SUMMARY in names:
+            with suppress(Damaged):
+                copies = _Summary[kind].read(store, f"{folder}/{_SUMMARY}").items  # type: ignore[valid-type]
+        # By number, so that an item that was removed by hand is an error and not a different log.
+        items = tuple(
+            copies[number - 1]
+            if number <= len(copies) and _name(number) in names
+            else kind.read(store, f"{folder}/{_name(number)}")
+            for number in range(1, max(count, len(copies)) + 1)
+        )
+        return cls(store, folder, items, len(copies))
+
+    def append(self, item: D) -> bool:
+        """False if the log has moved on since it was read."""
+        items = [*self.items, item]
+        if not self.store.create(f"{self.folder}/{_name(len(items))}", item.to_bytes()):
+            return False
+        if len(items) - self.summarised >= SUMMARISED_EVERY:
+            with suppress(OSError, NighttrainError):  # The item stands, and the next writer tries again.
+                self.store.replace(f"{self.folder}/{_SUMMARY}", _Summary[Document](items=items).to_bytes())
+        return True
+
+
+def _name(number: int) -> str:
+    return f"{number:06d}.json"
