@@ -1,4 +1,4 @@
-"""The long-lived process that carries out the jobs, so that TensorFlow is imported once for each life, not each night."""
+"""The long-lived process that carries out the jobs. It imports TensorFlow once in its life, not each night."""
 
 import multiprocessing
 import random

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 from datetime import date, timedelta
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,15 @@ _OVERRIDES: dict[Event, dict[str, Any]] = {
     Event.POOR_MODEL: {"train.learning_rate": 0.001},
     Event.OTHER_SPLIT: {"data.split.test": 0.35},
 }
-_AFTER_A_KILL = ("retried", "retried after a prune", "cleared and run again", "retried", "given up", "never heard of")
+_AFTER_A_KILL = (
+    "retried",
+    "retried after a prune",
+    "cleared and run again",
+    "retried",
+    "given up",
+    "retried",
+    "never heard of",
+)
 
 
 class Soak:
@@ -37,6 +46,7 @@ class Soak:
         self.costs: list[Cost] = []
         self._chance = random.Random(seed)
         self._due_kills: list[str] = []
+        self._sequels = cycle(_AFTER_A_KILL)
         self._calm = False
         self._ruined: date | None = None
         self._dawns: list[float] = []
@@ -98,9 +108,7 @@ class Soak:
         """Its outcome, or None if it has not been reported."""
         given_up = False
         while stage := self._attempt(run).killed_in:
-            sequel = _AFTER_A_KILL[
-                sum(self.happened[f"killed run {s}"] for s in set(_AFTER_A_KILL)) % len(_AFTER_A_KILL)
-            ]
+            sequel = next(self._sequels)
             self.happened[f"killed run {sequel}"] += 1
             if sequel == "never heard of":
                 return None

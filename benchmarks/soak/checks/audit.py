@@ -15,7 +15,7 @@ class Audit:
     def __init__(self, world: World, stored: Stored) -> None:
         self.ledger = Ledger()
         self._world, self._stored = world, stored
-        self._log: list[Json] = []
+        self.log_seen: list[Json] = []
         self._bundles: set[files.Bundle] = set()
         self._trained_on: dict[int, set[int]] = {}
         self._homes: dict[float | None, dict[int, str]] = defaultdict(dict)
@@ -24,11 +24,11 @@ class Audit:
         """A release is found in the log, since a killed run may have made one that it never reports."""
         check, stored = self.ledger.check, self._stored
         check(Promise.NO_CRASH, [(attempt.crash is None, f"{job}\n{attempt.crash}")])
-        check(Promise.NEVER_BACKWARDS, history.never_backwards(stored, self._log, isinstance(job, Rollback)))
+        check(Promise.NEVER_BACKWARDS, history.never_backwards(stored, self.log_seen, isinstance(job, Rollback)))
         check(Promise.REPEATABLE, history.released_once(stored))
         with self.ledger.looking(Promise.WHOLE_OR_ABSENT):
-            known, self._log = len(self._log), stored.log()
-            for entry in filter(None, (event["released"] for event in self._log[known:])):
+            known, self.log_seen = len(self.log_seen), stored.log()
+            for entry in filter(None, (event["released"] for event in self.log_seen[known:])):
                 self.release(entry)
         if attempt.killed_in:
             self.whole_store()
@@ -70,6 +70,7 @@ class Audit:
         self._trained_on[version] = {*shipped.splits["train"], *shipped.splits["validation"]}
         replaced = next((other for other in reversed(stored.standing().values()) if other["version"] < version), None)
         check(Promise.NO_SKEW, models.no_skew(shipped))
+        check(Promise.NO_SKEW, models.fitted_on_training_rows(shipped))
         check(Promise.AS_SCORED, models.as_scored(shipped))
         check(Promise.NEVER_BACKWARDS, history.compared_with_the_one_before(stored, entry, replaced))
         if replaced:

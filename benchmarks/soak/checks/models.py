@@ -61,8 +61,14 @@ def no_skew(release: Shipped) -> Claims:
         yield np.allclose(served, scored["prediction"], atol=1e-3), "Raw inputs give other answers than were scored."
     gap = np.abs(release.answers_of(release.folder) - served).max()
     yield gap < 0.02 * release.fares("train").std(), f"The .tflite and the SavedModel are up to {gap:.3g} apart."
-    centre = release.manifest["model"]["signature"]["task"]["mean"]
-    yield isclose(centre, release.fares("train").mean(), rel_tol=1e-5), "The label is not scaled by the training split."
+
+
+def fitted_on_training_rows(release: Shipped) -> Claims:
+    scaled_by = release.manifest["model"]["signature"]["task"]["mean"]
+    yield isclose(scaled_by, release.fares("train").mean(), rel_tol=1e-5), "The label is scaled by other rows."
+    numbers = read(release.folder / "training/preprocessing.json")["numbers"]
+    centre = next(number["centre"] for number in numbers if number["input"] == "ticket")
+    yield isclose(centre, np.median(release.splits["train"]), abs_tol=1), "An input is centred on other rows."
 
 
 def as_scored(release: Shipped) -> Claims:
