@@ -8,11 +8,9 @@ from typing import Any, TypeVar
 
 from nighttrain.data.examples import Examples, ExamplesSummary
 from nighttrain.evaluation.verdict import Evaluation
-from nighttrain.lite.variants import MAIN_FILE
-from nighttrain.pipeline.record import RunRecord, Step
+from nighttrain.pipeline.record import RunRecord, Step, reference
 from nighttrain.releases.history import History
 from nighttrain.releases.release import Release
-from nighttrain.reports.result import ReleaseReference
 from nighttrain.spec import Spec
 from nighttrain.stages.evaluate import judged_on
 from nighttrain.stages.export import export_settings
@@ -94,7 +92,3 @@ class Context:
         warnings = [*step.warnings, *(f"It would not pass tonight: {reason}" for reason in step.reasons)]
         ending = {"outcome": "unchanged", "reasons": reasons, "warnings": warnings, "release": reference(self.twin)}
         return step.model_copy(update=ending)
-
-
-def reference(release: Release) -> ReleaseReference:
-    return ReleaseReference(version=release.version, path=release.uri(), tflite=release.uri(MAIN_FILE))

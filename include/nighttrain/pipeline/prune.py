@@ -79,8 +79,10 @@ def _kept_releases(history: History, keep: int, live: list[RunRecord]) -> set[in
     stored = [release for release in history.releases if not release.pruned]
     baselines = [history.releases[record.baseline.version - 1] for record in live if record.baseline]
     needed = [release for release in (*history.standing[-2:], *baselines) if not release.pruned]
-    anchors = filter(None, map(history.anchor, needed))
-    return {release.version for release in (*stored[max(0, len(stored) - keep) :], *needed, *anchors)}
+    newest = stored[max(0, len(stored) - keep) :]
+    # A rollback can make any of the newest the baseline, and its anchor counts again from then on.
+    anchors = filter(None, map(history.anchor, [*needed, *(release for release in newest if not release.withdrawn)]))
+    return {release.version for release in (*newest, *needed, *anchors)}
 
 
 def _stages_ahead(record: RunRecord) -> list[str]:

@@ -1,13 +1,17 @@
 """A run's record: what was asked, and what each stage gave. All that passes between stages is in it."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Any, Literal
 
 from pydantic import Field
 
+from nighttrain.errors import NighttrainError
+from nighttrain.lite.variants import MAIN_FILE
 from nighttrain.pipeline import STAGES
-from nighttrain.releases.release import StepRun
+from nighttrain.releases.history import History
+from nighttrain.releases.release import Release, StepRun
 from nighttrain.reports.result import (
     BaselineReference,
     Outcome,
@@ -91,6 +95,9 @@ class RunRecord(Document):
     def result(self, store: Store) -> Result:
         steps = list(self.steps.values())
         outcome, reasons = self._ending()
+        release = next((step.release for step in steps if step.release), None)
+        if outcome == "failed" and "push" in self.steps and not release and (release := self._unrecorded(store)):
+            reasons = [*reasons, f"Release {release.version} was made, and stands. To finish, run the push again."]
         scores = {name: value for step in steps for name, value in step.scores if value}
         return Result(
             pipeline=self.pipeline,
@@ -103,7 +110,7 @@ class RunRecord(Document):
             rows=next((step.rows for step in steps if step.rows), RowCounts()),
             baseline=self.baseline,
             metrics=Scores(**scores),
-            release=next((step.release for step in steps if step.release), None),
+            release=release,
             stages={
                 name: StageResult(
                     path=step.key and store.uri(step.key), seconds=round(step.seconds, 3), cached=step.cached
@@ -111,6 +118,14 @@ class RunRecord(Document):
                 for name, step in self.steps.items()
             },
         )
+
+    def _unrecorded(self, store: Store) -> ReleaseReference | None:
+        """A push can be ended between making its release and saying so."""
+        with suppress(OSError, NighttrainError):  # The store itself may be why it failed.
+            for release in reversed(History.read(store).standing):
+                if release.entry.run_id == self.run_id:
+                    return reference(release)
+        return None
 
     def _ending(self) -> tuple[Outcome, list[str]]:
         passed = [reason for step in self.steps.values() if not step.outcome for reason in step.reasons]
@@ -130,6 +145,10 @@ class RunRecord(Document):
             return outcome, [*reasons, *(passed if outcome in ("pushed", "superseded", "pending") else [])]
         missing = next(stage for stage in self.order if stage not in self.steps)
         return "failed", [f"The {missing} stage did not run. The log of the run, or of the task before it, says why."]
+
+
+def reference(release: Release) -> ReleaseReference:
+    return ReleaseReference(version=release.version, path=release.uri(), tflite=release.uri(MAIN_FILE))
 
 
 def run_key(run_id: str) -> str:

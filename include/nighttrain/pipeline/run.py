@@ -15,9 +15,9 @@ from nighttrain.errors import DataError, NighttrainError, SpecError, counted, li
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.lite.variants import Exported
 from nighttrain.pipeline import stages_to_run, warm_up
-from nighttrain.pipeline.context import Context, reference
+from nighttrain.pipeline.context import Context
 from nighttrain.pipeline.nights import add_night, nights
-from nighttrain.pipeline.record import RECORD, Approval, RunRecord, Step, run_key
+from nighttrain.pipeline.record import RECORD, Approval, RunRecord, Step, reference, run_key
 from nighttrain.pipeline.steps import execute_step
 from nighttrain.releases.history import History
 from nighttrain.reports.pages import Summaries

@@ -12,10 +12,10 @@ from nighttrain.lite.runtime import LiteModel
 from nighttrain.lite.variants import MAIN_FILE, Exported
 from nighttrain.pipeline import APPROVAL_DAYS, handles
 from nighttrain.pipeline.arrival import require_ready
-from nighttrain.pipeline.context import Context, reference
+from nighttrain.pipeline.context import Context
 from nighttrain.pipeline.handles import model_of
 from nighttrain.pipeline.own_steps import Call, Refused
-from nighttrain.pipeline.record import Step
+from nighttrain.pipeline.record import Step, reference
 from nighttrain.releases.release import StepRun
 from nighttrain.reports.result import RowCounts, Scores
 from nighttrain.spec.dates import window

@@ -35,7 +35,10 @@ class Store(ABC):
 
     @abstractmethod
     def delete(self, prefix: str) -> None:
-        """Remove everything under a prefix, if there is anything."""
+        """Remove everything under a prefix, if there is anything.
+
+        The objects directly under it go first. So if this is killed, no commit is left without the files that it lists.
+        """
 
     @abstractmethod
     def copy(self, keys: Mapping[str, str]) -> None:

@@ -86,7 +86,9 @@ class GcsStore(Store):
                 blob.delete(retry=_RETRY)
 
         with self._asking("delete", prefix):
-            _in_parallel(remove, self._objects(prefix).values())
+            objects = self._objects(prefix)
+            _in_parallel(remove, [blob for name, blob in objects.items() if "/" not in name])
+            _in_parallel(remove, [blob for name, blob in objects.items() if "/" in name])
         cache.forget(self._local(prefix))
 
     def copy(self, keys: Mapping[str, str]) -> None:

@@ -56,8 +56,11 @@ class LocalStore(Store):
         return sizes
 
     def delete(self, prefix: str) -> None:
+        folder = self._path(prefix)
         with suppress(FileNotFoundError):
-            shutil.rmtree(self._path(prefix))
+            for path in filter(Path.is_file, folder.iterdir()):
+                path.unlink(missing_ok=True)
+            shutil.rmtree(folder)
 
     def copy(self, keys: Mapping[str, str]) -> None:
         for new_key, key in keys.items():
