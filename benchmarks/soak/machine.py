@@ -27,6 +27,7 @@ class Machine:
         self._arguments, self._chance = (spec_path, location), random.Random(seed)
         self._running: tuple[BaseProcess, Connection] | None = None
         self._seconds: dict[str, list[float]] = {}
+        self._cpu_of_past_lives = 0.0
         self.lives = 0
 
     def attempt(self, job: Job, kill_in: str | None = None) -> Attempt:
@@ -55,7 +56,11 @@ class Machine:
         """SIGKILL the process, and wait for its workers to notice. Returns what it had yet to be heard saying."""
         if not self._running:
             return []
-        (process, connection), workers = self._running, self._tree()[1:]
+        process, connection = self._running
+        with suppress(psutil.Error):
+            psutil.Process(process.pid).suspend()  # So that it gets no further while it is measured.
+        workers = self._tree()[1:]
+        self._cpu_of_past_lives = self.cpu_seconds()
         process.kill()
         process.join()
         self._running, unheard = None, []
@@ -68,8 +73,8 @@ class Machine:
         return unheard
 
     def cpu_seconds(self) -> float:
-        """Of this life so far, in the process and all below it."""
-        return sum(sum(times[:4]) for times in self._each("cpu_times"))
+        """So far, in the process and all below it."""
+        return self._cpu_of_past_lives + sum(sum(times[:4]) for times in self._each("cpu_times"))
 
     def worker_megabytes(self) -> float:
         """The resident memory of the largest process, which is TensorFlow's."""

@@ -50,7 +50,7 @@ class Soak:
         self._calm = False
         self._ruined: date | None = None
         self._dawns: list[float] = []
-        self._spent = 0.0, 0.0
+        self._wall_seconds = 0.0
 
     def play(self, night: Night) -> Cost:
         self.audit.ledger.night, self._calm = night.number, night.calm
@@ -65,8 +65,9 @@ class Soak:
         overrides = {key: value for event in night.events for key, value in _OVERRIDES.get(event, {}).items()}
         run = Tasks(f"scheduled__{today + timedelta(1)}T02:00:00+00:00", today, overrides)
         self.happened.update(event.value for event in night.events & _OVERRIDES.keys())
+        cpu, wall = self.machine.cpu_seconds(), self._wall_seconds
         outcome = self._race(run) if Event.RACE in night.events else self._run(run)
-        cpu, wall = self._spent
+        cpu, wall = self.machine.cpu_seconds() - cpu, self._wall_seconds - wall
         uneventful = self.happened.total() == before + 1  # The one is the run's outcome.
         cost = Cost(night.number, outcome, uneventful, cpu, wall, self.machine.lives, *self._megabytes())
         self.costs.append(cost)
@@ -104,10 +105,10 @@ class Soak:
             self.happened[Event.RUINED_FILE] += 1
             self._ruined = world.today
 
-    def _run(self, run: Tasks) -> str | None:
+    def _run(self, run: Tasks, may_kill: bool = True) -> str | None:
         """Its outcome, or None if it has not been reported."""
         given_up = False
-        while stage := self._attempt(run).killed_in:
+        while stage := self._attempt(run, may_kill).killed_in:
             sequel = next(self._sequels)
             self.happened[f"killed run {sequel}"] += 1
             if sequel == "never heard of":
@@ -117,8 +118,6 @@ class Soak:
             given_up = given_up or sequel == "given up"
             first = "report" if given_up else "ingest" if sequel == "cleared and run again" else stage
             run = replace(run, phases=STAGES[STAGES.index(first) :])
-        if "report" not in run.phases:
-            return None
         outcome = self.audit.after_run(run, given_up)
         self.happened[f"run ended {outcome}"] += 1
         return outcome
@@ -136,8 +135,8 @@ class Soak:
         self.happened[Event.REPEAT] += 1
         for again in (run, replace(run, run_id=f"again__{run.data_date}")):
             events = len(self.stored.log())
-            if self._run(again):
-                self.audit.after_repeat(again, events)
+            self._run(again, may_kill=False)
+            self.audit.after_repeat(again, events)
 
     def _backfill(self, night: Night) -> None:
         self.happened[Event.BACKFILL] += 1
@@ -151,7 +150,7 @@ class Soak:
         self.happened[Event.ROLLBACK] += 1
         self._insist(Rollback(target := self._chance.choice(targets)))
         self.audit.after_rollback(target)
-        self._run(run)
+        self._run(run, may_kill=False)
 
     def _prune(self) -> None:
         self.happened[Event.PRUNE] += 1
@@ -166,9 +165,9 @@ class Soak:
 
     def _attempt(self, job: Job, may_kill: bool = True) -> Attempt:
         due = [phase for phase in self._due_kills if phase in job.phases and may_kill and not self._calm]
-        cpu, wall = self.machine.cpu_seconds(), time.perf_counter()
+        started = time.perf_counter()
         attempt = self.machine.attempt(job, next(iter(due), None))
-        self._spent = self.machine.cpu_seconds() - cpu, time.perf_counter() - wall
+        self._wall_seconds += time.perf_counter() - started
         if attempt.killed_in:
             self._due_kills.remove(due[0])
             self.happened[f"kill in {attempt.killed_in}"] += 1

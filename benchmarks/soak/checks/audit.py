@@ -46,6 +46,7 @@ class Audit:
             check(Promise.NO_LEAK, runs.no_leak(reported, homes, self._trained_on))
             check(Promise.NO_SILENT_LOSS, runs.no_silent_loss(reported))
             check(Promise.A_WHY, runs.a_why(reported))
+            check(Promise.A_WHY, history.owns_up_to_its_release(self._stored, reported.result))
         if outcome == "pushed":
             check(Promise.NEVER_BACKWARDS, history.served_is_current(self._stored))
         return outcome
@@ -61,6 +62,7 @@ class Audit:
     def after_prune(self, needed: list[int]) -> None:
         left = list(self._stored.standing())[-2:]
         self.ledger.check(Promise.NEVER_BACKWARDS, [(left == needed, f"A prune left {left} in the place of {needed}.")])
+        self.ledger.check(Promise.NEVER_BACKWARDS, history.anchors_are_kept(self._stored))
         self.whole_store()
 
     def release(self, entry: Json) -> None:

@@ -36,6 +36,21 @@ def served_is_current(stored: Stored) -> Claims:
     yield same, f"{highest} is not release {current['version']}."
 
 
+def anchors_are_kept(stored: Stored) -> Claims:
+    """Or losses could add up unnoticed after a rollback."""
+    kept = stored.releases("pruned")
+    for version, entry in stored.standing().items():
+        anchor = read(stored.root / entry["key"] / "manifest.json")["anchor"]
+        yield anchor in kept, f"Release {version} stands, and its anchor, {anchor}, has been pruned."
+
+
+def owns_up_to_its_release(stored: Stored, result: Json) -> Claims:
+    made = [version for version, entry in stored.standing().items() if entry["run_id"] == result["run_id"]]
+    if made and "push" in result["stages"]:
+        named = result["release"] and result["release"]["version"]
+        yield named in made, f"{result['run_id']} made release {made}, and its result names {named}."
+
+
 def released_once(stored: Stored) -> Claims:
     """The files never change under a run, and no run is forced. So neither a run nor a model is released twice."""
     for key in ("run_id", "model_id"):
