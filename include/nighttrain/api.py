@@ -74,7 +74,7 @@ class Pipeline:
                 "data_date": release.entry.data_date,
                 "current": release == history.current,
                 "withdrawn": release.withdrawn,
-                **(release.manifest.metrics["tflite"] or release.manifest.metrics["candidate"] or {}),
+                **release.manifest.shipped_metrics,
             }
             for release in history.releases
             if not release.pruned

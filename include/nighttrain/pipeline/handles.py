@@ -68,7 +68,7 @@ class Model:
 
 def model_of(spec: Spec, release: Release) -> Model:
     manifest = release.manifest
-    metrics = manifest.metrics["tflite"] or manifest.metrics["candidate"] or {}
+    metrics = manifest.shipped_metrics
     runners = {name: partial(_run_release, release, name) for name in get_args(Runtime)}
     return Model(
         release.version,

@@ -69,6 +69,11 @@ class Manifest(Document):
     files: dict[str, File] = {}
 
     @property
+    def shipped_metrics(self) -> dict[str, float | None]:
+        """Those of the TFLite file, if that could be run."""
+        return self.metrics["tflite"] or self.metrics["candidate"] or {}
+
+    @property
     def score(self) -> str:
         value = (self.metrics.get("candidate") or {}).get(self.metric or "")
         return "" if value is None else f"{self.metric} {value:.4g}"
