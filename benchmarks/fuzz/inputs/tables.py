@@ -1,0 +1,105 @@
+"""CSV, TSV, JSON Lines and Parquet."""
+
+import json
+from random import Random
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from benchmarks.fuzz.inputs import Files, hostile
+from benchmarks.fuzz.inputs.grids import LABEL, sound_grid, spoiled_grid, table_input
+from benchmarks.fuzz.inputs.mutations import as_saved, overwrite, sometimes_gzipped, spoil_bytes, spoiled_json
+
+_TITLES = ("sep=;", 'sep="', "sep=\u00a7", "sep=\0", "sep=\r", "Report", '"', ",,,", " ", "\ufeff", "<html>")
+_COUNTED_TYPES = (
+    *(pa.timestamp(unit, zone) for unit in ("s", "ms", "ns") for zone in (None, "Asia/Seoul", "+25:00", "Nowhere")),
+    *(pa.duration("s"), pa.duration("ns"), pa.time64("us"), pa.date64(), pa.date32(), pa.time32("ms")),
+    *(pa.int64(), pa.uint64(), pa.int8(), pa.uint32(), pa.float16(), pa.float32(), pa.float64()),
+)
+
+
+def delimited(random: Random) -> Files:
+    grid = sound_grid(random)
+    separator, end = random.choice(",,,\t\t;| "), random.choice(("\n", "\n", "\r\n", "\r"))
+    quotes = random.random() < 0.7
+
+    def spelt(cell: object) -> str:
+        text = str(cell)
+        return '"{}"'.format(text.replace('"', '""')) if quotes and set(text) & set(f'{separator}"\r\n') else text
+
+    lines = [separator.join(map(spelt, row)) for row in spoiled_grid(random, grid)]
+    if random.random() < 0.1:
+        lines.insert(0, random.choice(_TITLES))
+    if random.random() < 0.01:
+        lines[random.randrange(len(lines))] += random.choice((separator, '"', f'"{end}', end, "1", " ")) * 30_000
+    if random.random() < 0.002:
+        lines = [separator.join(f"{line[:3]}{column}" for column in range(10_001)) for line in lines[:3]]
+    content = sometimes_gzipped(random, as_saved(random, end.join(lines) + random.choice((end, ""))))
+    return table_input(random, "table.csv", content, grid[0][0])
+
+
+def json_lines(random: Random) -> Files:
+    grid = sound_grid(random)
+    header, *body = spoiled_grid(random, grid, hostile.value)
+    rows = [dict(zip(map(str, header), row, strict=False)) for row in body] or [{}]
+    lines = list(map(json.dumps, rows))
+    at = random.randrange(len(rows))
+    if random.random() < 0.5:
+        lines[at] = spoiled_json(random, rows[at])
+    elif random.random() < 0.1:
+        lines[at] = json.dumps(hostile.value(random))
+    elif random.random() < 0.02:
+        lines[at] = json.dumps({"x" * random.choice((1, 100_000)): [0] * 30_000})
+    content = sometimes_gzipped(random, as_saved(random, "\n".join(lines)))
+    return table_input(random, "table.jsonl", content, grid[0][0])
+
+
+def parquet(random: Random) -> Files:
+    rows, name = random.choice((0, 1, 12, 12)), random.choice(("x", "date"))
+    names = [name if random.random() < 0.85 else _storable(hostile.text(random)), LABEL]
+    table = pa.table([_typed_cells(random, rows), pa.array([row % 2 for row in range(rows)], pa.int8())], names)
+    buffer = pa.BufferOutputStream()
+    compression = random.choice(("none", "none", "snappy", "zstd"))
+    pyarrow.parquet.write_table(
+        table, buffer, random.choice((5, 100)), compression=compression, use_dictionary=random.random() < 0.5
+    )
+    content = buffer.getvalue().to_pybytes()
+    if random.random() < 0.6:
+        content = random.choice((overwrite, overwrite, spoil_bytes))(random, content)
+    return table_input(random, "table.parquet", content, name)
+
+
+def _typed_cells(random: Random, rows: int, depth: int = 0) -> pa.Array:
+    """Of any type that Parquet can hold, with values at its edges."""
+    match random.randrange(10 if depth < 2 else 7):
+        case 0 | 1 | 2:
+            kind = random.choice(_COUNTED_TYPES)
+            counts = [hostile.integer(random, kind.bit_width) if random.random() < 0.2 else row for row in range(rows)]
+            if kind == pa.timestamp("s", getattr(kind, "tz", None)):  # Parquet stores them as milliseconds.
+                counts = [count // 2000 for count in counts]
+            return pa.array(counts, f"int{kind.bit_width}").view(kind)
+        case 3:
+            return pa.array([random.choice((*hostile.FLOATS, None)) for _ in range(rows)], pa.float64())
+        case 4:
+            cells = pa.array([hostile.encoded(hostile.text(random)) for _ in range(rows)], pa.binary())
+            return random.choice((cells, cells.view(pa.string()), cells.view(pa.string()).dictionary_encode()))
+        case 5:
+            kind = random.choice((pa.decimal128(38, 0), pa.decimal128(38, 37), pa.decimal256(76, 2), pa.uuid()))
+            numbers = (
+                hostile.integer(random, 120).to_bytes(kind.byte_width, "little", signed=True) for _ in range(rows)
+            )
+            return pa.Array.from_buffers(kind, rows, [None, pa.py_buffer(b"".join(numbers))])
+        case 6:
+            cell = random.choice((None, True, b"\x89PNG", "a.png", _storable(hostile.text(random))))
+            return pa.array([cell] * rows)
+        case 7:
+            return pa.ListArray.from_arrays(range(0, 2 * rows + 1, 2), _typed_cells(random, 2 * rows, depth + 1))
+        case 8:
+            names = [_storable(hostile.text(random)), "a"]
+            return pa.StructArray.from_arrays([_typed_cells(random, rows, depth + 1) for _ in names], names)
+    keys = pa.array(["k"] * rows, pa.string())
+    return pa.MapArray.from_arrays(range(rows + 1), keys, _typed_cells(random, rows, depth + 1))
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,46 @@
+"""What is fuzzed, and how much."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from random import Random
+
+from benchmarks.fuzz.entries import read_data, read_spec, read_tflite
+from benchmarks.fuzz.inputs import Files, annotations, records, specs, tables, tflite, workbooks
+from benchmarks.fuzz.sandbox import Read
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    weight: int
+    """Its inputs among 100. Cheap targets get more: a table costs as much as thirty specs."""
+    make: Callable[[Random], Files]
+    read: Read
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target("csv", 6, tables.delimited, read_data),
+        Target("jsonl", 3, tables.json_lines, read_data),
+        Target("parquet", 4, tables.parquet, read_data),
+        Target("excel", 3, workbooks.workbook, read_data),
+        Target("tfrecord-framing", 4, records.framing, read_data),
+        Target("tfrecord-examples", 3, records.examples, read_data),
+        Target("idx", 4, records.idx, read_data),
+        Target("voc", 3, annotations.voc, read_data),
+        Target("coco", 3, annotations.coco, read_data),
+        Target("yolo", 3, annotations.yolo, read_data),
+        Target("spec-bytes", 22, specs.text, read_spec),
+        Target("spec-structure", 30, specs.structure, read_spec),
+        Target("tflite", 12, tflite.model, read_tflite),
+    )
+}
+
+
+def shares(targets: Sequence[Target], inputs: int) -> dict[Target, int]:
+    """By their weights, and adding up to `inputs` exactly."""
+    weights = list(accumulate((target.weight for target in targets), initial=0))
+    ends = [inputs * weight // weights[-1] for weight in weights]
+    return {target: end - start for target, (start, end) in zip(targets, pairwise(ends), strict=True)}
