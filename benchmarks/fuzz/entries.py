@@ -6,12 +6,13 @@ from datetime import date
 from pathlib import Path
 
 from benchmarks.fuzz.inputs import DATA, MODEL, OVERRIDES, SPEC
+from nighttrain.data.patterns import on_disk
 from nighttrain.lite.inspection import inspect_file
 from nighttrain.pipeline.preview import preview_file
 from nighttrain.spec import load_spec, parse_overrides
 from nighttrain.spec.dates import data_date, window
 from nighttrain.stages.ingest import ingest
-from nighttrain.store import fingerprint, open_store
+from nighttrain.store import fingerprint, in_bucket, open_store
 
 _DAY = date(2024, 3, 1)
 
@@ -29,7 +30,8 @@ def read_spec(folder: Path) -> None:
     """All that a run does with a spec before it opens a source. The places that a fuzzed spec names are not touched."""
     assignments = json.loads((folder / OVERRIDES).read_bytes()) if (folder / OVERRIDES).exists() else []
     spec = load_spec(folder / SPEC, parse_overrides(assignments))
-    spec.locate(spec.data.source)
+    if not in_bucket(spec.data.source):
+        on_disk(spec, spec.data.source)
     fingerprint(spec.model_dump(mode="json"))
     window(spec, data_date(spec, _DAY))
 

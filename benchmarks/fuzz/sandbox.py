@@ -23,7 +23,7 @@ from nighttrain.errors import NighttrainError
 Kind = Literal["read", "refused", "traceback", "crash", "hang", "memory"]
 Read = Callable[[Path], object]
 
-_SECONDS_BETWEEN_LOOKS = 0.05
+_SECONDS_BETWEEN_LOOKS = 0.1
 _MAXRSS_IN_A_MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
 
 # A child forked from a server that has done the imports starts in milliseconds.
@@ -57,7 +57,7 @@ class Outcome:
 
 class Sandbox:
     def __init__(self, caps: Caps) -> None:
-        self._caps = caps
+        self.caps = caps
         self._child: _Child | None = None
 
     def __enter__(self) -> Self:
@@ -73,7 +73,7 @@ class Sandbox:
         if not outcome.passed and not outcome.details:
             outcome = replace(outcome, details=f"{outcome.summary}\n{child.last_words()}")
         # What one input has left in memory must not count against the next.
-        if not outcome.passed or outcome.megabytes > self._caps.megabytes / 3:
+        if not outcome.passed or outcome.megabytes > self.caps.megabytes / 3:
             self._stop()
         return outcome
 
@@ -85,8 +85,8 @@ class Sandbox:
             cpu_seconds, megabytes = child.usage()
             cpu_at_first_look = cpu_seconds if cpu_at_first_look is None else cpu_at_first_look
             used = _at_least(used, cpu_seconds - cpu_at_first_look, megabytes)
-            if time.monotonic() - started > self._caps.wall_seconds:
-                return replace(used, kind="hang", summary=f"no answer in {self._caps.wall_seconds:g} s")
+            if time.monotonic() - started > self.caps.wall_seconds:
+                return replace(used, kind="hang", summary=f"no answer in {self.caps.wall_seconds:g} s")
             if not (judged := self._judged(used)).passed:
                 return judged
         try:
@@ -96,10 +96,10 @@ class Sandbox:
             return replace(used, kind="crash", summary=f"the process ended with status {child.process.exitcode}")
 
     def _judged(self, outcome: Outcome) -> Outcome:
-        if outcome.megabytes > self._caps.megabytes:
-            return replace(outcome, kind="memory", summary=f"over {self._caps.megabytes:,} MB")
-        if outcome.cpu_seconds > self._caps.cpu_seconds:
-            return replace(outcome, kind="hang", summary=f"over {self._caps.cpu_seconds:g} CPU s")
+        if outcome.megabytes > self.caps.megabytes:
+            return replace(outcome, kind="memory", summary=f"over {self.caps.megabytes:,} MB")
+        if outcome.cpu_seconds > self.caps.cpu_seconds:
+            return replace(outcome, kind="hang", summary=f"over {self.caps.cpu_seconds:g} CPU s")
         return outcome
 
     def _stop(self) -> None:

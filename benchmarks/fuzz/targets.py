@@ -14,7 +14,7 @@ from benchmarks.fuzz.sandbox import Read
 class Target:
     name: str
     weight: int
-    """Its inputs among 100. Cheap targets get more: a table costs as much as thirty specs."""
+    """Its inputs among 100. Cheap targets get more: a table costs as much as twenty specs."""
     make: Callable[[Random], Files]
     read: Read
 
@@ -22,19 +22,19 @@ class Target:
 TARGETS = {
     target.name: target
     for target in (
-        Target("csv", 6, tables.delimited, read_data),
-        Target("jsonl", 3, tables.json_lines, read_data),
+        Target("csv", 4, tables.delimited, read_data),
+        Target("jsonl", 2, tables.json_lines, read_data),
         Target("parquet", 4, tables.parquet, read_data),
-        Target("excel", 3, workbooks.workbook, read_data),
-        Target("tfrecord-framing", 4, records.framing, read_data),
-        Target("tfrecord-examples", 3, records.examples, read_data),
-        Target("idx", 4, records.idx, read_data),
-        Target("voc", 3, annotations.voc, read_data),
-        Target("coco", 3, annotations.coco, read_data),
-        Target("yolo", 3, annotations.yolo, read_data),
-        Target("spec-bytes", 22, specs.text, read_spec),
-        Target("spec-structure", 30, specs.structure, read_spec),
-        Target("tflite", 12, tflite.model, read_tflite),
+        Target("excel", 2, workbooks.workbook, read_data),
+        Target("tfrecord-framing", 3, records.framing, read_data),
+        Target("tfrecord-examples", 2, records.examples, read_data),
+        Target("idx", 3, records.idx, read_data),
+        Target("voc", 2, annotations.voc, read_data),
+        Target("coco", 2, annotations.coco, read_data),
+        Target("yolo", 2, annotations.yolo, read_data),
+        Target("spec-bytes", 30, specs.text, read_spec),
+        Target("spec-structure", 36, specs.structure, read_spec),
+        Target("tflite", 8, tflite.model, read_tflite),
     )
 }
 

@@ -38,15 +38,15 @@ def voc(random: Random) -> Files:
         match random.randrange(12):
             case 0:
                 text = f'<?xml version="1.0" encoding="{random.choice(_ENCODINGS)}"?>{text}'
-            case 1:
+            case 1 if random.random() < 0.2:
                 text = f'<!DOCTYPE annotation [<!ENTITY e0 "lol">{_ENTITIES}]>' + text.replace("cat", "&e10;")
-            case 2:
+            case 2 if random.random() < 0.2:
                 nest = random.choice((("<a>", "", "</a>"), (_OBJECT.removesuffix("</object>"), "", "</object>")))
                 text = text.replace("<size>", hostile.nested(random, *nest)[:300_000] + "<size>", 1)
             case 3:
                 text = replace_one(random, text, r"<(\w+)>[^<]*</\1>", "")
             case 4:
-                text = text.replace(_OBJECT, _OBJECT * random.choice((0, 2, 2, 2, 1001)), 1)
+                text = text.replace(_OBJECT, _OBJECT * random.choice((0, *[2] * 10, 1001)), 1)
             case _:
                 text = replace_one(random, text, r"(?<=>)[^<>]+(?=</)", escape(_coordinate(random)))
     files = {f"Annotations/{stem}.xml": _VOC.encode() for stem in _STEMS}

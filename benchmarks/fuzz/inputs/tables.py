@@ -31,7 +31,9 @@ def delimited(random: Random) -> Files:
     if random.random() < 0.1:
         lines.insert(0, random.choice(_TITLES))
     if random.random() < 0.01:
-        lines[random.randrange(len(lines))] += random.choice((separator, '"', f'"{end}', end, "1", " ")) * 30_000
+        lines[random.randrange(len(lines))] += (
+            random.choice((separator, '"', f'"{separator}"{end}', end, "1", " ")) * 30_000
+        )
     if random.random() < 0.002:
         lines = [separator.join(f"{line[:3]}{column}" for column in range(10_001)) for line in lines[:3]]
     content = sometimes_gzipped(random, as_saved(random, end.join(lines) + random.choice((end, ""))))
@@ -58,15 +60,22 @@ def parquet(random: Random) -> Files:
     rows, name = random.choice((0, 1, 12, 12)), random.choice(("x", "date"))
     names = [name if random.random() < 0.85 else _storable(hostile.text(random)), LABEL]
     table = pa.table([_typed_cells(random, rows), pa.array([row % 2 for row in range(rows)], pa.int8())], names)
-    buffer = pa.BufferOutputStream()
+    if random.random() < 0.003:  # One long text that the file holds once, and 100,000 rows that point to it.
+        table = pa.table({name: pa.DictionaryArray.from_arrays([0] * 100_000, ["x" * 70_000])})
+        return table_input(random, "table.parquet", _written(table, store_schema=random.random() < 0.5), name)
     compression = random.choice(("none", "none", "snappy", "zstd"))
-    pyarrow.parquet.write_table(
-        table, buffer, random.choice((5, 100)), compression=compression, use_dictionary=random.random() < 0.5
+    content = _written(
+        table, row_group_size=random.choice((5, 100)), compression=compression, use_dictionary=random.random() < 0.5
     )
-    content = buffer.getvalue().to_pybytes()
     if random.random() < 0.6:
         content = random.choice((overwrite, overwrite, spoil_bytes))(random, content)
     return table_input(random, "table.parquet", content, name)
+
+
+def _written(table: pa.Table, **options: object) -> bytes:
+    buffer = pa.BufferOutputStream()
+    pyarrow.parquet.write_table(table, buffer, **options)
+    return buffer.getvalue().to_pybytes()
 
 
 def _typed_cells(random: Random, rows: int, depth: int = 0) -> pa.Array:

@@ -20,7 +20,7 @@ _SMALL_FIELDS |= {"customOptionsFormat"}
 def model(random: Random) -> Files:
     match random.randrange(10):
         case 0 | 1:
-            content = _packed(_with_spoiled_fields(random, _sound_model(random.random() < 0.5)))
+            content = packed(_with_spoiled_fields(random, sound_model(random.random() < 0.5)))
         case 2:
             bare = _sound_file(True, labelled=False)
             content = bare + spoil_bytes(random, _sound_file(True)[len(bare) :])
@@ -63,7 +63,7 @@ def _fields(table: Any) -> Iterator[tuple[Any, str]]:
                 yield from _fields(inner)
 
 
-def _sound_model(with_signature: bool) -> Any:
+def sound_model(with_signature: bool) -> Any:
     """y = x + w."""
 
     def tensor(name: bytes, buffer: int = 0) -> Any:
@@ -90,7 +90,7 @@ def _sound_model(with_signature: bool) -> Any:
 
 @cache
 def _sound_file(with_signature: bool, labelled: bool = True) -> bytes:
-    content = _packed(_sound_model(with_signature))
+    content = packed(sound_model(with_signature))
     return zipped({LABELS: b"cat\ndog\n"}, before=content) if labelled else content
 
 
@@ -104,7 +104,7 @@ def _metadata() -> bytes:
     return bytes(builder.Output())
 
 
-def _packed(file: Any) -> bytes:
+def packed(file: Any) -> bytes:
     builder = flatbuffers.Builder()
     builder.Finish(file.Pack(builder), b"TFL3")
     return bytes(builder.Output())
