@@ -206,7 +206,7 @@ def test_a_row_keeps_its_split_whatever_the_format_order_partition_or_company(
 )
 def test_each_row_is_used_or_listed_with_its_line(tmp_path_factory, spoiled):
     project = Project(tmp_path_factory.mktemp("project"))
-    lines = [spoiled.get(n, "{0},x,{0}.5," + ("yes", "no")[n % 2]).format(n) for n in range(300)]
+    lines = [spoiled.get(n, "{},x,1.5," + ("yes", "no")[n % 2]).format(n) for n in range(300)]
     project.write("data.csv", "\n".join(["n,plan,spend,left", *lines]))
     project.write_spec()
     examples = project.ingest()

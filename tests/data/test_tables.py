@@ -124,6 +124,21 @@ def test_codes_versions_and_open_ended_counts_are_categories(project):
     assert shown["rows"][0] == {"zip": "08123", "version": "1.2.10", "children": "0"}
 
 
+def test_a_few_words_among_one_fraction_are_skipped_rows(project):
+    examples = ingested(project, customers(300).assign(rate=["oops"] * 9 + ["1.5"] * 291))
+    assert examples.summary.columns.column("rate").type == "number"
+    assert examples.summary.rows["skipped"] == 9
+
+
+@pytest.mark.parametrize(
+    ("cells", "warned"), [(["5"] * 97, True), (["5"] * 70, True), (["0", "1"] * 48, True), (["2", "4"] * 33, False)]
+)
+def test_words_that_make_categories_of_a_few_whole_numbers_are_warned_of_unless_they_are_common(project, cells, warned):
+    summary = ingested(project, customers(100).assign(n=[*cells, *["more"] * 100][:100])).summary
+    assert summary.columns.column("n").type == "category"
+    assert any('others are like "more". To settle it, set data.types' in w for w in summary.warnings) == warned
+
+
 def test_a_file_without_a_header_loses_no_row(project):
     assert preview(project, "39, State-gov, 77516\n50, Private, 83311\n")["row_count"] == 2
     assert preview(project, "name,2022,2023\nx,5,7\n")["rows"] == [{"name": "x", "2022": 5, "2023": 7}]

@@ -61,7 +61,12 @@ class Evidence(BaseModel):
     def varied(self) -> bool:
         """Whether its quantities are unlikely to be names: they are many, or have fractions."""
         many = len(self.quantities) > min(_FEW - 1, (self.present - 1) / 2)
-        return many or self.favoured("number") in self.fractional
+        return many or self.has_fractions
+
+    @property
+    def has_fractions(self) -> bool:
+        """Under the decimal mark that its cells favour, else under both."""
+        return self.fractional >= set(self.favoured("number") or MARKS)
 
     def favoured(self, kind: ColumnType) -> str | None:
         """The spelling that reads more cells than the other."""

@@ -114,7 +114,8 @@ def pooled(parts: Sequence[Evidence | None]) -> Evidence:
     total = Evidence()
     for part in filter(None, parts):
         best = {s: max(part.readable[other] for other in pair) for pair in SPELLINGS.values() for s in pair}
-        total.add(part.model_copy(update={"readable": Counter(best)}))
+        fractional = set(SPELLINGS["number"] if part.has_fractions else ())
+        total.add(part.model_copy(update={"readable": Counter(best), "fractional": fractional}))
     return total
 
 
@@ -195,8 +196,10 @@ def category_warnings(name: str, evidence: Evidence) -> list[str]:
     start, word = f"Column {quote(name)} is read as categories", quote(min(evidence.words))
     if evidence.with_units > evidence.present / 2 and len(evidence.words) > min(10, evidence.present / 2):
         return [f"{start}, because its numbers have units, as in {word}. Remove the units to have it read as numbers."]
-    if evidence.varied and (kind := next((kind for kind in SPELLINGS if _mostly(evidence, kind)), None)):
-        return [f"{start}: most of its cells are {kind}s, but many are like {word}. To settle it, set data.types."]
+    kind = next((kind for kind in SPELLINGS if _mostly(evidence, kind)), None)
+    # A short scale with a common word, as in 2, 4 and "more", is plainly categories.
+    if kind and (evidence.varied or len(evidence.quantities) == 1 or evidence.share(kind) >= 0.9):
+        return [f"{start}: most of its cells are {kind}s, but others are like {word}. To settle it, set data.types."]
     return []
 
 
