@@ -49,6 +49,11 @@ def test_four_keys_make_a_nightly_spec_whose_paths_start_at_its_folder(project):
         ("train:\n\tepochs: 3", "Indent with spaces, not tabs."),
         ("a: " + "[" * 30 + "]" * 30, "nested more than 20 levels"),
         ("a: &a [*a]", "Check its aliases"),
+        (f"a: [&a {'x' * 100_000}{', *a' * 10}]", "1,000,000 characters"),
+        ('  test_source: "a\\0b"', 'without the character \\0, got "a\\x00b"'),
+        ("  encoding: punycode", '"punycode" is no encoding'),
+        ("  encoding: undefined", '"undefined" is no encoding'),
+        ('  separator: "\\0"', "cannot separate cells"),
         ("# " + "x" * 1_000_000, "at most 1,000,000 bytes"),
     ],
     ids=lambda value: value[:24],
@@ -58,6 +63,15 @@ def test_a_wrong_spec_is_refused_with_the_place_and_the_way_out(project, more, m
         load(project, LEAST + more)
     assert message in str(refusal.value)
     assert "\n" not in str(refusal.value)
+
+
+def test_an_unknown_key_hides_no_other_error_but_the_key_that_it_was_meant_to_be(project):
+    with pytest.raises(SpecError) as refusal:
+        load(project, LEAST.replace("source", "sauce") + "  max_skipped: few\ntrain: {epochs: 0}")
+    unknown, same_section, other_section = str(refusal.value).splitlines()
+    assert '"data.sauce" is not a key' in unknown
+    assert "data.max_skipped: expected a number" in same_section
+    assert "train.epochs" in other_section
 
 
 def test_aliases_cannot_blow_a_small_spec_up(project):

@@ -19,6 +19,15 @@ Days = Annotated[int, Field(gt=0, le=100_000)]
 Side = Annotated[int, Field(ge=4, le=4096)]
 
 
+def is_file_encoding(name: str) -> bool:
+    """Python's codecs include some for host names and for source code, which can give what is not text."""
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        return False
+    return codecs.lookup(name).name not in ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7")
+
+
 class Split(Section):
     by: Keyword[Literal["hash", "time"]] = "hash"
     key: Text | None = None
@@ -52,10 +61,8 @@ class Reading(Section):
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str) -> str:
-        try:
-            "".encode(name)
-        except LookupError:
-            raise ValueError(f"{quote(name)} is no encoding. Try utf-8, utf-16, cp1252, cp949 or cp932.") from None
+        if not is_file_encoding(name):
+            raise ValueError(f"{quote(name)} is no encoding. Try utf-8, utf-16, cp1252, cp949 or cp932.")
         return codecs.lookup(name).name
 
     @field_validator("separator", mode="before")
@@ -63,7 +70,7 @@ class Reading(Section):
     def _usable_separator(cls, separator: object) -> object:
         if separator in ("tab", "\\t"):
             return "\t"
-        if isinstance(separator, str) and (separator in '"\r\n' or not separator.isascii()):
+        if isinstance(separator, str) and (separator in '"\r\n\0' or not separator.isascii()):
             raise ValueError(f'{quote(separator)} cannot separate cells. Try ",", ";", "|" or tab.')
         return separator
 

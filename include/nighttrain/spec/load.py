@@ -76,7 +76,8 @@ def validated(model: type[M], file: YamlFile, overridden: Iterable[str] = ()) ->
     except ValidationError as error:
         problems = error.errors()
     # A misspelt key also shows as a missing one, and is the better thing to say.
-    problems = [problem for problem in problems if problem["type"] == "extra_forbidden"] or problems
+    if unknown := [problem for problem in problems if problem["type"] == "extra_forbidden"]:
+        problems = unknown + [problem for problem in problems if problem["type"] not in ("extra_forbidden", "missing")]
     messages: dict[Place, str] = {}
     for problem in problems[:10]:
         cause = problem.get("ctx", {}).get("error")

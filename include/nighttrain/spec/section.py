@@ -9,7 +9,15 @@ from nighttrain.errors import quote
 
 T = TypeVar("T")
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+def _without_nul(text: str) -> str:
+    """No path, name or command line can hold one."""
+    if "\0" in text:
+        raise ValueError(f"expected text without the character \\0, got {quote(text)}. Write a path in single quotes.")
+    return text
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_without_nul)]
 Several = Annotated[tuple[T, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
 Keyword = Annotated[T, BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)]
 

@@ -26,6 +26,8 @@ class YamlFile:
     name: str
     content: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
+    _characters: int = 0
+    """Of the keys and values so far, with each alias written out."""
 
     @classmethod
     def read(cls, path: Path, what: str) -> "YamlFile":
@@ -48,7 +50,8 @@ class YamlFile:
     def parse(cls, text: str, name: str) -> "YamlFile":
         file = cls(name)
         try:
-            file._check_depth(text)
+            if is_too_deep(text):
+                raise SpecError(f"{name}: it is nested more than {MAX_DEPTH} levels deep. Check its brackets.")
             root = yaml.compose(text, _Loader)
         except yaml.MarkedYAMLError as error:
             raise SpecError(_syntax_message(name, text, error)) from None
@@ -63,18 +66,13 @@ class YamlFile:
             place = place[:-1]
         return f"{self.name}, line {self.lines[place]}" if place else self.name
 
-    def _check_depth(self, text: str) -> None:
-        depth = 0
-        for event in yaml.parse(text, _Loader):  # Unlike composing, this does not recurse.
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise SpecError(f"{self.name}: it is nested more than {MAX_DEPTH} levels deep. Check its brackets.")
-
     def _value(self, node: yaml.Node, place: Place) -> Any:
         self.lines.setdefault(place, node.start_mark.line + 1)
-        if len(self.lines) > MAX_VALUES or len(place) > MAX_DEPTH:
+        self._characters += sum(len(text) for text in (node.value, *place[-1:]) if isinstance(text, str))
+        if len(self.lines) > MAX_VALUES or len(place) > MAX_DEPTH or self._characters > MAX_BYTES:
             raise SpecError(
-                f"{self.name}: it expands past {MAX_VALUES:,} values or {MAX_DEPTH} levels. Check its aliases."
+                f"{self.name}: it expands past {MAX_VALUES:,} values, {MAX_BYTES:,} characters or {MAX_DEPTH} levels. "
+                "Check its aliases."
             )
         if isinstance(node, yaml.ScalarNode):
             return None if node.tag.endswith(":null") else node.value
@@ -91,6 +89,15 @@ class YamlFile:
             self.lines[*place, key] = line
             mapping[key] = self._value(value_node, (*place, key))
         return mapping
+
+
+def is_too_deep(text: str) -> bool:
+    depth = 0
+    for event in yaml.parse(text, _Loader):  # Unlike composing, this does not recurse.
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            return True
+    return False
 
 
 def _syntax_message(name: str, text: str, error: yaml.MarkedYAMLError) -> str:
