@@ -1,5 +1,7 @@
 """What anyone's `.tflite` says of itself, and whether it runs."""
 
+import lzma
+import math
 import struct
 import zipfile
 import zlib
@@ -18,7 +20,9 @@ from nighttrain.tasks.foreign import Tensor
 
 _BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 _TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
-_LARGEST_TRIAL_INPUT = 100_000_000
+_LARGEST_TRIAL_BYTES = 100_000_000
+_BAD_OFFSETS = (struct.error, IndexError, ValueError, TypeError, KeyError, AttributeError)
+_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, OverflowError, RuntimeError)
 
 
 class Inspection(Record):
@@ -47,8 +51,8 @@ def inspect_file(path: Path) -> Inspection:
     found = describe(content, str(path))
     shapes = {tensor.name: [1 if size is None else size for size in tensor.shape] for tensor in found.inputs}
     try:
-        if sum(np.prod(shape, dtype=float) for shape in shapes.values()) > _LARGEST_TRIAL_INPUT:
-            raise ValueError(f"its inputs have more than {_LARGEST_TRIAL_INPUT:,} values, so it was not tried")
+        if sum(map(_bytes_of, found.inputs)) > _LARGEST_TRIAL_BYTES:
+            raise ValueError(f"its inputs have more than {_LARGEST_TRIAL_BYTES:,} bytes, so it was not tried")
         zeros = {
             tensor.name: np.full(shapes[tensor.name], b"", object)
             if tensor.dtype == "string"
@@ -66,7 +70,7 @@ def describe(content: bytes, name: str) -> Inspection:
         raise DataError(f"{name}: expected a TFLite model, and the file does not start as one does. Check the path.")
     try:
         return _describe(content)
-    except (struct.error, IndexError, ValueError, TypeError, KeyError, AttributeError, zipfile.BadZipFile, zlib.error):
+    except _BAD_OFFSETS + _BAD_ARCHIVE:
         raise DataError(
             f"{name}: the TFLite file is cut short or damaged: its {len(content):,} bytes do not hold all that they "
             "point to. Copy or export it again."
@@ -82,6 +86,9 @@ def _describe(content: bytes) -> Inspection:
         for code in _each(model, "OperatorCodes")
     ]
     graphs = _each(model, "Subgraphs")
+    # Each entry takes four bytes. More fit only if the graphs point to one list, which would be walked for each.
+    if 4 * sum(graph.OperatorsLength() + graph.TensorsLength() for graph in graphs) > len(content):
+        raise IndexError
     ops = Counter(codes[op.OpcodeIndex()] for graph in graphs for op in _each(graph, "Operators"))
     custom = sorted(op for op in ops if op not in _BUILTINS.values())
     entries = {entry.Name(): bytes(buffers[entry.Buffer()]) for entry in _each(model, "Metadata")}
@@ -112,6 +119,11 @@ def _describe(content: bytes) -> Inspection:
         metadata=read_metadata(entries[BUFFER_NAME]) if BUFFER_NAME in entries else None,
         labels=next(iter(read_label_files(content).values()), None),
     )
+
+
+def _bytes_of(tensor: Tensor) -> int:
+    one = np.dtype(object if tensor.dtype == "string" else tensor.dtype).itemsize
+    return one * math.prod(size or 1 for size in tensor.shape)
 
 
 def _each(table: Any, field: str) -> list[Any]:

@@ -56,4 +56,5 @@ def stated_size(width: object, height: object) -> tuple[float, float] | None:
 
 
 def class_name(text: object) -> str:
-    return " ".join(str("" if text is None else text).split())
+    name = " ".join(str("" if text is None else text).split())
+    return name.encode(errors="backslashreplace").decode()  # JSON can hold half of a surrogate pair.

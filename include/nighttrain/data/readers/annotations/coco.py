@@ -23,6 +23,11 @@ def read_coco(path: Path, name: str, encoding: str | None) -> dict[PurePosixPath
         raise DataError(
             f"{name}, line {error.lineno}: expected COCO JSON, and it is not valid JSON ({error.msg}). Export it again."
         ) from None
+    except (RecursionError, ValueError):
+        raise DataError(
+            f"{name}: expected COCO JSON, got values nested hundreds of levels deep or a number of thousands of "
+            "digits. Export it again."
+        ) from None
     if not isinstance(content, dict) or not all(isinstance(content.get(key), list) for key in _LISTS):
         return None
 

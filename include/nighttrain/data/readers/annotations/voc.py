@@ -8,6 +8,7 @@ from nighttrain.data.boxes import Box
 from nighttrain.data.readers.annotations.base import Annotation, Misread, class_name, number, read_text, stated_size
 from nighttrain.data.readers.streams import open_bytes
 from nighttrain.errors import quote
+from nighttrain.spec.data import is_file_encoding
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
 
@@ -16,9 +17,11 @@ def read_voc(path: Path, name: str, encoding: str | None) -> Annotation:
     """Edges are taken as they stand, as labelling tools write them, and a `difficult` object counts as any other."""
     with open_bytes(path, name) as file:
         declared = re.search(rb"<\?xml[^>]*encoding=.((?!utf)[\w-]+)", file.read(200), re.IGNORECASE)
+    if declared and not is_file_encoding(encoding := declared[1].decode()):
+        raise Misread(f"{name}: expected a known encoding in its first line, got {quote(encoding)}. Save it as UTF-8.")
     try:
-        root = ElementTree.fromstring(read_text(path, name, declared[1].decode() if declared else encoding).strip())
-    except (ElementTree.ParseError, LookupError) as error:
+        root = ElementTree.fromstring(read_text(path, name, encoding).strip())
+    except ElementTree.ParseError as error:
         raise Misread(f"{name}: expected Pascal VOC XML, and it is not valid XML ({error}). Export it again.") from None
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()

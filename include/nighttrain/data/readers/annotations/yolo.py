@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -11,6 +12,7 @@ import yaml
 from nighttrain.data.boxes import Box
 from nighttrain.data.readers.annotations.base import Annotation, Misread, class_name, number, read_text
 from nighttrain.errors import DataError, quote
+from nighttrain.spec.yaml_file import MAX_DEPTH, is_too_deep
 
 log = logging.getLogger(__name__)
 
@@ -71,10 +73,15 @@ def _names_in_yaml(path: Path, encoding: str | None) -> dict[int, str]:
     if re.search("^kpt_shape:", text, re.MULTILINE):  # Their lines cannot be told from outlines.
         raise DataError(f"{path}: expected labels of boxes, and kpt_shape says that they are poses. Export boxes.")
     try:
+        if is_too_deep(text):
+            raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
         content = yaml.load(text, yaml.BaseLoader)  # All as text, so that a class "no" is not false.
         names = content.get("names") if isinstance(content, dict) else None
-        pairs = names.items() if isinstance(names, dict) else enumerate(names if isinstance(names, list) else [])
-        return {int(index): class_name(name) for index, name in pairs}
+        names = names if isinstance(names, dict) else dict(enumerate(names if isinstance(names, list) else []))
+        if not all(isinstance(name, str) for name in names.values()):  # Through aliases, a list can be of any size.
+            raise ValueError("a list or keys stand in the place of a name")
+        spelt = cache(class_name)
+        return {int(index): spelt(name) for index, name in names.items()}
     except (yaml.YAMLError, ValueError) as error:
         raise DataError(
             f"{path}: expected the classes as in names: [cat, dog], and it cannot be read "
