@@ -13,7 +13,7 @@ import pyarrow as pa
 from nighttrain import progress
 from nighttrain.data.ahead import ahead
 from nighttrain.data.boxes import box_traits, class_names
-from nighttrain.data.cells.text import count_values
+from nighttrain.data.cells.text import cell_at, count_values
 from nighttrain.data.image_traits import TRAITS
 from nighttrain.data.readers import Batch, Source
 from nighttrain.data.readers.base import BATCH_BYTES, BATCH_ROWS
@@ -105,7 +105,7 @@ class PartitionWriter:
             days = self.day_filter.days(self.parser.spec, dates)
             for row in np.flatnonzero(days == 0).tolist():
                 place = f"{self.source.place(batch.positions[row])}, column {quote(self.day_filter.column)}"
-                parsed.problems.setdefault(row, f"{place}: expected a date, got {quote(dates[row].as_py() or '')}.")
+                parsed.problems.setdefault(row, f"{place}: expected a date, got {quote(cell_at(dates, row) or '')}.")
 
         ids = keys = hash_rows(parsed.rows, self.schema.features)
         if parsed.keys is not None:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from nighttrain.data.boxes import renamed
 from nighttrain.data.cells.dates import dates
 from nighttrain.data.cells.numbers import numbers
-from nighttrain.data.cells.text import per_distinct
+from nighttrain.data.cells.text import cell_at, per_distinct
 from nighttrain.data.image_traits import Inspected, inspect_images
 from nighttrain.data.readers import Batch, Source
 from nighttrain.data.schema import IMAGE, Column, fold
@@ -57,7 +57,7 @@ class Parser:
             unusable = values[column.name].is_null().to_numpy(zero_copy_only=False) if needed else bad
             for row in np.flatnonzero(unusable).tolist():
                 if row not in problems:
-                    cell = cells[row].as_py()
+                    cell = cell_at(cells, row)
                     why = self._misread(column, cell) if bad[row] else self._absent(source, column, cell)
                     problems[row] = f"{source.place(batch.positions[row])}{why}"
         images = inspect_images(values[IMAGE]) if any(column.type == "image" for column in self.columns) else None

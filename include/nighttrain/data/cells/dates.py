@@ -1,8 +1,9 @@
 """Cells as dates: whole seconds since 1970. A date or time without an offset is in the spec's time zone."""
 
+import math
 import re
 from collections.abc import Sequence
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,6 +17,8 @@ DAY_FIRST, MONTH_FIRST = ORDERS = ("day first", "month first")
 DAY = 86_400
 
 _EPOCH = date(1970, 1, 1).toordinal()
+_FIRST_SECOND, _LAST_SECOND = (1 - _EPOCH) * DAY, (date.max.toordinal() + 1 - _EPOCH) * DAY - 1
+_IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal() - _EPOCH
 _ENGLISH_MONTHS = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: n for n, name in enumerate(_ENGLISH_MONTHS.split(), 1) for size in (3, 4, 9)}
@@ -33,11 +36,7 @@ def dates(
 ) -> tuple[pa.Array, np.ndarray]:
     """The values, and which cells are neither a date nor missing. `order` settles dates such as 01/02/2024."""
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        zone = getattr(cells.type, "tz", None)
-        stamps = pc.floor_temporal(cells, unit="second") if pa.types.is_timestamp(cells.type) else cells
-        seconds = stamps.cast(pa.timestamp("s", zone), safe=False).cast(pa.int64())
-        values = seconds if zone else per_distinct(seconds, lambda wall: pa.array(_utc(wall.to_numpy(), timezone)))
-        return values, np.zeros(len(cells), bool)
+        return _typed(cells, timezone)
 
     if pattern and "%m" in pattern and "%d" in pattern:  # It also settles the cells that it does not quite match.
         order = MONTH_FIRST if pattern.index("%m") < pattern.index("%d") and pattern[:2] != "%Y" else DAY_FIRST
@@ -54,9 +53,7 @@ def dates(
 
 def day_numbers(seconds: pa.Array, timezone: str) -> np.ndarray:
     """The ordinal of the day on which each moment falls in the time zone, and 0 for a missing one."""
-    moments = pd.DatetimeIndex(seconds.fill_null(0).to_numpy().astype("datetime64[s]"), tz="UTC")
-    wall = moments.tz_convert(timezone).tz_localize(None).to_numpy().astype("datetime64[D]").astype(np.int64)
-    ordinals = np.clip(wall + _EPOCH, 1, date.max.toordinal())
+    ordinals = np.clip(_wall(seconds.fill_null(0).to_numpy(), timezone) // DAY + _EPOCH, 1, date.max.toordinal())
     return np.where(seconds.is_null().to_numpy(zero_copy_only=False), 0, ordinals)
 
 
@@ -65,13 +62,38 @@ def is_date(text: str) -> bool:
     return bool(re.match(_PATTERN, text.strip().lower()))
 
 
+def _typed(cells: pa.Array, timezone: str) -> tuple[pa.Array, np.ndarray]:
+    """A count of seconds that falls outside the years 1 to 9999 is no date."""
+    stamps = cells if pa.types.is_timestamp(cells.type) else cells.cast(pa.timestamp("s"), safe=False)
+    counts = stamps.cast(pa.int64()).fill_null(0).to_numpy() // _IN_A_SECOND[stamps.type.unit]
+    bad = (counts < _FIRST_SECOND) | (counts > _LAST_SECOND)
+    seconds = pa.array(counts, mask=bad | cells.is_null().to_numpy(zero_copy_only=False))
+    if stamps.type.tz:
+        return seconds, bad
+    return per_distinct(seconds, lambda wall: pa.array(_utc(wall.to_numpy(), timezone))), bad
+
+
+def _wall(seconds: np.ndarray, timezone: str) -> np.ndarray:
+    inner = _clear_of_the_ends(seconds)
+    moments = pd.DatetimeIndex(inner.astype("datetime64[s]"), tz="UTC").tz_convert(timezone)
+    return moments.tz_localize(None).to_numpy().astype("datetime64[s]").astype(np.int64) + (seconds - inner)
+
+
+def _clear_of_the_ends(seconds: np.ndarray) -> np.ndarray:
+    """Databases write 0001-01-01 and 9999-12-31 for "never", and a zone's offset would take them off the calendar."""
+    return np.clip(seconds, _FIRST_SECOND + 2 * DAY, _LAST_SECOND - 2 * DAY)
+
+
 def _utc(wall: np.ndarray, timezone: str) -> np.ndarray:
     """An hour that a clock change repeats is taken as the first; one that it skips, as the hour after."""
     if timezone == "UTC":
         return wall
-    local = pd.DatetimeIndex(wall.astype("datetime64[s]"))
+    inner = _clear_of_the_ends(wall)
+    local = pd.DatetimeIndex(inner.astype("datetime64[s]"))
     zoned = local.tz_localize(timezone, ambiguous=np.ones(len(wall), bool), nonexistent=pd.Timedelta(hours=1))
-    return zoned.tz_convert("UTC").tz_localize(None).to_numpy().astype("datetime64[s]").astype(np.int64)
+    return zoned.tz_convert("UTC").tz_localize(None).to_numpy().astype("datetime64[s]").astype(np.int64) + (
+        wall - inner
+    )
 
 
 def _by_pattern(text: pa.Array, pattern: str, timezone: str) -> pa.Array:
@@ -131,5 +153,6 @@ def _counted(text: pa.Array, timezone: str) -> pa.Array:
 
 def iso(seconds: float, timezone: str) -> str:
     """A stored date for people to read."""
-    moment = datetime.fromtimestamp(seconds, UTC).astimezone(ZoneInfo(timezone)).replace(tzinfo=None)
-    return moment.isoformat(timespec="seconds").removesuffix("T00:00:00")
+    whole = math.floor(seconds)
+    offset = datetime.fromtimestamp(_clear_of_the_ends(np.array(whole)).item(), ZoneInfo(timezone)).utcoffset()
+    return str(np.datetime64(whole, "s") + np.timedelta64(offset, "s")).removesuffix("T00:00:00")

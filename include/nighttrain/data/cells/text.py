@@ -64,7 +64,17 @@ def count_values(values: pa.Array) -> dict[Any, int]:
 def as_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_floating(cells.type):  # Arrow would write 12345678901.0 with an exponent.
         return pa.array([None if x is None else _float_text(x, cells.type) for x in cells.to_pylist()], pa.string())
+    if pa.types.is_large_binary(cells.type):  # Images, where the spec names their column as a date, key or label.
+        return pa.nulls(len(cells), pa.string())
     return cells.cast(pa.string())
+
+
+def cell_at(cells: pa.Array, row: int) -> Any:
+    """For a message. Arrow's dates reach further than Python's."""
+    try:
+        return cells[row].as_py()
+    except (OverflowError, ValueError):
+        return f"{cells[row].value} as {cells.type}"
 
 
 def null_where(condition: pa.Array, values: pa.Array) -> pa.Array:

@@ -19,7 +19,7 @@ import pyarrow.csv
 
 from nighttrain.data import limits
 from nighttrain.data.cells.numbers import is_number
-from nighttrain.data.readers.base import Batch, Source, Unread
+from nighttrain.data.readers.base import BATCH_ROWS, Batch, Source, Unread
 from nighttrain.data.readers.grid import SAMPLE_ROWS, Layout, Numbered, find_layout
 from nighttrain.data.readers.streams import open_text, read_line
 from nighttrain.errors import DataError
@@ -51,7 +51,7 @@ class Delimited(Source):
             while True:
                 following = self._block(text)
                 lines = _count_lines(block)
-                yield _parse(block, line, lines, separator, layout, last=not following.strip())
+                yield from _parse(block, line, lines, separator, layout, last=not following.strip())
                 if not following:
                     return
                 block, line = following, line + lines
@@ -77,7 +77,7 @@ class Delimited(Source):
 
 def _separator(head: Sequence[str]) -> str:
     """The separator that cuts most lines into the same number of cells."""
-    if declared := re.match(r"sep=(.)\s*$", "".join(head[:1])):
+    if declared := re.match(r'sep=([^"\0\r\n])\s*$', "".join(head[:1])):
         return declared.group(1)
     lines = [line for line in head if line.strip()][:SAMPLE_ROWS]
 
@@ -97,26 +97,35 @@ def _count_lines(block: str) -> int:
     return ends + (bool(block) and not block.endswith(("\r", "\n")))
 
 
-def _parse(block: str, first_line: int, lines: int, separator: str, layout: Layout, last: bool) -> Batch:
+def _parse(block: str, first_line: int, lines: int, separator: str, layout: Layout, last: bool) -> Iterator[Batch]:
     # Arrow cannot tell a blank line from a row of bare separators.
     blank_lines_matter = layout.keeps_empty_rows and re.search(r"^[\r\n]|\n[\r\n]|\r\r", block)
     cells = None if blank_lines_matter else _regular_cells(block, lines, separator, len(layout.names))
     if cells is not None:
-        return layout.batch(cells, np.arange(first_line, first_line + lines), (), last)
+        yield layout.batch(cells, np.arange(first_line, first_line + lines), (), last)
+        return
     unread: list[Unread] = []
-    rows = []
+    rows: list[Numbered] = []
+    undecodable = _UNDECODABLE in block
     for line, row in _rows(io.StringIO(block, newline="").readlines(), first_line, separator, unread):
-        if _UNDECODABLE in block and any(_UNDECODABLE in cell for cell in row):
+        if not (any(row) or layout.keeps_empty_rows):
+            continue
+        if len(rows) + len(unread) >= BATCH_ROWS:  # A block of short lines is millions of Python objects.
+            yield layout.batch_of_rows(rows, unread, last=False)
+            rows.clear()
+            unread.clear()
+        if undecodable and any(_UNDECODABLE in cell for cell in row):
             reason = "it holds bytes that are not text in the file's encoding. Check data.encoding."
             unread.append(Unread(line, reason, dict(zip(layout.names, row, strict=False))))
         else:
             rows.append((line, row))
-    return layout.batch_of_rows(rows, unread, last)
+    yield layout.batch_of_rows(rows, unread, last)
 
 
 def _regular_cells(block: str, lines: int, separator: str, width: int) -> list[pa.Array] | None:
     if (
         separator == " "
+        or not separator.isascii()
         or _UNDECODABLE in block
         or ('"' in block and (block.count('"') % 2 or f'{separator} "' in block))
     ):
@@ -139,10 +148,12 @@ def _regular_cells(block: str, lines: int, separator: str, width: int) -> list[p
 
 def _rows(lines: Sequence[str], first_line: int, separator: str, unread: list[Unread]) -> Iterator[Numbered]:
     """Each row with its line. A quote that never closes costs its own line, not all the lines after it."""
-    done = 0
+    done = failed_at = 0
     while done < len(lines):
         start = done
-        rest = (lines[index] for index in range(start, len(lines)))
+        # Among the lines that a broken row ran over, another open quote would run on to the same failure.
+        end = start + 1 if start < failed_at - 2 else len(lines)
+        rest = (lines[index] for index in range(start, end))
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for row in reader:
@@ -156,6 +167,7 @@ def _rows(lines: Sequence[str], first_line: int, separator: str, unread: list[Un
                 yield first_line + done, row
                 done = start + reader.line_num
         except csv.Error:
+            failed_at = max(failed_at, start + reader.line_num)
             if lines[done].count('"') % 2:
                 unread.append(Unread(first_line + done, 'a quote (") opens a cell and is never closed.'))
             else:  # Text after a closing quote, as in "a" ,b.

@@ -1,21 +1,20 @@
 """Excel and OpenDocument workbooks."""
 
+import io
 import zipfile
 from collections.abc import Iterator
 from datetime import date, datetime
 from itertools import chain, islice
-from typing import Any
 
 from nighttrain.data.readers.base import BATCH_ROWS, Batch, Source
 from nighttrain.data.readers.grid import SAMPLE_ROWS, find_layout
 from nighttrain.data.readers.streams import check_expansion, open_file
-from nighttrain.data.schema import by_folded, fold
-from nighttrain.errors import DataError, listing, quote, suggestion
+from nighttrain.data.sheets import Rows, cannot_be_opened, read_sheet
 
 
 class Workbook(Source):
     def _batches(self) -> Iterator[Batch]:
-        rows = ((number, [_text(cell) for cell in row]) for number, row in enumerate(self._sheet(), 1))
+        rows = ((number, [_text(cell) for cell in row]) for number, row in self._sheet())
         sample = list(islice(rows, SAMPLE_ROWS))
         layout = find_layout(self, sample)
         body = chain((row for row in sample if row[0] > layout.header_position), rows)
@@ -26,36 +25,21 @@ class Workbook(Source):
             if not (chunk := following):
                 return
 
-    def _sheet(self) -> list[list[Any]]:
-        from python_calamine import CalamineError, CalamineWorkbook
+    def _sheet(self) -> Rows:
+        with open_file(self.path, self.name) as file:
+            content = file.read()
+        size = self._unpacked_size(content)
+        check_expansion(self.name, len(content), size)
+        return read_sheet(content, size, self.name, self.reading.sheet)
 
+    def _unpacked_size(self, content: bytes) -> int:
+        if not content.startswith(b"PK"):
+            return len(content)
         try:
-            if zipfile.is_zipfile(self.path):
-                with zipfile.ZipFile(self.path) as archive:
-                    unpacked = sum(member.file_size for member in archive.infolist())
-                check_expansion(self.name, self.path.stat().st_size, unpacked)
-            with open_file(self.path, self.name) as file:
-                workbook = CalamineWorkbook.from_filelike(file)
-            return workbook.get_sheet_by_name(self._sheet_name(workbook)).to_python(skip_empty_area=False)
-        except (CalamineError, zipfile.BadZipFile) as error:
-            raise DataError(
-                f"{self.name}: expected a workbook, and it cannot be opened ({error}). "
-                "If it is an archive, unpack it; if it has a password, save it without."
-            ) from None
-
-    def _sheet_name(self, workbook: Any) -> str:
-        names, wanted = workbook.sheet_names, self.reading.sheet
-        if wanted:
-            if fold(wanted) not in by_folded(names):
-                hint = suggestion(wanted, names)
-                raise DataError(f"{self.name}: data.sheet is {quote(wanted)}; its sheets are {listing(names)}.{hint}")
-            return by_folded(names)[fold(wanted)]
-        filled = [name for name in names if workbook.get_sheet_by_name(name).height]
-        if len(filled) > 1:
-            raise DataError(
-                f"{self.name}: it has several sheets with cells, {listing(filled)}. Name one in data.sheet."
-            )
-        return (filled or names)[0]
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                return sum(member.file_size for member in archive.infolist())
+        except (zipfile.BadZipFile, NotImplementedError, OverflowError, ValueError) as error:
+            raise cannot_be_opened(self.name, error) from None
 
 
 def _text(cell: object) -> str:

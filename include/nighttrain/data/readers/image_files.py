@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain.data import limits
-from nighttrain.data.cells.text import is_text
+from nighttrain.data.cells.text import cell_at, is_text
 from nighttrain.data.images import ENDINGS
 from nighttrain.data.readers.base import BATCH_BYTES, Batch, Source, Unread, files_digest
 from nighttrain.data.schema import IMAGE, fold
@@ -108,7 +108,7 @@ class Table(Source):
             columns = {other: cells[rows] for other, cells in batch.columns.items()} | {name: contents}
             part = Batch(columns, batch.positions[rows], (), [path.name for path in paths[rows]])
             problems = [
-                Unread(int(part.positions[row]), why, {n: str(c[row].as_py()) for n, c in columns.items()})
+                Unread(int(part.positions[row]), why, {n: str(cell_at(c, row)) for n, c in columns.items()})
                 for row, why in unread.items()
             ]
             keep = contents.is_valid().to_numpy(False)

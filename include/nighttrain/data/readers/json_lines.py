@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from nighttrain.data.readers.base import Batch, Source, Unread
 from nighttrain.data.readers.streams import open_text, read_line
-from nighttrain.data.readers.values import Sized, batches_from, flattened
+from nighttrain.data.readers.values import BadNesting, Sized, batches_from, flattened
 from nighttrain.errors import DataError, quote
 
 
@@ -28,6 +28,8 @@ class JsonLines(Source):
                     )
                 try:
                     row = flattened(json.loads(line))
+                except BadNesting as error:
+                    raise DataError(f"{self.place(number)}: {error}") from None
                 except (ValueError, RecursionError, AttributeError):
                     yield Unread(number, f"expected one JSON object, got {quote(line)}.")
                 else:

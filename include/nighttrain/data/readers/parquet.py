@@ -1,6 +1,7 @@
 """Parquet files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -9,32 +10,71 @@ import pyarrow.parquet
 
 from nighttrain.data.readers.base import BATCH_BYTES, BATCH_ROWS, Batch, Source
 from nighttrain.data.readers.streams import check_expansion, open_file
-from nighttrain.data.readers.values import cells_from, flattened
-from nighttrain.errors import DataError
+from nighttrain.data.readers.values import BadNesting, cells_from, flattened
+from nighttrain.errors import DataError, quote
 
 
 class Parquet(Source):
     def _batches(self) -> Iterator[Batch]:
+        first = 1
+        for rows in self._record_batches():
+            try:
+                parts = (pair for name in rows.schema.names for pair in typed_columns(name.strip(), rows[name]))
+                columns = dict(parts)
+            except BadNesting as error:
+                raise DataError(f"{self.name}: {error}") from None
+            except pa.ArrowException as error:
+                raise self._damaged(error) from None
+            yield Batch(columns, np.arange(first, first + len(rows)))
+            first += len(rows)
+
+    def _record_batches(self) -> Iterator[pa.RecordBatch]:
         try:
             with open_file(self.path, self.name) as content:
-                file = pyarrow.parquet.ParquetFile(content)
-                groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
-                size = sum(group.total_byte_size for group in groups)
-                check_expansion(self.name, self.path.stat().st_size, size)
+                file, packed = _opened(content), self.path.stat().st_size
+                metadata = file.metadata
+                size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+                check_expansion(self.name, packed, max(size, metadata.num_rows))
                 names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
                 self.checked_names(names)
-                if not file.metadata.num_rows:
-                    yield Batch({name.strip(): pa.array([], pa.string()) for name in names}, np.arange(0))
-                batch_rows = int(np.clip(BATCH_BYTES * file.metadata.num_rows // max(size, 1), 16, BATCH_ROWS))
-                first = 1
+                batch_rows = int(np.clip(BATCH_BYTES * metadata.num_rows // max(size, 1), 16, BATCH_ROWS))
+                rows = None
                 for rows in file.iter_batches(batch_rows, columns=names):
-                    columns = dict(pair for name in names for pair in typed_columns(name.strip(), rows[name]))
-                    yield Batch(columns, np.arange(first, first + len(rows)))
-                    first += len(rows)
-        except (pa.ArrowException, OSError) as error:
-            raise DataError(
-                f"{self.name}: the Parquet file is cut short or damaged ({error}). Copy it again."
-            ) from None
+                    rows.validate(full=True)  # Arrow takes the file's word that its text is UTF-8.
+                    check_expansion(self.name, packed, _repeated_bytes(rows.columns))
+                    yield rows
+                if rows is None:
+                    yield pa.record_batch({name: pa.array([], pa.string()) for name in names})
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            raise self._damaged(error) from None
+
+    def _damaged(self, error: Exception) -> DataError:
+        cause = quote(str(error).strip(), 200)[1:-1]
+        return DataError(f"{self.name}: the Parquet file is cut short or damaged ({cause}). Copy it again.")
+
+
+def _opened(content: IO[bytes]) -> pyarrow.parquet.ParquetFile:
+    """Text that the file holds once for many rows stays so, until its size has been checked."""
+    metadata = pyarrow.parquet.read_metadata(content)
+    columns = map(metadata.schema.column, range(metadata.num_columns))
+    flat = [index for index, column in enumerate(columns) if column.name == column.path]
+    chunks = map(metadata.row_group(0).column, flat) if metadata.num_row_groups else ()
+    repeated = [
+        chunk.path_in_schema
+        for chunk in chunks  # Text that is written out takes four bytes for its length alone.
+        if chunk.physical_type == "BYTE_ARRAY" and chunk.total_uncompressed_size < 4 * chunk.num_values
+    ]
+    return pyarrow.parquet.ParquetFile(content, metadata=metadata, read_dictionary=repeated)
+
+
+def _repeated_bytes(columns: Sequence[pa.Array]) -> int:
+    """What the dictionaries of text among the columns come to when each row has its own copy."""
+    texts = (cells for cells in columns if pa.types.is_dictionary(cells.type) and _is_bytes(cells.type.value_type))
+    return sum(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0 for cells in texts)
+
+
+def _is_bytes(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
 def typed_columns(name: str, cells: pa.Array) -> Iterator[tuple[str, pa.Array]]:
@@ -42,7 +82,7 @@ def typed_columns(name: str, cells: pa.Array) -> Iterator[tuple[str, pa.Array]]:
         cells = cells.dictionary_decode()
     kind = cells.type
     if pa.types.is_nested(kind) or "binary" in str(kind):
-        rows = [flattened({name: value}) for value in cells.to_pylist()]
+        rows = [flattened({name: value}) for value in _python_values(name, cells)]
         for part in dict.fromkeys(part for row in rows for part in row):
             yield part, cells_from([row.get(part) for row in rows])
     elif pa.types.is_duration(kind):
@@ -51,9 +91,28 @@ def typed_columns(name: str, cells: pa.Array) -> Iterator[tuple[str, pa.Array]]:
         yield name, cells.cast(pa.string() if kind.scale == 0 else pa.float64())
     elif pa.types.is_float16(kind):
         yield name, cells.cast(pa.float32())
-    elif (
-        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-    ):
+    elif pa.types.is_timestamp(kind):
+        yield name, _in_a_known_zone(cells)
+    elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_date(kind):
         yield name, cells
     else:
         yield name, cells.cast(pa.string())
+
+
+def _python_values(name: str, cells: pa.Array) -> list[object]:
+    try:
+        return cells.to_pylist()
+    except (OverflowError, ValueError, KeyError) as error:  # A year past 9999, an unknown zone, a field named twice.
+        raise BadNesting(
+            f"the nested values of column {quote(name)} cannot be read ({quote(error, 200)[1:-1]}). "
+            "Correct them, or remove the column."
+        ) from None
+
+
+def _in_a_known_zone(stamps: pa.Array) -> pa.Array:
+    """The values count from 1970 in UTC whatever the zone, so an unknown one loses nothing."""
+    try:
+        pc.hour(pa.array([0], pa.int64()).view(stamps.type))
+    except pa.ArrowInvalid:
+        return stamps.view(pa.timestamp(stamps.type.unit, "UTC"))
+    return stamps

@@ -21,6 +21,8 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _LINES_TO_GUESS_FROM = 200
+_START_BYTES = 32_768
+_GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
 def open_file(path: Path, name: str) -> io.BufferedReader:
@@ -38,8 +40,12 @@ def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
             yield file
             return
         try:
-            yield io.BufferedReader(_Unpacked(gzip.GzipFile(fileobj=file), name, path.stat().st_size), 1 << 20)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            if _starts_like_a_bomb(file):  # Unpacking up to the limit takes a second, and parsing up to it minutes.
+                whole = _Unpacked(file, name)
+                while whole.read(1 << 20):
+                    pass
+            yield io.BufferedReader(_Unpacked(file, name), 1 << 20)
+        except _GZIP_ERRORS as error:
             raise DataError(f"{name}: the gzip file is cut short or damaged ({error}). Copy it again.") from None
 
 
@@ -47,8 +53,13 @@ def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
 def open_text(path: Path, name: str, encoding: str | None, notes: list[str]) -> Iterator[IO[str]]:
     """The file's text with its line ends as they are. Bytes that are not in its encoding become U+FFFD."""
     with open_bytes(path, name) as file:
-        encoding = _marked_encoding(file.read(4096)) or encoding
-    encoding = encoding or _guess_encoding(path, name, notes)
+        marked = _marked_encoding(file.read(4096))
+    if not marked and encoding and codecs.lookup(encoding).name in ("utf-16", "utf-32"):
+        raise DataError(
+            f"{name}: expected {encoding}, and the file lacks the byte-order mark with which that starts. "
+            f"Remove data.encoding, or set it to {encoding}-le or {encoding}-be."
+        )
+    encoding = marked or encoding or _guess_encoding(path, name, notes)
     with open_bytes(path, name) as file:
         yield io.TextIOWrapper(file, encoding, errors="replace", newline="")
 
@@ -68,9 +79,19 @@ def check_expansion(name: str, packed: int, unpacked: int) -> None:
         )
 
 
+def _starts_like_a_bomb(file: IO[bytes]) -> bool:
+    start, size = io.BytesIO(file.read(_START_BYTES)), 0
+    with suppress(*_GZIP_ERRORS), gzip.GzipFile(fileobj=start) as unpacked:
+        while size < limits.EXPANSION * _START_BYTES and (block := unpacked.read1(1 << 16)):
+            size += len(block)
+    return size >= limits.EXPANSION * _START_BYTES
+
+
 class _Unpacked(io.RawIOBase):
-    def __init__(self, file: gzip.GzipFile, name: str, packed_size: int) -> None:
-        self._file, self._name, self._packed_size = file, name, packed_size
+    def __init__(self, packed: IO[bytes], name: str) -> None:
+        self._name, self._packed_size = name, packed.seek(0, io.SEEK_END)
+        packed.seek(0)
+        self._file = gzip.GzipFile(fileobj=packed)
 
     def readable(self) -> bool:
         return True

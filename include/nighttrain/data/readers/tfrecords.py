@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from nighttrain.data import limits
 from nighttrain.data.readers.base import Batch, Source, Unread
 from nighttrain.data.readers.streams import open_bytes
-from nighttrain.data.readers.values import Sized, batches_from, flattened
+from nighttrain.data.readers.values import BadNesting, Sized, batches_from, flattened
 from nighttrain.data.records.decode import example_class
 from nighttrain.data.records.framing import BrokenRecord, read_records
 from nighttrain.errors import DataError
@@ -33,6 +33,8 @@ class TfRecords(Source):
                     else:
                         row = {name: self._value(features[name], number) for name in sorted(features)}
                         yield number, flattened(row), len(record)
+            except BadNesting as error:
+                raise DataError(f"{self.place(number)}: {error}") from None
             except BrokenRecord as error:
                 # Without a record's length there is no telling where the next one starts, or how many are lost.
                 raise DataError(f"{self.place(number + 1)}: {error}. Copy or write the file again.") from None

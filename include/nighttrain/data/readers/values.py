@@ -7,24 +7,44 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from nighttrain.data import limits
 from nighttrain.data.images import looks_encoded
 from nighttrain.data.readers.base import BATCH_BYTES, BATCH_ROWS, Batch, Source, Unread
 from nighttrain.data.schema import by_folded, fold
+from nighttrain.errors import DataError, quote
 
 Sized = tuple[int, Mapping[str, Any], int]
 """A row's position, its values and its size in bytes."""
+
+_NESTED = (dict, list)
+
+
+class BadNesting(DataError):
+    """A row's nested values cannot become columns. The reader puts the place before its text."""
 
 
 def flattened(row: Mapping[str, Any]) -> dict[str, Any]:
     """`{"a": {"b": 1}, "c": [2, 3]}` as the columns `a.b`, `c_0` and `c_1`."""
     flat: dict[str, Any] = {}
     for name, value in row.items():
+        if not isinstance(value, _NESTED):
+            flat[name.strip()] = value
+            continue
+        # Each inner value repeats the name, so both are checked before any is made. That also bounds the depth.
+        if len(name) > limits.NESTED_NAME_CHARACTERS:
+            raise BadNesting(
+                f"the name of nested values may have {limits.NESTED_NAME_CHARACTERS:,} characters, and {quote(name)} "
+                "has more. Shorten its keys, or nest them less deeply."
+            )
+        if len(flat) + len(value) > limits.COLUMNS:
+            raise BadNesting(
+                f"with the {len(value):,} values of {quote(name)} it has too many columns: the limit is "
+                f"{limits.COLUMNS:,}. If they are pixels, store them as PNG or JPEG."
+            )
         if isinstance(value, dict):
             flat |= flattened({f"{name}.{key}": inner for key, inner in value.items()})
-        elif isinstance(value, list):
-            flat |= flattened({f"{name}_{index}": inner for index, inner in enumerate(value)})
         else:
-            flat[name.strip()] = value
+            flat |= flattened({f"{name}_{index}": inner for index, inner in enumerate(value)})
     return flat
 
 
@@ -62,7 +82,7 @@ def _batch(source: Source, chunk: Sequence[Sized], unread: Sequence[Unread]) -> 
     source.checked_names(list(names))
     if len(names) < len(keys):  # Rows that spell a key in different ways.
         rows = [{names.get(fold(key), key): value for key, value in row.items()} for row in rows]
-    columns = {name: cells_from([row.get(name) for row in rows]) for name in names.values()}
+    columns = {_text(name): cells_from([row.get(name) for row in rows]) for name in names.values()}
     return Batch(columns, np.array([position for position, _, _ in chunk], np.int64), unread)
 
 
