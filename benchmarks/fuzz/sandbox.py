@@ -127,7 +127,7 @@ class _Child:
         return seconds, size / 2**20
 
     def last_words(self) -> str:
-        return Path(self._output.name).read_bytes()[-4000:].decode(errors="replace")
+        return Path(self._output.name).read_bytes()[:8000].decode(errors="replace")
 
     def stop(self) -> None:
         """The product's workers end when their parent does."""
@@ -151,6 +151,7 @@ def _serve(connection: Connection, output: str) -> None:
     with suppress(EOFError):
         while True:
             read, folder = connection.recv()
+            os.ftruncate(2, 0)
             started = time.process_time()
             outcome = _attempt(read, folder)
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _MAXRSS_IN_A_MEGABYTE

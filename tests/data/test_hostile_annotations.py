@@ -1,9 +1,11 @@
 """Annotations that are damaged or made to do harm cost their image, or are refused with the way out."""
 
+import io
 import json
 
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 from nighttrain.data.images import encode_png
 from nighttrain.errors import DataError
@@ -27,6 +29,14 @@ def preview(project, files):
 def test_coco_json_that_python_cannot_hold_is_refused(project, images):
     with pytest.raises(DataError, match=r"coco\.json: expected COCO JSON, got values nested"):
         preview(project, {"coco.json": f'{{"images": {images}}}'})
+
+
+def test_a_stated_size_next_to_nothing_costs_the_boxes_of_a_turned_image(project):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.new("L", (12, 8)).save(turned := io.BytesIO(), "PNG", exif=exif)
+    sized = VOC.replace("<object>", "<size><width>5e-324</width><height>8</height></size><object>")
+    assert preview(project, {"images/a.png": turned.getvalue(), "a.xml": sized, "b.xml": VOC}).rows[0]["boxes"] == []
 
 
 def test_half_a_surrogate_pair_in_a_class_name_is_spelt_out(project):

@@ -64,12 +64,18 @@ def of_a_later_zip_version(content):
     return content[:at] + b"\xff" + content[at + 1 :]
 
 
+def made_required(content):
+    """The schema then contradicts the column chunk's statistics."""
+    return content.replace(b"\x25\x02\x18\x01a", b"\x25\x00\x18\x01a")
+
+
 NOT_UTF8 = pa.array([b"\xed\xa0\x80"]).view(pa.string())
 REFUSED = {
     "a long key over a list": (lambda: json.dumps({"k" * 100_000: [0] * 9000}), "line 1: the name of nested values"),
     "a long list": (lambda: json.dumps({"k": [0] * 30_000}), 'line 1: with the 30,000 values of "k"'),
     "parquet text that is none": (lambda: parquet({"a": NOT_UTF8}), "damaged .*UTF8"),
     "a parquet name that is none": (lambda: parquet({"name": [1]}).replace(b"name", b"\xffame"), "damaged"),
+    "a parquet chunk at odds with its schema": (lambda: made_required(parquet({"a": ["x", None]})), "damaged"),
     "a nested far date": (lambda: parquet({"a": in_lists(counts([2**30], pa.date32()))}), 'values of column "a"'),
     "a nested unknown zone": (
         lambda: parquet({"a": in_lists(counts([0], pa.timestamp("ms", "Nowhere")))}),

@@ -1,7 +1,6 @@
 """Parquet files."""
 
 from collections.abc import Iterator, Sequence
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -31,10 +30,12 @@ class Parquet(Source):
     def _record_batches(self) -> Iterator[pa.RecordBatch]:
         try:
             with open_file(self.path, self.name) as content:
-                file, packed = _opened(content), self.path.stat().st_size
-                metadata = file.metadata
+                metadata, packed = pyarrow.parquet.read_metadata(content), self.path.stat().st_size
                 size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
                 check_expansion(self.name, packed, max(size, metadata.num_rows))
+                # A small file may hold one long text for many rows. As a dictionary it can be measured before it grows.
+                as_dictionaries = _text_columns(metadata) if size < BATCH_BYTES else None
+                file = pyarrow.parquet.ParquetFile(content, metadata=metadata, read_dictionary=as_dictionaries)
                 names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
                 self.checked_names(names)
                 batch_rows = int(np.clip(BATCH_BYTES * metadata.num_rows // max(size, 1), 16, BATCH_ROWS))
@@ -53,18 +54,10 @@ class Parquet(Source):
         return DataError(f"{self.name}: the Parquet file is cut short or damaged ({cause}). Copy it again.")
 
 
-def _opened(content: IO[bytes]) -> pyarrow.parquet.ParquetFile:
-    """Text that the file holds once for many rows stays so, until its size has been checked."""
-    metadata = pyarrow.parquet.read_metadata(content)
+def _text_columns(metadata: pyarrow.parquet.FileMetaData) -> list[str]:
+    """Those that are not nested. The schema is asked, since Arrow aborts when a damaged column chunk is."""
     columns = map(metadata.schema.column, range(metadata.num_columns))
-    flat = [index for index, column in enumerate(columns) if column.name == column.path]
-    chunks = map(metadata.row_group(0).column, flat) if metadata.num_row_groups else ()
-    repeated = [
-        chunk.path_in_schema
-        for chunk in chunks  # Text that is written out takes four bytes for its length alone.
-        if chunk.physical_type == "BYTE_ARRAY" and chunk.total_uncompressed_size < 4 * chunk.num_values
-    ]
-    return pyarrow.parquet.ParquetFile(content, metadata=metadata, read_dictionary=repeated)
+    return [column.path for column in columns if column.physical_type == "BYTE_ARRAY" and column.name == column.path]
 
 
 def _repeated_bytes(columns: Sequence[pa.Array]) -> int:

@@ -1,6 +1,5 @@
 """Holding an annotation against its image: boxes are turned and scaled as the image is, and the faulty ones named."""
 
-import math
 from collections.abc import Iterator
 
 from nighttrain.data.boxes import Box, Marked
@@ -71,7 +70,7 @@ def _is_drawn_on_stored(annotation: Annotation, image: Geometry) -> bool | None:
         return False
     if annotation.size is None or not _TO_UPRIGHT[image.orientation][0]:
         return None
-    agreement = math.log(annotation.size[0] / annotation.size[1]) * math.log(image.width / image.height)
+    agreement = (annotation.size[0] - annotation.size[1]) * (image.width - image.height)
     return agreement < 0 if agreement else None
 
 
