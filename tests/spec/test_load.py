@@ -6,7 +6,7 @@ import pytest
 from nighttrain.errors import SpecError
 from nighttrain.spec import load_spec, parse_overrides
 from nighttrain.spec.dates import data_date, window
-from nighttrain.spec.tasks import TASKS
+from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.tasks.classification import Classification
 from nighttrain.tasks.detection import Detection
 from nighttrain.tasks.generation import Generation
@@ -128,4 +128,6 @@ def test_late_labels_move_the_whole_window_back(project):
 def test_the_spec_knows_the_metrics_that_each_task_computes():
     tasks = [Classification(classes=("a", "b"), counts=(1, 1), positive=1), Regression(mean=0, deviation=1)]
     tasks += [Detection(classes=(), counts=(), most_objects=1), Generation(classes=(), shape=(), mean_image="")]
-    assert {task.kind: tuple(task.metrics()) for task in tasks} == {name: keys.metrics for name, keys in TASKS.items()}
+    assert {task.kind: tuple(task.metrics()) for task in tasks} == {
+        name: keys.metrics for name, keys in TASK_KEYS.items()
+    }

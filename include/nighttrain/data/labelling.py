@@ -11,13 +11,13 @@ from nighttrain.data.schema import fold
 from nighttrain.data.survey import Survey
 from nighttrain.errors import DataError, SpecError, counted, quote
 from nighttrain.spec import Spec
-from nighttrain.spec.tasks import TASKS
+from nighttrain.spec.tasks import TASK_KEYS
 
 
 def label_name(spec: Spec, source: Source) -> str:
     """Empty for a table that has none and needs none."""
     name = spec.data.label or source.label_column or ""
-    if name or TASKS[spec.task].label_is_optional:
+    if name or TASK_KEYS[spec.task].label_is_optional:
         return name
     raise SpecError(
         f"{spec.file.name}: data.label is required, since {source.name} is a table. Name the column to predict."
@@ -27,7 +27,7 @@ def label_name(spec: Spec, source: Source) -> str:
 def label_in_use(spec: Spec, first: Source, evidence: dict[str, Evidence]) -> list[str]:
     """Its name, or nothing where the task needs none and the spec names none: if it is dropped, or no row has one."""
     name = label_name(spec, first)
-    if TASKS[spec.task].label_is_optional and not spec.data.label:
+    if TASK_KEYS[spec.task].label_is_optional and not spec.data.label:
         dropped = fold(name) in map(fold, spec.data.drop)
         if dropped or not evidence.get(fold(name), Evidence()).present:
             return []

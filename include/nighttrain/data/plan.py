@@ -13,7 +13,7 @@ from nighttrain.data.spellings import choose_spelling
 from nighttrain.data.survey import Survey, no_such_column
 from nighttrain.errors import DataError, counted, listing, quote
 from nighttrain.spec import Spec
-from nighttrain.spec.tasks import TASKS
+from nighttrain.spec.tasks import TASK_KEYS
 
 Surveyed = Sequence[tuple[Source, Survey]]
 
@@ -64,7 +64,7 @@ def make_plan(spec: Spec, surveyed: Surveyed, expected: Expected) -> Plan:
     evidence = {key: pooled([survey.evidence(key) for _, survey in surveyed]) for key in names}
     has_images = IMAGE in evidence and evidence[IMAGE].images > 0
 
-    if TASKS[spec.task].needs_images and not has_images:
+    if TASK_KEYS[spec.task].needs_images and not has_images:
         raise DataError(
             f"{first.name}: {spec.task} needs images, and it is a table without any. Check data.source and task."
         )

@@ -21,7 +21,7 @@ from nighttrain.errors import DataError, SpecError, counted, listing, quote, sug
 from nighttrain.spec import Spec
 from nighttrain.spec.data import DATE_MARK, EXAMPLE_PREFIX
 from nighttrain.spec.dates import Window
-from nighttrain.spec.tasks import TASKS
+from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.store import Store, in_bucket
 
 log = logging.getLogger(__name__)
@@ -99,7 +99,7 @@ def has_files(pattern: str) -> bool:
 
 def _labelled(spec: Spec, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
     """Boxes, unlike other labels, are in files of their own."""
-    if TASKS[spec.task].label_type != "boxes":
+    if TASK_KEYS[spec.task].label_type != "boxes":
         return sources_in(spec, paths)
     if not (sources := annotated_in(spec, paths)) and files_under(paths):
         raise no_annotations(spec, paths)

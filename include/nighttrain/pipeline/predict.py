@@ -17,7 +17,7 @@ from nighttrain.data.plan import spellings_of
 from nighttrain.data.prepare import Prepared, raw_columns
 from nighttrain.data.readers import Batch, Source
 from nighttrain.data.readers.frames import Frame
-from nighttrain.data.readers.image_files import Table
+from nighttrain.data.readers.table import Table
 from nighttrain.data.rows import Parser
 from nighttrain.data.schema import Column, by_folded, fold
 from nighttrain.data.sources import sources_in

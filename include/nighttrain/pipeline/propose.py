@@ -15,7 +15,7 @@ from nighttrain.data.schema import Column, fold
 from nighttrain.data.survey import no_such_column
 from nighttrain.errors import DataError, counted, listing
 from nighttrain.pipeline.preview import Look, look_at, usable_rows
-from nighttrain.spec.tasks import TASKS
+from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.validation.leaks import label_in_disguise, looks_like_id
 
 _LABEL_NAME = re.compile(r"(^|[ _/])(label|target|class|outcome)$|^y$")
@@ -37,10 +37,10 @@ def propose_spec(data: Path, label_name: str | None, output: Path) -> str:
     label = _label(look, rows, label_name or first.label_column)
     label, why = _as_meant(label, rows[label.name])
     if rows[label.name].null_count == len(rows) and first.label_column:
-        task = next(name for name, keys in TASKS.items() if keys.label_is_optional)
+        task = next(name for name, keys in TASK_KEYS.items() if keys.label_is_optional)
         why = "the images have neither class folders nor annotations"
     else:
-        task = next(name for name, keys in TASKS.items() if keys.label_type == label.type)
+        task = next(name for name, keys in TASK_KEYS.items() if keys.label_type == label.type)
     source, dated = _source(look, data, output)
 
     lines = [

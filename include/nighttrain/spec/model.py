@@ -23,7 +23,7 @@ from nighttrain.spec.data import Data
 from nighttrain.spec.operations import Airflow, Report
 from nighttrain.spec.push import Push
 from nighttrain.spec.section import FunctionName, Keyword, Section, Several, Text
-from nighttrain.spec.tasks import TASKS
+from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.spec.tune import Tune
 
 Quantization = Literal["float32", "float16", "dynamic", "int8"]
@@ -234,8 +234,8 @@ class Spec(Section):
     @field_validator("task")
     @classmethod
     def _known_task(cls, task: str) -> str:
-        if task not in TASKS:
-            raise ValueError(f"expected one of {listing(TASKS)}, got {quote(task)}.{suggestion(task, TASKS)}")
+        if task not in TASK_KEYS:
+            raise ValueError(f"expected one of {listing(TASK_KEYS)}, got {quote(task)}.{suggestion(task, TASK_KEYS)}")
         return task
 
     @field_validator("schedule")
@@ -259,7 +259,7 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _suits_the_task(self) -> Self:
-        keys = TASKS[self.task]
+        keys = TASK_KEYS[self.task]
         named = [("evaluate.metric", self.evaluate.metric), *(("evaluate.limits", m) for m in self.evaluate.limits)]
         for key, metric in named:
             if metric and metric not in keys.metrics:
@@ -268,7 +268,7 @@ class Spec(Section):
                     f"{quote(metric)} is no metric of {self.task}.{suggestion(metric, keys.metrics)} "
                     f"The metrics are {listing(keys.metrics)}.",
                 )
-        for key in sorted({key for other in TASKS.values() for key in other.own_keys} - set(keys.own_keys)):
+        for key in sorted({key for other in TASK_KEYS.values() for key in other.own_keys} - set(keys.own_keys)):
             section, name = key.split(".")
             if name in getattr(self, section).model_fields_set:
                 raise Clash(key, f"{self.task} has no use for it. Remove it.")
@@ -289,7 +289,7 @@ class Spec(Section):
             raise Clash("data.source", "a function is asked for each day, so it needs start_date or data.window_days.")
         if self.data.function and self.airflow.ingest_tasks > 1:
             raise Clash("airflow.ingest_tasks", "several tasks would ask data.source for the same days. Remove it.")
-        others_keys = {key for keys in TASKS.values() for key in keys.own_keys} - set(TASKS[self.task].own_keys)
+        others_keys = {key for keys in TASK_KEYS.values() for key in keys.own_keys} - set(TASK_KEYS[self.task].own_keys)
         for key in self.train.tune.ranges if self.train.tune else ():
             if key in others_keys or (self.model.function and key.startswith("model.")):
                 raise Clash("train.tune", f"this model has no {key} to tune. Remove it.")

@@ -17,7 +17,7 @@ class TaskKeys:
 _DENSE_LAYERS = ("model.hidden", "model.dropout")
 _BACKBONE = ("model.kind", "model.backbone", "model.pretrained")
 
-TASKS = {
+TASK_KEYS = {
     "classification": TaskKeys(
         metrics=("accuracy", "auc", "pr_auc", "f1", "precision", "recall", "log_loss"),
         label_type="category",

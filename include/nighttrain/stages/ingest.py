@@ -10,7 +10,7 @@ from nighttrain.data.schema import Column, Schema
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
-from nighttrain.spec.tasks import TASKS
+from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.store import Store
 from nighttrain.validation.schema_file import load_reviewed
 
@@ -22,7 +22,7 @@ def ingest(spec: Spec, store: Store, data_date: date, baseline: Release | None) 
 
 def expectations(spec: Spec, baseline: Release | None) -> Expected:
     reviewed = load_reviewed(spec)
-    expected = Expected(TASKS[spec.task].label_type, reviewed.as_schema() if reviewed else None)
+    expected = Expected(TASK_KEYS[spec.task].label_type, reviewed.as_schema() if reviewed else None)
     if baseline is None:
         return expected
     signature = baseline.manifest.model.signature

@@ -13,7 +13,7 @@ from nighttrain.data.examples import Examples, ExamplesSummary
 from nighttrain.data.labels import in_natural_order
 from nighttrain.data.schema import ColumnType, Schema
 from nighttrain.spec import Spec
-from nighttrain.spec.tasks import TASKS
+from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.store import Record
 from nighttrain.tasks.details import Detail
 from nighttrain.tasks.inputs import Feed, Input, inputs_for
@@ -98,7 +98,7 @@ class Task(Record):
 
     @property
     def label_type(self) -> ColumnType:
-        return TASKS[self.kind].label_type
+        return TASK_KEYS[self.kind].label_type
 
     @property
     def picture_shape(self) -> tuple[int, ...]:

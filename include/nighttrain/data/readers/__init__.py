@@ -8,10 +8,10 @@ from nighttrain.data.readers.base import Batch, Source, Unread
 from nighttrain.data.readers.delimited import Delimited
 from nighttrain.data.readers.excel import Workbook
 from nighttrain.data.readers.idx import Idx
-from nighttrain.data.readers.image_files import Table
 from nighttrain.data.readers.json_lines import JsonLines
 from nighttrain.data.readers.parquet import Parquet
 from nighttrain.data.readers.streams import open_bytes
+from nighttrain.data.readers.table import Table
 from nighttrain.data.readers.tfrecords import TfRecords
 from nighttrain.data.records.framing import starts_a_record
 from nighttrain.spec.data import Reading
