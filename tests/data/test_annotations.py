@@ -215,7 +215,7 @@ def test_init_check_and_preview_understand_a_folder_with_annotations(project):
     project.spec_path.unlink()
     assert command("init", project.folder / "scenes", "--output", project.spec_path).status == 0
     assert project.spec.task == "detection"
-    assert "40 rows" in project("check").out
+    assert "40 images" in project("check").out
 
 
 def test_stray_text_files_do_not_turn_class_folders_into_annotated_images(project):
