@@ -24,6 +24,8 @@ BEFORE, TONIGHT, LARGE = "2025-01-01", "2025-01-02", "2025-01-03"
 ROWS = {BEFORE: 50_000, TONIGHT: 200_000, LARGE: 2_000_000}
 STAGES = ("ingest", "validate", "train", "evaluate", "export", "push")
 ROUNDS = 3
+OUR_DEFAULTS = ("--set", "model={hidden: [64, 32]}")
+"""With dropout, and 64 more inputs for each number than TFX's model has."""
 
 
 def expect(result: dict, outcome: str = "pushed") -> None:
@@ -70,6 +72,8 @@ def compare(folder: Path, ours: Installed, theirs: Installed) -> None:
 
     again = median([nighttrain_night(ours.python, folder, TONIGHT, store) for store in stores], "unchanged")
     large = median([nighttrain_night(ours.python, folder, LARGE, copy_of(before, "large"))])
+    nighttrain_night(ours.python, folder, BEFORE, folder / "wider", *OUR_DEFAULTS)
+    wider = median([nighttrain_night(ours.python, folder, TONIGHT, folder / "wider", *OUR_DEFAULTS)])
     result, seconds = airflow_night(folder, TONIGHT, copy_of(before, "airflow"))
     expect(result)
     growth = f"{large.seconds / night.seconds:.1f} times the time, {large.peak_gb / night.peak_gb:.2f} times the memory"
@@ -77,6 +81,12 @@ def compare(folder: Path, ours: Installed, theirs: Installed) -> None:
         ["Nighttrain", "seconds", "peak GB", ""],
         [
             ("the same run again", again.seconds, again.peak_gb, ""),
+            (
+                "with its default inputs",
+                wider.seconds,
+                wider.peak_gb,
+                f"{tfx.seconds / wider.seconds:.1f} times as fast",
+            ),
             ("2 million rows", large.seconds, large.peak_gb, growth),
             ("as a DAG run", seconds, "", f"{tfx.seconds / seconds:.1f} times as fast as TFX without Airflow"),
         ],

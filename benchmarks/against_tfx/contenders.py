@@ -40,8 +40,8 @@ def tfx_night(python: Path, folder: Path, day: str) -> Measured:
     return measure([python, HERE / "tfx_run.py", folder / "tables" / day, folder / "tfx"], env=_environment())
 
 
-def nighttrain_night(python: Path, folder: Path, day: str, store: Path) -> Measured:
-    arguments = ["run", folder / SPEC, "--date", day, "--store", store, "--json"]
+def nighttrain_night(python: Path, folder: Path, day: str, store: Path, *options: str) -> Measured:
+    arguments = ["run", folder / SPEC, "--date", day, "--store", store, "--json", *options]
     return measure([python.with_name("nighttrain"), *arguments], env=_environment())
 
 

@@ -84,7 +84,10 @@ def test_the_specs_in_the_manual_load(project):
 def test_each_call_of_the_command_in_the_manual_parses():
     calls = [line for page in PAGES for block in blocks(page, "sh") for line in commands(block)]
     for _, name, *arguments in (shlex.split(c, comments=True) for c in calls if c.startswith("nighttrain ")):
-        get_command(app).commands[name].make_context(name, arguments)
+        if name.startswith("--"):
+            assert any(name in option.opts for option in get_command(app).params)
+        else:
+            get_command(app).commands[name].make_context(name, arguments)
 
 
 def test_each_python_example_is_taken_up_by_a_test():

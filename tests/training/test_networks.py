@@ -10,8 +10,9 @@ import pytest
 import tensorflow as tf
 from safetensors.numpy import save_file
 
+from nighttrain.tasks.model_files import FRONT
 from nighttrain.tasks.models.image import ImageFront
-from tests.project import summary_of, text
+from tests.project import customers, summary_of, text
 
 
 def test_augmentation_varies_with_the_seed_and_only_with_it():
@@ -98,3 +99,13 @@ def test_several_devices_train_one_model(project, kind):
     assert done.returncode == 0, done.stderr
     assert "Training on 2 devices" in done.stderr
     assert json.loads(done.stdout)["metrics"]["tflite"]["accuracy"] > 0.85
+
+
+def test_the_spec_can_say_among_how_many_quantiles_a_number_is_placed(project):
+    def edges(quantiles):
+        project.write_spec(model={"hidden": [8], "quantiles": quantiles})
+        folder = Path(project("run", "--until", "train", "--json").json["stages"]["train"]["path"])
+        return {len(number["edges"]) for number in json.loads((folder / FRONT).read_text())["numbers"]}
+
+    project.write("data.csv", customers())
+    assert (edges(0), edges(4)) == ({0}, {5})

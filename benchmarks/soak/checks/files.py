@@ -24,6 +24,7 @@ _READERS: dict[str, type[Document]] = {
     "survey/*/*/summary.json": Survey,
     "partition/*/*/summary.json": Partition,
     "ingest/*/*/summary.json": ExamplesSummary,
+    "advice/*/*/summary.json": Findings,
     "validate/*/*/summary.json": Findings,
     "train/*/*/summary.json": ModelSummary,
     "evaluate/*/*/summary.json": Evaluation,

@@ -8,7 +8,7 @@ import typer
 from nighttrain.cli import console
 from nighttrain.cli.options import Day, Json, Overrides, SpecPath, StoreOption, open_pipeline
 from nighttrain.errors import NighttrainError, SpecError
-from nighttrain.pipeline import stages_to_run, user_name, warm_up
+from nighttrain.pipeline import user_name
 from nighttrain.spec import parse_overrides
 from nighttrain.spec.dates import data_date
 
@@ -26,7 +26,6 @@ def run(
     """Run a pipeline once: ingest, validate, train, evaluate, export, push and report."""
     spec, store = open_pipeline(spec_path, store_path, overrides)
     date = data_date(spec, day)
-    warm_up(spec, stages_to_run(spec, until=until))  # Ahead of our own imports, which take half a second.
 
     from nighttrain.pipeline.approval import approve_run
     from nighttrain.pipeline.preflight import check_setup, check_stage

@@ -6,7 +6,6 @@ from itertools import groupby
 from os.path import commonprefix
 from pathlib import Path
 
-from nighttrain.errors import SpecError, quote
 from nighttrain.spec import Spec
 from nighttrain.spec.data import DATE_MARK, DEFAULT_DATE_MARK
 from nighttrain.spec.dates import Window
@@ -52,13 +51,7 @@ def day_of(match: re.Match[str]) -> date | None:
 def on_disk(spec: Spec, pattern: str, window: Window = Window()) -> Path:  # noqa: B008 - it is frozen
     """A path of the spec. Of a bucket, what it matches within the window is first brought into the local cache."""
     if not in_bucket(pattern):
-        try:
-            return spec.resolve(pattern)
-        except RuntimeError:
-            raise SpecError(
-                f"{spec.file.name}: {quote(pattern, 200)} starts at a home folder that this machine does not have. "
-                "Give the full path, or start with ./ if ~ is part of a name."
-            ) from None
+        return spec.resolve(pattern)
     found = _InBucket(pattern)
 
     def wanted(name: str) -> bool:

@@ -24,7 +24,7 @@ from nighttrain.tasks.signature import ModelSummary, Signature
 Runner = Callable[[Feed], Outputs]
 
 _KEPT_BYTES = 500_000_000
-_CELLS_IN_BATCH = 20_000  # A model widens each to dozens of values, and is fastest while those fit in the CPU's cache.
+_CELLS_IN_BATCH = 70_000  # A model widens each to dozens of values, and slows down once those leave the CPU's cache.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from nighttrain.errors import DataError, StageError
-from nighttrain.lite.metadata import BUFFER_NAME, RUNTIME_NAME, read_label_files, read_metadata
+from nighttrain.lite.metadata import BUFFER_NAME, RUNTIME_NAME, read_labels, read_metadata
 from nighttrain.lite.runtime import LiteModel
 from nighttrain.store import Record
 from nighttrain.tasks.foreign import Tensor
@@ -117,7 +117,7 @@ def _describe(content: bytes) -> Inspection:
         quantization=_quantization(types),
         min_runtime=entries.get(RUNTIME_NAME, b"").rstrip(b"\0").decode(errors="replace") or None,
         metadata=read_metadata(entries[BUFFER_NAME]) if BUFFER_NAME in entries else None,
-        labels=next(iter(read_label_files(content).values()), None),
+        labels=read_labels(content),
     )
 
 

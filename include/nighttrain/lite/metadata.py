@@ -74,12 +74,13 @@ def read_metadata(buffer: bytes) -> dict[str, str | None]:
     return {name: root.String(root.Pos + at).decode(errors="replace") if at else None for name, at in offsets.items()}
 
 
-def read_label_files(content: bytes) -> dict[str, list[str]]:
+def read_labels(content: bytes) -> list[str] | None:
+    """The lines of the first text file."""
     if not zipfile.is_zipfile(io.BytesIO(content)):
-        return {}
+        return None
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         texts = [m for m in archive.infolist() if m.filename.endswith(".txt") and m.file_size <= _LARGEST_LABEL_FILE]
-        return {m.filename: archive.read(m).decode(errors="replace").splitlines() for m in texts[:20]}
+        return archive.read(texts[0]).decode(errors="replace").splitlines() if texts else None
 
 
 def _describe(name: str, model: ModelSummary, inputs: Sequence[str], outputs: Sequence[str]) -> bytes:

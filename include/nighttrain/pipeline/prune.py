@@ -17,7 +17,7 @@ LIVE_FOR = timedelta(days=14)
 # Where each stage writes. While a run is in a stage, nothing there can be told to be unused.
 _WORKPLACES = {
     "ingest": [f"artifacts/{kind}" for kind in ("calendar", "survey", "partition", "ingest")],
-    "validate": ["artifacts/validate"],
+    "validate": ["artifacts/advice", "artifacts/validate"],
     "train": ["artifacts/train", CHECKPOINTS, TENSORBOARD, JOBS],
     "evaluate": ["artifacts/evaluate"],
     "export": ["artifacts/export"],

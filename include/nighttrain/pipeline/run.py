@@ -95,7 +95,8 @@ class Run:
         """Up to a stage that says no, or the one asked for. The report is a call of its own."""
         stages = stages_to_run(spec, first, self.record.until)
         for done, stage in enumerate(stages):
-            warm_up(spec, stages[done:])
+            if not self._seems_a_repeat():
+                warm_up(spec, stages[done:])
             if self.complete(spec, stage).outcome not in (None, "pushed"):
                 return
 
@@ -195,6 +196,11 @@ class Run:
         )
         report(self.store, key, result, Summaries(**summaries), add_night(self.store, self.record))
         return result
+
+    def _seems_a_repeat(self) -> bool:
+        """Its date has been released, and nothing shows that the data has changed. It may then need no worker."""
+        baseline, ingest = self.record.baseline, self.record.steps.get("ingest")
+        return bool(baseline and baseline.data_date == self.record.data_date and (ingest is None or ingest.cached))
 
     def _save(self, record: RunRecord) -> None:
         self.record = record

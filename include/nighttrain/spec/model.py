@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from nighttrain.errors import listing, quote, suggestion
+from nighttrain.errors import SpecError, listing, quote, suggestion
 from nighttrain.spec.cloud import Cloud, Vertex
 from nighttrain.spec.data import Data
 from nighttrain.spec.operations import Airflow, Report
@@ -47,6 +47,9 @@ class Model(Section):
     """The widths of the dense layers before the head. Default: by the kind."""
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     """The share of units that training drops. Default: by the kind."""
+    quantiles: Annotated[int, Field(ge=0, le=256)] | None = None
+    """In a table, among how many quantiles each number is placed. 0 gives a smaller, faster model that finds
+    thresholds less well. Default: up to 64, by the data."""
     backbone: Text | None = None
     """A Hugging Face name, or a folder with `model.safetensors`. Default: `timm/resnet18.a1_in1k`."""
     pretrained: bool = True
@@ -218,7 +221,13 @@ class Spec(Section):
 
     def resolve(self, path: str) -> Path:
         """A path of the spec: a relative one starts at the spec's folder."""
-        return self.file.parent / Path(path).expanduser()
+        try:
+            return self.file.parent / Path(path).expanduser()
+        except RuntimeError:
+            raise SpecError(
+                f"{self.file.name}: {quote(path, 200)} starts at a home folder that this machine does not have. "
+                "Give the full path, or start with ./ if ~ is part of a name."
+            ) from None
 
     def locate(self, path: str) -> str:
         """The same for a path that may be in a bucket."""

@@ -14,7 +14,7 @@ class TaskKeys:
     """Refused for every task that does not list them."""
 
 
-_DENSE_LAYERS = ("model.hidden", "model.dropout")
+_DENSE_LAYERS = ("model.hidden", "model.dropout", "model.quantiles")
 _BACKBONE = ("model.kind", "model.backbone", "model.pretrained")
 
 TASK_KEYS = {

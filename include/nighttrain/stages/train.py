@@ -54,9 +54,12 @@ class Training:
 
 def train(spec: Spec, examples: Examples, data_date: date, baseline: Release | None) -> Model:
     """Fit the preprocessing and the network on the training rows, and keep the epoch that is best on validation."""
-    return plan_training(spec, examples, data_date, baseline).carry_out(
-        lambda job, folder: TENSORFLOW.call(job.run, folder)
-    )
+
+    def in_the_worker(job: Job, folder: Path) -> ModelSummary:
+        TENSORFLOW.preload("tensorflow")
+        return TENSORFLOW.call(job.run, folder)
+
+    return plan_training(spec, examples, data_date, baseline).carry_out(in_the_worker)
 
 
 def plan_training(

@@ -27,9 +27,18 @@ def validate(spec: Spec, examples: Examples, baseline: Release | None) -> Artifa
             *(reviewed.violations(summary, str(spec.validation.schema_file)) if reviewed else ()),
             *(schema_changes(summary, before, f"release {baseline.version}") if baseline and before else ()),
             *drifted,
-            *(Finding(kind="advice", message=message) for message in advice(examples)),
+            *_advice(examples).summary.findings,
         ]
         return Findings(findings=findings, drift=table)
 
     inputs = [REVISION, examples.fingerprint, reviewed, baseline and baseline.entry.key]
     return build_artifact(examples.store, "validate", inputs, Findings, build)
+
+
+def _advice(examples: Examples) -> Artifact[Findings]:
+    """It alone reads records, and is the same whatever the baseline. So it is stored apart."""
+
+    def build(_: Draft) -> Findings:
+        return Findings(findings=[Finding(kind="advice", message=message) for message in advice(examples)], drift=[])
+
+    return build_artifact(examples.store, "advice", [REVISION, examples.fingerprint], Findings, build)

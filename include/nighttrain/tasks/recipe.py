@@ -23,6 +23,8 @@ class Recipe(Record):
     image_shape: tuple[int, ...]
     hidden: tuple[int, ...] = ()
     dropout: float | None = None
+    quantiles: int | None = None
+    """Of each number of a table, if the spec says."""
     backbone: str | None = None
     augment: tuple[str, ...]
     epochs: int
@@ -89,11 +91,13 @@ def choose_recipe(spec: Spec, examples: ExamplesSummary, before: tuple[int, ...]
     usual_dropout = 0.3 if shape else 0.1 if min(hidden, default=0) >= 32 else 0.0
     dropout = usual_dropout if model.dropout is None else model.dropout
     recipe = Recipe.of(spec, kind, shape, epochs=epochs, steps=steps, batch_size=batch, augment=augment)
-    return recipe.model_copy(update={"hidden": hidden, "dropout": dropout})
+    return recipe.model_copy(update={"hidden": hidden, "dropout": dropout, "quantiles": model.quantiles})
 
 
 def check_keys(spec: Spec, has_images: bool) -> None:
-    """Refuse the keys for images where the data is a table."""
+    """Refuse the keys for images where the data is a table, and the other way round."""
+    if has_images and spec.model.quantiles is not None:
+        raise SpecError(f"{spec.file.name}: model.quantiles is for tables, and the data is images. Remove it.")
     kind = _kind_asked_for(spec)
     for_images = {
         f"a model of kind {kind}": kind not in (None, "mlp"),

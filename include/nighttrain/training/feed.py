@@ -27,6 +27,9 @@ log = logging.getLogger(__name__)
 MEMORY_BYTES = 250_000_000
 _BLOCKS_IN_THAT = 16
 
+# No function here branches on a tensor, and to rewrite them for that takes half a second.
+_without_autograph = tf.autograph.experimental.do_not_convert
+
 
 class Records:
     """The examples as tensors."""
@@ -66,14 +69,19 @@ class Records:
         return self.every(split, math.ceil(self.count(split) / most))
 
     def sample(self, most: int) -> Feed:
-        """Raw inputs of training rows, to fit the preprocessing on."""
-        chunks = [self.parse(chunk)[0] for chunk in self.spread("train", most)[0]]
-        return {name: np.concatenate([chunk[name].numpy() for chunk in chunks]) for name in chunks[0]}
+        """The numbers and dates of training rows, to fit the preprocessing on."""
+        inputs = [item for item in self.signature.inputs if item.type != "category"]
+        if not inputs:
+            return {}
+        features = {item.column: self._features[item.column] for item in inputs}
+        chunks = [tf.io.parse_example(chunk, features) for chunk in self.spread("train", most)[0]]
+        return {item.name: _raw(item, tf.concat([c[item.column] for c in chunks], 0)).numpy() for item in inputs}
 
 
 class Feeder:
     """Of several machines, each parses and keeps its own share of the training rows, and of each batch."""
 
+    @_without_autograph
     def __init__(
         self,
         records: Records,
@@ -100,6 +108,7 @@ class Feeder:
             blocks = math.ceil(self._count / max(self.most_in_memory // _BLOCKS_IN_THAT, 4 * self._batch_rows))
             self._kept = Blocks(_arrays(parsed, self._count, "train"), self._count, min(blocks, recipe.steps))
 
+    @_without_autograph
     def load(self, split: str, most: int) -> Rows:
         chunks, count = self.records.spread(split, most)
         return _in_memory(chunks.map(self._rows, tf.data.AUTOTUNE), count, split)
@@ -110,6 +119,7 @@ class Feeder:
         parts = self._kept.draw(0, min(most, self._count // len(self._kept)), np.random.default_rng(0))
         return tf.nest.pack_sequence_as(self._form, list(map(tf.constant, parts)))
 
+    @_without_autograph
     def dataset(self) -> tf.data.Dataset:
         """The batches of one epoch: the one that `epoch` holds when the iteration starts."""
         recipe, kept = self._recipe, self._kept

@@ -55,7 +55,7 @@ def fit_front(records: Records, recipe: Recipe) -> Front:
     if front := records.head.front(signature, recipe):
         return front
     sample = records.sample(min(_FITTED_ON_ROWS, 20_000_000 // len(signature.inputs)))
-    return TableFront.fit(signature, sample, records.examples.summary.train)
+    return TableFront.fit(signature, sample, records.examples.summary.train, recipe.quantiles)
 
 
 def compiled_loop(network: Network, recipe: Recipe, machines: Machines) -> Loop:

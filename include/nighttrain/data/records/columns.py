@@ -15,7 +15,7 @@ from nighttrain.data.records.encode import FLOAT_LIST, INT64_LIST, list_kind, na
 from nighttrain.data.records.framing import binary_array, own_records
 from nighttrain.data.schema import Column
 
-_BATCH_BYTES = 16_000_000
+_BATCH_BYTES = 4_000_000
 
 
 def read_rows(

@@ -1,8 +1,7 @@
 """The TFRecord container: each record is its length, that length's checksum, its bytes and their checksum."""
 
 import struct
-from collections.abc import Iterable, Iterator
-from itertools import cycle
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 from nighttrain.data import limits
 from nighttrain.store.documents import Damaged
 
-_HEAD = struct.Struct("<QI")
+_HEAD, _SIZE = struct.Struct("<QI"), struct.Struct("<Q")
 _MASK_DELTA = 0xA282EAD8
 
 
@@ -24,10 +23,9 @@ class BrokenRecord(Exception):
 
 def write_records(path: Path, records: pa.Array) -> None:
     """Write an array of type large_binary, one record for each value."""
-    checksums = np.fromiter(map(google_crc32c.value, records.to_numpy(zero_copy_only=False)), "<u4", len(records))
     sizes, index = np.unique(np.diff(contents(records)[1]), return_inverse=True)
-    heads = pa.array([_HEAD.pack(size, _checksum(struct.pack("<Q", size))) for size in sizes.tolist()], records.type)
-    tails = (((checksums >> 15) | (checksums << 17)) + np.uint32(_MASK_DELTA)).view(np.uint8).reshape(-1, 4)
+    heads = pa.array([_HEAD.pack(size, _checksum(_SIZE.pack(size))) for size in sizes.tolist()], records.type)
+    tails = _tails(records.to_numpy(zero_copy_only=False))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(contents(joined(heads.take(index), records, rows_as_binary(tails)))[0])
 
@@ -49,18 +47,33 @@ def read_records(file: IO[bytes]) -> Iterator[bytes]:
 
 def own_records(shards: Iterable[Path], step: int) -> Iterator[bytes]:
     """Every `step`th record of the files that ingest wrote. Only those are checked."""
-    turns = cycle(range(step))
+    passed = 0
     for shard in shards:
-        content, end = shard.read_bytes(), 0
-        while (start := end + _HEAD.size) < len(content):
-            end = start + _HEAD.unpack_from(content, end)[0] + 4
-            if next(turns) == 0:
-                record = content[start : end - 4]
-                if int.from_bytes(content[end - 4 : end], "little") != _checksum(record):
-                    raise _damaged(shard)
-                yield record
-        if end != len(content):
+        content = shard.read_bytes()
+        bounds = _bounds(content)
+        if bounds[-1] != len(content):
             raise _damaged(shard)
+        chosen = slice(-passed % step, None, step)
+        starts, ends = bounds[:-1][chosen] + _HEAD.size, bounds[1:][chosen] - 4
+        records = [content[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+        if (np.frombuffer(content, np.uint8)[ends[:, None] + np.arange(4)] != _tails(records)).any():
+            raise _damaged(shard)
+        yield from records
+        passed += len(bounds) - 1
+
+
+def _bounds(content: bytes) -> np.ndarray:
+    """Where each record's frame starts, and where the last ends."""
+    bounds, at, last, size_at = [0], 0, len(content) - _HEAD.size, _SIZE.unpack_from
+    while at < last:
+        bounds.append(at := at + size_at(content, at)[0] + _HEAD.size + 4)
+    return np.array(bounds)
+
+
+def _tails(records: Collection[bytes]) -> np.ndarray:
+    """The four bytes that follow each record."""
+    checksums = np.fromiter(map(google_crc32c.value, records), "<u4", len(records))
+    return (((checksums >> 15) | (checksums << 17)) + np.uint32(_MASK_DELTA)).view(np.uint8).reshape(-1, 4)
 
 
 def _damaged(shard: Path) -> Damaged:

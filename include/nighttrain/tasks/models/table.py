@@ -71,25 +71,24 @@ class TableFront(Front):
     clock_changes: list[tuple[int, int]]
 
     @classmethod
-    def fit(cls, signature: Signature, sample: Feed, statistics: Statistics) -> Self:
-        quantities = sum(item.type != "category" for item in signature.inputs)
-        bins = min(max(32, statistics.rows // 400), statistics.rows // 200, 64, _ALL_RAMPS // max(quantities, 1))
-        bins = bins if statistics.rows >= 1000 else 0
+    def fit(cls, signature: Signature, sample: Feed, statistics: Statistics, bins: int | None = None) -> Self:
+        if bins is None:
+            bins = _usual_bins(statistics.rows, sum(item.type != "category" for item in signature.inputs))
         least = 5 if statistics.rows >= 200 else 2
         numbers, vocabularies, moments = [], {}, []
         for item in signature.inputs:
-            values = sample[item.name]
             if item.type == "category":
                 counts = statistics.columns[item.column].categories
                 vocabularies[item.name] = ("", *sorted(value for value, count in counts.items() if count >= least))
             elif item.type == "date":
+                values = sample[item.name]
                 known = values != MISSING_DATE
                 origin = int(np.median(values[known])) if known.any() else 0
                 days = np.where(known, (np.where(known, values, origin) - origin) / _DAY, np.nan)
                 numbers.append(Number.fit(item.name, days, bins, origin))
                 moments += [origin, int(values[known].max(initial=origin)), int(values[known].min(initial=origin))]
             else:
-                numbers.append(Number.fit(item.name, values, bins))
+                numbers.append(Number.fit(item.name, sample[item.name], bins))
         first, last = (int(np.clip(f(moments, default=0), 0, 100 * _YEAR)) for f in (min, max))
         changes = clock_changes(signature.timezone, first - _YEAR, last + 10 * _YEAR) if moments else []
         return cls(numbers=tuple(numbers), vocabularies=vocabularies, clock_changes=changes)
@@ -137,6 +136,10 @@ class TableFront(Front):
     def _sizes(self) -> list[int]:
         dates = sum(number.origin is not None for number in self.numbers)
         return [*(len(values) + 1 for values in self.vocabularies.values()), *[size + 1 for size in PART_SIZES] * dates]
+
+
+def _usual_bins(rows: int, quantities: int) -> int:
+    return min(max(32, rows // 400), rows // 200, 64, _ALL_RAMPS // max(quantities, 1)) if rows >= 1000 else 0
 
 
 class _Widen(keras.layers.Layer):
