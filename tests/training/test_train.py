@@ -79,11 +79,28 @@ def test_early_stopping_keeps_the_weights_of_the_best_epoch(project):
     assert np.array_equal(weights(stopped), weights(trained(project, "--set", f"train.epochs={best}")))
 
 
-def test_a_loss_that_turns_nan_fails_with_the_likely_cause(project):
+@pytest.mark.parametrize("rate", ["1e+06", "1e+30"])
+def test_a_loss_that_explodes_fails_with_the_likely_cause_whether_or_not_it_overflows(project, rate):
     project.customers()
-    result = project.run("--set", "train.learning_rate=1e30", status=1)
+    result = project.run("--set", f"train.learning_rate={rate}", status=1)
     assert result["outcome"] == "failed"
-    assert "the likely cause is the learning rate, 1e+30" in text(result)
+    assert f"the likely cause is the learning rate, {rate}" in text(result)
+
+
+def test_a_warm_start_stores_as_many_row_ids_as_the_window_has_and_never_scores_on_a_forgotten_row(project):
+    for day in range(1, 7):
+        project.write(f"days/2024-03-0{day}.csv", customers(400, seed=day))
+    data = {"source": "days/{date}.csv", "window_days": 3}
+    project.write_spec(data, train={"epochs": 2, "warm_start": True}, evaluate={"tolerance": 0.2})
+    for day in range(3, 7):
+        result = project.run("--date", f"2024-03-0{day}")
+        assert result["outcome"] == "pushed"
+        ids = np.load(Path(result["release"]["path"]) / "training/row_ids.npy")
+        assert 1000 < len(ids) <= 1200
+    wider = ("data.window_days=6", "data.split.test=0.5", "train.warm_start=false")
+    result = project.run("--date", "2024-03-06", "--until", "evaluate", *(f"--set={key}" for key in wider))
+    compared = summary_of(result, "evaluate")["verdict"]["checks"][0]["comparison"]["rows"]
+    assert compared == 1200 - len(ids)
 
 
 def test_a_warm_start_happens_only_when_asked_and_is_not_repeated_on_the_same_data(released):

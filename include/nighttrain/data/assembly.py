@@ -119,8 +119,8 @@ def _notes(pieces: Sequence[tuple[Piece, Survey]]) -> list[str]:
 def _check_skipped(spec: Spec, parts: Parts) -> list[str]:
     """The newest day is held to the limit on its own, so that the days before cannot dilute it."""
     rows = _rows(parts)
-    stray = sum(piece.stray_rows for piece, _ in parts)
-    _check_share(spec, "", [(part, part.summary.skipped) for _, part in parts], sum(rows[s] for s in SPLITS), stray)
+    excused = sum(piece.stray_rows + part.summary.refused for piece, part in parts)
+    _check_share(spec, "", [(part, part.summary.skipped) for _, part in parts], sum(rows[s] for s in SPLITS), excused)
     if newest := max((day for piece, _ in parts for day in piece.days), default=None):
         tonight = [part for piece, part in parts if newest in piece.days]
         used = sum(part.summary.recent.get(newest, Statistics()).rows for part in tonight)

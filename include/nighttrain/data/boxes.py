@@ -7,7 +7,7 @@ The edges are left, top, right and bottom, in pixels of the upright image. `true
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple, Self
 
 import pyarrow as pa
@@ -51,9 +51,12 @@ def class_names(cells: pa.Array) -> pa.Array:
     return pa.array([box.name for image in parse_cells(cells) for box in image.boxes], pa.string())
 
 
-def renamed(cells: pa.Array, names: Mapping[str, str]) -> pa.Array:
+def relabelled(cells: pa.Array, names: Mapping[str, str], left_out: Container[str]) -> pa.Array:
+    """Rename the boxes' classes, and then remove the boxes of some classes."""
+
     def rename(image: Marked) -> Marked:
-        return image._replace(boxes=[box._replace(name=names.get(box.name, box.name)) for box in image.boxes])
+        boxes = [box._replace(name=names.get(box.name, box.name)) for box in image.boxes]
+        return image._replace(boxes=[box for box in boxes if box.name not in left_out])
 
     return pa.array([rename(image).to_cell() for image in parse_cells(cells)], pa.string())
 

@@ -17,6 +17,7 @@ from nighttrain.data.sources import Located, locate
 from nighttrain.data.spellings import choose_spelling
 from nighttrain.data.splits import Assignment
 from nighttrain.data.survey import Calendar, DayFilter, Survey, read_calendar, survey
+from nighttrain.data.unchanged import Snapshot, SourceChanged
 from nighttrain.errors import DataError, quote
 from nighttrain.spec import Spec
 from nighttrain.spec.data import Reading
@@ -25,7 +26,7 @@ from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
 
 D = TypeVar("D", bound=Document)
 
-REVISION = 1
+REVISION = 2
 """Raise it when the same files and settings would give other records or statistics than before."""
 
 
@@ -34,13 +35,17 @@ class Piece:
     """A source, with what has been found out about it so far."""
 
     located: Located
-    digest: str
+    snapshot: Snapshot
     days: Sequence[date] = ()
     day_filter: DayFilter | None = None
     stray_rows: int = 0
     """Rows without a date, if they are few beside the source's whole past. They do not count against one window."""
     preparation: str = ""
     """A digest of what `data.prepare` does to it."""
+
+    @property
+    def digest(self) -> str:
+        return self.snapshot.digest
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Ingestion:
     def plan(self, first: slice = slice(0)) -> tuple[Plan, list[tuple[Piece, Survey]]]:
         """Of several processes, each looks at other sources `first`, and then finds the rest already stored."""
         pieces = [
-            Piece(located, located.source.digest(), [located.day] if located.day else [])
+            Piece(located, Snapshot.of(located.source), [located.day] if located.day else [])
             for located in locate(self.spec, self.window, self.store)
         ]
         empty = [piece for piece in pieces if piece.digest == _NO_BYTES and not piece.located.fixed]
@@ -161,26 +166,38 @@ class Ingestion:
 
     def _partition(self, piece: Piece, found: Survey, writer: PartitionWriter) -> Artifact[Partition]:
         parser, images = writer.parser, found.evidence(IMAGE)
+        source = piece.located.source
+        linked = source.linked_digest() if images and images.images else None
         inputs = [
             self._identity(piece),
-            piece.located.source.linked_digest() if images and images.images else None,
+            linked,
+            parser.refused_classes,
             [writer.schema, parser.spellings, parser.renamed_labels, self.spec.data.split.key, self.spec.file.name],
             [writer.assignment, writer.day_filter, writer.day],
         ]
 
         def write(draft: Draft) -> Partition:
-            return writer.write(draft.folder, found.rows)
+            partition = writer.write(draft.folder, found.rows)
+            if linked and source.linked_digest() != linked:
+                raise SourceChanged.of(f"An image that {source.name} names")
+            return partition.model_copy(update={"linked_digest": linked})
 
-        return self._build("partition", inputs, Partition, write)
+        return self._build("partition", piece, inputs, Partition, write)
 
     def _stored(self, kind: str, piece: Piece, inputs: object, summary: type[D], make: Callable[[], D]) -> D:
         if self.store is None:
             return make()
-        return self._build(kind, [self._identity(piece), inputs], summary, lambda _: make()).summary
+        return self._build(kind, piece, [self._identity(piece), inputs], summary, lambda _: make()).summary
 
-    def _build(self, kind: str, inputs: object, summary: type[D], build: Callable[[Draft], D]) -> Artifact[D]:
+    def _build(
+        self, kind: str, piece: Piece, inputs: object, summary: type[D], build: Callable[[Draft], D]
+    ) -> Artifact[D]:
+        def build_from_unchanged(draft: Draft) -> D:
+            with piece.snapshot.unchanged():
+                return build(draft)
+
         assert self.store
-        artifact = build_artifact(self.store, kind, inputs, summary, build)
+        artifact = build_artifact(self.store, kind, inputs, summary, build_from_unchanged)
         self.used.append(artifact.key)
         return artifact
 

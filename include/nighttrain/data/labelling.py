@@ -1,17 +1,20 @@
 """Which column is the run's label, and which of its spellings are one class."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from statistics import median_high
 
 from nighttrain.data import limits
 from nighttrain.data.evidence import Evidence
-from nighttrain.data.labels import merge_spellings
+from nighttrain.data.labels import is_among, merge_spellings
 from nighttrain.data.readers import Source
 from nighttrain.data.schema import fold
 from nighttrain.data.survey import Survey
-from nighttrain.errors import DataError, SpecError, counted, quote
+from nighttrain.errors import DataError, SpecError, counted, listing, quote
 from nighttrain.spec import Spec
 from nighttrain.spec.tasks import TASK_KEYS
+
+_FEWEST_ROWS_OF_A_CLASS = 5
 
 
 def label_name(spec: Spec, source: Source) -> str:
@@ -51,3 +54,39 @@ def merge_labels(
         pairs = ", ".join(f"{quote(old)} as {quote(new)}" for old, new in sorted(renamed.items())[:6])
         warnings.append(f"Labels that differ only by case, spaces or a final full stop are one class: read {pairs}.")
     return renamed
+
+
+def refused_classes(
+    spec: Spec,
+    surveyed: Sequence[tuple[Source, Survey]],
+    renamed: Mapping[str, str],
+    known: Sequence[str],
+    warnings: list[str],
+) -> dict[str, str]:
+    """The labels that the model gets no class for, each with the reason.
+
+    A class stays in all later releases, so a handful of rows must not found one: they are usually a typing slip or a
+    file that was cut short. That does not hold for data in which most classes are that small.
+    """
+    counts: Counter[str] = Counter()
+    for _, survey in surveyed:
+        for spelling, count in survey.labels.items():
+            counts[renamed.get(spelling, spelling)] += count
+    refused = {name: "is in data.retired_classes" for name in counts if is_among(name, spec.data.retired_classes)}
+    if refused:
+        total = sum(counts.pop(name) for name in refused)
+        warnings.append(f"Left out {counted(total, 'label')} of the retired class {listing(sorted(refused))}.")
+
+    usual = median_high(counts.values() or [0])
+    rare = sorted(
+        name
+        for name, count in counts.most_common()[2:]
+        if count < _FEWEST_ROWS_OF_A_CLASS and count <= usual / 10 and not is_among(name, known)
+    )
+    if rare:
+        warnings.append(
+            f"The label {listing(rare)} occurs fewer than {_FEWEST_ROWS_OF_A_CLASS} times, so it was left out rather "
+            "than made a class. Correct it if it is a slip. To keep it, add rows, or list it among the label's values "
+            "in validate.schema."
+        )
+    return refused | dict.fromkeys(rare, f"occurs fewer than {_FEWEST_ROWS_OF_A_CLASS} times, too few for a class")

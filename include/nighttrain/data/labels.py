@@ -11,6 +11,10 @@ def class_key(name: str) -> str:
     return fold(name).removesuffix(".").rstrip() or name
 
 
+def is_among(name: str, names: Iterable[str]) -> bool:
+    return class_key(name) in map(class_key, names)
+
+
 def merge_spellings(counts: Mapping[str, int], known: Sequence[str]) -> dict[str, str]:
     """Each spelling that is not its class's name, with that name: a known one, else the commonest without a stop."""
     names = {class_key(name): name for name in known}

@@ -47,11 +47,16 @@ class Partition(Document):
     rows: dict[str, int]
     skipped: Skipped
     skipped_on_last_day: Skipped
+    """Without the refused rows."""
+    refused: int = 0
+    """The skipped rows whose class is left out on purpose."""
     remarks: dict[str, Skipped] = {}
     """On parts of rows, by kind."""
     parts_left_out: Skipped = Skipped()
     unkeyed: int
     """Rows in which `data.split.key` found nothing."""
+    linked_digest: str | None = None
+    """A digest of the image files that the rows name, if they name any."""
     classes: dict[str, int]
     train: Statistics
     recent: dict[date, Statistics]
@@ -82,6 +87,7 @@ class PartitionWriter:
             rows={split: tally.rows[split] for split in SPLITS},
             skipped=tally.skipped,
             skipped_on_last_day=tally.skipped_on_last_day,
+            refused=tally.refused,
             remarks=tally.remarks,
             parts_left_out=tally.parts_left_out,
             unkeyed=tally.unkeyed,
@@ -122,7 +128,10 @@ class PartitionWriter:
             tally.parts_left_out = tally.parts_left_out.plus([remark.message] if remark.left_out else [])
         if self.last_day:
             last = [why for row, why in sorted(parsed.problems.items()) if days[row] == self.last_day.toordinal()]
-            tally.skipped_on_last_day = tally.skipped_on_last_day.plus(messages if self.day else last)
+            on_purpose = {parsed.problems[row] for row in parsed.refused}
+            faults = [why for why in (messages if self.day else last) if why not in on_purpose]
+            tally.skipped_on_last_day = tally.skipped_on_last_day.plus(faults)
+        tally.refused += len(parsed.refused)
         rows = pa.record_batch(columns | {_ID: ids, _KEY: keys, _DAY: days})
         return rows.filter(parsed.usable) if parsed.problems else rows
 
@@ -169,7 +178,7 @@ class _Tally:
         self.classes: Counter[str] = Counter()
         self.skipped = self.skipped_on_last_day = self.parts_left_out = Skipped()
         self.remarks: dict[str, Skipped] = {}
-        self.unkeyed = 0
+        self.unkeyed = self.refused = 0
         self.train: list[Statistics] = []
         self.older: list[Statistics] = []
         self.recent: dict[int, list[Statistics]] = defaultdict(list)

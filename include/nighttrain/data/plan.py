@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nighttrain.data.evidence import SPELLINGS, Evidence
-from nighttrain.data.labelling import label_in_use, label_name, merge_labels
+from nighttrain.data.labelling import label_in_use, label_name, merge_labels, refused_classes
 from nighttrain.data.readers import Source
 from nighttrain.data.rows import Parser
 from nighttrain.data.schema import IMAGE, NO_LABEL, Column, ColumnType, Schema, by_folded, fold
@@ -35,6 +35,7 @@ class Plan:
     schema: Schema
     key: str | None
     renamed_labels: dict[str, str]
+    refused_classes: dict[str, str]
     warnings: list[str] = field(default_factory=list)
     raw_columns: Sequence[Column] = ()
     """Those that `data.prepare` was given."""
@@ -53,7 +54,14 @@ class Plan:
     def parser(self, survey: Survey) -> Parser:
         spellings = spellings_of(self.spec, self.schema.columns, survey, [other for _, other in self.surveyed])
         renamed = {spelling: name for spelling, name in self.renamed_labels.items() if spelling in survey.labels}
-        return Parser(self.spec, self.schema.columns, spellings, self.schema.label.name, renamed, self.key)
+        own_classes = {renamed.get(spelling, spelling) for spelling in survey.labels}
+        refused = {name: why for name, why in self.refused_classes.items() if name in own_classes}
+        return Parser(self.spec, self.schema.columns, spellings, self.schema.label.name, renamed, self.key, refused)
+
+    @property
+    def classes(self) -> set[str]:
+        labels = {self.renamed_labels.get(name, name) for _, survey in self.surveyed for name in survey.labels}
+        return labels - set(self.refused_classes)
 
 
 def make_plan(spec: Spec, surveyed: Surveyed, expected: Expected) -> Plan:
@@ -106,7 +114,9 @@ def make_plan(spec: Spec, surveyed: Surveyed, expected: Expected) -> Plan:
         carried=tuple(map(column, sorted(carried))),
     )
     renamed = merge_labels(schema.label.name, surveyed, expected.classes, warnings) if labels else {}
-    return Plan(spec, surveyed, schema, key, renamed, warnings)
+    refused = refused_classes(spec, surveyed, renamed, expected.classes, warnings) if labels else {}
+    warnings += _cut_files(surveyed)
+    return Plan(spec, surveyed, schema, key, renamed, refused, warnings)
 
 
 def pooled(parts: Sequence[Evidence | None]) -> Evidence:
@@ -129,6 +139,15 @@ def spellings_of(spec: Spec, columns: Sequence[Column], survey: Survey, run: Seq
         return choose_spelling(column.name, column.type, own, neighbours, spec.data, survey.point_is_doubtful)
 
     return {column.name: spelling(column) for column in columns if column.type in SPELLINGS}
+
+
+def _cut_files(surveyed: Surveyed) -> list[str]:
+    """Many programs write no line end after the last row. It is a sign of a cut only where the other files have one."""
+    ended = [source.name for source, survey in surveyed if survey.ends_with_line_end]
+    unended = [source.name for source, survey in surveyed if survey.ends_with_line_end is False]
+    if len(ended) < 2 * len(unended):
+        return []
+    return [f"{name}: it may be cut short, since it lacks the final line end that the others have." for name in unended]
 
 
 def _check_dropped(spec: Spec, first: Source, found: dict[str, str], earlier: Sequence[str]) -> list[str]:

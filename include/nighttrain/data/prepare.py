@@ -71,7 +71,7 @@ class Prepared(Source):
         import pandas as pd
 
         raw, unread = self._raw()
-        self.notes = self._source.notes
+        self.notes, self.ends_with_line_end = self._source.notes, self._source.ends_with_line_end
         with user_code.running_user_code(self._spec, self._named):
             made = user_code.load(self._named["data.prepare"])(raw.copy())
         if not isinstance(made, pd.DataFrame):

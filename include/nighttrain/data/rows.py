@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nighttrain.data.boxes import renamed
+from nighttrain.data.boxes import relabelled
 from nighttrain.data.cells.dates import dates
 from nighttrain.data.cells.numbers import numbers
 from nighttrain.data.cells.text import cell_at, per_distinct
@@ -28,6 +28,8 @@ class Parsed:
     problems: dict[int, str]
     """For each row that cannot be used, by its index, a message that starts with its place."""
     images: Inspected | None
+    refused: frozenset[int]
+    """The rows among the problems whose class is left out on purpose. They do not count against data.max_skipped."""
 
     @property
     def usable(self) -> np.ndarray:
@@ -47,6 +49,8 @@ class Parser:
     label: str | None = None
     renamed_labels: Mapping[str, str] = field(default_factory=dict)
     key: str | None = None
+    refused_classes: Mapping[str, str] = field(default_factory=dict)
+    """The labels that get no class, each with the reason."""
 
     def parse(self, source: Source, batch: Batch) -> Parsed:
         values, problems = {}, {}
@@ -63,7 +67,18 @@ class Parser:
         images = inspect_images(values[IMAGE]) if any(column.type == "image" for column in self.columns) else None
         for row, why in images.problems.items() if images else ():
             problems.setdefault(row, f"{source.place(batch.positions[row])}: {why}")
-        return Parsed(pa.record_batch(values), self._keys(batch), problems, images)
+        refused = {
+            row: f"{source.place(batch.positions[row])}: the label {quote(name)} {self.refused_classes[name]}."
+            for row, name in self._refused_labels(values)
+        }
+        return Parsed(pa.record_batch(values), self._keys(batch), problems | refused, images, frozenset(refused))
+
+    def _refused_labels(self, values: Mapping[str, pa.Array]) -> list[tuple[int, str]]:
+        if not (self.label and self.refused_classes):
+            return []
+        labels = values[self.label]
+        rows = pc.indices_nonzero(pc.is_in(labels, pa.array(list(self.refused_classes))))
+        return list(zip(rows.to_pylist(), labels.take(rows).to_pylist(), strict=True))
 
     def _values(self, column: Column, batch: Batch) -> tuple[pa.Array, np.ndarray]:
         data, cells = self.spec.data, column_of(batch, column.name)
@@ -76,7 +91,9 @@ class Parser:
         if column.type == "date":
             return dates(cells, self.spellings[column.name], self.spec.timezone, data.missing, data.date_format)
         if column.type == "boxes":
-            return renamed(cells, self.renamed_labels) if self.renamed_labels else cells, np.zeros(len(cells), bool)
+            if self.renamed_labels or self.refused_classes:
+                cells = relabelled(cells, self.renamed_labels, self.refused_classes)
+            return cells, np.zeros(len(cells), bool)
         values = cells if column.type == "image" else categories_of(self.spec, batch, column.name)
         if column.name == self.label and self.renamed_labels:
             rename = self.renamed_labels.get

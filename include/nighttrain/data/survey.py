@@ -66,6 +66,7 @@ class Survey(Document):
     notes: list[str]
     point_is_doubtful: bool
     derived: list[str] = []
+    ends_with_line_end: bool | None = None
     settled: dict[str, str]
     """Spellings that are known from elsewhere, as the date column's is from the whole file."""
 
@@ -132,6 +133,7 @@ def survey(spec: Spec, source: Source, days: DayFilter | None, count_labels: str
         rows=rows,
         notes=source.notes,
         derived=source.derived,
+        ends_with_line_end=source.ends_with_line_end,
         point_is_doubtful=source.point_is_doubtful,
         settled={fold(days.column): days.order} if days else {},
     )

@@ -1,7 +1,7 @@
 """Two models on the same rows: the difference in a metric, and its standard error."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,20 +10,32 @@ import pyarrow as pa
 
 from nighttrain.data.examples import Examples
 from nighttrain.store import Record
-from nighttrain.tasks.base import Outputs, Task, finite, take
+from nighttrain.tasks.base import Task, finite, measure, take
+from nighttrain.tasks.metric import Outputs
+
+Metrics = dict[str, float | None]
+
+# A true loss must lie this many standard errors past the limit to be caught on four nights out of five.
+_ERRORS_FOR_POWER = 0.84
+
+
+def _by_number(row: int) -> str:
+    return f"test row {row + 1}"
 
 
 @dataclass(frozen=True)
 class Rows:
     labels: pa.Array
     groups: np.ndarray
-    """Rows of one split key are not independent, and count as one in a standard error."""
+    """Rows that share a split key are not independent, so a standard error counts them as one."""
     slices: Mapping[str, np.ndarray] = field(default_factory=dict)
     examples: Examples | None = None
-    """Those whose test split they are."""
+    """The examples whose test split these rows are."""
+    describe: Callable[[int], str] = _by_number
+    """Says enough about a row for a person to find it."""
 
     def truth(self, task: Task) -> np.ndarray:
-        """Kept, since it can mean decoding every image."""
+        """The result is cached, since computing it can mean decoding every image."""
         key = task.model_dump_json()
         if key not in self._truths:
             self._truths[key] = task.truth(self.labels)
@@ -41,6 +53,14 @@ class Answers:
     outputs: Outputs
     seen: np.ndarray | None
     """The rows that the model trained on, if that is known."""
+    recorded_metrics: Metrics = field(default_factory=dict)
+    recorded_rows: int = 0
+    """For a release, what it scored when it was made, and on how many test rows."""
+
+    @property
+    def unseen(self) -> np.ndarray:
+        rows = len(next(iter(self.outputs.values())))
+        return np.ones(rows, bool) if self.seen is None else ~self.seen
 
 
 class Comparison(Record):
@@ -51,28 +71,52 @@ class Comparison(Record):
     ours: float | None = None
     theirs: float | None = None
     gain: float | None = None
-    """Above 0 where ours is better, whichever way the metric runs. None if it cannot be computed."""
+    """Positive where ours is better, whichever way the metric runs. It is None if it cannot be computed."""
     standard_error: float = 0
+    row_effect: float = 0
+    """About how far one more wrong row would move the metric."""
+
+    @property
+    def margin(self) -> float:
+        """Half of the 95% interval. Where the models agree on every row, it follows the rule of three."""
+        return math.hypot(1.96 * self.standard_error, 3 * self.row_effect)
+
+    def detectable_loss(self, errors: float, tolerance: float) -> float:
+        """The smallest true loss that a limit of so many standard errors would catch on four nights out of five.
+
+        Tonight's standard error alone would promise too much, since it is near zero whenever the two models happen to
+        agree. A model that is really worse differs on more rows, and each of those adds to the variance.
+        """
+        loss = max(tolerance, errors * self.standard_error, self.row_effect)
+        for _ in range(20):
+            standard_error = math.sqrt(max(self.standard_error**2, loss * self.row_effect))
+            loss = max(errors * standard_error, tolerance) + _ERRORS_FOR_POWER * standard_error
+        return loss
 
 
 class Pairing:
-    """The rows on which two models can fairly be compared: neither trained on them, and both know their label."""
+    """The rows on which two models can fairly be compared.
+
+    Neither model trained on them, both know their class, and their label is no extreme outlier.
+    """
 
     def __init__(self, rows: Rows, ours: Answers, theirs: Answers) -> None:
-        self._rows, self._against = rows, theirs.name
+        self.rows, self.against = rows, theirs.name
         self.task = ours.task.shared_with(theirs.task)
         self.truth = rows.truth(self.task)
         self.outputs = [self.task.narrowed(answers.outputs, answers.task) for answers in (ours, theirs)]
-        known = self.task.knows(self.truth) & ~_or_none(ours.seen, len(self.truth))
-        self.fair = known & ~_or_none(theirs.seen, len(self.truth))
-        self.seen_by_theirs = int(known.sum() - self.fair.sum())
+        usable = self.task.knows(self.truth) & ours.unseen & ~self.task.extreme_labels(self.truth)
+        self.fair = usable & theirs.unseen
+        self.seen_by_theirs = int(usable.sum() - self.fair.sum())
 
-    def compare(self, metric_name: str, slice_name: str | None = None) -> Comparison:
-        chosen = np.flatnonzero(self.fair & self._rows.slices[slice_name] if slice_name else self.fair)
-        comparison = Comparison(metric=metric_name, against=self._against, slice=slice_name, rows=len(chosen))
+    def compare(self, metric_name: str, slice_name: str | None = None, among: np.ndarray | None = None) -> Comparison:
+        """Compare on all fair rows, or only on those of a slice or of a mask."""
+        among = self.rows.slices[slice_name] if slice_name else among
+        chosen = np.flatnonzero(self.fair if among is None else self.fair & among)
+        comparison = Comparison(metric=metric_name, against=self.against, slice=slice_name, rows=len(chosen))
         metric, truth = self.task.metrics()[metric_name], self.truth[chosen]
         both = [take(outputs, chosen) for outputs in self.outputs]
-        values = [metric.value(truth, o) if len(chosen) and finite(o) else math.nan for o in both]
+        values = [metric.value(truth, outputs) if len(chosen) and finite(outputs) else math.nan for outputs in both]
         ours, theirs = (float(value) if math.isfinite(value) else None for value in values)
         if ours is None or theirs is None:
             return comparison.model_copy(update={"ours": ours, "theirs": theirs})
@@ -81,20 +125,32 @@ class Pairing:
             update={
                 "ours": ours,
                 "theirs": theirs,
-                "gain": ours - theirs if metric.higher_is_better else theirs - ours,
-                "standard_error": _standard_error(difference, self._rows.groups[chosen]),
+                "gain": metric.gain(ours, over=theirs),
+                "standard_error": standard_error(difference, self.rows.groups[chosen]),
+                "row_effect": metric.row_effect(theirs, truth),
             }
         )
 
+    def their_metrics(self) -> Metrics:
+        return measure(self.task, self.truth[self.fair], take(self.outputs[1], np.flatnonzero(self.fair)))
 
-def _standard_error(influence: np.ndarray, groups: np.ndarray) -> float:
-    """By group, but never less than by row: with few groups, the estimate by group can come out near zero."""
+    def extreme_errors(self) -> np.ndarray:
+        """The few fair rows on which either model is so far off that they swamp the standard error."""
+        extreme, chosen = np.zeros(len(self.truth), bool), np.flatnonzero(self.fair)
+        for outputs in self.outputs:
+            extreme[chosen] |= self.task.extreme_errors(self.truth[chosen], take(outputs, chosen))
+        return extreme
+
+
+def trivial_answers(task: Task, rows: Rows) -> Answers:
+    return Answers("the trivial model", task, task.trivial(len(rows.labels)), None)
+
+
+def standard_error(influence: np.ndarray, groups: np.ndarray) -> float:
+    """It is computed by group, but is never less than by row. With few groups, the estimate can come out near zero."""
 
     def of_sums(sums: np.ndarray) -> float:
         return math.sqrt(np.square(sums).sum() * len(sums) / max(len(sums) - 1, 1)) / len(influence)
 
-    return max(of_sums(influence), of_sums(np.bincount(np.unique(groups, return_inverse=True)[1], influence)))
-
-
-def _or_none(seen: np.ndarray | None, rows: int) -> np.ndarray:
-    return np.zeros(rows, bool) if seen is None else seen
+    group_numbers = np.unique(groups, return_inverse=True)[1]
+    return max(of_sums(influence), of_sums(np.bincount(group_numbers, influence)))

@@ -3,21 +3,25 @@
 import math
 from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 
-from nighttrain.errors import DataError, counted
-from nighttrain.evaluation.comparison import Answers, Comparison, Pairing, Rows
-from nighttrain.evaluation.verdict import FORCEABLE, Check, Metrics, Verdict
-from nighttrain.spec.model import Evaluate
+from nighttrain.errors import DataError, counted, listing
+from nighttrain.evaluation.comparison import Answers, Comparison, Metrics, Pairing, Rows, trivial_answers
+from nighttrain.evaluation.sentences import both_scores, capitalized, difference, named_rows, not_computable, number
+from nighttrain.evaluation.verdict import FORCEABLE, Check, CheckKind, Status, Verdict
+from nighttrain.spec.model import Evaluate, Limit
 from nighttrain.tasks.base import finite, measure, take
 
-BASELINE_ERRORS, ANCHOR_ERRORS = 2, 3
+BASELINE_ERRORS = 2
+ANCHOR_ERRORS = 3
 SMALLEST_SLICE = 30
 
 _SLICES_FALSE_ALARM = 0.02
 _ENOUGH_ROWS = 200
+# A comparison that has lost most of its rows still counts if this many are left.
+_ENOUGH_ROWS_LEFT = 1000
 
 
 @dataclass(frozen=True)
@@ -32,29 +36,50 @@ Rival = Answers | Unscorable | None
 
 
 def judge(settings: Evaluate, rows: Rows, candidate: Answers, baseline: Rival, anchor: Rival, force: bool) -> Verdict:
-    """`anchor` is None where the baseline is its own anchor."""
+    """Apply every check of the gate. `anchor` is None where the baseline is its own anchor."""
     gate = _Gate(settings, rows, candidate, force)
-    metrics = gate.alone()
-    baseline_metrics = gate.against_trivial()
-    latest = None
+    metrics = gate.check_alone()
+    baseline_metrics = gate.check_against_trivial()
+    baseline, anchor = (_if_comparable(rows, candidate, release) for release in (baseline, anchor))
+
+    oldest_comparison = None
     if isinstance(baseline, Answers):
-        latest, baseline_metrics = gate.against_baseline(baseline)
+        oldest_comparison, baseline_metrics = gate.check_against_baseline(baseline)
     elif baseline:
-        gate.add("baseline", False, f"{_capital(baseline.name)} cannot be scored on these rows: {baseline.why}.")
+        gate.add("baseline", False, f"{capitalized(baseline.name)} cannot be scored on these rows: {baseline.why}.")
     if isinstance(anchor, Answers):
-        latest = gate.against_anchor(anchor)
+        oldest_comparison = gate.check_against_anchor(anchor)
     elif anchor and isinstance(baseline, Answers):
         gate.notes.append(
-            f"{_capital(anchor.name)} was left out, since it cannot be scored on these rows: {anchor.why}."
+            f"{capitalized(anchor.name)} was left out, since it cannot be scored on these rows: {anchor.why}."
         )
-    order = ["sanity", "baseline", "slice", "anchor", "limit", "trivial"]
+
     return Verdict(
         metric=gate.metric,
-        checks=sorted(gate.checks, key=lambda check: order.index(check.kind)),
+        checks=sorted(gate.checks, key=lambda check: get_args(CheckKind).index(check.kind)),
         metrics=metrics,
         baseline_metrics=baseline_metrics,
-        beats_anchor=latest is None or (latest.gain or 0) > BASELINE_ERRORS * latest.standard_error,
+        beats_anchor=oldest_comparison is None or _is_clear_gain(oldest_comparison),
         notes=gate.notes,
+    )
+
+
+def _is_clear_gain(comparison: Comparison) -> bool:
+    return (comparison.gain or 0) > BASELINE_ERRORS * comparison.standard_error
+
+
+def _if_comparable(rows: Rows, candidate: Answers, release: Rival) -> Rival:
+    """A release that shares too few classes with the test rows is unscorable: on one class, any model is perfect."""
+    if not isinstance(release, Answers):
+        return release
+    shared = candidate.task.shared_with(release.task)
+    if shared.class_names == candidate.task.class_names or shared.can_compare(rows.truth(shared)):
+        return release
+    new = [name for name in candidate.task.class_names if name not in release.task.class_names]
+    return Unscorable(
+        release.name,
+        f"it knows the classes {listing(release.task.class_names)} and not {listing(new)}, which leaves too few "
+        "classes to compare on. A class may have been renamed",
     )
 
 
@@ -71,20 +96,65 @@ class _Gate:
     def metric(self) -> str:
         return self.settings.metric or self.candidate.task.default_metric
 
-    def add(
-        self,
-        kind: Literal["sanity", "trivial", "limit", "baseline", "anchor", "slice"],
-        passed: bool,
-        sentence: str,
-        comparison: Comparison | None = None,
-    ) -> None:
-        forced = self.force and kind in FORCEABLE
-        status: Literal["passed", "failed", "forced"] = "passed" if passed else "forced" if forced else "failed"
+    def add(self, kind: CheckKind, passed: bool, sentence: str, comparison: Comparison | None = None) -> None:
+        status: Status = "passed"
+        if not passed:
+            status = "forced" if self.force and kind in FORCEABLE else "failed"
         self.checks.append(Check(kind=kind, status=status, sentence=sentence, comparison=comparison))
 
-    def alone(self) -> Metrics:
-        task, seen = self.candidate.task, self.candidate.seen
-        unseen = np.ones(len(self.rows.labels), bool) if seen is None else ~seen
+    def check_alone(self) -> Metrics:
+        """Apply the checks that need no other model, and return the candidate's metrics."""
+        task, chosen = self.candidate.task, self._rows_to_score()
+        truth, outputs = self.rows.truth(task)[chosen], take(self.candidate.outputs, chosen)
+        if not finite(self.candidate.outputs):
+            advice = "Lower train.learning_rate, or check the model."
+            self.add("sanity", False, f"Some of its answers are NaN or infinite. {advice}")
+        for objection in task.objections(truth, outputs, self.rows.examples):
+            self.add("sanity", False, objection)
+        metrics = measure(task, truth, outputs)
+        for name, limit in self.settings.limits.items():
+            self._check_limit(name, limit, metrics[name])
+        return metrics
+
+    def check_against_trivial(self) -> Metrics:
+        task = self.candidate.task
+        pairing = Pairing(self.rows, self.candidate, trivial_answers(task, self.rows))
+        comparison = pairing.compare(task.default_metric if task.metrics()[self.metric].one_sided else self.metric)
+        # A small test set cannot show even a good model to be two standard errors better.
+        needed = comparison.standard_error * (BASELINE_ERRORS if comparison.rows >= _ENOUGH_ROWS else 1)
+        advice = "Check that the features tell something about the label, and the training settings."
+        if comparison.rows < _ENOUGH_ROWS:
+            advice = f"So few test rows can show only a large gain: add data, or raise data.split.test. {advice}"
+        scores = f"{both_scores(comparison)}, which ignores its inputs"
+        if comparison.gain is None:
+            self.add("trivial", False, not_computable(comparison), comparison)
+        elif comparison.gain > needed:
+            self.add("trivial", True, f"{scores}.", comparison)
+        else:
+            shortfall = f"{difference(comparison)}, where a gain of more than {number(needed, 2)} is needed"
+            self.add("trivial", False, f"{scores}: {shortfall}. {advice}", comparison)
+        return pairing.their_metrics()
+
+    def check_against_baseline(self, baseline: Answers) -> tuple[Comparison, Metrics]:
+        pairing = self._pairing(baseline)
+        comparison = pairing.compare(self.metric)
+        if self.settings.require == "better" and comparison.gain is not None:
+            self._check_better(comparison)
+        else:
+            self._check_not_worse("baseline", pairing, comparison, BASELINE_ERRORS)
+        self._check_rows_left(pairing, baseline)
+        self._check_slices(pairing)
+        return comparison, pairing.their_metrics()
+
+    def check_against_anchor(self, anchor: Answers) -> Comparison:
+        pairing = self._pairing(anchor)
+        comparison = pairing.compare(self.metric)
+        self._check_not_worse("anchor", pairing, comparison, ANCHOR_ERRORS)
+        return comparison
+
+    def _rows_to_score(self) -> np.ndarray:
+        """The numbers of the test rows that the candidate did not train on, less any with an extreme label."""
+        task, unseen = self.candidate.task, self.candidate.unseen
         if not unseen.any():
             raise DataError(
                 "Every test row also stands among the training rows, so none can tell how good the model is. "
@@ -92,162 +162,108 @@ class _Gate:
             )
         if not unseen.all():
             self.notes.append(f"Left out {counted(int((~unseen).sum()), 'test row')} that the training rows also hold.")
+        extreme = task.extreme_labels(self.rows.truth(task)) & unseen
+        if extreme.any():
+            self.notes.append(
+                f"Left out {counted(int(extreme.sum()), 'test row')} with a label so extreme that it would decide the "
+                f"verdict alone: {named_rows(self.rows, extreme)}. If that is a mistake, correct it in the data."
+            )
         if unseen.sum() < _ENOUGH_ROWS / 2:
             self.notes.append(
                 f"The test set has only {counted(int(unseen.sum()), 'row')}, too few to tell any but a large loss from "
                 "noise. More data, or a larger test split, would sharpen the gate."
             )
-        truth, outputs = self.rows.truth(task)[unseen], take(self.candidate.outputs, np.flatnonzero(unseen))
-        if not finite(outputs):
-            self.add(
-                "sanity",
-                False,
-                "Some of its answers are NaN or infinite. Lower train.learning_rate, or check the model.",
-            )
-        for objection in task.objections(truth, outputs, self.rows.examples):
-            self.add("sanity", False, objection)
-        metrics = measure(task, truth, outputs)
-        for name, limit in self.settings.limits.items():
-            value = metrics[name]
-            bounds = " and ".join(
-                f"{word} {b:g}" for word, b in (("at least", limit.min), ("at most", limit.max)) if b is not None
-            )
-            low, high = -math.inf if limit.min is None else limit.min, math.inf if limit.max is None else limit.max
-            if value is not None and low <= value <= high:
-                self.add("limit", True, f"{name} {number(value)} is within its limit of {bounds}.")
-            else:
-                found = "cannot be computed on the test rows" if value is None else f"is {number(value)}"
-                self.add(
-                    "limit",
-                    False,
-                    f"{name} {found}, and evaluate.limits asks for {bounds}. Improve the model, or relax the limit.",
-                )
-        return metrics
+        return np.flatnonzero(unseen & ~extreme)
 
-    def against_trivial(self) -> Metrics:
-        task = self.candidate.task
-        pairing = Pairing(
-            self.rows, self.candidate, Answers("the trivial model", task, task.trivial(len(self.rows.labels)), None)
-        )
-        comparison = pairing.compare(task.default_metric if task.metrics()[self.metric].one_sided else self.metric)
-        # A small test set cannot show even a good model to be two standard errors better.
-        needed = comparison.standard_error * (BASELINE_ERRORS if comparison.rows >= _ENOUGH_ROWS else 1)
-        advice = "Check that the features tell something about the label, and the training settings."
-        if comparison.rows < _ENOUGH_ROWS:
-            advice = f"So few test rows can show only a large gain: add data, or raise data.split.test. {advice}"
-        if comparison.gain is None:
-            self.add("trivial", False, _not_computable(comparison), comparison)
-        elif comparison.gain > needed:
-            self.add("trivial", True, f"{_both(comparison)}, which ignores its inputs.", comparison)
-        else:
-            self.add(
-                "trivial",
-                False,
-                f"{_both(comparison)}, which ignores its inputs: {_difference(comparison)}, where a gain of more than "
-                f"{number(needed, 2)} is needed. {advice}",
-                comparison,
-            )
-        return _their_metrics(pairing)
-
-    def against_baseline(self, baseline: Answers) -> tuple[Comparison, Metrics]:
-        pairing = self._pairing(baseline)
-        comparison = pairing.compare(self.metric)
-        noise = BASELINE_ERRORS * comparison.standard_error
-        if self.settings.require == "better" and comparison.gain is not None:
-            passed = comparison.gain > noise
-            rule = f"evaluate.require: better asks for a gain of more than {number(noise, 2)}"
-            ending = "." if passed else ". The release stays until a candidate is clearly better."
-            self.add("baseline", passed, f"{_both(comparison)}: {_difference(comparison)}; {rule}{ending}", comparison)
-        else:
-            self._not_worse("baseline", comparison, BASELINE_ERRORS)
-        self._slices(pairing)
-        return comparison, _their_metrics(pairing)
-
-    def against_anchor(self, anchor: Answers) -> Comparison:
-        comparison = self._pairing(anchor).compare(self.metric)
-        self._not_worse("anchor", comparison, ANCHOR_ERRORS)
-        return comparison
-
-    def _pairing(self, rival: Answers) -> Pairing:
-        pairing = Pairing(self.rows, self.candidate, rival)
-        if rival.seen is None:
+    def _pairing(self, release: Answers) -> Pairing:
+        pairing = Pairing(self.rows, self.candidate, release)
+        if release.seen is None:
             self.notes.append(
-                f"It cannot be known whether {rival.name} trained on some of the test rows: it was adopted, or the "
+                f"It cannot be known whether {release.name} trained on some of the test rows: it was adopted, or the "
                 "split key, the time zone or data.prepare has changed. If it did, it looks better than it is."
             )
         elif pairing.seen_by_theirs:
-            self.notes.append(f"Left out {counted(pairing.seen_by_theirs, 'test row')} that {rival.name} trained on.")
+            self.notes.append(f"Left out {counted(pairing.seen_by_theirs, 'test row')} that {release.name} trained on.")
         return pairing
 
-    def _slices(self, pairing: Pairing) -> None:
+    def _check_limit(self, name: str, limit: Limit, value: float | None) -> None:
+        sides = {"at least": limit.min, "at most": limit.max}
+        bounds = " and ".join(f"{side} {bound:g}" for side, bound in sides.items() if bound is not None)
+        low = -math.inf if limit.min is None else limit.min
+        high = math.inf if limit.max is None else limit.max
+        if value is not None and low <= value <= high:
+            self.add("limit", True, f"{name} {number(value)} is within its limit of {bounds}.")
+            return
+        found = "cannot be computed on the test rows" if value is None else f"is {number(value)}"
+        advice = "Improve the model, or relax the limit."
+        self.add("limit", False, f"{name} {found}, and evaluate.limits asks for {bounds}. {advice}")
+
+    def _check_better(self, comparison: Comparison) -> None:
+        passed, needed = _is_clear_gain(comparison), BASELINE_ERRORS * comparison.standard_error
+        rule = f"evaluate.require: better asks for a gain of more than {number(needed, 2)}"
+        ending = "." if passed else ". The release stays until a candidate is clearly better."
+        self.add("baseline", passed, f"{both_scores(comparison)}: {difference(comparison)}; {rule}{ending}", comparison)
+
+    def _check_rows_left(self, pairing: Pairing, baseline: Answers) -> None:
+        """New columns or another split key reshuffle the split, and the baseline has then seen most test rows."""
+        left, lost = int(pairing.fair.sum()), pairing.seen_by_theirs
+        usual = 0.8 * baseline.recorded_rows or math.inf
+        if left >= min(lost, _ENOUGH_ROWS_LEFT, usual):
+            return
+        self.add(
+            "baseline",
+            False,
+            f"Only {left:,} of the {left + lost:,} test rows could be used, since {baseline.name} trained on the "
+            "others. That is too few to trust the comparison. It happens when the columns or data.split have changed.",
+        )
+
+    def _check_slices(self, pairing: Pairing) -> None:
         comparisons = [pairing.compare(self.metric, name) for name in self.rows.slices]
-        judged = [c for c in comparisons if c.rows >= SMALLEST_SLICE and c.gain is not None]
+        judged = [each for each in comparisons if each.rows >= SMALLEST_SLICE and each.gain is not None]
         errors = max(BASELINE_ERRORS, NormalDist().inv_cdf(1 - _SLICES_FALSE_ALARM / max(len(judged), 1)))
         for comparison in comparisons:
             if comparison in judged:
-                self._not_worse("slice", comparison, errors)
-            else:
-                why = (
-                    f"fewer than {SMALLEST_SLICE} rows"
-                    if comparison.rows < SMALLEST_SLICE
-                    else f"no {self.metric} to compute"
-                )
-                sentence = f"The slice {comparison.slice} has {why}."
-                self.checks.append(Check(kind="slice", status="not judged", sentence=sentence, comparison=comparison))
+                self._check_not_worse("slice", pairing, comparison, errors)
+                continue
+            too_small = comparison.rows < SMALLEST_SLICE
+            why = f"fewer than {SMALLEST_SLICE} rows" if too_small else f"no {self.metric} to compute"
+            sentence = f"The slice {comparison.slice} has {why}."
+            self.checks.append(Check(kind="slice", status="not judged", sentence=sentence, comparison=comparison))
 
-    def _not_worse(self, kind: Literal["baseline", "anchor", "slice"], comparison: Comparison, errors: float) -> None:
+    def _check_not_worse(self, kind: CheckKind, pairing: Pairing, comparison: Comparison, errors: float) -> None:
         if comparison.gain is None:
-            self.add(kind, False, _not_computable(comparison), comparison)
+            self.add(kind, False, not_computable(comparison), comparison)
             return
-        allowed = max(errors * comparison.standard_error, self.settings.tolerance)
-        passed = -comparison.gain <= allowed
+        remark = ""
+        if kind != "slice" and not self._is_worse(comparison, errors) and (extreme := pairing.extreme_errors()).any():
+            # A few wild answers widen the standard error so much that it could hide a loss on all the other rows.
+            others = pairing.compare(self.metric, among=~extreme)
+            if self._is_worse(others, errors):
+                comparison = others
+                remark = f" That is without the rows that have extreme errors: {named_rows(self.rows, extreme)}."
+        passed = not self._is_worse(comparison, errors)
         if passed:
-            ending = (
-                f"The smallest loss that would have been detected is {number(allowed, 2)}."
-                if allowed
-                else "Any loss would have shown."
-            )
+            ending = self._power(comparison, errors)
         else:
-            ending = f"The limit is a loss of {number(allowed, 2)}."
-        self.add(kind, passed, f"{_both(comparison)}: {_difference(comparison)}. {ending}", comparison)
+            ending = f"The limit is a loss of {number(self._allowed_loss(comparison, errors), 2)}."
+        self.add(kind, passed, f"{both_scores(comparison)}: {difference(comparison)}. {ending}{remark}", comparison)
 
+    def _is_worse(self, comparison: Comparison, errors: float) -> bool:
+        return -(comparison.gain or 0) > self._allowed_loss(comparison, errors)
 
-def number(value: float | None, digits: int = 4) -> str:
-    """With so many significant digits, and no exponent."""
-    if value is None:
-        return "unknown"
-    decimals = digits - 1 - math.floor(math.log10(abs(value))) if value else 0
-    return f"{value:,.{min(max(decimals, 0), 12)}f}"
+    def _allowed_loss(self, comparison: Comparison, errors: float) -> float:
+        return max(errors * comparison.standard_error, self._tolerance(comparison, errors))
 
+    def _tolerance(self, comparison: Comparison, errors: float) -> float:
+        """By default, it is the luck of a training run. For slices that widens with their number, as `errors` does."""
+        if self.settings.tolerance is not None:
+            return self.settings.tolerance
+        luck = self.candidate.task.metrics()[comparison.metric].luck(comparison.theirs or 0)
+        return luck * errors / BASELINE_ERRORS if comparison.slice else luck
 
-def _both(comparison: Comparison) -> str:
-    where = f"In the slice {comparison.slice}, " if comparison.slice else ""
-    return (
-        f"{where}{comparison.metric} {number(comparison.ours)} against {number(comparison.theirs)} for "
-        f"{comparison.against}"
-    )
-
-
-def _difference(comparison: Comparison) -> str:
-    gain, margin = comparison.gain or 0, 1.96 * comparison.standard_error
-    size = f"a {'gain' if gain > 0 else 'loss'} of {number(abs(gain), 2)}" if gain else "no difference"
-    interval = f"95% interval {number(abs(gain) - margin, 2)} to {number(abs(gain) + margin, 2)}"
-    return f"{size} on {counted(comparison.rows, 'row')} ({interval})"
-
-
-def _not_computable(comparison: Comparison) -> str:
-    where = f" in the slice {comparison.slice}" if comparison.slice else ""
-    whose = comparison.against if comparison.ours is not None else "the candidate"
-    return (
-        f"{comparison.metric} cannot be computed for {whose}{where}, "
-        f"on the {counted(comparison.rows, 'test row')} that it can be compared on. "
-        "Use a larger test set, or another evaluate.metric."
-    )
-
-
-def _their_metrics(pairing: Pairing) -> Metrics:
-    return measure(pairing.task, pairing.truth[pairing.fair], take(pairing.outputs[1], np.flatnonzero(pairing.fair)))
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]
+    def _power(self, comparison: Comparison, errors: float) -> str:
+        loss = comparison.detectable_loss(errors, self._tolerance(comparison, errors))
+        is_share = self.candidate.task.metrics()[comparison.metric].scale == "share"
+        if is_share and loss >= (comparison.theirs or 0):
+            return "These rows are too few to detect a loss of any size."
+        return f"The smallest loss that would have been detected is {number(loss, 2)}."

@@ -5,7 +5,6 @@ import io
 
 from PIL.Image import Image
 
-from nighttrain.data.cells.dates import iso
 from nighttrain.data.images import decode
 from nighttrain.evaluation.comparison import Answers
 from nighttrain.evaluation.test_set import TestSet
@@ -30,22 +29,18 @@ def worst_mistakes(test: TestSet, signature: Signature, answers: Answers) -> lis
         pictures, captions = task.illustrated(images, truth[worst], outputs), task.captions(truth[worst], outputs)
         return [Mistake(caption=text, picture=_jpeg(image)) for text, image in zip(captions, pictures, strict=True)]
 
-    def shown(column: str, row: int, is_date: bool = False) -> str:
-        value = test.table[column][row].as_py()
-        return iso(value, signature.timezone) if is_date and value is not None else _text(value)
-
     return [
         Mistake(
-            actual=shown(signature.label, row),
+            actual=test.cell(signature.label, row),
             predicted=_text(prediction),
-            values={c.name: shown(c.name, row, c.type == "date") for c in signature.columns[:_COLUMNS_SHOWN]},
+            values={c.name: test.cell(c.name, row) for c in signature.columns[:_COLUMNS_SHOWN]},
         )
         for row, prediction in zip(worst.tolist(), task.describe(outputs)["prediction"], strict=True)
     ]
 
 
 def _text(value: object) -> str:
-    return "" if value is None else f"{value:g}" if isinstance(value, float) else str(value)[:80]
+    return f"{value:g}" if isinstance(value, float) else str(value)[:80]
 
 
 def _shrunk(image: Image) -> Image:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -9,9 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain import progress
-from nighttrain.data.examples import IMAGES_IN_BATCH, Examples, identities, rows_of, table_of
+from nighttrain.data.cells.dates import iso
+from nighttrain.data.cells.numbers import exactly
+from nighttrain.data.examples import IMAGES_IN_BATCH, Examples, identities, rows_of, shards, table_of
 from nighttrain.data.schema import Column
 from nighttrain.data.splits import hash_rows, keyed_ids
+from nighttrain.errors import quote
 from nighttrain.evaluation.comparison import Answers, Rows
 from nighttrain.evaluation.slices import slice_masks
 from nighttrain.spec import Spec
@@ -23,6 +27,7 @@ from nighttrain.tasks.signature import ModelSummary, Signature
 
 Runner = Callable[[Feed], Outputs]
 
+_COLUMNS_DESCRIBED = 3
 _KEPT_BYTES = 500_000_000
 _CELLS_IN_BATCH = 70_000  # A model widens each to dozens of values, and slows down once those leave the CPU's cache.
 
@@ -60,7 +65,21 @@ class TestSet:
             return (self.table if in_table else table_of(self._examples, "test", self._schema.features))[name]
 
         labels = TASKS[self._spec.task].labels(column, self._schema.label.name)
-        return Rows(labels, self._identities["key"], slice_masks(self._spec, self._schema, self.table), self._examples)
+        slices = slice_masks(self._spec, self._schema, self.table)
+        return Rows(labels, self._identities["key"], slices, self._examples, self._describe)
+
+    def rows_after(self, day: date | None) -> np.ndarray:
+        """Marks the rows of later days. Where there are no dates, it marks none."""
+        return self._identities["day"] > (day or date.max).toordinal()
+
+    def cell(self, name: str, row: int) -> str:
+        """One value, as a person would read it."""
+        column, value = self._schema.column(name), self.table[name][row].as_py()
+        if value is None or column is None:
+            return ""
+        if column.type == "date":
+            return iso(value, self._spec.timezone)
+        return exactly(value) if column.type == "number" else str(value)[:80]
 
     def answers(self, contender: Contender) -> Answers:
         signature, parts, done = contender.model.signature, [], 0
@@ -85,6 +104,21 @@ class TestSet:
             found |= {row: batch[0][row - first].as_py() for row in rows if first <= row < first + len(batch)}
             first += len(batch)
         return found
+
+    def _describe(self, row: int) -> str:
+        """As in `price 99999 in sales/2024-03-01.csv (where age is 34, plan is pro)`."""
+        label = self._schema.label.name
+        others = [name for name in self.table.schema.names if name != label][:_COLUMNS_DESCRIBED]
+        values = ", ".join(f"{name} is {quote(self.cell(name, row))}" for name in others)
+        found = f"{label} {self.cell(label, row)} in {self._source_of(row)}"
+        return f"{found} (where {values})" if values else found
+
+    def _source_of(self, row: int) -> str:
+        """A shard's name starts with the number of its source."""
+        paths = shards(self._examples, "test", ".ids.npy")
+        ends = np.cumsum([len(np.load(path, mmap_mode="r")) for path in paths])
+        shard = paths[int(np.searchsorted(ends, row, side="right"))]
+        return self._examples.summary.origins[int(shard.name.partition("-")[0])].name
 
     def _fed(self, signature: Signature) -> Iterator[Feed]:
         first = 0
@@ -113,4 +147,8 @@ class TestSet:
         trained = np.load(contender.folder / TRAINED_ROWS, mmap_mode="r")
         seen = trained[np.searchsorted(trained, ids).clip(max=len(trained) - 1)] == ids
         # The same values on a day that the model never saw are a new row.
-        return seen & (self._identities["day"] <= model.last_day.toordinal()) if model.last_day else seen
+        seen &= ~self.rows_after(model.last_day)
+        if model.remembers_from:
+            days = self._identities["day"]
+            seen |= (days > 0) & (days < model.remembers_from.toordinal())
+        return seen

@@ -3,11 +3,13 @@
 from typing import Literal
 
 from nighttrain.errors import counted
-from nighttrain.evaluation.comparison import Comparison
+from nighttrain.evaluation.comparison import Comparison, Metrics
 from nighttrain.store import Document, Record
 from nighttrain.tasks.details import Detail
 
-Metrics = dict[str, float | None]
+CheckKind = Literal["sanity", "baseline", "slice", "anchor", "limit", "trivial"]
+"""A verdict lists its checks in this order."""
+Status = Literal["passed", "failed", "forced", "not judged"]
 
 FORCEABLE = ("baseline", "anchor", "slice")
 
@@ -15,8 +17,8 @@ _SLICES_NAMED = 3
 
 
 class Check(Record):
-    kind: Literal["sanity", "trivial", "limit", "baseline", "anchor", "slice"]
-    status: Literal["passed", "failed", "forced", "not judged"]
+    kind: CheckKind
+    status: Status
     sentence: str
     comparison: Comparison | None = None
 
@@ -62,6 +64,13 @@ class Verdict(Record):
         return [*self.forced, *self.notes]
 
 
+class Symptom(Record):
+    """Something that the baseline's answers reveal about the data. It counts as a finding of validation does."""
+
+    kind: Literal["changed", "drift"]
+    message: str
+
+
 class Mistake(Record):
     """A table's row has the first three, and an image the other two."""
 
@@ -81,3 +90,4 @@ class Evaluation(Document):
     verdict: Verdict
     details: list[Detail]
     mistakes: list[Mistake]
+    symptoms: list[Symptom] = []

@@ -6,7 +6,7 @@ from functools import partial
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nighttrain.data.images import RESIZING
-from nighttrain.evaluation.gate import number
+from nighttrain.evaluation.sentences import capitalized, number
 from nighttrain.releases.release import Manifest
 from nighttrain.tasks.base import Output
 from nighttrain.tasks.inputs import DTYPES, MEANINGS
@@ -24,6 +24,8 @@ def model_card(manifest: Manifest) -> str:
         "literal": partial(json.dumps, ensure_ascii=False),
         "cell": _cell,
         "kotlin": _kotlin,
+        "kotlin_string": _kotlin_string,
+        "capitalized": capitalized,
     }
     signature = manifest.model.signature
     template = environment.get_template("model_card.md.jinja")
@@ -35,12 +37,17 @@ def model_card(manifest: Manifest) -> str:
 def _kotlin(output: Output) -> str:
     """A place for one row of it."""
     if output.dtype == "uint8":
-        return f"ByteBuffer.allocateDirect({' * '.join(map(str, output.shape))})"
+        return f"ByteBuffer.allocateDirect({' * '.join(map(str, output.shape))}).order(ByteOrder.nativeOrder())"
     *outer, last = 1, *output.shape
     array = f"{'Int' if output.dtype == 'int32' else 'Float'}Array({last})"
     for size in reversed(outer):
         array = f"arrayOf({array})" if size == 1 else f"Array({size}) {{ {array} }}"
     return array
+
+
+def _kotlin_string(text: str) -> str:
+    """In Kotlin, a dollar sign would start a template."""
+    return json.dumps(text, ensure_ascii=False).replace("$", "\\$")
 
 
 def _cell(text: str) -> str:

@@ -110,6 +110,8 @@ class Data(Reading):
     """Columns that the model must not see."""
     types: dict[Text, Keyword[Literal["number", "category", "date"]]] = Field(default_factory=dict)
     """By column, as in `{hour: category}`. Default: inferred."""
+    retired_classes: Several[Text] = ()
+    """Classes that the model should no longer have. Their rows or boxes are skipped, and later classes move up."""
     date_column: Text | None = None
     """Dates inside the rows, in place of `{date}`. It is also a feature, unless dropped."""
     window_days: Days | None = None

@@ -142,8 +142,9 @@ class Evaluate(Section):
     """The metric that decides. Default: by the data."""
     require: Keyword[Literal["not_worse", "better"]] = "not_worse"
     """How the candidate must stand to the baseline."""
-    tolerance: NonNegativeFloat = 0
-    """A loss, in the metric's units, that passes however certain it is."""
+    tolerance: NonNegativeFloat | None = None
+    """A loss, in the metric's units, that passes however certain it is. By default, it allows for the luck of a
+    training run: 2.5% of an error such as `rmse`, and at most 0.005 of a share such as `accuracy`."""
     slices: Several[Slice] = ()
     """Groups of test rows that are also judged alone: columns, or `{column: age, edges: [30, 50]}`."""
     limits: dict[Keyword[Text], Limit] = Field(default_factory=dict)

@@ -21,7 +21,14 @@ TASK_KEYS = {
     "classification": TaskKeys(
         metrics=("accuracy", "auc", "pr_auc", "f1", "precision", "recall", "log_loss"),
         label_type="category",
-        own_keys=("evaluate.positive", "evaluate.threshold", "data.label", *_DENSE_LAYERS, *_BACKBONE),
+        own_keys=(
+            "evaluate.positive",
+            "evaluate.threshold",
+            "data.label",
+            "data.retired_classes",
+            *_DENSE_LAYERS,
+            *_BACKBONE,
+        ),
     ),
     "regression": TaskKeys(
         metrics=("rmse", "mae", "r2"), label_type="number", own_keys=("data.label", *_DENSE_LAYERS, *_BACKBONE)
@@ -30,13 +37,13 @@ TASK_KEYS = {
         metrics=("map50",),
         label_type="boxes",
         needs_images=True,
-        own_keys=("data.annotations", "data.boxes_drawn_on", *_BACKBONE),
+        own_keys=("data.annotations", "data.boxes_drawn_on", "data.retired_classes", *_BACKBONE),
     ),
     "generation": TaskKeys(
         metrics=("kernel_distance",),
         label_type="category",
         label_is_optional=True,
         needs_images=True,
-        own_keys=("data.label",),
+        own_keys=("data.label", "data.retired_classes"),
     ),
 }

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nighttrain.data.examples import Examples
+from nighttrain.evaluation.baseline_health import baseline_symptoms
 from nighttrain.evaluation.comparison import Answers
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.mistakes import worst_mistakes
@@ -21,7 +22,7 @@ from nighttrain.tasks.details import Detail, Picture
 from nighttrain.tasks.model_files import SAVED_MODEL
 from nighttrain.tasks.signature import Model, ModelSummary
 
-REVISION = 1
+REVISION = 2
 CANDIDATE_OUTPUTS = "candidate.npz"
 
 
@@ -45,11 +46,16 @@ def evaluate(
         for role, answers in scored.items():
             np.savez(draft.folder / f"{role}.npz", allow_pickle=False, **answers.outputs)
         np.save(draft.folder / "truth.npy", test.rows.truth(candidate.task))
+        symptoms = []
+        if baseline and "baseline" in scored:
+            new_rows = test.rows_after(baseline.manifest.newest_row)
+            symptoms = list(baseline_symptoms(test.rows, scored["baseline"], verdict.metric, new_rows))
+        evaluation = Evaluation(judged_on=conditions, verdict=verdict, details=[], mistakes=[], symptoms=symptoms)
         if verdict.metrics[verdict.metric] is None:
-            return Evaluation(judged_on=conditions, verdict=verdict, details=[], mistakes=[])
+            return evaluation
         mistakes = worst_mistakes(test, model.summary.signature, candidate)
         details = [*_showcases(model, baseline if "baseline" in scored else None), *_details(test, scored)]
-        return Evaluation(judged_on=conditions, verdict=verdict, details=details, mistakes=mistakes)
+        return evaluation.model_copy(update={"details": details, "mistakes": mistakes})
 
     rivals = [release and release.entry.key for release in (baseline, anchor)]
     inputs = [REVISION, library_versions("numpy"), conditions, model.key, rivals]
@@ -74,9 +80,9 @@ def _showcases(model: Model, baseline: Release | None) -> Iterator[Picture]:
 def _details(test: TestSet, scored: dict[str, Answers]) -> list[Detail]:
     """The baseline is drawn beside the candidate where it has the same classes and has seen none of the rows."""
     candidate, baseline = scored["candidate"], scored.get("baseline")
-    unseen = np.arange(len(test)) if candidate.seen is None else np.flatnonzero(~candidate.seen)
+    unseen = np.flatnonzero(candidate.unseen)
     shown = {"candidate": take(candidate.outputs, unseen)}
     comparable = baseline and baseline.task.class_names == candidate.task.class_names and finite(baseline.outputs)
-    if baseline and comparable and not (baseline.seen is not None and baseline.seen[unseen].any()):
+    if baseline and comparable and baseline.unseen[unseen].all():
         shown["baseline"] = take(baseline.outputs, unseen)
     return candidate.task.details(test.rows.truth(candidate.task)[unseen], shown)

@@ -25,12 +25,14 @@ from nighttrain.spec import Spec
 from nighttrain.stages import library_versions
 from nighttrain.stages.evaluate import CANDIDATE_OUTPUTS
 from nighttrain.store import Artifact, Draft, build_artifact, fingerprint
+from nighttrain.tasks.android import android_feed
 from nighttrain.tasks.inputs import Feed
 from nighttrain.tasks.model_files import SAVED_MODEL
-from nighttrain.tasks.signature import Model
+from nighttrain.tasks.signature import Model, ModelSummary
 from nighttrain.worker import WorkerDied
 
-REVISION = 1
+REVISION = 2
+_ANDROID_ROWS = 500
 
 
 def export(
@@ -45,7 +47,7 @@ def export(
 
     def build(draft: Draft) -> Exported:
         converted = convert(model.folder / SAVED_MODEL, spec.export.allow_flex)
-        exported = Exported(settings=export_settings(spec), variants=[], flex_ops=converted.flex_ops)
+        exported = Exported(settings=export_settings(spec, model.summary), variants=[], flex_ops=converted.flex_ops)
         if converted.content is None:
             return exported.model_copy(update={"refusal": flex_refusal(converted.flex_ops)})
         trial = _Trial(spec, examples, model, evaluation, baseline, force, runnable=not converted.flex_ops)
@@ -67,9 +69,23 @@ def export(
     return build_artifact(examples.store, "export", inputs, Exported, build)
 
 
-def export_settings(spec: Spec) -> str:
-    """The same model under other export settings is another release."""
-    return fingerprint(spec.export.model_dump(exclude_defaults=True))
+def export_settings(spec: Spec, model: ModelSummary) -> str:
+    """The same weights make another release under other export settings, or in a graph of another revision."""
+    return fingerprint(spec.export.model_dump(exclude_defaults=True), model.graph_revision)
+
+
+def _android_problems(file: LiteModel, feed: Feed) -> list[str]:
+    """Run the file on text as Android delivers it. The answers must be the ones that Python gets."""
+    if not any(values.dtype == object for values in feed.values()):
+        return []
+    sample = {name: values[:_ANDROID_ROWS] for name, values in feed.items()}
+    from_python, from_android = file(sample), file(android_feed(sample))
+    if all(np.array_equal(from_python[name], from_android[name], equal_nan=True) for name in from_python):
+        return []
+    return [
+        "It answers differently when its text inputs come as Android sends them, with a NUL byte at the end. "
+        "An older Nighttrain may have trained it: start a new run, and rebuild train.vertex.image if you use one."
+    ]
 
 
 @dataclass
@@ -113,7 +129,9 @@ class _Trial:
                 f"It answers as its float model does on {agreement:.1%} of the test rows, and {AGREEMENT[bits]:.1%} "
                 "are needed. Add a variant with more bits to export.quantization."
             )
-        latency = file.latency_ms(next(self._test.feeds(signature)))
+        first_batch = next(self._test.feeds(signature))
+        problems += _android_problems(file, first_batch)
+        latency = file.latency_ms(first_batch)
         measured = {"agreement": agreement, "metrics": verdict.metrics, "latency_ms": latency, "problems": problems}
         return variant.model_copy(update=measured | {"forced": verdict.forced})
 

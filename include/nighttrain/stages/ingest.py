@@ -22,14 +22,15 @@ def ingest(spec: Spec, store: Store, data_date: date, baseline: Release | None) 
 
 def expectations(spec: Spec, baseline: Release | None) -> Expected:
     reviewed = load_reviewed(spec)
-    expected = Expected(TASK_KEYS[spec.task].label_type, reviewed.as_schema() if reviewed else None)
+    listed = reviewed.classes if reviewed else ()
+    expected = Expected(TASK_KEYS[spec.task].label_type, reviewed.as_schema() if reviewed else None, classes=listed)
     if baseline is None:
         return expected
     signature = baseline.manifest.model.signature
     schema = Schema(
         features=tuple(signature.columns), label=Column(name=signature.label, type=signature.task.label_type)
     )
-    return Expected(expected.label_type, expected.reviewed, schema, signature.task.class_names)
+    return Expected(expected.label_type, expected.reviewed, schema, (*listed, *signature.task.class_names))
 
 
 def ingest_share(spec: Spec, store: Store, data_date: date, baseline: Release | None, share: int, shares: int) -> int:

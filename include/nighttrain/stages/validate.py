@@ -1,6 +1,9 @@
 """Validate: whether tonight's data is fit to train on."""
 
-from nighttrain.data.examples import Examples
+from collections.abc import Iterator
+
+from nighttrain.data.examples import Examples, ExamplesSummary
+from nighttrain.data.labels import is_among
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.store import Artifact, Draft, build_artifact
@@ -8,9 +11,10 @@ from nighttrain.validation.changes import schema_changes
 from nighttrain.validation.drift import find_drift
 from nighttrain.validation.findings import Finding, Findings
 from nighttrain.validation.leaks import advice
+from nighttrain.validation.renames import class_changes
 from nighttrain.validation.schema_file import SCHEMA_FILE, load_reviewed, schema_yaml
 
-REVISION = 1
+REVISION = 2
 
 
 def validate(spec: Spec, examples: Examples, baseline: Release | None) -> Artifact[Findings]:
@@ -26,13 +30,21 @@ def validate(spec: Spec, examples: Examples, baseline: Release | None) -> Artifa
         findings = [
             *(reviewed.violations(summary, str(spec.validation.schema_file)) if reviewed else ()),
             *(schema_changes(summary, before, f"release {baseline.version}") if baseline and before else ()),
+            *(_class_changes(spec, summary, baseline) if baseline else ()),
             *drifted,
             *_advice(examples).summary.findings,
         ]
         return Findings(findings=findings, drift=table)
 
-    inputs = [REVISION, examples.fingerprint, reviewed, baseline and baseline.entry.key]
+    inputs = [REVISION, examples.fingerprint, reviewed, spec.data.retired_classes, baseline and baseline.entry.key]
     return build_artifact(examples.store, "validate", inputs, Findings, build)
+
+
+def _class_changes(spec: Spec, examples: ExamplesSummary, baseline: Release) -> Iterator[Finding]:
+    known = baseline.manifest.model.signature.task.class_names
+    if baseline.examples and baseline.examples.columns.label == examples.columns.label:
+        retired = [name for name in known if is_among(name, spec.data.retired_classes)]
+        yield from class_changes(examples, baseline.examples, known, retired)
 
 
 def _advice(examples: Examples) -> Artifact[Findings]:

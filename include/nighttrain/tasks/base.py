@@ -10,39 +10,18 @@ import pyarrow as pa
 from PIL.Image import Image
 
 from nighttrain.data.examples import Examples, ExamplesSummary
-from nighttrain.data.labels import in_natural_order
+from nighttrain.data.labels import in_natural_order, is_among
 from nighttrain.data.schema import ColumnType, Schema
 from nighttrain.spec import Spec
 from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.store import Record
 from nighttrain.tasks.details import Detail
 from nighttrain.tasks.inputs import Feed, Input, inputs_for
+from nighttrain.tasks.metric import Metric, Outputs
 from nighttrain.tasks.recipe import Recipe, check_keys, choose_recipe
 
 if TYPE_CHECKING:
     from nighttrain.tasks.models.heads import Head
-
-Outputs = Mapping[str, np.ndarray]
-"""A model's named outputs, each with one entry for each row."""
-
-
-@dataclass(frozen=True)
-class Metric:
-    value: Callable[[np.ndarray, Outputs], float]
-    """From the truth and the outputs. NaN where it cannot be computed."""
-    influence: Callable[[np.ndarray, Outputs], np.ndarray]
-    """Each row's part in the value's sampling error, which is their mean. Standard errors come from these."""
-    higher_is_better: bool = True
-    one_sided: bool = False
-    """A model that always gives one answer can score perfectly, so it cannot tell whether a model has learnt."""
-
-
-def mean_of(per_row: Callable[[np.ndarray, Outputs], np.ndarray], higher_is_better: bool) -> Metric:
-    def influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
-        values = per_row(truth, outputs)
-        return values - values.mean()
-
-    return Metric(lambda truth, outputs: float(per_row(truth, outputs).mean()), influence, higher_is_better)
 
 
 @dataclass(frozen=True)
@@ -193,14 +172,31 @@ class Task(Record):
         """The rows whose label this task has a place for."""
         return np.ones(len(truth), bool)
 
+    def can_compare(self, truth: np.ndarray) -> bool:
+        """Whether rows with these labels can tell a good model from a bad one."""
+        return bool(self.knows(truth).any())
+
+    def extreme_labels(self, truth: np.ndarray) -> np.ndarray:
+        """Marks the few rows whose label is so extreme that they would decide a metric alone."""
+        return np.zeros(len(truth), bool)
+
+    def extreme_errors(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+        """Marks the few rows whose answer is so wrong that they would decide a metric alone."""
+        return np.zeros(len(truth), bool)
+
+    def exchanged_classes(self, truth: np.ndarray, outputs: Outputs) -> dict[str, str]:
+        """For each label that seems to stand for another class, the name that the model has for that class."""
+        return {}
+
     def narrowed(self, outputs: Outputs, of: Self) -> Outputs:
         """The outputs of a model of the task `of`, in the terms of this one, which is a part of it."""
         return outputs
 
 
-def grown_classes(previous: Task | None, kind: type[Task], present: Collection[str]) -> tuple[str, ...]:
-    """Class indices only grow: the baseline's classes stay where they are, unless the data has none of them."""
-    known = previous.class_names if isinstance(previous, kind) else ()
+def grown_classes(spec: Spec, previous: Task | None, present: Collection[str]) -> tuple[str, ...]:
+    """The baseline's classes keep their order, unless they are retired or the data has none of them."""
+    known = previous.class_names if previous and previous.kind == spec.task else ()
+    known = [name for name in known if not is_among(name, spec.data.retired_classes)]
     if set(known).isdisjoint(present):
         known = ()
     return (*known, *in_natural_order(set(present) - set(known)))

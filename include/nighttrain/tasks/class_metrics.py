@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nighttrain.tasks.base import Metric, Outputs, mean_of
+from nighttrain.tasks.metric import Metric, Outputs, mean_of
 
 PROBABILITIES, CLASS_INDEX = "probabilities", "class_index"
 SAID_WEIGHTS = {"f1": 0.5, "precision": 1.0, "recall": 0.0}
@@ -52,6 +52,16 @@ def class_metrics(positive: int | None) -> dict[str, Metric]:
     def classes(truth: np.ndarray) -> np.ndarray:
         return np.unique(truth) if positive is None else np.array([positive])
 
+    def cases(truth: np.ndarray) -> float:
+        """A mean over classes is as uncertain as its rarest classes make it."""
+        counts = np.bincount(truth, minlength=2)
+        if positive is not None:
+            return float(counts[positive])
+        return float(np.count_nonzero(counts) ** 2 / np.sum(1 / counts[counts > 0]))
+
+    def cases_of_ranks(truth: np.ndarray) -> float:
+        return cases(truth) if positive is None else float(np.bincount(truth, minlength=2).min())
+
     def of_ranks(value: Callable[..., float], influence: Callable[..., np.ndarray]) -> Metric:
         def mean(function: Callable, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
             if not np.ptp(truth):
@@ -59,7 +69,9 @@ def class_metrics(positive: int | None) -> dict[str, Metric]:
             chosen = classes(truth)
             return sum(function(truth == k, outputs[PROBABILITIES][:, k]) for k in chosen) / np.array(len(chosen))
 
-        return Metric(lambda *rows: float(mean(value, *rows)), lambda *rows: mean(influence, *rows))
+        return Metric(
+            lambda *rows: float(mean(value, *rows)), lambda *rows: mean(influence, *rows), cases=cases_of_ranks
+        )
 
     def of_counts(said_weight: float) -> Metric:
         def score(truth: np.ndarray, outputs: Outputs) -> float:
@@ -69,14 +81,14 @@ def class_metrics(positive: int | None) -> dict[str, Metric]:
         def influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
             return _count_influence(truth, predicted(outputs), classes(truth), said_weight)
 
-        return Metric(score, influence, one_sided=positive is not None and said_weight != 0.5)
+        return Metric(score, influence, one_sided=positive is not None and said_weight != 0.5, cases=cases)
 
     return {
-        "accuracy": mean_of(lambda truth, outputs: truth == predicted(outputs), higher_is_better=True),
+        "accuracy": mean_of(lambda truth, outputs: truth == predicted(outputs), "share"),
         "auc": of_ranks(_auc, _auc_influence),
         "pr_auc": of_ranks(_average_precision, _average_precision_influence),
         **{name: of_counts(weight) for name, weight in SAID_WEIGHTS.items()},
-        "log_loss": mean_of(log_losses, higher_is_better=False),
+        "log_loss": mean_of(log_losses, "error"),
     }
 
 
@@ -116,8 +128,9 @@ def _share_below(others: np.ndarray, own: np.ndarray) -> np.ndarray:
 
 
 def _average_precision(is_positive: np.ndarray, scores: np.ndarray) -> float:
+    """The mean, over the positive rows, of the precision at each one's score."""
     points = curve(is_positive, scores)
-    return float(-np.diff(points.recall, append=0) @ points.precision)
+    return float(points.precision[np.searchsorted(points.levels, scores[is_positive])].mean())
 
 
 def _average_precision_influence(is_positive: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -13,10 +13,12 @@ from nighttrain.data.labels import class_key
 from nighttrain.data.schema import Schema
 from nighttrain.errors import DataError, SpecError, listing, quote, suggestion
 from nighttrain.spec import Spec
-from nighttrain.tasks.base import Metric, Output, Outputs, Task, grown_classes
+from nighttrain.tasks.base import Output, Task, grown_classes
 from nighttrain.tasks.class_details import class_details
+from nighttrain.tasks.class_exchange import exchanged_classes
 from nighttrain.tasks.class_metrics import CLASS_INDEX, PROBABILITIES, class_metrics, curve, log_losses, predicted
 from nighttrain.tasks.details import Detail
+from nighttrain.tasks.metric import Metric, Outputs
 
 if TYPE_CHECKING:
     from nighttrain.tasks.models.heads import Head
@@ -66,11 +68,11 @@ class Classification(Task):
                 f"Every training row has the class {listing(trained)} in {quote(label)}, and a model needs two "
                 "classes to tell apart. Check data.label and data.source."
             )
-        classes = grown_classes(previous, cls, examples.summary.classes)
+        classes = grown_classes(spec, previous, examples.summary.classes)
         task = cls(classes=classes, counts=tuple(trained.get(name, 0) for name in classes))
         cls.check(spec, examples.summary.columns, classes)
         if len(classes) == 2:
-            inherited = previous.positive if isinstance(previous, cls) and previous.classes[0] in classes else None
+            inherited = previous.positive if isinstance(previous, cls) and previous.classes == classes else None
             task = task.model_copy(update={"positive": task._choose_positive(spec, inherited)})
 
         threshold = settings.threshold
@@ -183,6 +185,12 @@ class Classification(Task):
 
     def knows(self, truth: np.ndarray) -> np.ndarray:
         return truth >= 0
+
+    def can_compare(self, truth: np.ndarray) -> bool:
+        return len(np.unique(truth[truth >= 0])) > 1
+
+    def exchanged_classes(self, truth: np.ndarray, outputs: Outputs) -> dict[str, str]:
+        return exchanged_classes(self.classes, truth, outputs[PROBABILITIES])
 
     def narrowed(self, outputs: Outputs, of: Self) -> Outputs:
         if of.classes == self.classes or not self.classes:

@@ -9,8 +9,9 @@ import pyarrow as pa
 from nighttrain.data.examples import Examples
 from nighttrain.errors import DataError, SpecError, quote
 from nighttrain.spec import Spec
-from nighttrain.tasks.base import Metric, Output, Outputs, Task, mean_of
+from nighttrain.tasks.base import Output, Task
 from nighttrain.tasks.details import Chart, Detail
+from nighttrain.tasks.metric import Metric, Outputs, mean_of
 
 if TYPE_CHECKING:
     from nighttrain.tasks.models.heads import Head
@@ -42,9 +43,9 @@ class Regression(Task):
 
     def metrics(self) -> dict[str, Metric]:
         return {
-            "rmse": Metric(_rmse, _rmse_influence, higher_is_better=False),
-            "mae": mean_of(self.badness, higher_is_better=False),
-            "r2": Metric(_r2, _r2_influence),
+            "rmse": Metric(_rmse, _rmse_influence, "error"),
+            "mae": mean_of(self.badness, "error"),
+            "r2": Metric(_r2, _r2_influence, "explained variance"),
         }
 
     def head(self) -> "Head":
@@ -66,6 +67,12 @@ class Regression(Task):
 
     def badness(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
         return np.abs(outputs[PREDICTION] - truth)
+
+    def extreme_labels(self, truth: np.ndarray) -> np.ndarray:
+        return _dominant(np.abs(truth - np.median(truth)))
+
+    def extreme_errors(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+        return _dominant(self.badness(truth, outputs))
 
     def same_answers(self, ours: Outputs, theirs: Outputs, bits: int) -> np.ndarray:
         return np.isclose(theirs[PREDICTION], ours[PREDICTION], rtol=1e-6, atol=_SAME_WITHIN[bits] * self.deviation)
@@ -96,6 +103,20 @@ class Regression(Task):
                 series={name: (predicted.tolist(), (actual - predicted).tolist())},
             ),
         ]
+
+
+def _dominant(distances: np.ndarray) -> np.ndarray:
+    """Mark the few rows that each lie ten deviations out, and weigh as much as a tenth of the ordinary rows together.
+
+    "Few" means three rows, or one in a thousand if that is more. Where most distances are zero, as with insurance
+    claims, it is at most a tenth of the others, since those are the rows that matter.
+    """
+    few = min(max(3, len(distances) // 1000), np.count_nonzero(distances) // 10)
+    if not few:
+        return np.zeros(len(distances), bool)
+    squares = np.square(distances)
+    ordinary = np.partition(squares, -few)[:-few]
+    return squares > max(100 * ordinary.mean(), ordinary.sum() / 10, ordinary.max())
 
 
 def _rmse(truth: np.ndarray, outputs: Outputs) -> float:

@@ -12,6 +12,9 @@ from nighttrain.tasks import AnyTask
 from nighttrain.tasks.foreign import Adapter
 from nighttrain.tasks.inputs import Feed, Input, fixed_normal
 
+GRAPH_REVISION = 2
+"""Raise it when the same weights are saved as a graph that answers differently. That makes them a new release."""
+
 
 class Signature(Record):
     inputs: tuple[Input, ...]
@@ -67,8 +70,11 @@ class ModelSummary(Document):
     split_key: str | None = None
     last_day: date | None = None
     """The newest day among the rows that it trained on."""
+    remembers_from: date | None = None
+    """After a warm start, the model may have trained on any row before this day. Their ids are no longer stored."""
     knows_its_rows: bool = True
     """Whether the ids of those rows are stored beside it."""
+    graph_revision: int = 1
     adapter: Adapter | None = None
     """For an adopted model, whose inputs and outputs are its own."""
     trained_from: str = ""

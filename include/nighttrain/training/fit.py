@@ -22,7 +22,7 @@ from nighttrain.tasks.models.front import Front
 from nighttrain.tasks.models.network import Network
 from nighttrain.tasks.models.table import TableFront
 from nighttrain.tasks.recipe import Recipe
-from nighttrain.tasks.signature import ModelSummary
+from nighttrain.tasks.signature import GRAPH_REVISION, ModelSummary
 from nighttrain.training.board import Board
 from nighttrain.training.checkpoint import Checkpoint
 from nighttrain.training.feed import Feeder, Records
@@ -142,11 +142,14 @@ class _Training:
         (folder / files.FRONT).parent.mkdir()
         (folder / files.FRONT).write_bytes(versioned(front))
         np.savez(folder / files.WEIGHTS, *weights)
+        days = self._save_row_ids(folder, start)
         return ModelSummary(
             id=fingerprint(signature, front, [hashlib.sha256(w.tobytes()).hexdigest() for w in weights]),
             signature=signature,
             split_key=job.examples.summary.split_key,
-            last_day=self._save_row_ids(folder, start),
+            last_day=days["last_day"],
+            remembers_from=days["remembers_from"],
+            graph_revision=GRAPH_REVISION,
             knows_its_rows=start is None
             or (start.model.knows_its_rows and start.model.split_key == job.examples.summary.split_key),
             settings=settings,
@@ -213,15 +216,28 @@ class _Training:
             "parameters": network.model.count_params()
         }
 
-    def _save_row_ids(self, folder: Path, start: WarmStart | None) -> date | None:
-        """So that no later comparison scores this model on a row that it, or the model it started from, has seen."""
+    def _save_row_ids(self, folder: Path, start: WarmStart | None) -> dict[str, date | None]:
+        """Store the ids of the rows that this model has seen, so that no later comparison scores it on them.
+
+        After a warm start, those include the rows of its ancestors. Their ids are kept only while they are in the
+        window, or the file would grow for ever. Returns the days that the summary needs to interpret the ids.
+        """
         rows = identities(self.job.examples, "train", "validation")
-        ids, last_day = rows["id"], int(rows["day"].max())
+        ids, last_day, remembers_from = rows["id"], int(rows["day"].max()), 0
         if start:
-            ids = np.concatenate([ids, np.load(start.folder / files.TRAINED_ROWS)])
-            last_day = max(last_day, start.model.last_day.toordinal() if start.model.last_day else 0)
-        np.save(folder / files.TRAINED_ROWS, np.sort(ids))
-        return date.fromordinal(last_day) if last_day else None
+            inherited, test = np.load(start.folder / files.TRAINED_ROWS), identities(self.job.examples, "test")
+            ids = np.concatenate([ids, inherited[np.isin(inherited, test["id"])]])
+            last_day = max(last_day, _ordinal(start.model.last_day))
+            remembers_from = _ordinal(start.model.remembers_from)
+            if not np.isin(inherited, ids).all():
+                remembers_from = max(remembers_from, int(rows["day"].min()))
+        np.save(folder / files.TRAINED_ROWS, np.unique(ids))
+        days = {"last_day": last_day, "remembers_from": remembers_from}
+        return {name: date.fromordinal(day) if day else None for name, day in days.items()}
+
+
+def _ordinal(day: date | None) -> int:
+    return day.toordinal() if day else 0
 
 
 class _Occasionally(keras.callbacks.Callback):

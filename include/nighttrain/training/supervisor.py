@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 _PLATEAU_EPOCHS, _PLATEAU_FACTOR = 2, 0.3
 _FINE_TUNING_FACTOR = 0.1
 _MEASURED_ROWS = 5000
+# Inputs and labels are scaled, so a loss starts near 1. Whether one that explodes overflows depends on the processor.
+_EXPLODED = 1e9
 
 
 @dataclass
@@ -122,11 +124,13 @@ class Supervisor(keras.callbacks.Callback):
         loss, truth, outputs = self.scorer(self.validation)
         loss = self.machines.chiefs(loss)
         rate = float(self.model.optimizer.learning_rate.numpy())
-        if not (math.isfinite(logs["loss"]) and math.isfinite(loss)):
+        training_loss = self.machines.chiefs(logs["loss"])
+        if not (abs(training_loss) < _EXPLODED and math.isfinite(loss)):
             raise Diverged(
-                f"The loss became {logs['loss'] if math.isfinite(loss) else loss} in epoch {epoch + 1}. The inputs and "
-                f"the label are scaled and finite, so the likely cause is the learning rate, {rate:g}: try a tenth of "
-                "it. In a model or loss of your own, look also for a log, a root or a division that can meet zero."
+                f"The loss became {training_loss if math.isfinite(loss) else loss:.3g} in epoch {epoch + 1}. The "
+                f"inputs and the label are scaled and finite, so the likely cause is the learning rate, {rate:g}: try "
+                "a tenth of it. In a model or loss of your own, look also for a log, a root or a division that can "
+                "meet zero."
             )
         logs |= {f"val_{name}": value for name, value in {"loss": loss, **self.scorer.metrics(truth, outputs)}.items()}
         logs["learning_rate"] = rate

@@ -30,8 +30,6 @@ def schema_changes(examples: ExamplesSummary, baseline: ExamplesSummary, name: s
         yield Finding(kind="changed", message=f"The baseline ({name}) {problem}, so the two cannot be compared.")
     if added:
         yield Finding(kind="advice", message=f"New since the baseline, and used as features: {listing(added)}.")
-    if baseline.classes and (classes := [label for label in examples.classes if label not in baseline.classes]):
-        yield Finding(kind="advice", message=f"New classes since the baseline: {listing(classes)}.")
 
 
 def lateness(examples: ExamplesSummary, last_day: date) -> Iterator[Finding]:

@@ -55,6 +55,11 @@ class ReviewedSchema(Section):
             raise ValueError(f"the label {quote(self.label)} is not among the columns. Add it.")
         return self
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The values that the schema lists for the label."""
+        return (self.columns[self.label].values or ()) if self.label else ()
+
     def as_schema(self) -> Schema:
         columns = {name: Column(name=name, type=rule.type) for name, rule in self.columns.items()}
         return Schema(label=columns.pop(self.label) if self.label else NO_LABEL, features=tuple(columns.values()))

@@ -44,6 +44,11 @@ def is_number(text: str) -> bool:
     return bool(re.fullmatch(r"\s*[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*", text))
 
 
+def exactly(value: float) -> str:
+    """A number of the records, with all the digits that tell it from its neighbours."""
+    return str(value) if isinstance(value, int) else np.format_float_positional(np.float32(value), trim="-")
+
+
 def _plain(cells: pa.Array) -> pa.Array | None:
     """The quick way, for typed cells and for text that is nothing but numbers as programs write them."""
     if pa.types.is_integer(cells.type) or pa.types.is_null(cells.type):

@@ -31,6 +31,9 @@ class AnnotatedImages(Source):
         self.without_image: Sequence[str] = ()
         """The places of annotations whose images are missing. They count as rows of this source, and are skipped."""
 
+    def files(self) -> Sequence[Path]:
+        return self._files
+
     def digest(self) -> str:
         """Of these images' own annotations, so that a COCO file may grow without all its days being read anew."""
         annotations = hashlib.sha256(ascii([self._read, self.without_image, self._drawn_on]).encode())

@@ -89,6 +89,8 @@ class Source(ABC):
         """The columns that `data.prepare` made or changed."""
         self.keeps_empty_rows = False
         """Whether a row of bare separators counts. For `predict` it must, or the answers would slip out of line."""
+        self.ends_with_line_end: bool | None = None
+        """Known for delimited text, once it has been read."""
         self.point_is_doubtful = False
         """Whether the format belongs to countries where 1.234 is a whole number."""
 
@@ -101,6 +103,10 @@ class Source(ABC):
         for batch in self._batches():
             self._check_limits(batch)
             yield batch
+
+    def files(self) -> Sequence[Path]:
+        """The files that `digest` covers."""
+        return [self.path]
 
     def digest(self) -> str:
         """Changes when the source's bytes do. For one file, it is that file's SHA-256."""

@@ -19,10 +19,11 @@ import pyarrow.csv
 
 from nighttrain.data import limits
 from nighttrain.data.cells.numbers import is_number
+from nighttrain.data.cells.text import count_values
 from nighttrain.data.readers.base import BATCH_ROWS, Batch, Source, Unread
 from nighttrain.data.readers.grid import SAMPLE_ROWS, Layout, Numbered, find_layout
 from nighttrain.data.readers.streams import open_text, read_line
-from nighttrain.errors import DataError
+from nighttrain.errors import DataError, quote
 
 _BLOCK_CHARACTERS = 8_000_000
 _SEPARATORS = ("\t", ";", ",", "|")  # Of two that cut equally well, the first wins: a comma may be a decimal mark.
@@ -51,7 +52,11 @@ class Delimited(Source):
             while True:
                 following = self._block(text)
                 lines = _count_lines(block)
-                yield from _parse(block, line, lines, separator, layout, last=not following.strip())
+                self.ends_with_line_end = bool(following) or block.endswith(("\r", "\n"))
+                for batch in _parse(block, line, lines, separator, layout, last=not following.strip()):
+                    if not self.ends_with_line_end and len(batch) and batch.positions[-1] == line + lines - 1:
+                        self._note_cut_cell(batch)
+                    yield batch
                 if not following:
                     return
                 block, line = following, line + lines
@@ -64,6 +69,20 @@ class Delimited(Source):
             pieces.append(line)
             quotes, extra = quotes + line.count('"'), extra + len(line)
         return "".join(pieces)
+
+    def _note_cut_cell(self, last_batch: Batch) -> None:
+        """A file that is cut inside its last cell still parses, but that cell is then the start of a usual value."""
+        name, cells = list(last_batch.columns.items())[-1]
+        cell, counts = cells[-1].as_py(), count_values(cells)
+        if not cell or counts[cell] > 1 or is_number(cell):
+            return
+        whole = [value for value, count in counts.items() if value.startswith(cell) and count > 1]
+        if whole:
+            usual = max(whole, key=counts.__getitem__)
+            self.notes.append(
+                f"it is probably cut short: it has no final line end, and column {quote(name)} ends with "
+                f"{quote(cell)}, which looks like the start of {quote(usual)}. Export it again."
+            )
 
     def _refuse_other_formats(self, start: str) -> None:
         if len(re.findall(r"[\x01-\x08\x0e-\x19]", start)) + start.count(_UNDECODABLE) > len(start) / 20 + 2:

@@ -26,8 +26,11 @@ class Idx(Source):
     unit = "image"
     label_column = "label"
 
+    def files(self) -> list[Path]:
+        return [self.path, self._labels_file]
+
     def digest(self) -> str:
-        return files_digest([self.path, self._labels_file])
+        return files_digest(self.files())
 
     @property
     def _labels_file(self) -> Path:

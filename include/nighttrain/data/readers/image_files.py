@@ -38,6 +38,9 @@ class ImageFolder(Source):
         self._files = list(files)
         self.class_name = class_name and printable(class_name)
 
+    def files(self) -> Sequence[Path]:
+        return self._files
+
     def digest(self) -> str:
         return f"{files_digest(self._files)} {self.class_name}"
 

@@ -23,6 +23,9 @@ class Table(Source):
         self._folders = [table.path.parent, table.path.parent / "images", table.path.with_suffix(""), home]
         self.unit, self.sparse, self.label_column = table.unit, table.sparse, table.label_column
 
+    def files(self) -> Sequence[Path]:
+        return self._table.files()
+
     def digest(self) -> str:
         return self._table.digest()
 
@@ -34,6 +37,7 @@ class Table(Source):
         self._table.keeps_empty_rows = self.keeps_empty_rows
         for number, batch in enumerate(self._table.batches()):
             self.notes, self.point_is_doubtful = self._table.notes, self._table.point_is_doubtful
+            self.ends_with_line_end = self._table.ends_with_line_end
             if number == 0:
                 column = self._path_column(batch)
             if column:

@@ -12,7 +12,8 @@ from nighttrain.data.boxes import BOX_COUNT, parse_cells
 from nighttrain.data.examples import Examples, ExamplesSummary, sample_of
 from nighttrain.data.schema import Schema
 from nighttrain.spec import Spec
-from nighttrain.tasks.base import Metric, Output, Outputs, Task, grown_classes
+from nighttrain.tasks.base import Output, Task, grown_classes
+from nighttrain.tasks.class_exchange import exchanged_classes
 from nighttrain.tasks.details import Detail
 from nighttrain.tasks.detection.defaults import TypicalBox, check_detector, detector_recipe, typical_boxes
 from nighttrain.tasks.detection.matching import (
@@ -23,10 +24,12 @@ from nighttrain.tasks.detection.matching import (
     MAP50,
     SCORES,
     Matches,
+    class_scores,
     objects_in,
     overlaps,
 )
 from nighttrain.tasks.detection.showing import box_captions, box_details, with_boxes
+from nighttrain.tasks.metric import Metric, Outputs
 from nighttrain.tasks.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -66,7 +69,7 @@ class Detection(Task):
     @classmethod
     def fit(cls, spec: Spec, examples: Examples, previous: Task | None, image_shape: tuple[int, ...]) -> Self:
         summary, label = examples.summary, examples.summary.columns.label
-        classes, trained = grown_classes(previous, cls, summary.classes), summary.train.columns
+        classes, trained = grown_classes(spec, previous, summary.classes), summary.train.columns
         crowded = _FEWEST_SLOTS * (1 + int(1.5 * trained[BOX_COUNT].maximum) // _FEWEST_SLOTS)
         task = cls(
             classes=classes,
@@ -185,6 +188,13 @@ class Detection(Task):
             return self
         classes, counts = (tuple(values[index] for index in kept) for values in (self.classes, self.counts))
         return self.model_copy(update={"classes": classes, "counts": counts, "typical": ()})
+
+    def can_compare(self, truth: np.ndarray) -> bool:
+        return bool(objects_in(truth).any())
+
+    def exchanged_classes(self, truth: np.ndarray, outputs: Outputs) -> dict[str, str]:
+        labels = truth[objects_in(truth), CLASS].astype(int)
+        return exchanged_classes(self.classes, labels, class_scores(truth, outputs, len(self.classes)))
 
     def narrowed(self, outputs: Outputs, of: Self) -> Outputs:
         if of.classes == self.classes:

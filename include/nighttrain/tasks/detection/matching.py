@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nighttrain.tasks.base import Metric, Outputs
+from nighttrain.tasks.metric import Metric, Outputs
 
 BOXES, CLASSES, SCORES, COUNT = "boxes", "classes", "scores", "count"
 CLASS, CROWD = 4, 5
@@ -99,6 +99,17 @@ class Matches:
         return rankings
 
 
+def class_scores(truth: np.ndarray, outputs: Outputs, classes: int) -> np.ndarray:
+    """For each object and each class, the highest score among the found boxes of that class that cover the object."""
+    images, entries = np.nonzero(objects_in(truth))
+    covering = overlaps(outputs[BOXES][images], truth[images, entries, None]) >= ENOUGH_OVERLAP
+    objects, slots = np.nonzero(covering)
+    found = images[objects], slots
+    scores = np.zeros((len(images), classes))
+    np.maximum.at(scores, (objects, outputs[CLASSES][found]), outputs[SCORES][found])
+    return scores
+
+
 def _map50(truth: np.ndarray, outputs: Outputs) -> float:
     values = [ranking.average_precision() for ranking in Matches(truth, outputs).by_class().values()]
     return float(np.mean(values)) if values else np.nan
@@ -108,4 +119,8 @@ def _map50_influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
     return np.mean([ranking.influence() for ranking in Matches(truth, outputs).by_class().values()], axis=0)
 
 
-MAP50 = Metric(_map50, _map50_influence)
+def _object_count(truth: np.ndarray) -> float:
+    return float(objects_in(truth).sum())
+
+
+MAP50 = Metric(_map50, _map50_influence, cases=_object_count)

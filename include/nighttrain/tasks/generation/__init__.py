@@ -16,11 +16,12 @@ from nighttrain.data.image_traits import COLOUR, HEIGHT, WIDTH
 from nighttrain.data.schema import IMAGE, Schema
 from nighttrain.errors import SpecError
 from nighttrain.spec import Spec
-from nighttrain.tasks.base import Metric, Output, Outputs, Task, grown_classes
+from nighttrain.tasks.base import Output, Task, grown_classes
 from nighttrain.tasks.details import Detail
 from nighttrain.tasks.generation import showing
 from nighttrain.tasks.generation.distance import KERNEL_DISTANCE, PICTURE, as_truth, copied_shares, variety
 from nighttrain.tasks.inputs import Feed, Input, fixed_normal
+from nighttrain.tasks.metric import Metric, Outputs
 from nighttrain.tasks.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ class Generation(Task):
     def fit(cls, spec: Spec, examples: Examples, previous: Task | None, image_shape: tuple[int, ...]) -> Self:
         mean = _training_pixels(examples, image_shape, _MEAN_OF_IMAGES).mean(axis=0)
         return cls(
-            classes=grown_classes(previous, cls, examples.summary.classes),
+            classes=grown_classes(spec, previous, examples.summary.classes),
             shape=image_shape,
             mean_image=base64.b64encode(images.encode_png(np.rint(mean).astype(np.uint8))).decode(),
         )

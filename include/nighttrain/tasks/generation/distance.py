@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nighttrain.tasks.base import Metric, Outputs
 from nighttrain.tasks.generation.features import distances, features, resized
+from nighttrain.tasks.metric import Metric, Outputs
 
 PICTURE = "picture"
 
@@ -88,4 +88,4 @@ def _influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
     return influence / np.isfinite(values).mean()
 
 
-KERNEL_DISTANCE = Metric(_kernel_distance, _influence, higher_is_better=False)
+KERNEL_DISTANCE = Metric(_kernel_distance, _influence, "error")

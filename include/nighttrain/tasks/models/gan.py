@@ -17,6 +17,7 @@ from nighttrain.tasks.models.adversaries import CLASSES, Adversaries
 from nighttrain.tasks.models.front import Front, Rows, Tensors
 from nighttrain.tasks.models.heads import Head, Unfit
 from nighttrain.tasks.models.image import ImageFront
+from nighttrain.tasks.models.lookup import lookup_table
 from nighttrain.tasks.models.network import Network
 from nighttrain.tasks.recipe import Recipe
 from nighttrain.tasks.signature import Signature
@@ -34,8 +35,7 @@ class NoiseFront(Front):
     def compact(self, resources: list[Any]) -> Callable[[Tensors], Tensors]:
         if not self.classes:
             return lambda raw: {NOISE: raw[NOISE]}
-        indices = tf.range(len(self.classes), dtype=tf.int64)
-        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(list(self.classes), indices), -1)
+        table = lookup_table(self.classes, unknown=-1)
         resources.append(table)
         return lambda raw: {NOISE: raw[NOISE], CLASSES: tf.cast(table.lookup(raw[CONDITION]), tf.int32)}
 

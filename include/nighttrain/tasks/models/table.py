@@ -18,6 +18,7 @@ from nighttrain.store import Record
 from nighttrain.tasks.inputs import MISSING_DATE, Feed
 from nighttrain.tasks.models.calendar import PART_SIZES, calendar_parts, clock_changes
 from nighttrain.tasks.models.front import Front, Tensors
+from nighttrain.tasks.models.lookup import lookup_table
 from nighttrain.tasks.signature import Signature
 
 EMBEDDING_SIZE = 8
@@ -94,10 +95,7 @@ class TableFront(Front):
         return cls(numbers=tuple(numbers), vocabularies=vocabularies, clock_changes=changes)
 
     def compact(self, resources: list[Any]) -> Callable[[Tensors], Tensors]:
-        tables = {}
-        for name, values in self.vocabularies.items():
-            indices = tf.range(1, len(values) + 1, dtype=tf.int64)
-            tables[name] = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(list(values), indices), 0)
+        tables = {name: lookup_table(values, unknown=0) for name, values in self.vocabularies.items()}
         resources += tables.values()
 
         def compact(raw: Tensors) -> Tensors:

@@ -1,0 +1,61 @@
+"""Whether the baseline still does on tonight's rows what it did when it was released.
+
+The gate takes the labels for true. If they have changed their meaning, or come from another source, any candidate
+beats the baseline by a mile and passes. So a baseline that has collapsed is evidence about the data.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from nighttrain.errors import counted, quote
+from nighttrain.evaluation.comparison import Answers, Pairing, Rows, standard_error, trivial_answers
+from nighttrain.evaluation.sentences import capitalized, number
+from nighttrain.evaluation.verdict import Symptom
+from nighttrain.tasks.base import finite, take
+
+_ERRORS = 3
+_TIMES_THE_LUCK = 10
+"""A drop counts as far at 5 points of a share, at half of the remaining mistakes, or at a quarter more error."""
+_PAIRS_NAMED = 4
+
+
+def baseline_symptoms(rows: Rows, baseline: Answers, metric: str, new_rows: np.ndarray) -> Iterator[Symptom]:
+    """`new_rows` marks the rows of days after the baseline's data, where a change upstream shows first."""
+    if not finite(baseline.outputs):
+        return
+    pairing = Pairing(rows, baseline, trivial_answers(baseline.task, rows))
+    for where, among in (("tonight's test rows", pairing.fair), ("the test rows of the new days", new_rows)):
+        chosen = np.flatnonzero(pairing.fair & among)
+        exchanged = baseline.task.exchanged_classes(pairing.truth[chosen], take(baseline.outputs, chosen))
+        if exchanged:
+            comparison = pairing.compare(metric, among=among)
+            pairs = [f"{quote(label)} where it expects {quote(expected)}" for label, expected in exchanged.items()]
+            message = (
+                f"The labels look exchanged: on {where}, {baseline.name} meets {' and '.join(pairs[:_PAIRS_NAMED])}. "
+                f"It scores {metric} {number(comparison.ours)} there, against {number(comparison.theirs)} for the "
+                "trivial model. Check how the labels are made upstream."
+            )
+            yield Symptom(kind="changed", message=message)
+            return
+    if drop := _drop(pairing, baseline, metric):
+        yield Symptom(kind="drift", message=drop)
+
+
+def _drop(pairing: Pairing, baseline: Answers, metric_name: str) -> str | None:
+    tonight, recorded = pairing.compare(metric_name), baseline.recorded_metrics.get(metric_name)
+    if tonight.ours is None or recorded is None:
+        return None
+    metric, chosen = baseline.task.metrics()[metric_name], np.flatnonzero(pairing.fair)
+    influence = metric.influence(pairing.truth[chosen], take(baseline.outputs, chosen))
+    noise = max(standard_error(influence, pairing.rows.groups[chosen]), tonight.row_effect)
+    # The recorded score had a sampling error too.
+    noise *= math.sqrt(1 + tonight.rows / (baseline.recorded_rows or tonight.rows))
+    if metric.gain(recorded, over=tonight.ours) <= max(_ERRORS * noise, _TIMES_THE_LUCK * metric.luck(recorded)):
+        return None
+    return (
+        f"{capitalized(baseline.name)} scores {metric_name} {number(tonight.ours)} on tonight's "
+        f"{counted(tonight.rows, 'test row')}, far from the {number(recorded)} that it scored when it was released. "
+        "The data has changed, so beating it says little. Check data.source and the labels."
+    )

@@ -1,0 +1,65 @@
+"""Classes that have come and gone since the baseline. One of each at the same time is probably a rename."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from nighttrain.data.examples import ExamplesSummary
+from nighttrain.errors import listing, quote
+from nighttrain.validation.findings import Finding
+
+# A class has gone if it has no rows where its share so far would have given it this many.
+_EXPECTED_ROWS = 10
+_STEADY_SHARE_OF_DAYS = 0.8
+
+
+def class_changes(
+    examples: ExamplesSummary, baseline: ExamplesSummary, known: Sequence[str], retired: Sequence[str]
+) -> Iterator[Finding]:
+    """`known` lists the baseline's classes in order, and `retired` those of them that the spec now retires."""
+    new = [name for name in examples.classes if name not in known] if known else []
+    kept = [name for name in known if name not in retired]
+    gone = [name for name in kept if _has_gone(name, examples, baseline, new)]
+    if new and gone:
+        yield Finding(
+            kind="changed",
+            message=(
+                f"A class seems to have been renamed: {listing(gone)} no longer occurs, and {listing(new)} is new. "
+                "An app would go on expecting the old name. Restore it upstream or in data.prepare, or give it up by "
+                "naming it in data.retired_classes."
+            ),
+        )
+    elif new:
+        yield Finding(kind="advice", message=f"New classes since the baseline: {listing(new)}.")
+    if retired:
+        moved = [name for index, name in enumerate(kept) if known.index(name) != index]
+        effect = f" The index of {listing(moved)} changes, so the app needs the new labels.txt." if moved else ""
+        yield Finding(kind="advice", message=f"The model no longer has the class {listing(retired)}.{effect}")
+    if unused := [name for name in kept if name not in examples.classes and not new]:
+        message = (
+            f"The data has no rows of the class {listing(unused)}, which the model keeps so that the others keep "
+            f"their indices. To remove it, add {quote(unused[0])} to data.retired_classes."
+        )
+        yield Finding(kind="advice", message=message)
+
+
+def _has_gone(name: str, examples: ExamplesSummary, baseline: ExamplesSummary, new: Sequence[str]) -> bool:
+    """In dated data, the old name lingers in the window. So the newest days, which have only the new one, decide."""
+    share = baseline.classes.get(name, 0) / max(sum(baseline.classes.values()), 1)
+    if name not in examples.classes and share * sum(examples.classes.values()) >= _EXPECTED_ROWS:
+        return True
+    earlier_days = _classes_by_day(baseline)
+    if sum(name in day for day in earlier_days) < _STEADY_SHARE_OF_DAYS * len(earlier_days):
+        return False
+    rows_without = 0
+    has_new = False
+    for day in reversed(_classes_by_day(examples)):
+        if name in day:
+            break
+        rows_without += sum(day.values())
+        has_new |= any(other in day for other in new)
+    return has_new and share * rows_without >= _EXPECTED_ROWS
+
+
+def _classes_by_day(examples: ExamplesSummary) -> list[Mapping[str, int]]:
+    label = examples.columns.label.name
+    days = (examples.recent[day].columns for day in sorted(examples.recent))
+    return [columns[label].categories for columns in days if label in columns]
