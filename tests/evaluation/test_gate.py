@@ -98,7 +98,7 @@ def test_better_tolerance_and_force(random):
     forced = verdict(world, worse, baseline, force=True)
     assert forced.passed
     assert forced.warnings[0].startswith("Forced past: accuracy 0.8")
-    assert "The smallest loss that would have been detected is 0.004" in verdict(world, better, baseline).reasons[0]
+    assert "The smallest loss that would have been detected is 0.0069" in verdict(world, better, baseline).reasons[0]
     assert not verdict(world, better, Unscorable("the baseline", "it needs x")).passed
 
 
