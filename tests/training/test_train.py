@@ -97,10 +97,11 @@ def test_a_warm_start_stores_as_many_row_ids_as_the_window_has_and_never_scores_
         assert result["outcome"] == "pushed"
         ids = np.load(Path(result["release"]["path"]) / "training/row_ids.npy")
         assert 1000 < len(ids) <= 1200
+    never_trained_on = result["rows"]["test"]
     wider = ("data.window_days=6", "data.split.test=0.5", "train.warm_start=false")
     result = project.run("--date", "2024-03-06", "--until", "evaluate", *(f"--set={key}" for key in wider))
     compared = summary_of(result, "evaluate")["verdict"]["checks"][0]["comparison"]["rows"]
-    assert compared == 1200 - len(ids)
+    assert compared == never_trained_on
 
 
 def test_a_warm_start_happens_only_when_asked_and_is_not_repeated_on_the_same_data(released):

@@ -111,7 +111,7 @@ def _dominant(distances: np.ndarray) -> np.ndarray:
     "Few" means three rows, or one in a thousand if that is more. Where most distances are zero, as with insurance
     claims, it is at most a tenth of the others, since those are the rows that matter.
     """
-    few = min(max(3, len(distances) // 1000), np.count_nonzero(distances) // 10)
+    few = min(max(3, len(distances) // 1000), int(np.count_nonzero(distances)) // 10)
     if not few:
         return np.zeros(len(distances), bool)
     squares = np.square(distances)
