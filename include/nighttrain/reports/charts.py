@@ -1,43 +1,89 @@
 """Charts as SVG pictures. A page shows them with <img>, where no text in them can act as markup."""
 
 import base64
-from collections.abc import Mapping, Sequence
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec
 
 import pygal
 from pygal.style import Style
 
+from nighttrain.reports.axes import Axis, day_axis, number_axis
 from nighttrain.tasks.details import Chart
+
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
 
 COLOURS = ("#2563eb", "#d97706", "#059669", "#dc2626", "#7c3aed")
 _GREY = "#9ca3af"
 
 
+def _none_on_fault(draw: Callable[P, str]) -> Callable[P, str | None]:
+    """A chart is never worth a run. The page says that it could not be drawn."""
+
+    @wraps(draw)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> str | None:
+        try:
+            return draw(*args, **kwargs)
+        except Exception as error:
+            log.warning("A chart could not be drawn: %s: %s", type(error).__name__, error)
+            return None
+
+    return guarded
+
+
+@_none_on_fault
 def picture(chart: Chart) -> str:
-    points = chart.kind == "points"
-    colours = (*COLOURS[: len(chart.series)], _GREY)
-    plot = pygal.XY(**_options(colours, chart.x_label, chart.y_label), show_legend=len(chart.series) > 1)
-    for name, (x, y) in chart.series.items():
-        plot.add(name, list(zip(x, y, strict=True)), stroke=not points, show_dots=points or len(x) < 15, dots_size=2)
+    """Points that are not finite are left out."""
+    series = {
+        name: [(x, y) for x, y in zip(xs, ys, strict=True) if math.isfinite(x) and math.isfinite(y)]
+        for name, (xs, ys) in chart.series.items()
+    }
+    xs = [x for points in series.values() for x, _ in points]
+    ys = [y for points in series.values() for _, y in points]
     if chart.diagonal:
-        values = [value for series in chart.series.values() for axis in series for value in axis]
-        plot.add(None, [(min(values),) * 2, (max(values),) * 2], show_dots=False, stroke_style={"dasharray": "4"})
+        xs = ys = xs + ys
+    x_axis, y_axis = number_axis(xs), number_axis(ys)
+    options = _options((*COLOURS[: len(series)], _GREY), chart.x_label, chart.y_label)
+    plot = _plot(x_axis, y_axis, options | {"show_legend": len(series) > 1})
+    lines = chart.kind != "points"
+    for name, points in series.items():
+        positions = [(x_axis.position(x), y_axis.position(y)) for x, y in points]
+        plot.add(_printable(name), positions, stroke=lines, show_dots=not lines or len(points) < 15, dots_size=2)
+    if chart.diagonal:
+        plot.add(None, [(0, 0), (1, 1)], show_dots=False, stroke_style={"dasharray": "4"})
     return _as_uri(plot)
 
 
+@_none_on_fault
 def over_days(
     metric: str, series: Mapping[str, Sequence[tuple[date, float]]], colours: Sequence[str], lines: bool
 ) -> str:
-    plot = pygal.DateLine(**_options(colours, None, metric) | {"width": 760}, x_label_rotation=30)
-    days = sorted({day for points in series.values() for day, _ in points})
-    plot.x_labels = days[:: 1 + len(days) // 9]
-    for name, points in series.items():
-        plot.add(name, sorted(points), stroke=lines, dots_size=2 if lines else 4)
+    """Values that are not finite are left out."""
+    finite = {name: [(day, y) for day, y in points if math.isfinite(y)] for name, points in series.items()}
+    x_axis = day_axis([day for points in finite.values() for day, _ in points])
+    y_axis = number_axis([y for points in finite.values() for _, y in points])
+    plot = _plot(x_axis, y_axis, _options(colours, "", metric) | {"width": 760, "x_label_rotation": 30})
+    for name, points in finite.items():
+        positions = [(x_axis.position(day.toordinal()), y_axis.position(y)) for day, y in sorted(points)]
+        plot.add(_printable(name), positions, stroke=lines, dots_size=2 if lines else 4)
     return _as_uri(plot)
 
 
-def _options(colours: Sequence[str], x_label: str | None, y_label: str) -> dict[str, Any]:
+def _plot(x_axis: Axis, y_axis: Axis, options: dict[str, Any]) -> Any:
+    return pygal.XY(xrange=(0, 1), range=(0, 1), x_labels=x_axis.labels(), y_labels=y_axis.labels(), **options)
+
+
+def _printable(text: str) -> str:
+    """Without the characters that SVG does not allow."""
+    return "".join(filter(str.isprintable, text))
+
+
+def _options(colours: Sequence[str], x_label: str, y_label: str) -> dict[str, Any]:
     style = Style(
         colors=tuple(colours),
         background="white",
@@ -51,8 +97,9 @@ def _options(colours: Sequence[str], x_label: str | None, y_label: str) -> dict[
         guide_stroke_color="#e5e7eb",
         major_guide_stroke_color="#d1d5db",
     )
-    sizes = {"width": 420, "height": 330, "margin": 12, "max_scale": 7, "truncate_legend": -1, "truncate_label": -1}
-    return {"style": style, "x_title": x_label, "y_title": y_label, "js": [], "legend_at_bottom": True, **sizes}
+    sizes = {"width": 420, "height": 330, "margin": 12, "truncate_legend": -1, "truncate_label": -1}
+    titles = {"x_title": _printable(x_label), "y_title": _printable(y_label)}
+    return {"style": style, "js": [], "legend_at_bottom": True, **titles, **sizes}
 
 
 def _as_uri(plot: Any) -> str:

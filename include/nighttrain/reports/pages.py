@@ -1,5 +1,6 @@
 """The run's report and the pipeline's history, each one HTML file that needs nothing else."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -82,9 +83,9 @@ def history_page(pipeline: str, nights: Sequence[Night], template: str = "histor
                 (night.data_date, night.value)
             )
     colours = [_OUTCOME_COLOURS.get(outcome, "#6b7280") for outcome in series]
-    picture = charts.over_days(metric, series, colours, lines=False) if metric and series else None
+    pictures = [charts.over_days(metric, series, colours, lines=False)] if metric and series else []
     return _render(
-        template, title=f"{pipeline}: history", nights=nights[::-1], metric=metric, picture=picture, **values
+        template, title=f"{pipeline}: history", nights=nights[::-1], metric=metric, pictures=pictures, **values
     )
 
 
@@ -95,19 +96,23 @@ def backtest_page(backtest: Backtest) -> str:
             (n.data_date, n.first_release_score) for n in backtest.nights if n.first_release_score is not None
         ],
     }
-    picture = charts.over_days(backtest.metric or "", series, charts.COLOURS, lines=True) if backtest.means else None
+    pictures = [charts.over_days(backtest.metric or "", series, charts.COLOURS, lines=True)] if backtest.means else []
     title = f"{backtest.pipeline}: backtest"
     return _render(
-        "backtest.html", title=title, metric=backtest.metric or "score", picture=picture, nights=backtest.nights
+        "backtest.html", title=title, metric=backtest.metric or "score", pictures=pictures, nights=backtest.nights
     )
 
 
 def _curves(model: ModelSummary) -> Iterator[Chart]:
     epochs = [float(epoch) for epoch in range(1, len(model.history) + 1)]
     for title, keys in model.signature.task.curves.items():
-        series = {name: (epochs, [epoch.get(key) or 0 for epoch in model.history]) for name, key in keys.items()}
+        series = {name: (epochs, [_or_nan(epoch.get(key)) for epoch in model.history]) for name, key in keys.items()}
         what = title.removesuffix(" in training").lower()
         yield Chart(title=title, kind="lines", x_label="epoch", y_label=what, series=series)
+
+
+def _or_nan(value: float | None) -> float:
+    return math.nan if value is None else value
 
 
 @cache
