@@ -5,6 +5,7 @@ the run still gets its record and report; TensorFlow is imported once however ma
 file is scored where TensorFlow cannot lend it an op.
 """
 
+import errno
 import gc
 import io
 import logging
@@ -35,17 +36,27 @@ class WorkerDied(StageError):
 
 
 class Worker:
-    """A process that calls functions for us. It starts on first use, and again after it has died."""
+    """A process that calls functions for us. It starts on first use, and again after it has died.
+
+    It serves one call at a time, so threads take turns. A forked process starts a worker of its own.
+    """
 
     def __init__(self, name: str, forbidden_imports: tuple[str, ...] = ()) -> None:
         self.name = name
         self._forbidden = forbidden_imports
         self._running: tuple[subprocess.Popen[bytes], Connection, IO[bytes]] | None = None
         self._environment: dict[str, str] = {}
+        self._turn = threading.RLock()
+        os.register_at_fork(after_in_child=self._leave_to_parent)
 
     def preload(self, *modules: str) -> None:
         """Start the worker, unless it is running, and let it import what later calls will need while we go on."""
-        self._connection(modules)
+        if self._turn.acquire(blocking=False):  # If another thread is using the worker, it is running.
+            try:
+                with suppress(OSError):  # The call that needs the worker meets the error again, and reports it.
+                    self._connection(modules)
+            finally:
+                self._turn.release()
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a module-level function in the worker. Its logs, progress and errors arrive here."""
@@ -53,11 +64,18 @@ class Worker:
 
     def call_within(self, seconds: float | None, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Like `call`, but a worker that has not answered in time is ended."""
+        with self._turn:
+            kind, value = self._exchange(seconds, function, args, kwargs)
+        if kind == "error":
+            raise value
+        return value
+
+    def _exchange(self, seconds: float | None, function: object, args: object, kwargs: object) -> tuple[str, Any]:
         connection = self._connection()
         deadline = None if seconds is None else time.monotonic() + seconds
         try:
             connection.send((function, args, kwargs, self._surroundings()))
-            kind, value = self._answer(connection, deadline)
+            return self._answer(connection, deadline)
         except TimeoutError:
             self.stop()
             raise WorkerDied(f"The {self.name} process gave no answer in {seconds:g} s, and was ended.") from None
@@ -66,9 +84,6 @@ class Worker:
         except BaseException:
             self.stop()  # It is in the middle of a call that nobody waits for any more.
             raise
-        if kind == "error":
-            raise value
-        return value
 
     def stop(self) -> None:
         if self._running:
@@ -77,6 +92,16 @@ class Worker:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.communicate()
+            connection.close()
+            output.close()
+
+    def _leave_to_parent(self) -> None:
+        """After a fork: the worker is the parent's, so this process must neither talk to it nor end it."""
+        self._turn = threading.RLock()
+        if self._running:
+            process, connection, output = self._running
+            self._running = None
+            process.communicate()  # This only closes the pipe, since the worker is no child of this process.
             connection.close()
             output.close()
 
@@ -230,7 +255,14 @@ def _serve(descriptor: int, forbidden_imports: tuple[str, ...], preloaded: tuple
             except (NighttrainError, OSError) as error:
                 parent.send("error", error)
             except Exception as error:
-                # The error itself may not survive pickling, or may import TensorFlow when it is unpickled.
-                crash = StageError(f"{type(error).__name__}: {error}")
-                crash.add_note(traceback.format_exc())
-                parent.send("error", crash)
+                parent.send("error", _for_parent(error))
+
+
+def _for_parent(error: Exception) -> Exception:
+    """The error itself may not survive pickling, or may import TensorFlow when it is unpickled."""
+    disk_full = os.strerror(errno.ENOSPC)
+    if disk_full in str(error):  # TensorFlow has its own kinds of error for that.
+        return OSError(errno.ENOSPC, disk_full)
+    crash = StageError(f"{type(error).__name__}: {error}")
+    crash.add_note(traceback.format_exc())
+    return crash

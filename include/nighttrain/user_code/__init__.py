@@ -14,6 +14,7 @@ from typing import Any
 
 from nighttrain.errors import NighttrainError, SpecError, StageError, quote, suggestion
 from nighttrain.spec import Spec
+from nighttrain.user_code.imports import importable
 
 _DYNAMIC = {"globals", "vars", "eval", "modules"}  # Code with these can call a function without naming it.
 _OURS = ("nighttrain", "nighttrain_airflow")  # Where the folders were copied, they lie beside the user's modules.
@@ -122,34 +123,18 @@ def load(name: str) -> Any:
 @contextmanager
 def running_user_code(spec: Spec, named: Named) -> Iterator[None]:
     """Makes the user's modules importable, afresh, and turns an error that passed through them into their own lines."""
-    files = {str(path) for path in source_files(spec, named)}
-    folder, wrote_bytecode = str(spec.file.parent), sys.dont_write_bytecode
-    sys.dont_write_bytecode = True
-    if files:
-        _forget(files)  # A notebook may have imported them before they were edited.
-        sys.path.insert(0, folder)
-        importlib.invalidate_caches()
+    files = source_files(spec, named)
     try:
-        yield
+        with importable(spec.file.parent, files):
+            yield
     except NighttrainError:
         raise
     except (Exception, SystemExit) as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in files]
         if not frames:
             raise
         lines = "".join(traceback.format_list(frames))
         raise StageError(f"Your code raised {type(error).__name__}: {error}\n{lines}".rstrip()) from None
-    finally:
-        sys.dont_write_bytecode = wrote_bytecode
-        if files:
-            sys.path.remove(folder)
-            _forget(files)
-
-
-def _forget(files: set[str]) -> None:
-    for name, module in list(sys.modules.items()):
-        if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") in files:
-            del sys.modules[name]
 
 
 def _find(module: str, folders: list[str]) -> Path | None:
