@@ -74,7 +74,7 @@ class Pipeline:
                 "data_date": release.entry.data_date,
                 "current": release == history.current,
                 "withdrawn": release.withdrawn,
-                **release.manifest.shipped_metrics,
+                **(release.manifest.shipped_metrics if release.has_intact_manifest else {}),
             }
             for release in history.releases
             if not release.pruned

@@ -18,13 +18,13 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Resp
 from nighttrain import cloud
 from nighttrain.errors import NighttrainError, SpecError
 from nighttrain.pipeline.nights import nights
-from nighttrain.pipeline.record import RUNS, run_key
 from nighttrain.releases.history import History
 from nighttrain.releases.release import MANIFEST, Release
 from nighttrain.reports.pages import history_page
 from nighttrain.spec import load_spec
 from nighttrain.stages.report import REPORT
 from nighttrain.store import Store
+from nighttrain.store.run_keys import RUNS, run_key
 from nighttrain_airflow.hooks import GoogleCloudHook
 from nighttrain_airflow.places import pipeline_store, stored_run_id
 
@@ -100,13 +100,11 @@ def release(pipeline: PipelineDep, version: str) -> dict[str, Any]:
 @router.get("/releases/{version}/{name:path}")
 def release_file(pipeline: PipelineDep, version: str, name: str) -> Response:
     found = pipeline.release(version)
-    listed = name == MANIFEST or name in found.manifest.files
-    content = pipeline.store.read(f"{found.entry.key}/{name}") if listed else None
-    if content is None:
+    if name != MANIFEST and name not in found.manifest.files:
         raise Absent(f"Release {found.version} has no such file. /releases/{found.version} lists its files.")
     saved_as = f"{pipeline.name}-{found.version}-{quote(name.rpartition('/')[2])}"
     about = {"Content-Disposition": f'attachment; filename="{saved_as}"', "X-Nighttrain-Release": str(found.version)}
-    return Response(content, media_type="application/octet-stream", headers=_HEADERS | about)
+    return Response(found.read(name), media_type="application/octet-stream", headers=_HEADERS | about)
 
 
 @router.get("/runs/{run_id}")

@@ -18,12 +18,13 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule, 
 
 from nighttrain.errors import SpecError
 from nighttrain.pipeline.prune import prune
-from nighttrain.pipeline.record import RECORD, RunRecord, Step
+from nighttrain.pipeline.record import RunRecord, Step
 from nighttrain.releases.history import History, roll_back
 from nighttrain.releases.promotion import promote
 from nighttrain.releases.serving import serve_current
 from nighttrain.reports.result import BaselineReference
 from nighttrain.store import in_bucket, open_folder, open_store
+from nighttrain.store.run_keys import RECORD
 from tests.releases.proposals import FILES, check_history, propose, quality
 
 PROCESSES = multiprocessing.get_context("forkserver")

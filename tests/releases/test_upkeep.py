@@ -10,10 +10,11 @@ import pandas as pd
 import pytest
 import yaml
 
-from nighttrain.pipeline.record import RECORD, WORK
+from nighttrain.pipeline.record import WORK
 from nighttrain.pipeline.run import Run
 from nighttrain.releases.promotion import promote
 from nighttrain.spec import load_spec
+from nighttrain.store.run_keys import RECORD
 from nighttrain.worker import TENSORFLOW
 from tests.project import Project, customers, text
 from tests.releases.proposals import propose

@@ -27,7 +27,7 @@ def releases(spec_path: SpecPath, store_path: StoreOption = None, as_json: Json 
                 r.version,
                 r.entry.data_date,
                 "current" if r == current else "withdrawn" if r.withdrawn else "",
-                r.manifest.score,
+                r.manifest.score if r.has_intact_manifest else "damaged",
                 r.uri(),
             )
             for r in stored

@@ -66,7 +66,7 @@ Examples = Artifact[ExamplesSummary]
 
 
 def shards(examples: Examples, split: str, ending: str = ".tfrecord") -> list[Path]:
-    folder = examples.store.fetch(f"{examples.key}/{split}")  # From a bucket, only this split is downloaded.
+    folder = examples.verify(split)  # From a bucket, only this split is downloaded.
     names = [name for name in sorted(examples.files) if name.startswith(f"{split}/") and name.endswith(ending)]
     return [folder / name.removeprefix(f"{split}/") for name in names]
 

@@ -30,7 +30,8 @@ from nighttrain.releases.wiring import main_output, possible_wirings
 from nighttrain.spec import Spec
 from nighttrain.stages.ingest import ingest
 from nighttrain.store import Draft, Store, fingerprint
-from nighttrain.store.artifacts import SUMMARY, File
+from nighttrain.store.artifacts import SUMMARY
+from nighttrain.store.checksums import File
 from nighttrain.tasks import TASKS
 from nighttrain.tasks.base import measure
 from nighttrain.tasks.foreign import Adapter, Tensor

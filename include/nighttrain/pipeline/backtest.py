@@ -1,16 +1,18 @@
 """Replaying a range of nights, and scoring each night's release on the days that followed."""
 
+import errno
 import logging
 import math
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
 
 from nighttrain.data.ingestion import Ingestion
-from nighttrain.errors import DataError, SpecError
+from nighttrain.errors import DataError, Diverged, SpecError, StageError
 from nighttrain.pipeline.preview import usable_rows
 from nighttrain.pipeline.run import Run
 from nighttrain.releases.history import History
@@ -43,11 +45,22 @@ def backtest(spec: Spec, first: date, last: date, every: int) -> Backtest:
     days = [first + timedelta(offset) for offset in range(0, (last - first).days + 1, every)]
     with TemporaryDirectory(prefix="nighttrain-backtest-") as scratch:
         store = open_store(scratch, spec.name)
-        nights = list(_replay(spec, store, days, every))
+        try:
+            nights = list(_replay(spec, store, days, every))
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise StageError(
+                f"The temporary folder {Path(scratch).parent} is full, and a backtest keeps its store there. Free some "
+                "space, or set TMPDIR to a folder on a larger disk."
+            ) from None
         releases = History.read(store).releases
         metric = releases[0].manifest.metric if releases else None
     if all(night.outcome == "stopped" for night in nights):
         raise DataError(f"Every night stopped. The last: {' '.join(nights[-1].reasons)}")
+    if all(night.outcome in ("stopped", "failed") for night in nights):
+        last_failure = next(night for night in reversed(nights) if night.outcome == "failed")
+        raise Diverged(f"No night trained a model. On {last_failure.data_date}: {' '.join(last_failure.reasons)}")
     return Backtest(pipeline=spec.name, metric=metric, nights=nights)
 
 
@@ -56,7 +69,7 @@ def _replay(spec: Spec, store: Store, days: Sequence[date], every: int) -> Itera
         run = Run.start(spec.name, store, day)
         try:
             run.execute_all(spec)
-        except DataError as error:
+        except (DataError, Diverged) as error:  # As in production, the release stays and the next night comes.
             log.warning("%s", error)
         result, standing = run.record.result(store), History.read(store).standing
         night = Replayed(data_date=day, outcome=result.outcome, reasons=result.reasons)

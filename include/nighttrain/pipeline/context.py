@@ -42,7 +42,7 @@ class Context:
 
     @cached_property
     def history(self) -> History:
-        return History.read(self.store)
+        return History.read(self.store, self.record.set_aside)
 
     @cached_property
     def baseline(self) -> Release | None:
@@ -72,7 +72,10 @@ class Context:
     def twin(self) -> Release | None:
         """The current release, if the candidate is that very model."""
         current = self.history.current
-        return current if current and current.is_of(self.model.summary, export_settings(self.spec)) else None
+        if current is None or current.set_aside or not current.is_of(self.model.summary, export_settings(self.spec)):
+            return None
+        current.verify()  # Otherwise the run would report that a damaged release is as it should be.
+        return current
 
     def as_released(self, stage: str, summary: type[D]) -> Artifact[D] | None:
         """What was found of the twin stands, as long as the test rows and the gate are the same."""

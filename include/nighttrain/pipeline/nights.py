@@ -1,10 +1,11 @@
 """Every reported run in one line, kept in a log so that a night need not open the record of each before it."""
 
-from nighttrain.pipeline.record import RECORD, RUNS, RunRecord
+from nighttrain.pipeline.record import RunRecord, readable_record
 from nighttrain.reports.pages import Night
 from nighttrain.stages.report import REPORT
 from nighttrain.store import Document, Store
 from nighttrain.store.log import Log
+from nighttrain.store.run_keys import RUNS
 
 NIGHTS = "nights"
 
@@ -16,24 +17,34 @@ class Reported(Document):
 
 def nights(store: Store) -> list[Night]:
     """Oldest first."""
-    return _in_order(*_known(Log.read(store, NIGHTS, Reported)))
+    return _in_order(*_known(_read_log(store)))
 
 
 def add_night(store: Store, record: RunRecord) -> list[Night]:
     """Log a run's report, and those of any runs that the log lacks. Returns all nights, oldest first."""
     while True:
-        log = Log.read(store, NIGHTS, Reported)
+        log = _read_log(store)
         logged, missing = _known(log)
         missing |= _lines(store, [record])
         if not missing or log.append(Reported(nights=missing)):
             return _in_order(logged, missing)
 
 
+def _read_log(store: Store) -> Log[Reported]:
+    """The log only saves reading the runs' records, so an entry that it has lost is no error. It reads as empty."""
+    return Log.read(store, NIGHTS, Reported, in_place_of_lost=Reported(nights={}))
+
+
 def _known(log: Log[Reported]) -> tuple[dict[str, Night], dict[str, Night]]:
     """Those in the log, and those not: of a report that was killed, or of a store from before there was a log."""
-    store, lines = log.store, {key: night for item in log.items for key, night in item.nights.items()}
+    store = log.store
+    lines: dict[str, Night] = {}
+    for item in log.items:
+        if not item.nights:  # A lost entry may have replaced any line before it.
+            lines.clear()
+        lines |= item.nights
     keys = [f"{RUNS}/{name}" for name in store.children(RUNS) if name[0] != "."]
-    records = [record for key in keys if key not in lines and (record := RunRecord.find(store, f"{key}/{RECORD}"))]
+    records = [record for key in keys if key not in lines and (record := readable_record(store, key))]
     return {key: lines[key] for key in keys if key in lines}, _lines(store, records)
 
 

@@ -20,7 +20,7 @@ from nighttrain.releases.release import StepRun
 from nighttrain.spec import Spec
 from nighttrain.spec.push import OwnStep
 from nighttrain.store import Artifact, Draft, Store, build_artifact
-from nighttrain.store.artifacts import File
+from nighttrain.store.checksums import File
 
 REVISION = 1
 FILES = "files"

@@ -5,10 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 from nighttrain.data.examples import ExamplesSummary
 from nighttrain.pipeline.record import RunRecord, all_records
-from nighttrain.releases.history import LOG, RELEASES, Event, History
+from nighttrain.releases.event_log import LOG, RELEASES, Event
+from nighttrain.releases.history import History
 from nighttrain.stages.train import CHECKPOINTS, TENSORBOARD
 from nighttrain.store import Store
-from nighttrain.store.artifacts import SUMMARY
+from nighttrain.store.artifacts import find_summary
 from nighttrain.tasks.signature import ModelSummary
 from nighttrain.vertex.jobs import JOBS
 
@@ -53,14 +54,16 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
     used = {LOG}
     for version in kept:
         release = history.releases[version - 1]
-        used |= {release.entry.key, release.manifest.model.tensorboard or ""}
+        used.add(release.entry.key)
+        if release.has_intact_manifest:
+            used.add(release.manifest.model.tensorboard or "")
     newest = [record for record in records if "train" in record.steps][-1:]  # So that the next night reuses its work.
     keys = [step.key for record in (*live, *newest) for step in record.steps.values() if step.key]
     keys += history.current.manifest.lineage.artifacts.values() if history.current else []
     for key in list(keys):
-        if key.startswith("artifacts/ingest/") and (examples := ExamplesSummary.find(store, f"{key}/{SUMMARY}")):
+        if key.startswith("artifacts/ingest/") and (examples := find_summary(store, key, ExamplesSummary)):
             keys += examples.made_from
-        if key.startswith("artifacts/train/") and (model := ModelSummary.find(store, f"{key}/{SUMMARY}")):
+        if key.startswith("artifacts/train/") and (model := find_summary(store, key, ModelSummary)):
             used.add(model.tensorboard or "")
     used |= {key.rpartition("/")[0] for key in keys if key.startswith("artifacts/")}
     used |= {key.removesuffix("/logs") for key in used if key.startswith(TENSORBOARD)}
@@ -77,11 +80,14 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
 
 def _kept_releases(history: History, keep: int, live: list[RunRecord]) -> set[int]:
     stored = [release for release in history.releases if not release.pruned]
-    baselines = [history.releases[record.baseline.version - 1] for record in live if record.baseline]
-    needed = [release for release in (*history.standing[-2:], *baselines) if not release.pruned]
+    baselines = {record.baseline.version for record in live if record.baseline}
+    needed = [*history.standing[-2:], *(release for release in stored if release.version in baselines)]
     newest = stored[max(0, len(stored) - keep) :]
     # A rollback can make any of the newest the baseline, and its anchor counts again from then on.
-    anchors = filter(None, map(history.anchor, [*needed, *(release for release in newest if not release.withdrawn)]))
+    possible_baselines = [*needed, *(release for release in newest if not release.withdrawn)]
+    # A damaged manifest stops the pruning only if it is the current release's, whose anchor the next night needs.
+    readable = [release for release in possible_baselines if release == history.current or release.has_intact_manifest]
+    anchors = filter(None, map(history.anchor, readable))
     return {release.version for release in (*newest, *needed, *anchors)}
 
 

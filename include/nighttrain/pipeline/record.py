@@ -1,6 +1,6 @@
 """A run's record: what was asked, and what each stage gave. All that passes between stages is in it."""
 
-import re
+import logging
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Any, Literal
@@ -21,10 +21,13 @@ from nighttrain.reports.result import (
     Scores,
     StageResult,
 )
-from nighttrain.store import Document, Record, Store, fingerprint
+from nighttrain.store import Document, Record, Store
+from nighttrain.store.documents import Damaged
+from nighttrain.store.run_keys import RECORD, RUNS, run_key
 from nighttrain.vertex.jobs import Job
 
-RUNS, RECORD = "runs", "run.json"
+log = logging.getLogger(__name__)
+
 WORK = STAGES[:-1]
 
 
@@ -69,6 +72,8 @@ class RunRecord(Document):
     forced_by: str | None = None
     until: str | None = None
     baseline: BaselineReference | None = None
+    set_aside: list[int] = []
+    """The damaged releases that a forced run goes on without."""
     order: list[str] = list(WORK)
     """As the spec had it when a stage last began, without the report."""
     steps: dict[str, Step] = {}
@@ -99,13 +104,19 @@ class RunRecord(Document):
         if outcome == "failed" and "push" in self.steps and not release and (release := self._unrecorded(store)):
             reasons = [*reasons, f"Release {release.version} was made, and stands. To finish, run the push again."]
         scores = {name: value for step in steps for name, value in step.scores if value}
+        warnings = [
+            f"Release {version} is damaged, so this forced run was not compared with it. Check that any new release "
+            "has the inputs and the classes that the app expects."
+            for version in self.set_aside
+        ]
+        warnings += [warning for step in steps for warning in step.warnings]
         return Result(
             pipeline=self.pipeline,
             run_id=self.run_id,
             data_date=self.data_date,
             outcome=outcome,
             reasons=reasons,
-            warnings=list(dict.fromkeys(warning for step in steps for warning in step.warnings)),
+            warnings=list(dict.fromkeys(warnings)),
             forced_by=self.forced_by,
             rows=next((step.rows for step in steps if step.rows), RowCounts()),
             baseline=self.baseline,
@@ -151,13 +162,16 @@ def reference(release: Release) -> ReleaseReference:
     return ReleaseReference(version=release.version, path=release.uri(), tflite=release.uri(MAIN_FILE))
 
 
-def run_key(run_id: str) -> str:
-    """Airflow's run ids hold characters that paths and links are better without."""
-    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", run_id)[:100]
-    return f"{RUNS}/{plain}" if plain == run_id else f"{RUNS}/{plain}-{fingerprint(run_id)[:6]}"
+def readable_record(store: Store, key: str) -> RunRecord | None:
+    """The record of another run. One that is damaged is passed over, so that it cannot stop every later night."""
+    try:
+        return RunRecord.find(store, f"{key}/{RECORD}")
+    except Damaged as error:
+        log.warning("%s Until then, that run is left out. To drop it for good, delete its folder.", error)
+        return None
 
 
 def all_records(store: Store) -> list[RunRecord]:
     """Oldest first."""
-    records = (RunRecord.find(store, f"{RUNS}/{name}/{RECORD}") for name in store.children(RUNS) if name[0] != ".")
+    records = (readable_record(store, f"{RUNS}/{name}") for name in store.children(RUNS) if name[0] != ".")
     return sorted(filter(None, records), key=lambda record: record.started)

@@ -1,6 +1,5 @@
 """Running a pipeline: all at once, or one stage in each process."""
 
-import errno
 import logging
 import secrets
 import time
@@ -11,23 +10,29 @@ from itertools import takewhile
 from typing import Any, Self
 
 from nighttrain.data.examples import ExamplesSummary
-from nighttrain.errors import DataError, NighttrainError, SpecError, counted, listing, quote
+from nighttrain.errors import DataError, FinalError, NighttrainError, SpecError, counted, listing, quote
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.lite.variants import Exported
 from nighttrain.pipeline import stages_to_run, warm_up
 from nighttrain.pipeline.context import Context
+from nighttrain.pipeline.full_disk import explain_full_disk
 from nighttrain.pipeline.nights import add_night, nights
-from nighttrain.pipeline.record import RECORD, Approval, RunRecord, Step, reference, run_key
+from nighttrain.pipeline.record import Approval, RunRecord, Step, reference
+from nighttrain.pipeline.repair import stages_to_repeat
 from nighttrain.pipeline.steps import execute_step
+from nighttrain.releases.event_log import copy_events
 from nighttrain.releases.history import History
 from nighttrain.reports.pages import Summaries
 from nighttrain.reports.result import BaselineReference, Outcome, Result, StageResult
 from nighttrain.spec import Spec
+from nighttrain.spec.load import changed
 from nighttrain.stages.push import Unpublished
 from nighttrain.stages.report import REPORT, report
 from nighttrain.stages.tune import TRIALS, run_trial
 from nighttrain.store import Document, Store
-from nighttrain.store.artifacts import SUMMARY
+from nighttrain.store.artifacts import DamagedArtifact, find_summary
+from nighttrain.store.documents import Damaged
+from nighttrain.store.run_keys import RECORD, run_key
 from nighttrain.tasks.signature import ModelSummary
 from nighttrain.training.tuning import RESULT, Tuning
 from nighttrain.validation.findings import Findings
@@ -43,6 +48,7 @@ _SUMMARIES: dict[str, type[Document]] = {
     "export": Exported,
 }
 _REJECTIONS_WORTH_A_WORD = 3
+_MOST_REPAIRS = 5
 
 
 class Run:
@@ -64,7 +70,14 @@ class Run:
         until: str | None = None,
     ) -> Self:
         """Begin a run, or begin one of that id anew. Its baseline is settled here."""
-        baseline = History.read(store).baseline(data_date) if data_date else None
+        baseline, set_aside = None, list[int]()
+        if data_date:
+            history = History.read(store)
+            copy_events(store, history.log.items)
+            if forced_by:
+                baseline, set_aside = history.baseline_despite_damage(data_date)
+            else:
+                baseline = history.baseline(data_date)
         record = RunRecord(
             pipeline=pipeline,
             run_id=run_id or f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}",
@@ -75,6 +88,7 @@ class Run:
             baseline=BaselineReference(version=baseline.version, data_date=baseline.entry.data_date)
             if baseline
             else None,
+            set_aside=set_aside,
         )
         if data_date:
             log.info("%s, data date %s. The store is %s.", pipeline, data_date, store.uri())
@@ -111,7 +125,41 @@ class Run:
         return step
 
     def execute(self, spec: Spec, stage: str) -> Step:
-        """Run one stage and record it. A no is returned; an error, or a check that stops the run, is raised."""
+        """Run one stage and record it. A no is returned; an error, or a check that stops the run, is raised.
+
+        If the stage finds an artifact damaged, that is built again, and all the stages since check the new one.
+        """
+        for _ in range(_MOST_REPAIRS):
+            try:
+                return self._execute_once(spec, stage)
+            except DamagedArtifact as error:
+                damage = error
+            if self._is_after_push(stage):  # Building anew could give another model than the one that was released.
+                break
+            log.warning("%s It is built again.", damage)
+            for earlier in stages_to_repeat(self.store, self.record, stage, damage):
+                step = self._repeat(spec, earlier, damage)
+                if step.outcome:
+                    return step
+        failure = FinalError(
+            f"{damage} This run cannot build it again. Start a new run, which does. If this happens again, check the "
+            "disk or the bucket."
+        )
+        self.fail(stage, failure)
+        raise failure
+
+    def _repeat(self, spec: Spec, stage: str, damage: DamagedArtifact) -> Step:
+        try:
+            return self.complete(spec, stage)
+        except (SpecError, DataError) as error:  # This machine may lack the data, or TensorFlow.
+            failure = type(error)(
+                f"{damage} The {stage} stage could not build it again here: {error}\n"
+                f"Start a new run or, in Airflow, clear {stage}."
+            )
+            self.fail(stage, failure)
+            raise failure from None
+
+    def _execute_once(self, spec: Spec, stage: str) -> Step:
         before = self.record.steps.get(stage, Step())
         awaited = before.job if before.status == "waiting" else None
         if stage not in (order := stages_to_run(spec)):
@@ -126,7 +174,7 @@ class Run:
         self._save(record)
         started = (before.waiting_since if awaited else None) or datetime.now(UTC)
         try:
-            step = execute_step(stage, Context(spec, self.store, record, awaited))
+            step = execute_step(stage, self._context(spec, awaited))
         except BaseException as error:
             self.fail(stage, error, (datetime.now(UTC) - started).total_seconds())
             raise
@@ -147,7 +195,7 @@ class Run:
     def trial(self, spec: Spec, number: int, awaited: jobs.Job | None) -> jobs.Job | None:
         """One trial ahead of the tune stage, for a front that runs several at once. Only a failure is recorded."""
         self.record = self.record.model_copy(update={"order": stages_to_run(spec)})
-        run = Context(spec, self.store, self.record)
+        run = self._context(spec)
         try:
             return run_trial(spec, run.examples, run.data_date, run.baseline, self.record.key, awaited, number)
         except BaseException as error:
@@ -155,11 +203,12 @@ class Run:
             raise
 
     def fail(self, stage: str, error: BaseException, seconds: float = 0) -> None:
-        released = self.record.order.index(stage) > self.record.order.index("push")
+        released = self._is_after_push(stage)
         outcome: Outcome = "stopped" if isinstance(error, DataError | SpecError) and not released else "failed"
         job = self.record.steps.get(stage, Step()).job
         release = reference(error.release) if isinstance(error, Unpublished) else None
-        step = Step(outcome=outcome, reasons=[explain(error, stage)], seconds=seconds, job=job, release=release)
+        reason = explain_full_disk(error, self.store.uri()) or explain(error, stage)
+        step = Step(outcome=outcome, reasons=[reason], seconds=seconds, job=job, release=release)
         # Where the store is full or away, the error that matters is the first.
         with suppress(OSError, NighttrainError):
             self._save(self.record.with_step(stage, step))
@@ -181,14 +230,15 @@ class Run:
         started, key = time.monotonic(), self.record.key
         self._save(self.record.model_copy(update={"reported": True}))
         summaries: dict[str, Any] = {
-            stage: _SUMMARIES[stage].find(self.store, f"{step.key}/{SUMMARY}")
+            stage: find_summary(self.store, step.key, _SUMMARIES[stage])
             for stage, step in self.record.steps.items()
             if step.key and stage in _SUMMARIES
         }
         steps = self.record.steps
         summaries["steps"] = [step.own for step in steps.values() if step.own]
         if tuned := steps.get("tune", Step()).key:
-            summaries["tune"] = Tuning.find(self.store, f"{tuned}/{RESULT}")
+            with suppress(Damaged):
+                summaries["tune"] = Tuning.find(self.store, f"{tuned}/{RESULT}")
         result = self.record.result(self.store)
         own = StageResult(path=self.store.uri(key), seconds=round(time.monotonic() - started, 3), cached=False)
         result = result.model_copy(
@@ -196,6 +246,15 @@ class Run:
         )
         report(self.store, key, result, Summaries(**summaries), add_night(self.store, self.record))
         return result
+
+    def _context(self, spec: Spec, awaited: jobs.Job | None = None) -> Context:
+        baseline = self.record.baseline
+        if spec.train.warm_start and baseline and baseline.version in self.record.set_aside:
+            spec = changed(spec, {"train.warm_start": False})
+        return Context(spec, self.store, self.record, awaited)
+
+    def _is_after_push(self, stage: str) -> bool:
+        return self.record.order.index(stage) > self.record.order.index("push")
 
     def _seems_a_repeat(self) -> bool:
         """Its date has been released, and nothing shows that the data has changed. It may then need no worker."""
@@ -223,8 +282,6 @@ class Run:
 def explain(error: BaseException, stage: str) -> str:
     if isinstance(error, NighttrainError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return f"The disk is full ({error}). Free some space, as with `nighttrain prune`, and run again."
     if not isinstance(error, Exception):
         timed_out = "Timeout" in type(error).__name__
         return f"The {stage} stage {'ran out of its time, airflow.timeout_hours' if timed_out else 'was interrupted'}."

@@ -113,6 +113,7 @@ def _export(run: Context) -> Step:
     files = run.as_released("export", Exported) or export(
         run.spec, run.examples, run.model, evaluation, run.baseline, run.force
     )
+    files.verify()
     exported, chosen, metric = files.summary, files.summary.chosen, evaluation.summary.verdict.metric
     if chosen is None:
         return run.refusal(Step(key=files.key, cached=files.cached, reasons=exported.problems))
@@ -148,15 +149,20 @@ def _push(run: Context) -> Step:
         record.steps["export"].libraries,
         run.tuned,
         {step.key: step.own for step in record.steps.values() if step.key and step.own},
+        record.set_aside,
     )
     promotion = push(run.spec, candidate, run.baseline, occasion)
     release = promotion.release
     approved = [f"{answer.by} approved it."] if answer and promotion.outcome == "pushed" else []
+    warnings = []
+    if record.approval and not answer and promotion.outcome == "pending":
+        warnings.append("The answer that was given is about other files than this run now has. Approve them anew.")
     return Step(
         key=release.entry.key if release else None,
         cached=promotion.outcome == "unchanged",
         outcome=promotion.outcome,
         reasons=[*approved, *promotion.reasons],
+        warnings=warnings,
         digest=digest,
         release=reference(release) if release else None,
     )

@@ -4,27 +4,16 @@ Each change is the creation of the next event, if nobody else has created it. So
 history that its writer read, or not at all, and that is all the locking there is.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import Any, Self
 
-from pydantic import Field
-
 from nighttrain.errors import SpecError
-from nighttrain.releases.release import Entry, Release
-from nighttrain.store import Document, Store
+from nighttrain.releases.event_log import Event, copy_events, read_events
+from nighttrain.releases.release import DamagedRelease, Release
+from nighttrain.store import Store
 from nighttrain.store.log import Log
-
-RELEASES = "releases"
-LOG = f"{RELEASES}/log"
-
-
-class Event(Document):
-    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
-    by: str | None = None
-    released: Entry | None = None
-    withdrawn: list[int] = []
-    pruned: list[int] = []
 
 
 @dataclass(frozen=True)
@@ -34,16 +23,24 @@ class History:
     """All that were ever made, oldest first."""
 
     @classmethod
-    def read(cls, store: Store) -> Self:
-        log = Log.read(store, LOG, Event)
+    def read(cls, store: Store, set_aside: Collection[int] = ()) -> Self:
+        """`set_aside` has the numbers of the damaged releases that a forced run goes on without."""
+        log = read_events(store)
         withdrawn = {version for event in log.items for version in event.withdrawn}
         pruned = {version for event in log.items for version in event.pruned}
-        entries = [event.released for event in log.items if event.released]
-        return cls(log, tuple(Release(store, e, e.version in withdrawn, e.version in pruned) for e in entries))
+        releases = (
+            Release(store, entry, entry.version in withdrawn, entry.version in pruned, entry.version in set_aside)
+            for event in log.items
+            if (entry := event.released)
+        )
+        return cls(log, tuple(releases))
 
     def append(self, event: Event) -> bool:
         """False if the history has moved on since it was read."""
-        return self.log.append(event)
+        if not self.log.append(event):
+            return False
+        copy_events(self.store, (*self.log.items, event))
+        return True
 
     @property
     def store(self) -> Store:
@@ -76,6 +73,26 @@ class History:
 
     def baseline(self, day: date) -> Release | None:
         return next((release for release in reversed(self.standing) if release.entry.data_date <= day), None)
+
+    def baseline_despite_damage(self, day: date) -> tuple[Release | None, list[int]]:
+        """For a forced run: its baseline, and the numbers of the damaged releases that it must set aside.
+
+        A damaged release stays the baseline if its manifest is intact, so that its columns and classes are kept.
+        """
+        baseline, met = None, []
+        for release in reversed(self.standing):
+            if release.entry.data_date <= day:
+                met.append(release)
+                if release.has_intact_manifest:
+                    baseline = release
+                    break
+        damaged = set()
+        for release in filter(None, [*met, self.anchor(baseline), self.current]):
+            try:
+                release.verify()
+            except DamagedRelease:
+                damaged.add(release.version)
+        return baseline, sorted(damaged)
 
     def anchor(self, baseline: Release | None) -> Release | None:
         """None where the baseline is its own anchor."""

@@ -1,15 +1,17 @@
 """Making a model the current release, in order and whole, whoever else is trying at the same time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal
 
 from nighttrain.evaluation.verdict import Verdict
-from nighttrain.releases.history import RELEASES, Event, History
+from nighttrain.releases.event_log import RELEASES, Event
+from nighttrain.releases.history import History
 from nighttrain.releases.model_card import model_card
 from nighttrain.releases.release import LABELS, MANIFEST, MODEL_CARD, Entry, Manifest, Release
 from nighttrain.store import Draft, Store
 from nighttrain.store.artifacts import drafting
+from nighttrain.store.checksums import File
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Proposal:
     """Against a release that has become current since."""
     held: bool = False
     """It lacks an approval, so it goes only as far as the last step."""
+    set_aside: Collection[int] = ()
+    """The damaged releases that a forced run goes on without."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def promote(store: Store, proposal: Proposal) -> Promotion:
     manifest = proposal.manifest
     compared, reasons = proposal.baseline, []
     while True:
-        history = History.read(store)
+        history = History.read(store, proposal.set_aside)
         if settled := _settled(history, manifest):
             return settled
         current = history.current
@@ -64,7 +68,7 @@ def _settled(history: History, ours: Manifest) -> Promotion | None:
             and not release.withdrawn
         ):
             return Promotion("pushed", [], release)
-    if current and current.is_of(ours.model, ours.export.settings):
+    if current and not current.set_aside and current.is_of(ours.model, ours.export.settings):
         return Promotion("unchanged", [f"This very model is already the current release, {current.version}."], current)
     withdrawn = [r for r in history.releases if r.withdrawn and r.entry.model_id == ours.model.id]
     # A forced run lets a withdrawn model out again, but a retry of it must not undo the rollback that came after.
@@ -85,9 +89,9 @@ def _settled(history: History, ours: Manifest) -> Promotion | None:
 
 def _commit(history: History, proposal: Proposal) -> Release | None:
     store, current, version = history.store, history.current, history.next_version
-    anchor = current.manifest.anchor if current else version
+    anchor = current.manifest.anchor if current and not proposal.manifest.forced_by else version
     judged_against_it = proposal.baseline is not None and proposal.baseline.manifest.anchor == anchor
-    if proposal.manifest.forced_by or (proposal.beats_anchor and judged_against_it):
+    if proposal.beats_anchor and judged_against_it:
         anchor = version
     manifest = proposal.manifest.model_copy(
         update={"version": version, "anchor": anchor, "replaced": current and current.version}
@@ -97,7 +101,8 @@ def _commit(history: History, proposal: Proposal) -> Release | None:
         if labels := manifest.model.signature.task.labels_text:
             (draft.folder / LABELS).write_text(labels, "utf-8")
         (draft.folder / MODEL_CARD).write_text(model_card(manifest), "utf-8")
-        (draft.folder / MANIFEST).write_bytes(manifest.model_copy(update={"files": draft.files()}).to_bytes())
+        content = manifest.model_copy(update={"files": draft.files()}).to_bytes()
+        (draft.folder / MANIFEST).write_bytes(content)
     entry = Entry(
         version=version,
         key=draft.key,
@@ -105,6 +110,7 @@ def _commit(history: History, proposal: Proposal) -> Release | None:
         run_id=manifest.run_id,
         model_id=manifest.model.id,
         export_settings=manifest.export.settings,
+        manifest_sha256=File.of(content).sha256,
     )
     if history.append(Event(by=manifest.forced_by, released=entry)):
         return Release(store, entry)

@@ -16,14 +16,16 @@ def publish(spec: Spec, store: Store, made: Release | None = None) -> None:
     if spec.push.vertex_registry:
         registry, aliased = Registry.of(spec), None
         if made:
-            registry.add(store, _version(made))
+            registry.add(store, _version(made, registry))
         # An alias cannot be moved on a condition, so whoever moves it looks again afterwards.
         while (current := History.read(store).current) and current.version != aliased:
-            registry.point_at(registry.add(store, _version(current)))
+            registry.point_at(registry.add(store, _version(current, registry)))
             aliased = current.version
 
 
-def _version(release: Release) -> Version:
+def _version(release: Release, registry: Registry) -> Version:
+    if registry.serving_image:  # Only then is the registry given the release's files.
+        release.verify()
     manifest = release.manifest
     about = f"Release {release.version}, with data up to {manifest.data_date}: {manifest.score}. {release.uri()}"
     return Version(

@@ -1,6 +1,7 @@
 """A release: a numbered, immutable bundle."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
@@ -12,7 +13,7 @@ from nighttrain.data.examples import ExamplesSummary, Origin, Preparation
 from nighttrain.errors import SpecError
 from nighttrain.lite.variants import Exported
 from nighttrain.store import Document, Record, Store
-from nighttrain.store.artifacts import File
+from nighttrain.store.checksums import File, damaged_files
 from nighttrain.store.documents import Damaged
 from nighttrain.tasks.model_files import SAVED_MODEL
 from nighttrain.tasks.signature import ModelSummary
@@ -88,6 +89,12 @@ class Entry(Record):
     run_id: str
     model_id: str
     export_settings: str
+    manifest_sha256: str | None = None
+    """The manifest has the checksums of the other files. Older releases were made without this one."""
+
+
+class DamagedRelease(Damaged):
+    """A file of a release is not as it was released. Unlike an artifact, a release is never built again."""
 
 
 @dataclass(frozen=True)
@@ -96,13 +103,21 @@ class Release:
     entry: Entry
     withdrawn: bool = False
     pruned: bool = False
+    set_aside: bool = False
+    """It is damaged, and a forced run goes on without its model and its statistics."""
 
     @property
     def version(self) -> int:
         return self.entry.version
 
-    @cached_property
+    @property
     def folder(self) -> Path:
+        """All its files, with their checksums verified."""
+        self.verify()
+        return self._fetched
+
+    @cached_property
+    def _fetched(self) -> Path:
         return self.store.fetch(self.entry.key)
 
     def uri(self, name: str = "") -> str:
@@ -110,12 +125,35 @@ class Release:
 
     @cached_property
     def manifest(self) -> Manifest:
-        return Manifest.read(self.store, f"{self.entry.key}/{MANIFEST}")
+        content = self.store.read(f"{self.entry.key}/{MANIFEST}") or b""
+        try:
+            manifest = Manifest.parse(content, self.uri(MANIFEST))
+        except Damaged:
+            raise self._damaged(MANIFEST) from None
+        if self.entry.manifest_sha256 not in (None, File.of(content).sha256):
+            raise self._damaged(MANIFEST)
+        return manifest
+
+    @property
+    def has_intact_manifest(self) -> bool:
+        with suppress(DamagedRelease):
+            return bool(self.manifest)
+        return False
 
     @cached_property
     def examples(self) -> ExamplesSummary | None:
-        """The schema and the statistics of its data. An adopted model has none."""
-        return ExamplesSummary.find(self.store, f"{self.entry.key}/{STATISTICS}")
+        """The schema and the statistics of its data, if it has them."""
+        if self.set_aside or STATISTICS not in self.manifest.files:
+            return None
+        return ExamplesSummary.parse(self.read(STATISTICS), self.uri(STATISTICS))
+
+    def read(self, name: str) -> bytes:
+        """The manifest or one of the files that it lists, with its checksum verified."""
+        listed = self.manifest.files
+        content = self.store.read(f"{self.entry.key}/{name}")
+        if content is None or (name != MANIFEST and File.of(content) != listed[name]):
+            raise self._damaged(name)
+        return content
 
     @property
     def has_saved_model(self) -> bool:
@@ -133,28 +171,55 @@ class Release:
     def is_of(self, model: ModelSummary, export_settings: str) -> bool:
         return (self.entry.model_id, self.entry.export_settings) == (model.id, export_settings)
 
-    def verify(self, folder: Path | None = None) -> None:
-        for name, expected in self.manifest.files.items():
-            path = (folder or self.folder) / name
-            if not path.is_file() or File.at(path) != expected:
-                raise Damaged(
-                    f"{self.uri(name)} is missing, or differs from its checksum in {MANIFEST}. "
-                    "Restore it from a backup, or use another release."
-                )
+    def verify(self) -> None:
+        if not damaged_files(self._fetched, self.manifest.files):
+            return
+        # Of a release in a bucket, it may be only this machine's copy that is damaged. A second fetch renews it.
+        if damaged := damaged_files(self.store.fetch(self.entry.key), self.manifest.files):
+            raise self._damaged(damaged[0])
+
+    def copy_files(self, target: Path, subfolder: str = "") -> None:
+        """Copy the files that the manifest lists, or those of one subfolder, and verify the copies.
+
+        The permissions are not copied, because those of a read-only store would keep us from moving the copies.
+        """
+        prefix, source = f"{subfolder}/" if subfolder else "", self.folder
+        files = {
+            name.removeprefix(prefix): file for name, file in self.manifest.files.items() if name.startswith(prefix)
+        }
+        for name in files:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / subfolder / name, target / name)
+        if damaged := damaged_files(target, files):
+            raise self._damaged(prefix + damaged[0])
 
     def copy_to(self, target: Path) -> None:
         """The whole bundle, in the place of any fetched before. Nothing changes unless all checksums are right."""
-        if target.exists() and not (target.is_dir() and ((target / MANIFEST).exists() or not any(target.iterdir()))):
-            raise SpecError(f"{target} holds something other than a fetched release. Name a new or empty folder.")
-        names = {*self.manifest.files, MANIFEST}
-        before = {path.relative_to(target).as_posix() for path in target.rglob("*") if path.is_file()}
-        fetched = {*Manifest.model_validate_json((target / MANIFEST).read_bytes()).files, MANIFEST} if before else set()
+        names, fetched_before = [*self.manifest.files, MANIFEST], _fetched_files(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=target.parent, prefix=".fetching-") as scratch:
-            copy = Path(shutil.copytree(self.folder, Path(scratch) / "release"))
-            self.verify(copy)
-            for name in fetched - names:
+            copy = Path(scratch)
+            self.copy_files(copy)
+            (copy / MANIFEST).write_bytes(self.read(MANIFEST))
+            for name in fetched_before.difference(names):
                 (target / name).unlink(missing_ok=True)
-            for name in sorted(names, key=MANIFEST.__eq__):
+            for name in names:
                 (target / name).parent.mkdir(parents=True, exist_ok=True)
                 (copy / name).replace(target / name)
+
+    def _damaged(self, name: str) -> DamagedRelease:
+        return DamagedRelease(
+            f"Release {self.version} is damaged: {self.uri(name)} is missing, or differs from its checksum in the "
+            "store.\nRestore that file from a backup, or go back to an intact release with `nighttrain rollback --to`, "
+            "or run the pipeline with --force to make a new release that is not compared with this one."
+        )
+
+
+def _fetched_files(target: Path) -> set[str]:
+    """The files that an earlier fetch has put into a folder."""
+    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+        return set()
+    try:
+        return set(Manifest.parse((target / MANIFEST).read_bytes(), str(target / MANIFEST)).files)
+    except (FileNotFoundError, NotADirectoryError, Damaged):
+        raise SpecError(f"{target} holds something other than a fetched release. Name a new or empty folder.") from None

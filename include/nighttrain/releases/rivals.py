@@ -16,17 +16,20 @@ Runtime = Literal["savedmodel", "tflite"]
 
 def runner(release: Release, runtime: Runtime) -> Runner:
     """A release that was adopted as a `.tflite` has only that."""
-    model = release.manifest.model
-    run: Runner = LiteModel(release.folder / MAIN_FILE)
+    model, folder = release.manifest.model, release.folder
+    run: Runner = LiteModel(folder / MAIN_FILE)
     if runtime == "savedmodel" and release.has_saved_model:
-        run = SavedModel(release.folder / SAVED_MODEL)
+        run = SavedModel(folder / SAVED_MODEL)
     return model.adapter.around(run, model.signature.task) if model.adapter else run
 
 
 def rival(role: str, release: Release | None, runtime: Runtime, examples: Examples, test: TestSet) -> Rival:
     if release is None:
         return None
-    name, model = f"{role} (release {release.version})", release.manifest.model
+    name = f"{role} (release {release.version})"
+    if release.set_aside:
+        return Unscorable(name, "its files are damaged")
+    model = release.manifest.model
     if mismatches := model.signature.mismatches(examples.summary.columns):
         return Unscorable(name, "; ".join(mismatches))
     if set(release.prepared_otherwise(examples.summary)) - {model.signature.label}:

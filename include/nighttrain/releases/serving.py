@@ -1,12 +1,12 @@
 """`push.serving_dir`: numbered folders, of which TensorFlow Serving loads the highest."""
 
 import logging
-import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nighttrain.errors import SpecError
 from nighttrain.releases.history import History
+from nighttrain.releases.release import Release
 from nighttrain.store import Store, in_bucket, open_folder
 from nighttrain.tasks.model_files import SAVED_MODEL
 
@@ -39,15 +39,16 @@ def serve_current(store: Store, location: str) -> None:
         number = highest if highest and served.read(f"{highest}/{_MARKER}") == marker else str(int(highest or 0) + 1)
         if number == highest and (not in_bucket(location) or _GRAPH in served.children(number)):
             return
-        if (_upload if in_bucket(location) else _move_in)(current.folder / SAVED_MODEL, served, number, marker):
+        if (_upload if in_bucket(location) else _move_in)(current, served, number, marker):
             log.info("Release %d is served from %s.", current.version, served.uri(number))
 
 
-def _move_in(model: Path, served: Store, number: str, marker: bytes) -> bool:
+def _move_in(release: Release, served: Store, number: str, marker: bytes) -> bool:
     """On a disk, the whole folder appears at once."""
     (target := Path(served.uri(number))).parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=target.parent, prefix=".copying-") as scratch:
-        copy = Path(shutil.copytree(model, Path(scratch) / "model"))
+        copy = Path(scratch) / "model"
+        release.copy_files(copy, SAVED_MODEL)
         (copy / _MARKER).parent.mkdir(exist_ok=True)
         (copy / _MARKER).write_bytes(marker)
         try:
@@ -59,11 +60,14 @@ def _move_in(model: Path, served: Store, number: str, marker: bytes) -> bool:
     return True
 
 
-def _upload(model: Path, served: Store, number: str, marker: bytes) -> bool:
+def _upload(release: Release, served: Store, number: str, marker: bytes) -> bool:
     """A bucket cannot rename. The marker takes the number, and the graph, which the server waits for, comes last."""
+    release.verify()
     if not served.create(f"{number}/{_MARKER}", marker) and served.read(f"{number}/{_MARKER}") != marker:
         return False
     with served.writing(number) as folder:
-        shutil.copytree(model, folder, ignore=shutil.ignore_patterns(_GRAPH), dirs_exist_ok=True)
-    served.replace(f"{number}/{_GRAPH}", (model / _GRAPH).read_bytes())
+        release.copy_files(folder, SAVED_MODEL)
+        graph = (folder / _GRAPH).read_bytes()
+        (folder / _GRAPH).unlink()
+    served.replace(f"{number}/{_GRAPH}", graph)
     return True

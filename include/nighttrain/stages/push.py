@@ -47,6 +47,8 @@ class Occasion:
     tuned: dict[str, Any]
     checks: dict[str, StepRun]
     """By their keys in the store."""
+    set_aside: list[int]
+    """The damaged releases that a forced run goes on without."""
 
 
 class Unpublished(StageError):
@@ -64,7 +66,9 @@ def push(spec: Spec, candidate: Candidate, baseline: Release | None, occasion: O
     assert chosen, "Only a run whose export passed reaches push."
 
     def write_files(draft: Draft) -> None:
-        draft.include(candidate.ingest, SUMMARY, STATISTICS)
+        for verified in (candidate.validate, model, candidate.export):
+            verified.verify()
+        draft.include(candidate.ingest, SUMMARY, STATISTICS)  # Opening the artifact has verified its summary.
         draft.include(candidate.validate, SCHEMA_FILE, SCHEMA_FILE)
         for artifact in (model, candidate.export):
             for name in set(artifact.files) - {SUMMARY}:
@@ -108,7 +112,8 @@ def push(spec: Spec, candidate: Candidate, baseline: Release | None, occasion: O
         preparation=candidate.ingest.summary.preparation,
     )
     held = spec.push.approval and not occasion.approved_by
-    promotion = promote(store, Proposal(manifest, write_files, baseline, verdict.beats_anchor, compare, held))
+    proposal = Proposal(manifest, write_files, baseline, verdict.beats_anchor, compare, held, occasion.set_aside)
+    promotion = promote(store, proposal)
     try:
         publish(spec, store, promotion.release)
     except (NighttrainError, OSError) as error:

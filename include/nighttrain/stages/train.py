@@ -11,7 +11,8 @@ from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.stages import library_versions
 from nighttrain.store import Draft, build_artifact, fingerprint
-from nighttrain.store.artifacts import File, find_artifact
+from nighttrain.store.artifacts import find_artifact
+from nighttrain.store.checksums import File
 from nighttrain.tasks import TASKS
 from nighttrain.tasks.recipe import Recipe
 from nighttrain.tasks.signature import Model, ModelSummary, Signature

@@ -3,7 +3,11 @@
     artifacts/train/<fingerprint>/<token>/...       the files, in a place that no other writer uses
     artifacts/train/<fingerprint>/commit-0001.json  which token counts, and each file's size and checksum
 
-An artifact exists once its commit does. If it loses a file, it is built again under the next commit number.
+An artifact exists once its commit does. If it is damaged, it is built again under the next commit number.
+
+Looking one up checks only the sizes and the summary, so that a night reads no file that it does not use. The other
+checksums are verified when the files are asked for. Whoever finds damage then leaves a note in the artifact's folder,
+and later lookups pass over it.
 """
 
 import hashlib
@@ -12,7 +16,6 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -20,20 +23,20 @@ from pydantic_core import to_jsonable_python
 
 from nighttrain.errors import NighttrainError
 from nighttrain.store.base import Store
-from nighttrain.store.documents import Damaged, Document, Record
+from nighttrain.store.checksums import File, damaged_files
+from nighttrain.store.documents import Damaged, Document
 
 S = TypeVar("S", bound=Document)
 SUMMARY = "summary.json"
+_DAMAGE_NOTE = "damaged.txt"
 
 
-class File(Record):
-    size: int
-    sha256: str
+class DamagedArtifact(Damaged):
+    """An artifact cannot be used. The stage that made it builds it again when it is next executed."""
 
-    @classmethod
-    def at(cls, path: Path) -> "File":
-        with path.open("rb") as content:
-            return cls(size=path.stat().st_size, sha256=hashlib.file_digest(content, "sha256").hexdigest())
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.key = key
 
 
 class Commit(Document):
@@ -53,9 +56,22 @@ class Artifact(Generic[S]):
     def fingerprint(self) -> str:
         return self.key.split("/")[-2]
 
-    @cached_property
+    @property
     def folder(self) -> Path:
-        return self.store.fetch(self.key)
+        """All its files, with their checksums verified."""
+        return self.verify()
+
+    def verify(self, subfolder: str = "") -> Path:
+        """Check the files, or only those of one subfolder, and return the local folder that holds them."""
+        prefix = f"{subfolder}/" if subfolder else ""
+        expected = {name.removeprefix(prefix): file for name, file in self.files.items() if name.startswith(prefix)}
+        folder = self.store.fetch(f"{self.key}/{prefix}")
+        if damaged := damaged_files(folder, expected):
+            problem = f"{self.store.uri(f'{self.key}/{prefix}{damaged[0]}')} is missing, or differs from its checksum."
+            with suppress(OSError, NighttrainError):  # The store may be read-only.
+                self.store.replace(f"{self.key}/{_DAMAGE_NOTE}", problem.encode())
+            raise DamagedArtifact(problem, self.key)
+        return folder
 
     def digest(self, *prefixes: str) -> str:
         """Stands for the content of the files whose names start with one of the prefixes, or of all files."""
@@ -135,11 +151,22 @@ def find_artifact(store: Store, kind: str, name: str, summary: type[S]) -> Artif
 
 
 def open_artifact(store: Store, key: str, summary: type[S]) -> Artifact[S]:
-    """The artifact that an earlier stage of the run gave."""
-    kind, name = key.split("/")[1:3]
-    if stored := find_artifact(store, kind, name, summary):
-        return stored
-    raise Damaged(f"Files are missing from {store.uri(key)}. Start the run again from ingest, which rebuilds them.")
+    """The artifact that an earlier stage of the run gave.
+
+    One that has been built in its place since will not do: it may differ from what the stages in between have checked.
+    """
+    for commit_key in reversed(_commits(store, key.rpartition("/")[0])):
+        stored = _whole(store, commit_key, summary)
+        if stored and stored.key == key:
+            return stored
+    raise DamagedArtifact(f"Files of {store.uri(key)} are missing or damaged.", key)
+
+
+def find_summary(store: Store, key: str, summary: type[S]) -> S | None:
+    """The summary of the artifact at that key, unless the artifact is gone or damaged."""
+    with suppress(DamagedArtifact):
+        return open_artifact(store, key, summary).summary
+    return None
 
 
 def _commits(store: Store, home: str) -> list[str]:
@@ -150,8 +177,12 @@ def _whole(store: Store, commit_key: str, summary: type[S]) -> Artifact[S] | Non
     try:
         commit = Commit.read(store, commit_key)
         sizes = store.sizes(commit.key)
-        if any(sizes.get(name) != file.size for name, file in commit.files.items()):
+        if _DAMAGE_NOTE in sizes or any(sizes.get(name) != file.size for name, file in commit.files.items()):
             return None
-        return Artifact(store, commit.key, commit.files, summary.read(store, f"{commit.key}/{SUMMARY}"))
+        summary_key = f"{commit.key}/{SUMMARY}"
+        content = store.read(summary_key)
+        if content is None or File.of(content) != commit.files.get(SUMMARY):
+            return None
+        return Artifact(store, commit.key, commit.files, summary.parse(content, store.uri(summary_key)))
     except Damaged:
         return None

@@ -13,7 +13,8 @@ from tempfile import TemporaryDirectory
 
 import google_crc32c
 
-UNUSED_SECONDS = 7 * 86_400
+_DAY_SECONDS = 86_400
+UNUSED_SECONDS = 7 * _DAY_SECONDS
 
 
 def folder() -> Path:
@@ -29,8 +30,9 @@ def holds(path: Path, crc32c: str) -> bool:
     """Whether the file has that checksum. It then counts as used."""
     try:
         status = path.stat()
-        os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))
-        return _checksum(path, status.st_ino, status.st_size, status.st_mtime_ns) == crc32c
+        if status.st_atime < time.time() - _DAY_SECONDS:  # Not each time, since a touched file is hashed again.
+            os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))
+        return _checksum(path, status.st_ino, status.st_size, status.st_ctime_ns) == crc32c
     except OSError:
         return False
 

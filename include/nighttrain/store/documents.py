@@ -27,18 +27,20 @@ class Document(Record):
     @classmethod
     def find(cls, store: Store, key: str) -> Self | None:
         content = store.read(key)
-        if content is None:
-            return None
+        return None if content is None else cls.parse(content, store.uri(key))
+
+    @classmethod
+    def parse(cls, content: bytes, uri: str) -> Self:
         try:
             fields = json.loads(content)
             if (version := fields["format_version"]) > FORMAT_VERSION:
                 raise NighttrainError(
-                    f"{store.uri(key)} has format version {version}, and this Nighttrain reads up to "
+                    f"{uri} has format version {version}, and this Nighttrain reads up to "
                     f"{FORMAT_VERSION}. Upgrade Nighttrain."
                 )
             return cls.model_validate(fields)
         except (ValidationError, ValueError, KeyError, TypeError) as error:
-            raise Damaged(f"{store.uri(key)} is damaged. Restore it from a backup.") from error
+            raise Damaged(f"{uri} is damaged. Restore it from a backup.") from error
 
     @classmethod
     def read(cls, store: Store, key: str) -> Self:

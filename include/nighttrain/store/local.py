@@ -1,5 +1,6 @@
 """The store as a folder, on a local or a shared disk."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -8,9 +9,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nighttrain.errors import SpecError
 from nighttrain.store.base import Store, checked
 
 _UNFINISHED = ".writing-"
+_NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EMLINK, errno.EXDEV)
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,14 @@ class LocalStore(Store):
                 path.hardlink_to(whole)  # Atomic, and unlike a rename it fails if the name is taken.
             except FileExistsError:
                 return False
+            except OSError as error:
+                if error.errno not in _NO_HARD_LINKS:
+                    raise
+                raise SpecError(
+                    f"The store {self.root} is on a file system without hard links ({error.strerror}), and Nighttrain "
+                    "needs them to commit its files safely. Set --store or NIGHTTRAIN_STORE to a folder on another "
+                    "disk, or to gs://BUCKET/FOLDER."
+                ) from None
         return True
 
     def replace(self, key: str, content: bytes) -> None:

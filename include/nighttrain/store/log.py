@@ -7,6 +7,8 @@ The summary saves a reader from fetching every item, which in a bucket is a requ
 there, it is a beginning of the same log. So it needs no lock, and a log without one is only slower.
 """
 
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
@@ -37,26 +39,33 @@ class Log(Generic[D]):
     summarised: int
 
     @classmethod
-    def read(cls, store: Store, folder: str, kind: type[D]) -> Self:
-        names = set(store.children(folder))
-        count = max((int(name.removesuffix(".json")) for name in names if name[0].isdigit()), default=0)
+    def read(cls, store: Store, folder: str, kind: type[D], in_place_of_lost: D | None = None) -> Self:
+        """An item that is missing or damaged is an error, unless another is given to stand in its place."""
+        names = store.children(folder)
+        stored = item_numbers(names)
         copies: list[D] = []
         if _SUMMARY in names:
             with suppress(Damaged):
                 copies = _Summary[kind].read(store, f"{folder}/{_SUMMARY}").items  # type: ignore[valid-type]
-        # By number, so that an item that was removed by hand is an error and not a different log.
-        items = tuple(
-            copies[number - 1]
-            if number <= len(copies) and _name(number) in names
-            else kind.read(store, f"{folder}/{_name(number)}")
-            for number in range(1, max(count, len(copies)) + 1)
-        )
-        return cls(store, folder, items, len(copies))
+
+        def item(number: int) -> D:
+            if number <= len(copies) and number in stored:
+                return copies[number - 1]
+            try:
+                return kind.read(store, f"{folder}/{item_name(number)}")
+            except Damaged:
+                if in_place_of_lost is None:
+                    raise
+                return in_place_of_lost
+
+        # By number, so that an item that was removed by hand is noticed and does not give a different log.
+        count = max([len(copies), *stored])
+        return cls(store, folder, tuple(item(number) for number in range(1, count + 1)), len(copies))
 
     def append(self, item: D) -> bool:
         """False if the log has moved on since it was read."""
         items = [*self.items, item]
-        if not self.store.create(f"{self.folder}/{_name(len(items))}", item.to_bytes()):
+        if not self.store.create(f"{self.folder}/{item_name(len(items))}", item.to_bytes()):
             return False
         if len(items) - self.summarised >= SUMMARISED_EVERY:
             with suppress(OSError, NighttrainError):  # The item stands, and the next writer tries again.
@@ -64,5 +73,10 @@ class Log(Generic[D]):
         return True
 
 
-def _name(number: int) -> str:
+def item_numbers(names: Iterable[str]) -> set[int]:
+    """The numbers of the items among the names in a folder."""
+    return {int(name.removesuffix(".json")) for name in names if re.fullmatch(r"[0-9]{6,}\.json", name)}
+
+
+def item_name(number: int) -> str:
     return f"{number:06d}.json"

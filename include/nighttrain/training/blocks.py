@@ -4,6 +4,7 @@ Sources are often sorted by class or by day, so the rows are dealt out at random
 fair sample, and shuffling within blocks is as good as shuffling all.
 """
 
+import errno
 import os
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -16,6 +17,15 @@ class Blocks:
         """Each chunk is some rows, as one array for each of their parts. The blocks differ by at most one row."""
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it has no name, so it goes when this object does
         self._capacity, self._filled = -(-rows // count), [0] * count
+        try:
+            self._write(chunks, count)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            # The file has no name, so the error would not tell which disk is full.
+            raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from None
+
+    def _write(self, chunks: Iterable[Sequence[np.ndarray]], count: int) -> None:
         random, done = np.random.default_rng(0), 0
         for parts in chunks:
             self._row = np.dtype([("", part.dtype, part.shape[1:]) for part in parts])

@@ -1,0 +1,104 @@
+"""The log of what happened to the releases, and the evidence that shows when some of it has been deleted.
+
+A log that has lost its end looks like a shorter log: a withdrawn release would be current again, or a number would be
+given twice. So each event is copied to a second folder once it is committed. For events that have no copy, the evidence
+is the releases' folders and the records of the runs that made them.
+"""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from pydantic import Field
+
+from nighttrain.errors import NighttrainError
+from nighttrain.releases.release import MANIFEST, Entry
+from nighttrain.store import Document, Record, Store
+from nighttrain.store.documents import Damaged
+from nighttrain.store.log import Log, item_name, item_numbers
+from nighttrain.store.run_keys import RECORD, run_key
+
+RELEASES = "releases"
+LOG = f"{RELEASES}/log"
+LOG_COPY = "release-log-copy"
+
+
+class Event(Document):
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    by: str | None = None
+    released: Entry | None = None
+    withdrawn: list[int] = []
+    pruned: list[int] = []
+
+
+class _Manifest(Document):
+    """The part of a manifest that leads to the run."""
+
+    run_id: str
+
+
+class _Step(Record):
+    key: str | None = None
+
+
+class _RunRecord(Document):
+    """The part of a run's record that names its release."""
+
+    steps: dict[str, _Step] = {}
+
+
+def read_events(store: Store) -> Log[Event]:
+    """The whole log. Raises Damaged if there is evidence of an event that it lacks."""
+    # The evidence is listed first, so that whatever a racing writer adds to it is in the log by the time that is read.
+    copied = item_numbers(store.children(LOG_COPY))
+    folders = {f"{RELEASES}/{name}": _version_of(name) for name in store.children(RELEASES)}
+    restore = f"Copy the files of {store.uri(LOG_COPY)} into {store.uri(LOG)}, which restores the log."
+    try:
+        log = Log.read(store, LOG, Event)
+    except Damaged as error:
+        if not copied:
+            raise
+        raise Damaged(f"{error}\nThe store keeps such a backup. {restore}") from None
+    if len(log.items) < max(copied, default=0):
+        raise Damaged(
+            f"The release log has lost events: {store.uri(LOG)} has {len(log.items)}, and there were {max(copied)}. "
+            f"{restore}"
+        )
+
+    # A push that is under way, or was killed, has a folder with the next number too. But its run has not recorded it.
+    next_version = 1 + sum(event.released is not None for event in log.items)
+    unlisted = [key for key, version in folders.items() if version >= next_version]
+    if not any(folders[key] > next_version or _was_pushed(store, key) for key in unlisted):
+        return log
+    if len(Log.read(store, LOG, Event).items) > len(log.items):  # That push has ended since the log was read.
+        return read_events(store)
+    raise Damaged(
+        f"The release log has lost events: release {next_version} was made, and {store.uri(LOG)} does not have it. "
+        "Restore that folder from a backup. If there is none, give up the releases that the log has lost, whose "
+        f"numbers are then used again, by moving these out of the store: {', '.join(map(store.uri, unlisted))}"
+    )
+
+
+def copy_events(store: Store, events: tuple[Event, ...]) -> None:
+    """Copy the committed events that have no copy yet."""
+    with suppress(OSError, NighttrainError):  # The events stand, and the next run tries again.
+        copied = item_numbers(store.children(LOG_COPY))
+        for number, event in enumerate(events, 1):
+            if number not in copied:
+                store.create(f"{LOG_COPY}/{item_name(number)}", event.to_bytes())
+
+
+def _version_of(folder_name: str) -> int:
+    """0 for a folder that is no release's."""
+    match = re.fullmatch(r"([0-9]+)-[0-9a-f]{8}", folder_name)
+    return int(match[1]) if match else 0
+
+
+def _was_pushed(store: Store, key: str) -> bool:
+    """Whether the run that wrote this folder has recorded it as its release."""
+    try:
+        manifest = _Manifest.read(store, f"{key}/{MANIFEST}")
+        record = _RunRecord.read(store, f"{run_key(manifest.run_id)}/{RECORD}")
+    except Damaged:
+        return False
+    return any(step.key == key for step in record.steps.values())
