@@ -33,7 +33,7 @@ class Message:
 def send_message(spec: Spec, run: "Run", result: "Result", context: Context) -> None:
     """For the chosen outcomes, a crash or a stale release. Each channel gets it once, however often this is called."""
     notify = spec.report.notify
-    stale = _staleness(run, notify.stale_days) if notify else None
+    stale = _staleness(run, notify.stale_days + spec.data.label_delay_days) if notify else None
     if not notify or not (stale or result.outcome in (*notify.outcomes, "failed")):
         return
     message = Message(
@@ -70,14 +70,15 @@ def send_alarm(spec: Spec, error: Exception, context: Context) -> None:
 
 
 def _staleness(run: "Run", most_days: int) -> str | None:
-    """A release that tonight's run has made again, bit for bit, is as fresh as its data can make it."""
+    """Undated data has no age of its own. Its release is fresh as long as tonight's run arrives at the same model."""
     from nighttrain.releases.history import History
 
     current, day = History.read(run.store).current, run.record.data_date
-    undated = current and not any(source.last_day for source in current.manifest.lineage.sources)
-    if not (current and day) or (undated and run.record.outcome == "unchanged"):
+    if not (current and day):
         return None
-    age = (day - current.entry.data_date).days
+    if run.record.outcome == "unchanged" and not current.manifest.newest_row:
+        return None
+    age = (day - current.data_ends).days
     return f"Release {current.version} is stale: its data is {counted(age, 'day')} old." if age > most_days else None
 
 

@@ -94,7 +94,10 @@ def releases(pipeline: PipelineDep) -> dict[str, Any]:
 def release(pipeline: PipelineDep, version: str) -> dict[str, Any]:
     found = pipeline.release(version)
     shown = {"pipeline", "version", "data_date", "created", "metric", "metrics", "forced_by", "approved_by", "files"}
-    return found.manifest.model_dump(mode="json", include=shown) | {"withdrawn": found.withdrawn}
+    return found.manifest.model_dump(mode="json", include=shown) | {
+        "withdrawn": found.withdrawn,
+        "newest_row": found.manifest.newest_row,
+    }
 
 
 @router.get("/releases/{version}/{name:path}")

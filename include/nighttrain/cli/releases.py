@@ -26,13 +26,14 @@ def releases(spec_path: SpecPath, store_path: StoreOption = None, as_json: Json 
             (
                 r.version,
                 r.entry.data_date,
+                r.manifest.newest_row if r.has_intact_manifest else None,
                 "current" if r == current else "withdrawn" if r.withdrawn else "",
                 r.manifest.score if r.has_intact_manifest else "damaged",
                 r.uri(),
             )
             for r in stored
         ]
-        console.show_table(["release", "data date", "", "score", "folder"], rows)
+        console.show_table(["release", "data date", "newest row", "", "score", "folder"], rows)
     else:
         console.out.print(f"There is no release in {store.uri()}.")
 
@@ -79,7 +80,11 @@ def lineage(spec_path: SpecPath, version: Version = None, store_path: StoreOptio
     about = manifest.model_dump(
         mode="json", include={"pipeline", "version", "data_date", "run_id", "created", "forced_by"}
     )
-    origin = manifest.lineage.model_dump(mode="json", exclude_none=True) | {"code": dict(manifest.lineage.code)}
+    about["newest_row"] = manifest.newest_row and str(manifest.newest_row)
+    code: dict[str, str] = {}
+    for name, checksum in manifest.lineage.code:
+        code[name] = f"{code[name]}, then {checksum}" if name in code else checksum
+    origin = manifest.lineage.model_dump(mode="json", exclude_none=True) | {"code": code}
     console.out.print(
         yaml.safe_dump(about | {"training": manifest.model.settings} | origin, sort_keys=False, allow_unicode=True),
         end="",

@@ -92,6 +92,7 @@ def _origin(piece: Piece, partition: Partition) -> Origin:
     return Origin(
         name=piece.located.source.name,
         digest=piece.digest,
+        linked_digest=partition.linked_digest,
         first_day=min(piece.days, default=None),
         last_day=max(piece.days, default=None),
         rows=sum(partition.rows.values()),

@@ -1,6 +1,6 @@
 """The ingest stage's artifact: the run's records, and all that later stages need to know about them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -22,10 +22,17 @@ class Origin(Record):
 
     name: str
     digest: str
+    linked_digest: str | None = None
+    """A digest of the image files that its rows name, if they name any."""
     first_day: date | None
     last_day: date | None
     rows: int
     skipped: int
+
+
+def newest_row(origins: Iterable[Origin]) -> date | None:
+    """The date of the newest row that was read from these sources, or None if they have no dates."""
+    return max((origin.last_day for origin in origins if origin.last_day), default=None)
 
 
 class Preparation(Record):

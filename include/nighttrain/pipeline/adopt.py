@@ -13,10 +13,11 @@ from nighttrain import __version__
 from nighttrain.data.examples import Examples
 from nighttrain.data.schema import fold
 from nighttrain.errors import DataError, SpecError
+from nighttrain.evaluation.comparison import Metrics
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.test_set import Contender, Runner, TestSet
-from nighttrain.evaluation.verdict import Metrics, Verdict
+from nighttrain.evaluation.verdict import Verdict
 from nighttrain.lite.convert import convert
 from nighttrain.lite.inspection import describe, inspect_file
 from nighttrain.lite.runtime import LiteModel

@@ -18,8 +18,8 @@ def approve_run(run: Run, spec: Spec, user: str) -> None:
     shown = [r.steps["push"] for r in same_day if r.outcome in ("pending", "pushed")]
     if shown and shown[-1].outcome == "pending" and shown[-1].digest != digest:
         log.warning(
-            "Not approved: the data or the settings have changed, so this is not the model that was pending. Read its "
-            "verdict, and approve again."
+            "Not approved: the data, the settings or Nighttrain itself have changed, so this is not the model that "
+            "was pending. Read its verdict, and approve again."
         )
         return
     run.answer(digest, granted=True, by=user)

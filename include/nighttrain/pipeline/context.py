@@ -71,8 +71,8 @@ class Context:
     @cached_property
     def twin(self) -> Release | None:
         """The current release, if the candidate is that very model."""
-        current = self.history.current
-        if current is None or current.set_aside or not current.is_of(self.model.summary, export_settings(self.spec)):
+        current, model = self.history.current, self.model.summary
+        if current is None or current.set_aside or not current.is_of(model, export_settings(self.spec, model)):
             return None
         current.verify()  # Otherwise the run would report that a damaged release is as it should be.
         return current

@@ -60,8 +60,7 @@ def check_data(spec: Spec, store: Store, day: date) -> Plan:
 def check_model(spec: Spec, store: Store, day: date, plan: Plan) -> None:
     """What training would refuse, as far as that look at the data tells."""
     kind, baseline = TASKS[spec.task], History.read(store).baseline(day)
-    labels = {plan.renamed_labels.get(name, name) for _, survey in plan.surveyed for name in survey.labels}
-    classes = grown_classes(baseline.manifest.model.signature.task if baseline else None, kind, labels)
+    classes = grown_classes(spec, baseline.manifest.model.signature.task if baseline else None, plan.classes)
     kind.check(spec, plan.schema, classes)
 
 

@@ -10,9 +10,11 @@ from pydantic import Field
 from nighttrain.errors import NighttrainError
 from nighttrain.lite.variants import MAIN_FILE
 from nighttrain.pipeline import STAGES
+from nighttrain.pipeline.provenance import Provenance
 from nighttrain.releases.history import History
 from nighttrain.releases.release import Release, StepRun
 from nighttrain.reports.result import (
+    WOULD_BE_REJECTED,
     BaselineReference,
     Outcome,
     ReleaseReference,
@@ -42,7 +44,9 @@ class Step(Record):
     cached: bool = False
     reasons: list[str] = []
     warnings: list[str] = []
+    provenance: Provenance | None = None
     rows: RowCounts | None = None
+    newest_row: date | None = None
     metric: str | None = None
     scores: Scores = Scores()
     release: ReleaseReference | None = None
@@ -114,6 +118,7 @@ class RunRecord(Document):
             pipeline=self.pipeline,
             run_id=self.run_id,
             data_date=self.data_date,
+            newest_row=next((step.newest_row for step in steps if step.newest_row), None),
             outcome=outcome,
             reasons=reasons,
             warnings=list(dict.fromkeys(warnings)),
@@ -151,7 +156,7 @@ class RunRecord(Document):
         if last and (job := self.steps[last].job) and self.steps[last].status == "waiting":
             return "failed", [f"The {last} stage was ended while it waited for the Vertex AI job {job.link}"]
         if self.until not in (None, "push"):
-            return "partial", reasons or passed
+            return "partial", [WOULD_BE_REJECTED, *reasons] if outcome == "rejected" else reasons or passed
         if outcome:
             return outcome, [*reasons, *(passed if outcome in ("pushed", "superseded", "pending") else [])]
         missing = next(stage for stage in self.order if stage not in self.steps)

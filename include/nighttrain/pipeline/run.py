@@ -93,7 +93,7 @@ class Run:
         if data_date:
             log.info("%s, data date %s. The store is %s.", pipeline, data_date, store.uri())
             if baseline:
-                log.info("The baseline is release %d, with data up to %s.", baseline.version, baseline.entry.data_date)
+                log.info("The baseline is release %d, of the data date %s.", baseline.version, baseline.entry.data_date)
             else:
                 log.info("The store has no release for this date, so the baseline is a trivial model.")
         run = cls(store, record)
@@ -272,7 +272,7 @@ class Run:
         in_a_row = 1 + sum(night.outcome == "rejected" for night in since)
         if not (current and day) or in_a_row < _REJECTIONS_WORTH_A_WORD or day < current.entry.data_date:
             return []
-        age = counted((day - current.entry.data_date).days, "day")
+        age = counted((day - current.data_ends).days, "day")
         return [
             f"This is rejection {in_a_row} in a row. The data of release {current.version}, still in force, "
             f"is {age} old."

@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Callable
 
+from nighttrain import __version__
+from nighttrain.data.examples import newest_row
 from nighttrain.errors import StageError, listing
-from nighttrain.evaluation.gate import number
 from nighttrain.evaluation.saved_model import SavedModel
+from nighttrain.evaluation.sentences import number
 from nighttrain.evaluation.test_set import Runner
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.lite.runtime import LiteModel
@@ -15,8 +17,10 @@ from nighttrain.pipeline.arrival import require_ready
 from nighttrain.pipeline.context import Context
 from nighttrain.pipeline.handles import model_of
 from nighttrain.pipeline.own_steps import Call, Refused
+from nighttrain.pipeline.provenance import Provenance, code_used, differing_settings, settings_used
 from nighttrain.pipeline.record import Step, reference
-from nighttrain.releases.release import StepRun
+from nighttrain.releases.release import Lineage, StepRun
+from nighttrain.releases.repeats import release_with_the_same_inputs
 from nighttrain.reports.result import RowCounts, Scores
 from nighttrain.spec.dates import window
 from nighttrain.spec.load import changed
@@ -34,7 +38,7 @@ from nighttrain.store import fingerprint
 from nighttrain.tasks.model_files import SAVED_MODEL
 from nighttrain.training.tuning import RESULT, Tuning
 from nighttrain.validation.changes import lateness
-from nighttrain.validation.findings import Findings, stops_and_warnings
+from nighttrain.validation.findings import Finding, Findings, stops_and_warnings
 from nighttrain.vertex.jobs import Job
 from nighttrain.worker import TENSORFLOW
 
@@ -47,16 +51,36 @@ def _ingest(run: Context) -> Step:
     require_ready(run.spec, run.data_date)
     examples = ingest(run.spec, run.store, run.data_date, run.baseline)
     summary = examples.summary
-    return Step(key=examples.key, cached=examples.cached, rows=RowCounts(**summary.rows), warnings=summary.warnings)
+    return Step(
+        key=examples.key,
+        cached=examples.cached,
+        rows=RowCounts(**summary.rows),
+        newest_row=newest_row(summary.origins),
+        warnings=summary.warnings,
+    )
 
 
 def _validate(run: Context) -> Step:
     found = validate(run.spec, run.examples, run.baseline)
     findings = [*lateness(run.examples.summary, window(run.spec, run.data_date).last), *found.summary.findings]
     stops, warnings = stops_and_warnings(findings, run.spec.validation, run.force)
-    return Step(
+    step = Step(
         key=found.key, cached=found.cached, outcome="stopped" if stops else None, reasons=stops, warnings=warnings
     )
+    if stops or run.force:
+        return step
+    repeated = release_with_the_same_inputs(run.spec, run.examples, run.data_date, run.history)
+    if repeated is None:
+        return step
+    reason = (
+        f"There is no new or changed data since release {repeated.version}, whose newest row is of "
+        f"{repeated.manifest.newest_row}, and no setting has changed. Nothing was trained."
+    )
+    if repeated.withdrawn:
+        reasons = [reason, "That release was rolled back. To train on the same data anyway, run with force."]
+        return step.model_copy(update={"outcome": "rejected", "reasons": reasons})
+    repeated.verify()
+    return step.model_copy(update={"outcome": "unchanged", "reasons": [reason], "release": reference(repeated)})
 
 
 def _tune(run: Context) -> Step:
@@ -85,17 +109,21 @@ def _evaluate(run: Context) -> Step:
         run.spec, run.examples, run.model, run.baseline, run.history.anchor(run.baseline), run.force
     )
     verdict = evaluation.summary.verdict
+    findings = [Finding(kind=symptom.kind, message=symptom.message) for symptom in evaluation.summary.symptoms]
+    stops, warnings = stops_and_warnings(findings, run.spec.validation, run.force)
     is_the_baseline = run.baseline and run.baseline.entry.model_id == run.model.summary.id
     step = Step(
         key=evaluation.key,
         cached=evaluation.cached,
         reasons=verdict.reasons,
-        warnings=[*verdict.warnings, *_other_preparation(run)],
+        warnings=[*warnings, *verdict.warnings, *_other_preparation(run)],
         metric=verdict.metric,
         scores=Scores(
             candidate=verdict.metrics, baseline=verdict.metrics if is_the_baseline else verdict.baseline_metrics
         ),
     )
+    if stops:
+        return step.model_copy(update={"outcome": "stopped", "reasons": stops})
     return step if verdict.passed else run.refusal(step)
 
 
@@ -141,14 +169,13 @@ def _push(run: Context) -> Step:
     if answer and not answer.granted:
         why = f"{answer.by} refused it." if answer.by else f"Nobody approved it within {APPROVAL_DAYS} days."
         return run.refusal(Step(reasons=[why]))
+    lineage = _lineage(run, candidate)
     occasion = Occasion(
         run.data_date,
         record.run_id,
         record.forced_by,
         answer.by if answer else None,
-        record.steps["export"].libraries,
-        run.tuned,
-        {step.key: step.own for step in record.steps.values() if step.key and step.own},
+        lineage,
         record.set_aside,
     )
     promotion = push(run.spec, candidate, run.baseline, occasion)
@@ -162,10 +189,35 @@ def _push(run: Context) -> Step:
         cached=promotion.outcome == "unchanged",
         outcome=promotion.outcome,
         reasons=[*approved, *promotion.reasons],
-        warnings=warnings,
+        warnings=[*warnings, *_edited_meanwhile(lineage)],
         digest=digest,
         release=reference(release) if release else None,
     )
+
+
+def _lineage(run: Context, candidate: Candidate) -> Lineage:
+    """A stage that ran before an upgrade may have recorded nothing. It is taken to have had today's settings."""
+    steps = run.record.steps
+    by_stage = {name: step.provenance or Provenance.of(run.spec, name) for name, step in steps.items()}
+    checks = {step.key: step.own for step in steps.values() if step.key and step.own}
+    return Lineage(
+        spec=settings_used(by_stage),
+        differing_settings=differing_settings(by_stage),
+        sources=candidate.ingest.summary.origins,
+        code=code_used(by_stage),
+        libraries={"nighttrain": __version__, **steps["export"].libraries},
+        artifacts={stage: artifact.key for stage, artifact in vars(candidate).items()}
+        | {check.name: key for key, check in checks.items()},
+        tuned=run.tuned,
+        steps=list(checks.values()),
+    )
+
+
+def _edited_meanwhile(lineage: Lineage) -> list[str]:
+    keys = dict.fromkeys(key for of_stage in lineage.differing_settings.values() for key in of_stage)
+    if not keys:
+        return []
+    return [f"The spec was edited during this run: {listing(keys)}. Stages that had finished were not run again."]
 
 
 def _own(run: Context, step: OwnStep) -> Step:
@@ -210,7 +262,9 @@ def _own(run: Context, step: OwnStep) -> Step:
 
 def execute_step(name: str, run: Context) -> Step:
     own = next((step for step in run.spec.push.steps if step.name == name), None)
-    return _own(run, own) if own else _STEPS[name](run)
+    provenance = Provenance.of(run.spec, name)
+    step = _own(run, own) if own else _STEPS[name](run)
+    return step.model_copy(update={"provenance": provenance})
 
 
 _STEPS: dict[str, Callable[[Context], Step]] = {

@@ -80,7 +80,7 @@ def _settled(history: History, ours: Manifest) -> Promotion | None:
         return Promotion("rejected", [reason])
     if current and current.entry.data_date > ours.data_date:
         reason = (
-            f"It passed, but the current release, {current.version}, has data up to {current.entry.data_date}, "
+            f"It passed, but the current release, {current.version}, has the data date {current.entry.data_date}, "
             f"later than this run's {ours.data_date}. Nothing was changed."
         )
         return Promotion("superseded", [reason])

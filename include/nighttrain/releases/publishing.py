@@ -27,7 +27,7 @@ def _version(release: Release, registry: Registry) -> Version:
     if registry.serving_image:  # Only then is the registry given the release's files.
         release.verify()
     manifest = release.manifest
-    about = f"Release {release.version}, with data up to {manifest.data_date}: {manifest.score}. {release.uri()}"
+    about = f"Release {release.version}: {manifest.score}, and {manifest.data_described}. {release.uri()}"
     return Version(
         release.version, release.entry.key, about, release.uri(SAVED_MODEL) if release.has_saved_model else None
     )

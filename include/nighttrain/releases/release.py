@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from nighttrain.data.examples import ExamplesSummary, Origin, Preparation
+from nighttrain.data.examples import ExamplesSummary, Origin, Preparation, newest_row
 from nighttrain.errors import SpecError
 from nighttrain.lite.variants import Exported
 from nighttrain.store import Document, Record, Store
@@ -35,7 +35,9 @@ class StepRun(Document):
 
 class Lineage(Record):
     spec: dict[str, Any]
-    """With every default filled in and every override applied."""
+    """With every default filled in and every override applied. Each section is as the stage that reads it had it."""
+    differing_settings: dict[str, dict[str, Any]] = {}
+    """If the spec was edited during the run: for each stage, the keys that had another value when it ran."""
     sources: list[Origin]
     code: list[tuple[str, str]]
     """Each of the user's modules with its SHA-256."""
@@ -68,6 +70,17 @@ class Manifest(Document):
     lineage: Lineage
     preparation: Preparation | None = None
     files: dict[str, File] = {}
+
+    @property
+    def newest_row(self) -> date | None:
+        return newest_row(self.lineage.sources)
+
+    @property
+    def data_described(self) -> str:
+        """The data date only says what a run may read, and the data can end long before it."""
+        if self.newest_row:
+            return f"its data ends on {self.newest_row}"
+        return f"its data has no dates, and was read for the data date {self.data_date}"
 
     @property
     def shipped_metrics(self) -> dict[str, float | None]:
@@ -154,6 +167,11 @@ class Release:
         if content is None or (name != MANIFEST and File.of(content) != listed[name]):
             raise self._damaged(name)
         return content
+
+    @property
+    def data_ends(self) -> date:
+        """The date of its newest row. For data without dates, it is the data date."""
+        return (self.manifest.newest_row if self.has_intact_manifest else None) or self.entry.data_date
 
     @property
     def has_saved_model(self) -> bool:

@@ -1,5 +1,6 @@
 """Releases as the models that a candidate is compared with."""
 
+from dataclasses import replace
 from typing import Literal
 
 from nighttrain.data.examples import Examples
@@ -35,6 +36,8 @@ def rival(role: str, release: Release | None, runtime: Runtime, examples: Exampl
     if set(release.prepared_otherwise(examples.summary)) - {model.signature.label}:
         model = model.model_copy(update={"knows_its_rows": False})  # A row is known by its values.
     try:
-        return test.answers(Contender(name, model, release.folder, runner(release, runtime)))
+        answers = test.answers(Contender(name, model, release.folder, runner(release, runtime)))
     except DoesNotRun as error:
         return Unscorable(name, str(error).rstrip("."))
+    recorded_rows = release.examples.rows["test"] if release.examples else 0
+    return replace(answers, recorded_metrics=release.manifest.shipped_metrics, recorded_rows=recorded_rows)

@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nighttrain.data.examples import ExamplesSummary
-from nighttrain.evaluation.gate import number
+from nighttrain.evaluation.sentences import number
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.lite.variants import Exported
 from nighttrain.releases.release import StepRun

@@ -3,10 +3,13 @@
 from datetime import date
 from typing import Literal
 
-from nighttrain.evaluation.verdict import Metrics
+from nighttrain.evaluation.comparison import Metrics
 from nighttrain.store import Document, Record
 
 Outcome = Literal["failed", "stopped", "partial", "unchanged", "rejected", "superseded", "pending", "pushed"]
+
+WOULD_BE_REJECTED = "The gate would reject this model."
+"""The first reason of a partial run that met a no."""
 
 
 class RowCounts(Record):
@@ -43,6 +46,8 @@ class Result(Document):
     pipeline: str | None = None
     run_id: str | None = None
     data_date: date | None = None
+    newest_row: date | None = None
+    """The date of the newest row that was read. It is None if the data has no dates."""
     outcome: Outcome
     reasons: list[str]
     warnings: list[str] = []
@@ -66,12 +71,14 @@ class Result(Document):
             return {"pushed": "Pushed release {}", "unchanged": "Unchanged: release {} stays"}[self.outcome].format(
                 self.release.version
             )
+        last_stage = next(reversed([name for name in self.stages if name != "report"]), "asked")
+        verdict = ", and would be rejected" if self.reasons[:1] == [WOULD_BE_REJECTED] else ""
         return {
             "failed": "Failed: nothing was released"
             if not self.release
             else f"Failed after release {self.release.version} was made",
             "stopped": "Stopped: nothing was released",
-            "partial": f"Ran as far as {next(reversed([name for name in self.stages if name != 'report']), 'asked')}",
+            "partial": f"Ran as far as {last_stage}{verdict}",
             "rejected": "Rejected: nothing was released",
             "pending": "Pending: it passed, and awaits approval",
             "superseded": "Superseded: a release with later data stays",

@@ -48,7 +48,7 @@ class Notify(Section):
     outcomes: Several[Keyword[Outcome]] = ("stopped", "rejected", "pending", "pushed")
     """The outcomes that send a message. `failed` always does."""
     stale_days: PositiveInt = 7
-    """Any outcome sends one when the release's data is older than this."""
+    """Any outcome sends one when the release's newest row is older than this, beyond `data.label_delay_days`."""
 
     @field_validator("email")
     @classmethod

@@ -3,6 +3,7 @@
 import shutil
 from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from nighttrain import __version__
@@ -12,7 +13,9 @@ from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.stages.train import Training, plan_training
 from nighttrain.store import Document, Store
-from nighttrain.tasks.signature import Model
+from nighttrain.store.artifacts import find_artifact
+from nighttrain.store.checksums import File
+from nighttrain.tasks.signature import Model, ModelSummary
 from nighttrain.user_code import is_installed, source_files, training_functions
 from nighttrain.vertex import jobs
 from nighttrain.vertex.request import custom_job
@@ -47,33 +50,61 @@ def hand_off(
     """The model, or the job to wait for before asking again. `awaited` is the one that the last call gave."""
     store, settings, training = examples.store, spec.train.vertex, plan_training(spec, examples, data_date, baseline)
     assert settings
-    jobs.abandon(store, run_key, but=training.fingerprint)  # The spec or the code may have changed since a first try.
-    if awaited and f"/{training.fingerprint}/" not in awaited.key:
+    order = Order(
+        fingerprint=training.fingerprint,
+        nighttrain=__version__,
+        spec=spec.model_dump(mode="json", exclude_unset=True),
+        spec_name=spec.file.name,
+        examples=examples.key,
+        data_date=data_date,
+        baseline=baseline and baseline.version,
+    )
+    work = _work_begun_before_an_upgrade(store, run_key, order, training) or training.fingerprint
+    jobs.abandon(store, run_key, but=work)  # The spec or the code may have changed since a first try.
+    if awaited and f"/{work}/" not in awaited.key:
         awaited = None
     status = awaited and jobs.look(store, awaited)
-    if model := training.stored():
+    if model := find_artifact(store, "train", work, ModelSummary):
         return model
     if awaited and status and status.fate != "wait" and not jobs.was_withdrawn(store, awaited):
         raise _failure(store, training, awaited, status)
+    if work != training.fingerprint:
+        for earlier in jobs.asked_for(store, run_key):
+            if f"/{work}/" in earlier.key and jobs.look(store, earlier).fate == "wait":
+                return earlier
+        if model := find_artifact(store, "train", work, ModelSummary):
+            return model
 
     def request(key: str, label: str) -> dict[str, Any]:
         with store.writing(f"{key}/{FILES}") as folder:
             _pack(training, folder)
-        order = Order(
-            fingerprint=training.fingerprint,
-            nighttrain=__version__,
-            spec=spec.model_dump(mode="json", exclude_unset=True),
-            spec_name=spec.file.name,
-            examples=examples.key,
-            data_date=data_date,
-            baseline=baseline and baseline.version,
-        )
         store.replace(f"{key}/{ORDER}", order.to_bytes())
         output = store.uri(training.job.tensorboard_key.removesuffix("/logs"))
         return custom_job(settings, spec.name, str(data_date), label, [store.uri(), key], output)
 
     job = jobs.submit(store, run_key, training.fingerprint, settings, request, training.stored)
     return job or hand_off(spec, examples, data_date, baseline, run_key, None)
+
+
+def _work_begun_before_an_upgrade(store: Store, run_key: str, order: Order, training: Training) -> str | None:
+    """The fingerprint under which an earlier Nighttrain ordered this same training, if that is still of use."""
+    for job in jobs.asked_for(store, run_key):
+        earlier = Order.read(store, f"{job.key}/{ORDER}")
+        same_inputs = (earlier.spec, earlier.examples, earlier.baseline) == (order.spec, order.examples, order.baseline)
+        if earlier.fingerprint == order.fingerprint or not same_inputs:
+            continue
+        with TemporaryDirectory() as folder:
+            _pack(training, Path(folder))
+            if _checksums(Path(folder)) != _checksums(store.fetch(f"{job.key}/{FILES}")):
+                continue
+        is_live = jobs.look(store, job).fate == "wait"
+        if is_live or find_artifact(store, "train", earlier.fingerprint, ModelSummary):
+            return earlier.fingerprint
+    return None
+
+
+def _checksums(folder: Path) -> dict[Path, File]:
+    return {path.relative_to(folder): File.at(path) for path in folder.rglob("*") if path.is_file()}
 
 
 def _pack(training: Training, folder: Path) -> None:

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import Any
 
-from nighttrain import __version__
 from nighttrain.data.examples import Examples
 from nighttrain.errors import NighttrainError, StageError
 from nighttrain.evaluation.gate import judge
@@ -14,13 +12,12 @@ from nighttrain.lite.runtime import LiteModel
 from nighttrain.lite.variants import MAIN_FILE, Exported
 from nighttrain.releases.promotion import Promotion, Proposal, promote
 from nighttrain.releases.publishing import publish
-from nighttrain.releases.release import STATISTICS, Lineage, Manifest, Release, StepRun
+from nighttrain.releases.release import STATISTICS, Lineage, Manifest, Release
 from nighttrain.releases.rivals import rival
 from nighttrain.spec import Spec
 from nighttrain.store import Artifact, Draft
 from nighttrain.store.artifacts import SUMMARY
 from nighttrain.tasks.signature import Model
-from nighttrain.user_code import source_digest
 from nighttrain.validation.findings import Findings
 from nighttrain.validation.schema_file import SCHEMA_FILE
 
@@ -42,11 +39,7 @@ class Occasion:
     run_id: str
     forced_by: str | None
     approved_by: str | None
-    libraries: dict[str, str]
-    """Of the machine that exported. This one may have no TensorFlow."""
-    tuned: dict[str, Any]
-    checks: dict[str, StepRun]
-    """By their keys in the store."""
+    lineage: Lineage
     set_aside: list[int]
     """The damaged releases that a forced run goes on without."""
 
@@ -99,16 +92,7 @@ def push(spec: Spec, candidate: Candidate, baseline: Release | None, occasion: O
         metrics={"candidate": verdict.metrics, "baseline": verdict.baseline_metrics, "tflite": chosen.metrics},
         model=model.summary,
         export=candidate.export.summary,
-        lineage=Lineage(
-            spec=spec.model_dump(mode="json"),
-            sources=candidate.ingest.summary.origins,
-            code=source_digest(spec),
-            libraries={"nighttrain": __version__, **occasion.libraries},
-            artifacts={stage: artifact.key for stage, artifact in vars(candidate).items()}
-            | {run.name: key for key, run in occasion.checks.items()},
-            tuned=occasion.tuned,
-            steps=list(occasion.checks.values()),
-        ),
+        lineage=occasion.lineage,
         preparation=candidate.ingest.summary.preparation,
     )
     held = spec.push.approval and not occasion.approved_by

@@ -21,7 +21,7 @@ from nighttrain.training.job import Job, WarmStart
 from nighttrain.user_code import code_digest, training_functions
 from nighttrain.worker import TENSORFLOW
 
-REVISION = 2
+REVISION = 3
 CHECKPOINTS, TENSORBOARD = "checkpoints", "tensorboard"
 # The user's functions are given the spec, so all else in it may bear on the model.
 _NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(["schedule", "export", "push", "report", "airflow", "cloud"], True)

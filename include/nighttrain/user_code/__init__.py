@@ -31,10 +31,14 @@ def training_functions(spec: Spec) -> Named:
     return {key: name for key, name in named.items() if name}
 
 
-def all_functions(spec: Spec) -> Named:
-    named = {"data.source": spec.data.function, "data.prepare": spec.data.prepare, **training_functions(spec)}
-    named |= {f"the step {step.name}": step.function for step in spec.push.steps}
+def data_functions(spec: Spec) -> Named:
+    named = {"data.source": spec.data.function, "data.prepare": spec.data.prepare}
     return {key: name for key, name in named.items() if name}
+
+
+def all_functions(spec: Spec) -> Named:
+    steps = {f"the step {step.name}": step.function for step in spec.push.steps}
+    return {**data_functions(spec), **training_functions(spec), **steps}
 
 
 def source_files(spec: Spec, named: Named) -> dict[Path, Path]:
@@ -68,11 +72,9 @@ def is_installed(root: Path) -> bool:
     return root.name in ("site-packages", "dist-packages")
 
 
-def source_digest(spec: Spec) -> list[tuple[str, str]]:
-    """Each of the user's files with its SHA-256."""
-    return [
-        (path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in source_files(spec, all_functions(spec))
-    ]
+def source_digest(spec: Spec, named: Named) -> list[tuple[str, str]]:
+    """Each file of those functions, with its SHA-256."""
+    return [(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in source_files(spec, named)]
 
 
 def code_digest(spec: Spec, named: Named) -> str:

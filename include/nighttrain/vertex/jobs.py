@@ -103,6 +103,14 @@ def submit(
     return job
 
 
+def asked_for(store: Store, run_key: str) -> Iterator[Job]:
+    """The jobs that a run has ever asked for and got."""
+    for note in store.children(f"{run_key}/{JOBS}"):
+        attempt = _Attempt.read(store, f"{run_key}/{JOBS}/{note}")
+        if name := made(store, attempt.key):
+            yield Job(name=name, key=attempt.key)
+
+
 def abandon(store: Store, run_key: str, but: str | None = None) -> None:
     """Cancel the live jobs that a run has ever asked for, but for that of one piece of work."""
     for note in store.children(f"{run_key}/{JOBS}"):

@@ -1,0 +1,55 @@
+"""Recognising a night that has nothing to add to an earlier release.
+
+When the feed stops, the window keeps sliding. Each night would then train on fewer of the same rows, and release a
+model that only looks fresh.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+
+from nighttrain.data.examples import Examples, Origin
+from nighttrain.releases.history import History
+from nighttrain.releases.release import Release
+from nighttrain.spec import Spec
+from nighttrain.spec.dates import window
+from nighttrain.tasks.signature import GRAPH_REVISION
+from nighttrain.user_code import all_functions, source_digest
+
+_WITHOUT_EFFECT_ON_A_RELEASE = {"schedule", "start_date", "report", "airflow", "cloud"}
+
+
+def release_with_the_same_inputs(spec: Spec, examples: Examples, data_date: date, history: History) -> Release | None:
+    """The current release, or one that was withdrawn since, if it had all of tonight's data and the same settings.
+
+    A night with exactly the same rows is not reported here. It reuses every stage, and arrives at that release anyway.
+    """
+    current = history.current
+    for release in history.releases[current.version - 1 :] if current else ():
+        if release.pruned or not release.has_intact_manifest or release.entry.data_date >= data_date:
+            continue
+        manifest = release.manifest
+        if manifest.lineage.artifacts.get("ingest") == examples.key:
+            return None
+        same_data = _has_all_of(manifest.lineage.sources, examples.summary.origins, window(spec, data_date).first)
+        if same_data and manifest.newest_row and _has_the_same_settings(release, spec):
+            return release
+    return None
+
+
+def _has_all_of(then: Sequence[Origin], now: Sequence[Origin], first_day: date) -> bool:
+    """Whether tonight's sources are the earlier ones that are still in the window, unchanged and with no later day."""
+
+    def identity(origin: Origin) -> tuple[object, ...]:
+        return origin.name, origin.digest, origin.linked_digest, origin.last_day
+
+    still_in_the_window = [origin for origin in then if (origin.last_day or first_day) >= first_day]
+    return set(map(identity, still_in_the_window)) == set(map(identity, now))
+
+
+def _has_the_same_settings(release: Release, spec: Spec) -> bool:
+    lineage, tonight = release.manifest.lineage, spec.model_dump(mode="json", exclude=_WITHOUT_EFFECT_ON_A_RELEASE)
+    return (
+        all(lineage.spec.get(name) == section for name, section in tonight.items())
+        and set(lineage.code) == set(source_digest(spec, all_functions(spec)))
+        and release.manifest.model.graph_revision == GRAPH_REVISION
+    )
