@@ -3,7 +3,7 @@ TFX_PYTHON ?= python3.10
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-cloud bench lint docs lock
+.PHONY: install demo test test-slow test-cloud bench lint docs lock
 
 install: $(INSTALLED)
 
@@ -23,7 +23,10 @@ demo: install
 	@$(BIN)/python -m nighttrain.cli.demo
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m 'not slow'
+
+test-slow: install
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m slow
 
 # Billed: it runs three small jobs.
 test-cloud: install
