@@ -1,22 +1,23 @@
+import json
+from contextlib import closing
+
 import pytest
 
-from nighttrain.cli.embedded import EmbeddedAirflow
-from tests.airflow_front.deployment import Scheduler
-from tests.project import Project
-
-# New files are found at once, and old ones are not parsed again and again.
-SETTINGS = {
-    "DAG_PROCESSOR__REFRESH_INTERVAL": "1",
-    "DAG_PROCESSOR__BUNDLE_REFRESH_CHECK_INTERVAL": "1",
-    "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
-}
+import tests.airflow_front.direct  # noqa: F401 - It must be the first to import Airflow into this process.
+from tests.fakes.messages import FakeMail, FakeSlack
 
 
-@pytest.fixture(scope="session")
-def scheduler(tmp_path_factory):
-    """The real Airflow that all tests share. Each adds the pipelines that it needs."""
-    project = Project(tmp_path_factory.mktemp("pipelines"))
-    project.write("misspelt.yaml", "name: misspelt\ntask: regression\ndata: {sauce: data.csv}\n")
-    project.write_spec(name="in_the_folder", schedule=None)
-    with EmbeddedAirflow(project.location, project.folder, settings=SETTINGS) as airflow:
-        yield Scheduler(airflow, project.folder, airflow.home / "dags")
+@pytest.fixture
+def mail(monkeypatch):
+    """A mail server, which is Airflow's default one for the runs in this process."""
+    with closing(FakeMail()) as server:
+        monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", json.dumps(server.connection))
+        yield server
+
+
+@pytest.fixture
+def slack(monkeypatch):
+    """A Slack webhook, which is the connection `team_slack` for the runs in this process."""
+    with closing(FakeSlack()) as server:
+        monkeypatch.setenv("AIRFLOW_CONN_TEAM_SLACK", json.dumps(server.connection))
+        yield server

@@ -12,7 +12,7 @@ from tests.airflow_front.deployment import Scheduler
 from tests.programs import program
 from tests.project import ROOT, Project, customers
 
-pytestmark = pytest.mark.xdist_group("airflow")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("compose")]
 
 PAUSE = """
 import os, pathlib, time, keras

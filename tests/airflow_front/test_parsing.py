@@ -3,12 +3,12 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
-import venv
-from pathlib import Path
+
+import pytest
 
 from nighttrain.pipeline import STAGES, WITH_TENSORFLOW
 from nighttrain.pipeline.run import Run
+from tests.airflow_front.environments import python_without
 from tests.project import ROOT
 
 PARSE = """
@@ -50,16 +50,7 @@ def test_the_dag_folder_parses_without_heavy_imports_or_a_store(tmp_path):
     assert not (tmp_path / ".nighttrain").exists()
 
 
-def python_without(folder, *absent):
-    """A virtual environment with all of this one's packages but those."""
-    venv.create(folder, symlinks=True)
-    ours = Path(sysconfig.get_path("purelib"))
-    for path in ours.iterdir():
-        if not any(name in path.name for name in absent):
-            (folder / ours.relative_to(sys.prefix) / path.name).symlink_to(path)
-    return folder / "bin/python"
-
-
+@pytest.mark.slow
 def test_the_three_folders_work_when_copied_into_an_airflow_without_nighttrain_installed(tmp_path):
     for name in ("dags", "plugins", "include"):
         shutil.copytree(ROOT / name, tmp_path / name)

@@ -14,9 +14,12 @@ RESULT_KEYS = [
     *("format_version", "pipeline", "run_id", "data_date", "outcome", "reasons", "warnings", "forced_by", "rows"),
     *("baseline", "metrics", "release", "report", "stages"),
 ]
+SLOW_EXAMPLES = ("draw_digits", "find_digits")
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.slow) if name in SLOW_EXAMPLES else name for name in SAMPLES]
+)
 def test_each_example_spec_runs_as_it_is(name, tmp_path):
     said = command("run", ROOT / "include/pipelines" / f"{name}.yaml", "--store", tmp_path, "--json")
     assert (said.status, said.json["outcome"]) == (0, "pushed"), said.err

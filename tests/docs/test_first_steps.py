@@ -39,6 +39,7 @@ def test_no_command_stands_outside_the_blocks_that_are_run(page):
     assert inline + re.findall(r"^(?: {4}|\t| *```|~~~).*", prose(page), re.MULTILINE) == []
 
 
+@pytest.mark.slow
 def test_each_command_of_the_readme_runs(project, clone):
     program("make")
     project.write("my_data/customers.csv", customers().rename(columns={"left": "churned"}))
@@ -64,6 +65,7 @@ def test_each_command_of_the_readme_runs(project, clone):
     assert command("check", project.folder / "my_data/customers.yaml").status == 0
 
 
+@pytest.mark.slow
 def test_the_tutorial_leads_from_daily_files_to_a_release_by_airflow(project, clone):
     program("curl")
     for age in range(40):  # With today's, in case midnight passes.

@@ -1,14 +1,20 @@
-"""Each message on the page is provoked here or, where that would take a training or a service, found in the source."""
+"""Each message that the page quotes is provoked here."""
 
-import ast
+import fcntl
+import os
 import re
 import shutil
-from functools import cache
+import socket
+import subprocess
+from unittest import mock
 
 import pytest
 
+from tests.airflow_front.direct import DirectRun
+from tests.airflow_front.environments import python_without
 from tests.manual import read, shows
-from tests.project import ROOT, VERTEX, customers
+from tests.programs import free_port
+from tests.project import VERTEX, Project, Said, command, customers
 
 MESSAGES = re.findall(r"^\| `(.*?)` \|", read("docs/troubleshooting.md"), re.MULTILINE)
 
@@ -37,6 +43,54 @@ def fetch_with(project, name, content):
     return project("fetch", "--output", project.folder / "fetched")
 
 
+KILLED = """
+import os, signal
+
+def build(inputs, spec):
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+NEEDS_FLEX = """
+import keras, tensorflow as tf
+
+def build(inputs, spec):
+    return keras.Model(inputs, keras.layers.Lambda(lambda x: tf.math.erf(x))(keras.layers.Dense(8)(inputs)))
+"""
+
+
+def run_own_model(project, code):
+    project.write("own.py", code)
+    return project("run", "--set", "model.function=own:build", "--force")
+
+
+def run_without_learning(project):
+    return project("run", "--set", "train={epochs: 1, learning_rate: 1.0e-9}")
+
+
+def run_photos_offline(project):
+    """The tests set HF_HUB_OFFLINE."""
+    photos = Project(project.folder / "other")
+    photos.pictures(size=64)
+    return photos("run", "--set", "model.backbone=nobody/absent")
+
+
+def run_without_tensorflow(project):
+    python = python_without(project.folder / "venv", "tensorflow", "keras", "tensorboard")
+    arguments = [python, "-m", "nighttrain", "run", project.spec_path, "--store", project.location]
+    done = subprocess.run(arguments, capture_output=True, text=True)
+    return Said(done.returncode, done.stdout, done.stderr)
+
+
+def up_on_a_taken_port(project):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return command("up", "--port", taken.getsockname()[1], "--store", project.location)
+
+
+def up_on_a_taken_store(project):
+    with project.write("store/.airflow/lock", "").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # As the first `up` does.
+        return command("up", "--port", free_port(), "--store", project.location)
+
+
 # By some of the message's words. Each is given a project that has a release.
 PROVOKED = {
     "is not a key": lambda p: run(p, {"lable": "left"}),
@@ -59,30 +113,78 @@ PROVOKED = {
     "gives the label away": lambda p: run(p, rows=customers().assign(cancelled=lambda r: r["left"] == "yes")),
     "looks like an id": lambda p: run(p, rows=customers().assign(customer_id=[f"A{n % 300}" for n in range(1500)])),
     "already the current release": lambda p: p("run", "--date", "2024-03-02"),
+    "The loss became": lambda p: p("run", "--set", "train.learning_rate=1e30"),
+    "out of memory": lambda p: run_own_model(p, KILLED),
+    "Hugging Face": run_photos_offline,
+    "ignores its inputs": run_without_learning,
+    "The limit is a loss": run_without_learning,
+    "needs TensorFlow ops": lambda p: run_own_model(p, NEEDS_FLEX),
+    "Port ...": up_on_a_taken_port,
+    "already uses": up_on_a_taken_store,
+    "not installed here": run_without_tensorflow,
     "Vertex AI can reach": lambda p: run(p, train={"vertex": VERTEX}),
     "differs from its checksum": lambda p: fetch_with(p, "labels.txt", "yes\nno\n"),
     "has format version": lambda p: fetch_with(p, "manifest.json", '{"format_version": 99}'),
 }
 
 
-@pytest.mark.parametrize("words", PROVOKED)
-def test_the_product_says_what_the_page_quotes(released, words):
+def validate_after_a_deletion(project):
+    run = DirectRun(project).execute("ingest")
+    project.store.delete("artifacts")
+    return run.execute("validate").logs["validate"]
+
+
+# Each gives the log of an Airflow task.
+IN_AIRFLOW = {
+    "conf cannot set": lambda p: DirectRun(p, {"set": {"data.source": "a.csv"}}).execute("ingest").logs["ingest"],
+    "no record of the run": lambda p: DirectRun(p).execute("validate").logs["validate"],
+    "Files are missing": validate_after_a_deletion,
+}
+
+
+def check_without_credentials(project, vertex):
+    """An https endpoint needs credentials. Google's library looks no further than the key file that it is given."""
+    variables = {
+        "NIGHTTRAIN_VERTEX_ENDPOINT": vertex.url.replace("http:", "https:"),
+        "GOOGLE_APPLICATION_CREDENTIALS": str(project.folder / "absent.json"),
+    }
+    with mock.patch.dict(os.environ, variables):
+        return project("check", "--cloud")
+
+
+def check_without_a_role(project, vertex):
+    vertex.fail("list_jobs", 403)
+    return project("check", "--cloud")
+
+
+# Each is given a project that trains on Vertex AI, and the server that stands in for it.
+IN_THE_CLOUD = {"no Google Cloud credentials": check_without_credentials, "needs the role": check_without_a_role}
+
+
+def message_with(words):
     (message,) = (message for message in MESSAGES if words in message)
+    return message
+
+
+def test_each_message_on_the_page_is_provoked():
+    assert sorted(message_with(words) for words in [*PROVOKED, *IN_AIRFLOW, *IN_THE_CLOUD]) == sorted(MESSAGES)
+
+
+@pytest.mark.parametrize("words", PROVOKED)
+def test_the_command_says_what_the_page_quotes(released, words):
     said = PROVOKED[words](released)
-    assert shows(message, said.out + said.err), said
+    assert shows(message_with(words), said.out + said.err), said
 
 
-@pytest.mark.parametrize("message", [m for m in MESSAGES if not any(words in m for words in PROVOKED)])
-def test_each_other_message_is_in_the_source(message):
-    assert any(shows(message, text) for text in texts_in_the_source())
+@pytest.mark.parametrize("words", IN_AIRFLOW)
+def test_an_airflow_task_logs_what_the_page_quotes(released, words):
+    log = IN_AIRFLOW[words](released)
+    assert shows(message_with(words), log), log
 
 
-@cache
-def texts_in_the_source():
-    paths = [*ROOT.glob("include/**/*.py"), *ROOT.glob("plugins/**/*.py")]
-    nodes = [node for path in paths for node in ast.walk(ast.parse(path.read_text()))]
-    return [
-        "".join(str(part.value) if isinstance(part, ast.Constant) else "_" for part in getattr(node, "values", [node]))
-        for node in nodes
-        if isinstance(node, ast.Constant | ast.JoinedStr)
-    ]
+@pytest.mark.parametrize("words", IN_THE_CLOUD)
+def test_a_refusal_by_google_cloud_is_explained_as_the_page_quotes(tmp_path, in_a_bucket, vertex, words):
+    project = Project(tmp_path, in_a_bucket)
+    project.customers(train={"vertex": VERTEX})
+    said = IN_THE_CLOUD[words](project, vertex)
+    assert shows(message_with(words), said.err), said

@@ -1,7 +1,8 @@
-"""Where the morning message goes: a mail server and a Slack webhook."""
+"""Where the morning message goes: a mail server and a Slack webhook. Each has its Airflow `connection`."""
 
 import email
 import email.policy
+import json
 
 from aiosmtpd.controller import Controller
 
@@ -15,6 +16,7 @@ class FakeSlack(Server):
     def __init__(self):
         super().__init__()
         self.texts = []
+        self.connection = {"conn_type": "slackwebhook", "password": f"{self.url}/services/hook"}
 
     def post(self, request):
         self.texts.append(request.json["text"])
@@ -26,6 +28,12 @@ class FakeMail:
         self.messages, self.port = [], free_port()
         self._server = Controller(self, "127.0.0.1", self.port, server_hostname="localhost", ready_timeout=60)
         self._server.start()
+        plain = json.dumps({"from_email": "nighttrain@example.com", "disable_ssl": True, "disable_tls": True})
+        self.connection = {"conn_type": "smtp", "host": "127.0.0.1", "port": self.port, "extra": plain}
+
+    @property
+    def subjects(self):
+        return [message["Subject"] for message in self.messages]
 
     async def handle_DATA(self, server, session, envelope):
         self.messages.append(email.message_from_bytes(envelope.content, policy=email.policy.default))

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 import yaml
 
 from tests.pipeline import sums
@@ -13,6 +14,7 @@ print("OUTCOME", kfp.components.load_component_from_file("pipeline.yaml")(data_d
 """
 
 
+@pytest.mark.slow
 def test_kfp_loads_the_file_and_its_runner_takes_it_to_the_release_that_the_command_makes(project, released):
     project.write("sums.py", sums.CODE)
     project.customers(push={"checks": sums.CHECKS})

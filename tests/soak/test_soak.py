@@ -44,6 +44,7 @@ def test_the_plan_of_a_year_has_every_event_and_kills_in_every_stage_and_leaves_
     assert not any(night.events or night.kills for night in (plan[EARLY_NIGHT - 1], plan[-1]))
 
 
+@pytest.mark.slow
 def test_a_few_nights_check_every_promise_and_break_none(played):
     soak, ledger = played
     assert [str(breach) for breach in ledger.breaches] == []
@@ -147,6 +148,7 @@ def soak(played, tmp_path):
     shutil.move(tmp_path / "intact", soak.stored.root)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("promise", [None, *TAMPERINGS], ids=lambda promise: promise and promise.name.lower())
 def test_each_check_notices_its_own_kind_of_tampering_and_none_objects_to_an_intact_store(soak, promise):
     scene = Scene(soak)

@@ -15,6 +15,9 @@ from tests.tasks.checks import images_in_tensorboard, resumes_as_if_unbroken, we
 from tests.tasks.reference import pycocotools_map50
 from tests.training.test_networks import first_kernel, small_resnet
 
+# On one worker, so that `first_night` is trained once.
+pytestmark = pytest.mark.xdist_group("detection")
+
 
 @pytest.fixture(scope="module")
 def first_night(tmp_path_factory):
@@ -113,11 +116,13 @@ def test_a_worse_detector_is_rejected_and_a_new_class_goes_last(first_night, tmp
     assert (Path(grown["release"]["path"]) / "labels.txt").read_text() == "disc\nsquare\na corner\n"
 
 
+@pytest.mark.slow
 def test_an_interrupted_training_ends_as_an_unbroken_one(project):
     write_scenes(project, as_voc(scenes(30)))
     resumes_as_if_unbroken(project)
 
 
+@pytest.mark.slow
 def test_by_default_it_is_on_a_pretrained_backbone_whose_first_layers_stay_frozen(project):
     write_scenes(project, as_voc(scenes(30)))
     kernel = small_resnet(project.folder / "weights/model.safetensors")

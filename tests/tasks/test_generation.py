@@ -15,6 +15,9 @@ from nighttrain.lite.runtime import LiteModel
 from tests.project import Project, command, summary_of, text
 from tests.tasks.checks import images_in_tensorboard, resumes_as_if_unbroken
 
+# On one worker, so that `first_night` is trained once.
+pytestmark = pytest.mark.xdist_group("generation")
+
 EPOCHS = 5
 
 
@@ -157,12 +160,14 @@ def test_an_epoch_of_n_batches_makes_n_updates_of_each_network_each_pair_from_on
     assert counted["steps"] == [[batch, True, True] for batch in counted["fed"]]
 
 
+@pytest.mark.slow
 def test_an_interrupted_training_ends_as_an_unbroken_one(project):
     project.pictures(each=20, size=8)
     project.write_spec({"source": "photos", "label": None}, task="generation")
     resumes_as_if_unbroken(project)
 
 
+@pytest.mark.slow
 def test_without_classes_it_takes_noise_alone(project):
     write_digits(project, drop=["label"])
     result = project.run()

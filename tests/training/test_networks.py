@@ -50,6 +50,7 @@ def first_kernel(result):
         return next(stored[name] for name in stored.files if stored[name].shape == (7, 7, 3, 64))
 
 
+@pytest.mark.slow
 def test_photos_get_a_backbone_that_is_frozen_first_then_fine_tuned(project):
     project.pictures(size=64, ending="jpg")
     kernel = small_resnet(project.folder / "weights/model.safetensors")
@@ -87,6 +88,7 @@ cli.main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["table", "images"])
 def test_several_devices_train_one_model(project, kind):
     project.customers() if kind == "table" else project.pictures()

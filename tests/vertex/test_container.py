@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.project import QUICK, VERTEX, Project, customers, text, wait_until
 
 OWN_CODE = """
@@ -42,6 +44,7 @@ def model_id(project):
     return project.history.current.entry.model_id
 
 
+@pytest.mark.slow
 def test_a_job_that_is_preempted_within_an_epoch_ends_with_the_model_that_is_trained_locally(in_cloud, vertex):
     with_own_code(in_cloud, callbacks="own:callbacks", vertex=VERTEX | {"spot": True})
     with ThreadPoolExecutor() as thread:
@@ -63,6 +66,7 @@ def test_a_job_that_is_preempted_within_an_epoch_ends_with_the_model_that_is_tra
     assert len(vertex.jobs) == 1
 
 
+@pytest.mark.slow
 def test_two_replicas_each_read_their_share_and_train_one_model_as_good_as_one_process(in_cloud, vertex):
     for project, more in (
         (in_cloud, {"vertex": VERTEX | {"replicas": 2}}),
@@ -88,6 +92,7 @@ def test_an_error_in_the_job_comes_back_with_the_users_own_line(in_cloud, vertex
     assert 'own.py", line 2' in said
 
 
+@pytest.mark.slow
 def test_a_job_with_a_gpu_that_the_image_cannot_use_stops_at_once(in_cloud):
     result = in_cloud.run("--set", "train.vertex.accelerator_type=NVIDIA_TESLA_T4", status=2)
     assert (result["outcome"], "--build-arg GPU=1" in text(result)) == ("stopped", True)

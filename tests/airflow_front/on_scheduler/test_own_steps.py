@@ -5,7 +5,7 @@ import pytest
 from tests.pipeline import sums
 from tests.project import VERTEX, customers
 
-pytestmark = pytest.mark.xdist_group("airflow")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("airflow")]
 
 
 def test_trials_run_as_mapped_vertex_jobs_and_two_additions_give_twelve(scheduler, gcs, vertex):

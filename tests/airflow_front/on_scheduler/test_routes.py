@@ -2,12 +2,9 @@
 
 import hashlib
 import http.client
-import re
 
 import httpx
 import pytest
-
-from tests.project import ROOT
 
 pytestmark = pytest.mark.xdist_group("airflow")
 
@@ -46,21 +43,18 @@ def test_a_script_gets_the_current_release_and_each_of_its_files(served):
 
 
 def test_without_a_login_each_route_answers_401(served):
+    from nighttrain_airflow.routes import app  # It imports the API server, which no other test needs.
+
     _, result, client = served
-    routes = re.findall(r'@router\.get\("/(.*)"\)', (ROOT / "plugins/nighttrain_airflow/routes.py").read_text())
-    values = {
-        "version": "1",
-        "name:path": "model.tflite",
-        "run_id": result["run_id"],
-        "folder": result["run_id"],
-        "name": "report.html",
-    }
+    routes = [path.removeprefix("/dags/{dag_id}/") for path in app.openapi()["paths"]]
+    values = {"version": "1", "run_id": result["run_id"], "folder": result["run_id"]}
     assert len(routes) == 6
     for route in routes:
-        address = client.base_url.join(re.sub(r"{(.*?)}", lambda name: values[name[1]], route))
+        name = "model.tflite" if route.startswith("releases") else "report.html"
+        address = client.base_url.join(route.format(**values, name=name))
         assert client.get(address, follow_redirects=True).status_code == 200
         assert httpx.get(address, timeout=60).status_code == 401
-        assert httpx.get(address, headers={"Authorization": "Bearer wrong"}, timeout=60).status_code in (401, 403)
+        assert httpx.get(address, headers={"Authorization": "Bearer wrong"}, timeout=60).status_code == 403
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from nighttrain.pipeline import STAGES
 from tests.scenes import as_coco, scenes
 
-pytestmark = pytest.mark.xdist_group("airflow")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("airflow")]
 
 PIPELINES = {
     "detection": {

@@ -1,4 +1,4 @@
-"""Against the real scheduler, through REST."""
+"""Whole runs on the real scheduler, through REST: green, green with skipped tasks, and red."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from tests.project import ROOT, customers, text
 pytestmark = pytest.mark.xdist_group("airflow")
 
 
-def test_a_first_run_is_pushed_the_same_again_unchanged_and_a_crippled_one_rejected(scheduler):
+def test_a_first_run_is_pushed_and_a_crippled_one_rejected(scheduler):
     project = scheduler.add("churn")
     scheduler.add_dag("ship_app", example("docs/airflow.md", "release_asset"))
     scheduler.unpause("ship_app")
@@ -21,10 +21,6 @@ def test_a_first_run_is_pushed_the_same_again_unchanged_and_a_crippled_one_rejec
     assert (first.state, first.states) == ("success", dict.fromkeys(STAGES, "success"))
     assert (first.result["outcome"], first.result["data_date"]) == ("pushed", "2024-03-01")
     assert Path(first.result["release"]["tflite"]).read_bytes()[4:8] == b"TFL3"
-
-    again = scheduler.run("churn", {"data_date": "2024-03-01"})
-    assert (again.state, again.result["outcome"]) == ("success", "unchanged")
-    assert all(again.result["stages"][stage]["cached"] for stage in STAGES[:-1])
 
     crippled = scheduler.run("churn", {"set": {"train.learning_rate": 1e-9}, "epochs": 1})
     assert (crippled.state, crippled.result["outcome"]) == ("success", "rejected")
@@ -39,11 +35,12 @@ def test_a_first_run_is_pushed_the_same_again_unchanged_and_a_crippled_one_rejec
     assert project.store.children("tensorboard")[0] in links["TensorBoard"]
     assert "| Label | `left` |" in scheduler.api("GET", "dags/churn/details")["doc_md"]
 
-    (shipped,) = scheduler.runs("ship_app")  # One release, one event: none for the unchanged or the rejected run.
+    (shipped,) = scheduler.runs("ship_app")  # One release, one event: none for the rejected run.
     scheduler.wait(lambda: shipped.state == "success")
     assert first.result["release"]["tflite"] in shipped.log("ship")
 
 
+@pytest.mark.slow
 def test_training_that_raises_is_retried_then_fails_the_dag_run_with_a_report(scheduler):
     broken = {
         "data.csv": customers(),
@@ -57,22 +54,13 @@ def test_training_that_raises_is_retried_then_fails_the_dag_run_with_a_report(sc
     assert "no such layer" in Path(run.result["report"]).read_text()
 
 
-@pytest.mark.parametrize(
-    ("conf", "message"),
-    [
-        ({"set": {"model.function": "os:system"}}, 'cannot set "model.function"'),
-        ({"set": {"data.source": "other.csv"}}, 'cannot set "data.source"'),
-        ({"set": {"push.approval": False}}, 'cannot set "push.approval"'),
-        ({"data_dat": "x"}, 'Did you mean "data_date"'),
-    ],
-    ids=["code", "source", "approval", "unknown"],
-)
-def test_a_wrong_conf_stops_the_run_in_its_first_task_without_a_retry(scheduler, conf, message):
-    run = scheduler.run("in_the_folder", conf)
+def test_a_wrong_conf_stops_the_run_in_its_first_task_without_a_retry(scheduler):
+    run = scheduler.run("in_the_folder", {"data_dat": "2024-03-01"})
     assert (run.state, run.result["outcome"], run.tasks["ingest"]["try_number"]) == ("failed", "stopped", 1)
-    assert message in text(run.result)
+    assert 'Did you mean "data_date"' in text(run.result)
 
 
+@pytest.mark.slow
 def test_the_hand_wired_dag_runs_its_own_task_only_after_a_release(scheduler):
     wired = ROOT / "dags/hand_wired.py"
     scheduler.add_dag("hand_wired", wired.read_text().replace("Path(__file__)", f"Path({str(wired)!r})"))

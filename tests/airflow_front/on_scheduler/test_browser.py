@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.programs import program
 from tests.project import customers
 
-pytestmark = pytest.mark.xdist_group("airflow")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("airflow")]
 
 FLAGS = [
     "--disable-gpu",
