@@ -4,7 +4,7 @@ from datetime import date
 
 from benchmarks import datasets
 from benchmarks.harness import public_data, scratch, show, write_spec
-from nighttrain.pipeline.backtest import backtest
+from nighttrain.commands.backtest import backtest
 from nighttrain.spec import load_spec
 
 if __name__ == "__main__":

@@ -17,11 +17,11 @@ from scipy.special import expit, logit
 
 from benchmarks.harness import scratch, show
 from nighttrain import Pipeline
-from nighttrain.evaluation.comparison import Answers, Rows
+from nighttrain.evaluation.comparison import LabelledRows, Predictions
 from nighttrain.evaluation.gate import judge
 from nighttrain.spec.model import Evaluate
-from nighttrain.tasks.classification import Classification
-from nighttrain.tasks.regression import Regression
+from nighttrain.tasks.classification.task import Classification
+from nighttrain.tasks.regression.task import Regression
 
 SEEDS, ROWS, TEST_ROWS, TEST_SETS = 10, 100_000, 10_000, 10
 
@@ -70,8 +70,8 @@ class Trial:
 
     def passes(self, candidate: np.ndarray, baseline: np.ndarray, rows: slice, settings: Evaluate) -> bool:
         unseen = np.zeros(TEST_ROWS, bool)
-        models = [Answers("", self.task, self.outputs(answers[rows]), unseen) for answers in (candidate, baseline)]
-        return judge(settings, Rows(self.labels[rows], np.arange(TEST_ROWS)), *models, None, force=False).passed
+        models = [Predictions("", self.task, self.outputs(answers[rows]), unseen) for answers in (candidate, baseline)]
+        return judge(settings, LabelledRows(self.labels[rows], np.arange(TEST_ROWS)), *models, None, force=False).passed
 
 
 def trained_answers(folder: Path, task: str, fresh: pd.DataFrame) -> Iterator[np.ndarray]:

@@ -20,7 +20,7 @@ from typing import Any
 import psutil
 import yaml
 
-from nighttrain.data.examples import Examples, ExamplesSummary
+from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
 from nighttrain.pipeline.run import Run
 from nighttrain.reports.result import Result
 from nighttrain.spec import load_spec
@@ -63,7 +63,7 @@ def run(
     return started.report(), started
 
 
-def examples_of(finished: Run) -> Examples:
+def examples_of(finished: Run) -> ExamplesArtifact:
     return open_artifact(finished.store, finished.record.steps["ingest"].key, ExamplesSummary)
 
 

@@ -11,10 +11,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from benchmarks import datasets
 from benchmarks.harness import examples_of, public_data, run, scratch, show
-from nighttrain.data.examples import Examples, identities, table_of
+from nighttrain.ingest.examples import ExamplesArtifact, identities, table_of
 
 
-def trees(examples: Examples) -> dict[str, float]:
+def trees(examples: ExamplesArtifact) -> dict[str, float]:
     """They get the validation rows too, and are scored on the test rows that the training rows do not hold."""
     schema = examples.summary.columns
     parts = [table_of(examples, split, schema.columns).to_pandas() for split in ("train", "validation", "test")]

@@ -18,7 +18,7 @@ import yaml
 from PIL import Image
 
 from nighttrain.cli import invoke
-from nighttrain.data.examples import table_of
+from nighttrain.ingest.examples import table_of
 from nighttrain.releases.history import History
 from nighttrain.spec import load_spec
 from nighttrain.stages.ingest import ingest

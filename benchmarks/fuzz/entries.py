@@ -6,9 +6,9 @@ from datetime import date
 from pathlib import Path
 
 from benchmarks.fuzz.inputs import DATA, MODEL, OVERRIDES, SPEC
-from nighttrain.data.patterns import on_disk
+from nighttrain.commands.preview import preview_file
+from nighttrain.ingest.sources.patterns import on_disk
 from nighttrain.lite.inspection import inspect_file
-from nighttrain.pipeline.preview import preview_file
 from nighttrain.spec import load_spec, parse_overrides
 from nighttrain.spec.dates import data_date, window
 from nighttrain.stages.ingest import ingest

@@ -10,9 +10,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from nighttrain.commands.prune import prune
 from nighttrain.errors import DataError
 from nighttrain.pipeline import STAGES
-from nighttrain.pipeline.prune import prune
 from nighttrain.pipeline.run import Run
 from nighttrain.releases.history import roll_back
 from nighttrain.releases.publishing import publish

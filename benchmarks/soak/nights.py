@@ -17,8 +17,8 @@ from benchmarks.soak.jobs import Job, Prune, Rollback, Tasks
 from benchmarks.soak.machine import Attempt, Machine
 from benchmarks.soak.plan import Event, Night
 from benchmarks.soak.world import SPEC, World
+from nighttrain.commands.prune import LIVE_FOR
 from nighttrain.pipeline import STAGES
-from nighttrain.pipeline.prune import LIVE_FOR
 
 _OVERRIDES: dict[Event, dict[str, Any]] = {
     Event.POOR_MODEL: {"train.learning_rate": 0.001},

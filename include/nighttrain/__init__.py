@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from nighttrain.api import Pipeline
     from nighttrain.decorator import Output, Reject, step
     from nighttrain.errors import DataError, NighttrainError, SpecError
-    from nighttrain.pipeline.handles import Examples, Model
+    from nighttrain.prediction.handles import Examples, Model
     from nighttrain.reports.result import Result
 
 __all__ = [
@@ -28,7 +28,7 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     """Each is imported when it is first used, so that `--help` and parsing a DAG stay quick."""
-    for module in ("errors", "decorator", "reports.result", "pipeline.handles", "api") if name in __all__ else ():
+    for module in ("errors", "decorator", "reports.result", "prediction.handles", "api") if name in __all__ else ():
         if hasattr(found := import_module(f"{__name__}.{module}"), name):
             return getattr(found, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

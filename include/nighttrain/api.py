@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from nighttrain.pipeline import store_of, user_name
 from nighttrain.pipeline.approval import approve_run
-from nighttrain.pipeline.handles import Model, model_of
 from nighttrain.pipeline.preflight import check_setup, check_stage
 from nighttrain.pipeline.run import Run
+from nighttrain.prediction.handles import Model, model_of
 from nighttrain.releases.history import History
 from nighttrain.reports.result import Result
 from nighttrain.spec.dates import data_date

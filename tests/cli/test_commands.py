@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from nighttrain.data.samples import SAMPLES
+from nighttrain.ingest.sources.samples import SAMPLES
 from nighttrain.pipeline import STAGES
 from tests.project import ROOT, command, customers, text
 

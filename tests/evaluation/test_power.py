@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from nighttrain.evaluation.comparison import Answers, Rows
+from nighttrain.evaluation.comparison import LabelledRows, Predictions
 from nighttrain.evaluation.gate import judge
 from nighttrain.spec.model import Evaluate
-from nighttrain.tasks.classification import Classification
-from nighttrain.tasks.regression import Regression
+from nighttrain.tasks.classification.task import Classification
+from nighttrain.tasks.regression.task import Regression
 
 TWO_CLASSES = Classification(classes=("no", "yes"), counts=(1, 1), positive=1)
 
@@ -22,8 +22,8 @@ def random():
 
 def verdict(task, truth, candidate, baseline, **settings):
     labels = pa.array(task.class_names).take(truth) if task.class_names else pa.array(truth)
-    models = [Answers("a model", task, outputs, np.zeros(len(truth), bool)) for outputs in (candidate, baseline)]
-    return judge(Evaluate(**settings), Rows(labels, np.arange(len(truth))), *models, None, force=False)
+    models = [Predictions("a model", task, outputs, np.zeros(len(truth), bool)) for outputs in (candidate, baseline)]
+    return judge(Evaluate(**settings), LabelledRows(labels, np.arange(len(truth))), *models, None, force=False)
 
 
 def of_numbers(truth, candidate, baseline, **settings):

@@ -26,7 +26,7 @@ def test_a_table_model_gives_android_the_answers_that_python_gets(project):
 
 
 def test_export_refuses_a_file_that_answers_android_differently(released, monkeypatch):
-    monkeypatch.setattr("nighttrain.tasks.android.as_android_sends", lambda value: value + b"\0\0")
+    monkeypatch.setattr("nighttrain.features.category.android.as_android_sends", lambda value: value + b"\0\0")
     result = released.run("--set", "export.quantization=[float32]", "--set", "train.seed=1", "--force")
     assert result["outcome"] == "rejected"
     assert "answers differently when its text inputs come as Android sends them" in text(result, "reasons")

@@ -3,12 +3,12 @@
 from datetime import UTC, date, datetime, timedelta
 
 from nighttrain.evaluation.verdict import Check, Verdict
+from nighttrain.features.inputs import Input
 from nighttrain.lite.variants import Exported, Variant
 from nighttrain.releases.history import History
 from nighttrain.releases.promotion import Proposal
 from nighttrain.releases.release import Lineage, Manifest
-from nighttrain.tasks.inputs import Input
-from nighttrain.tasks.regression import Regression
+from nighttrain.tasks.regression.task import Regression
 from nighttrain.tasks.signature import ModelSummary, Signature
 
 SIGNATURE = Signature(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from nighttrain.pipeline.prune import prune
+from nighttrain.commands.prune import prune
 from nighttrain.pipeline.record import RunRecord, Step
 from nighttrain.releases.history import History, roll_back
 from nighttrain.releases.promotion import promote

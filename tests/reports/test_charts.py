@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nighttrain.reports import charts
-from nighttrain.tasks.details import Chart
+from nighttrain.tasks.base.details import Chart
 
 SVG = "{http://www.w3.org/2000/svg}"
 

@@ -7,10 +7,10 @@ from nighttrain.errors import SpecError
 from nighttrain.spec import load_spec, parse_overrides
 from nighttrain.spec.dates import data_date, window
 from nighttrain.spec.tasks import TASK_KEYS
-from nighttrain.tasks.classification import Classification
-from nighttrain.tasks.detection import Detection
-from nighttrain.tasks.generation import Generation
-from nighttrain.tasks.regression import Regression
+from nighttrain.tasks.classification.task import Classification
+from nighttrain.tasks.detection.task import Detection
+from nighttrain.tasks.generation.task import Generation
+from nighttrain.tasks.regression.task import Regression
 
 LEAST = "name: churn\ntask: classification\ndata:\n  source: data.csv\n  label: left\n"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nighttrain.training.blocks import Blocks
+from nighttrain.training.data.blocks import Blocks
 from nighttrain.worker import stop_workers
 from tests.project import text
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from nighttrain.tasks.detection.matching import overlaps
+from nighttrain.tasks.detection.matching import iou
 from tests.project import Project, command, summary_of, text
 from tests.scenes import Scene, as_voc, scenes, voc_text, write_scenes
 from tests.tasks.checks import images_in_tensorboard, resumes_as_if_unbroken, weights
@@ -70,7 +70,7 @@ def test_predict_gives_each_images_boxes_in_its_own_upright_pixels(first_night, 
             sorted(json.loads(row["prediction"])[:2], key=lambda b: b["left"]), scene.boxes, strict=True
         ):
             found = np.array([box[edge] for edge in ("left", "top", "right", "bottom")])
-            assert (box["class"], overlaps(found, np.multiply(edges, scale)) > 0.5) == (name, True)
+            assert (box["class"], iou(found, np.multiply(edges, scale)) > 0.5) == (name, True)
     assert all(box["score"] < 0.4 for box in json.loads(empty["prediction"]))
     assert (damaged["prediction"], "expected an image" in damaged["error"]) == ("", True)
 

@@ -5,15 +5,15 @@ import pytest
 from PIL import Image
 from scipy.spatial.distance import cdist
 
-from nighttrain.data.examples import table_of
-from nighttrain.evaluation.comparison import Answers
+from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.test_set import TestSet
+from nighttrain.features.inputs import fixed_normal
+from nighttrain.ingest.examples import table_of
 from nighttrain.spec.model import Evaluate
-from nighttrain.tasks.generation import Generation
 from nighttrain.tasks.generation.distance import KERNEL_DISTANCE, as_truth
-from nighttrain.tasks.generation.features import features
-from nighttrain.tasks.inputs import fixed_normal
+from nighttrain.tasks.generation.embedding import embed
+from nighttrain.tasks.generation.task import Generation
 from tests.project import Project
 
 
@@ -43,7 +43,7 @@ class Digits:
 
     def verdict(self, pixels, baseline=None):
         ours, theirs = (
-            None if p is None else Answers("a model", self.task, {"picture": p}, np.zeros(len(p), bool))
+            None if p is None else Predictions("a model", self.task, {"picture": p}, np.zeros(len(p), bool))
             for p in (pixels, baseline)
         )
         return judge(Evaluate(), self.rows, ours, theirs, None, force=False)
@@ -61,7 +61,7 @@ def jittered(pixels, levels=3):
 def test_it_is_the_energy_distance_between_the_features():
     random = np.random.default_rng(0)
     real, made = random.integers(0, 255, (40, 9, 7, 3), np.uint8), random.integers(0, 200, (40, 9, 7, 3), np.uint8)
-    x, y, others = features(real), features(made), ~np.eye(40, dtype=bool)
+    x, y, others = embed(real), embed(made), ~np.eye(40, dtype=bool)
     expected = 2 * cdist(x, y)[others].mean() - cdist(x, x)[others].mean() - cdist(y, y)[others].mean()
     assert KERNEL_DISTANCE.value(as_truth(np.zeros(40), real), {"picture": made}) == pytest.approx(expected)
     assert KERNEL_DISTANCE.value(as_truth(np.arange(40), real), {"picture": made}) == pytest.approx(expected)
@@ -70,9 +70,9 @@ def test_it_is_the_energy_distance_between_the_features():
 def test_the_feature_space_has_not_changed():
     """If it has, the stored scores of earlier nights mean something else than tonight's."""
     pixels = (fixed_normal(np.arange(2), 20 * 24 * 3) * 40 + 128).clip(0, 255).astype(np.uint8).reshape(2, 20, 24, 3)
-    assert np.linalg.norm(np.subtract(*features(pixels))) == pytest.approx(0.085125, rel=1e-4)
+    assert np.linalg.norm(np.subtract(*embed(pixels))) == pytest.approx(0.085125, rel=1e-4)
     grey = pixels[..., :1]
-    assert features(grey) == pytest.approx(features(grey.repeat(3, axis=3)), abs=1e-6)
+    assert embed(grey) == pytest.approx(embed(grey.repeat(3, axis=3)), abs=1e-6)
 
 
 def test_real_pictures_are_near_and_blur_noise_the_mean_and_the_wrong_class_are_far(digits):

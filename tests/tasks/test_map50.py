@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from nighttrain.tasks.base import take
-from nighttrain.tasks.detection import Detection
-from nighttrain.tasks.detection.defaults import typical_boxes
+from nighttrain.tasks.base.task import take
 from nighttrain.tasks.detection.matching import MAP50
+from nighttrain.tasks.detection.planner import typical_boxes
+from nighttrain.tasks.detection.task import Detection
 from tests.tasks.reference import pycocotools_map50
 
 

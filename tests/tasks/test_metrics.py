@@ -5,10 +5,10 @@ import pytest
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from nighttrain.tasks.base import measure
-from nighttrain.tasks.class_metrics import curve
-from nighttrain.tasks.classification import Classification
-from nighttrain.tasks.regression import Regression
+from nighttrain.tasks.base.task import measure
+from nighttrain.tasks.classification.metrics import curve
+from nighttrain.tasks.classification.task import Classification
+from nighttrain.tasks.regression.task import Regression
 
 
 def answers(classes, seed):

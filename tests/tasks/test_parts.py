@@ -6,25 +6,25 @@ import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
-from nighttrain.tasks.detection import Detection
-from nighttrain.tasks.detection.matching import overlaps
-from nighttrain.tasks.generation import Generation
-from nighttrain.tasks.models.boxes import moved, suppressed
-from nighttrain.tasks.models.gan import NoiseFront
-from nighttrain.tasks.models.image import ImageFront
+from nighttrain.models.simple_networks import ImageFront
+from nighttrain.tasks.detection.box_ops import nms, shift_and_flip
+from nighttrain.tasks.detection.matching import iou
+from nighttrain.tasks.detection.task import Detection
+from nighttrain.tasks.generation.head import NoiseFront
+from nighttrain.tasks.generation.task import Generation
 
 
 def test_augmentation_moves_the_boxes_with_the_pixels():
     pixels, box = np.zeros((64, 40, 60, 3), np.uint8), np.array([10, 12, 22, 27])
     pixels[:, box[0] : box[2], box[1] : box[3]] = 255
     truth = np.tile([*box / [40, 60, 40, 60], 0, 0], (64, 1, 1)).astype(np.float32)
-    seen, boxes = (part.numpy() for part in moved(tf.constant(pixels), tf.constant(truth), [1, 2], True, True))
+    seen, boxes = (part.numpy() for part in shift_and_flip(tf.constant(pixels), tf.constant(truth), [1, 2], True, True))
     for image, (after,) in zip(seen, boxes, strict=True):
         down, across = np.nonzero(image[..., 0] > 128)
         bright = [down.min(), across.min(), down.max() + 1, across.max() + 1]
         assert after[:4] * [40, 60, 40, 60] == pytest.approx(bright, abs=0.6)
     assert 16 < (boxes[:, 0, 1] > 0.45).sum() < 48  # About half are mirrored.
-    still, same = moved(tf.constant(pixels), tf.constant(truth), [1, 2], False, False)
+    still, same = shift_and_flip(tf.constant(pixels), tf.constant(truth), [1, 2], False, False)
     assert (np.array_equal(still, pixels), np.allclose(same, truth)) == (True, True)
 
 
@@ -33,15 +33,11 @@ def test_suppression_is_greedy_within_each_class_and_each_image():
     corners = random.uniform(0, 0.5, (3, 80, 2))
     boxes = np.dstack([corners, corners + random.uniform(0.2, 0.5, corners.shape)]).astype(np.float32)
     scores = random.random((3, 80, 2), np.float32) * np.float32([1, 0.01, 0.4])[:, None, None]
-    outputs = {
-        name: value.numpy() for name, value in suppressed(tf.constant(boxes), tf.constant(scores), 100, 0.05).items()
-    }
+    outputs = {name: value.numpy() for name, value in nms(tf.constant(boxes), tf.constant(scores), 100, 0.05).items()}
     for image in range(3):
         best, classes, kept = scores[image].max(1), scores[image].argmax(1), []
         for cell in np.argsort(-best)[: (best > 0.05).sum()]:
-            if not any(
-                classes[k] == classes[cell] and overlaps(boxes[image, k], boxes[image, cell]) > 0.5 for k in kept
-            ):
+            if not any(classes[k] == classes[cell] and iou(boxes[image, k], boxes[image, cell]) > 0.5 for k in kept):
                 kept.append(cell)
         assert outputs["count"][image] == len(kept) < 80
         for name, values in {"boxes": boxes[image], "classes": classes, "scores": best}.items():

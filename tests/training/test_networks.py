@@ -10,8 +10,8 @@ import pytest
 import tensorflow as tf
 from safetensors.numpy import save_file
 
-from nighttrain.tasks.model_files import FRONT
-from nighttrain.tasks.models.image import ImageFront
+from nighttrain.models.simple_networks import ImageFront
+from nighttrain.tasks.model_files import PREPROCESSING
 from tests.project import customers, summary_of, text
 
 
@@ -107,7 +107,7 @@ def test_the_spec_can_say_among_how_many_quantiles_a_number_is_placed(project):
     def edges(quantiles):
         project.write_spec(model={"hidden": [8], "quantiles": quantiles})
         folder = Path(project("run", "--until", "train", "--json").json["stages"]["train"]["path"])
-        return {len(number["edges"]) for number in json.loads((folder / FRONT).read_text())["numbers"]}
+        return {len(number["edges"]) for number in json.loads((folder / PREPROCESSING).read_text())["numbers"]}
 
     project.write("data.csv", customers())
     assert (edges(0), edges(4)) == ({0}, {5})

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from nighttrain.lite.convert import convert
 from nighttrain.lite.runtime import LiteModel
-from nighttrain.training.rewrites import builtin_ops
+from nighttrain.models.builtin_ops import builtin_ops
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-from nighttrain.training import feed
+from nighttrain.training.data import feeder
 from nighttrain.worker import TENSORFLOW
 from tests.project import customers, summary_of, text
 
@@ -132,7 +132,7 @@ def test_the_model_learns_the_local_weekday_and_hour_from_epoch_seconds(project,
 
 
 def _set_memory(size):
-    before, feed.MEMORY_BYTES = feed.MEMORY_BYTES, size
+    before, feeder.MEMORY_BYTES = feeder.MEMORY_BYTES, size
     return before
 
 

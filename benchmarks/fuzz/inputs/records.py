@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks.fuzz.inputs import Files, hostile
 from benchmarks.fuzz.inputs.grids import Grid, sometimes_with_spec, sound_grid, spoiled_grid, table_input
 from benchmarks.fuzz.inputs.mutations import sometimes_gzipped, spoil_bytes
-from nighttrain.data.images import encode_png
-from nighttrain.data.records.decode import example_class
+from nighttrain.features.image.decoding import encode_png
+from nighttrain.ingest.records.example_proto import example_class
 
 _PICTURE = encode_png(np.arange(64, dtype=np.uint8).reshape(8, 8))
 

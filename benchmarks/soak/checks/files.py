@@ -6,13 +6,13 @@ from pathlib import Path
 
 from benchmarks.soak.checks.ledger import Claims
 from benchmarks.soak.checks.stored import Stored, read, sha256
-from nighttrain.data.examples import ExamplesSummary
-from nighttrain.data.partition import Partition
-from nighttrain.data.survey import Survey
 from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.ingest.examples import ExamplesSummary
+from nighttrain.ingest.inference.survey import Survey
+from nighttrain.ingest.partitions.writer import Partition
 from nighttrain.lite.variants import Exported
 from nighttrain.pipeline.record import RunRecord
-from nighttrain.releases.history import Event
+from nighttrain.releases.event_log import Event
 from nighttrain.releases.release import Manifest
 from nighttrain.reports.result import Result
 from nighttrain.store import Document

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nighttrain.data.records.decode import example_class
-from nighttrain.pipeline.record import run_key
+from nighttrain.ingest.records.example_proto import example_class
+from nighttrain.store.run_keys import run_key
 
 Json = dict[str, Any]
 Splits = dict[str, list[int]]

@@ -27,7 +27,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented spec from a look at the data."""
-    from nighttrain.pipeline.propose import pipeline_name, propose_spec
+    from nighttrain.commands.init import pipeline_name, propose_spec
 
     output = output or Path(f"{pipeline_name(data)}.yaml")
     _refuse_to_overwrite(output)
@@ -45,7 +45,7 @@ def example(
     folder: Annotated[Path, typer.Argument(help="Where to write it.")],
 ) -> None:
     """Write out an example spec with its data."""
-    from nighttrain.data.samples import find_sample
+    from nighttrain.ingest.sources.samples import find_sample
 
     sample = find_sample(name)
     spec_path, data_path = folder / f"{name}.yaml", folder / sample.file_name
@@ -93,7 +93,7 @@ def preview(
     as_json: Json = False,
 ) -> None:
     """Show how the data is read: its columns, their types and its first rows."""
-    from nighttrain.pipeline.preview import preview_file, preview_spec
+    from nighttrain.commands.preview import preview_file, preview_spec
 
     with console.progress_bar():
         if path.suffix.lower() in (".yaml", ".yml"):

@@ -34,9 +34,9 @@ def predict(
     store_path: StoreOption = None,
 ) -> None:
     """Write a release's predictions for raw rows or images."""
-    from nighttrain.pipeline.predict import Predictor
+    from nighttrain.prediction.predictor import Predictor
     from nighttrain.releases.history import History
-    from nighttrain.releases.rivals import runner
+    from nighttrain.releases.scoring import release_runner
 
     spec, store = open_pipeline(spec_path, store_path)
     release = History.read(store).find(version)
@@ -48,7 +48,7 @@ def predict(
     if release.withdrawn:
         console.err.print(f"Release {release.version} was withdrawn by a rollback.")
     predictor = Predictor(
-        spec, release.manifest.model.signature, runner(release, runtime.value), release.examples, source
+        spec, release.manifest.model.signature, release_runner(release, runtime.value), release.examples, source
     )
     rows = errors = 0
     output.parent.mkdir(parents=True, exist_ok=True)

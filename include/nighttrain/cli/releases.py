@@ -98,7 +98,7 @@ def prune(
     store_path: StoreOption = None,
 ) -> None:
     """Remove old releases and artifacts. The current release, its anchor and the one before it always stay."""
-    from nighttrain.pipeline import prune as pruning
+    from nighttrain.commands import prune as pruning
 
     pruned = pruning.prune(open_pipeline(spec_path, store_path)[1], keep, dry_run, user_name())
     console.out.print(
@@ -118,7 +118,7 @@ def adopt(
     store_path: StoreOption = None,
 ) -> None:
     """Make a model that is already in production the first release, so that the first night has to match it."""
-    from nighttrain.pipeline import adopt as adoption
+    from nighttrain.commands import adopt as adoption
 
     spec, store = open_pipeline(spec_path, store_path)
     names = [name.strip() for name in classes.split(",") if name.strip()]

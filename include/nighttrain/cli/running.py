@@ -80,8 +80,8 @@ def backtest(
     if output.is_dir() or not output.parent.is_dir():
         raise SpecError(f"--output expects a file in a folder that exists, got {output}.")
 
+    from nighttrain.commands import backtest as replay
     from nighttrain.evaluation.sentences import number
-    from nighttrain.pipeline import backtest as replay
     from nighttrain.reports.pages import backtest_page
 
     with console.progress_bar():

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from nighttrain.errors import counted, quote
-from nighttrain.evaluation.comparison import Answers, Pairing, Rows, standard_error, trivial_answers
+from nighttrain.evaluation.comparison import LabelledRows, Pairing, Predictions, standard_error, trivial_predictions
 from nighttrain.evaluation.sentences import capitalized, number
 from nighttrain.evaluation.verdict import Symptom
-from nighttrain.tasks.base import finite, take
+from nighttrain.tasks.base.task import finite, take
 
 _ERRORS = 3
 _TIMES_THE_LUCK = 10
@@ -21,11 +21,13 @@ _TIMES_THE_LUCK = 10
 _PAIRS_NAMED = 4
 
 
-def baseline_symptoms(rows: Rows, baseline: Answers, metric: str, new_rows: np.ndarray) -> Iterator[Symptom]:
+def baseline_symptoms(
+    rows: LabelledRows, baseline: Predictions, metric: str, new_rows: np.ndarray
+) -> Iterator[Symptom]:
     """`new_rows` marks the rows of days after the baseline's data, where a change upstream shows first."""
     if not finite(baseline.outputs):
         return
-    pairing = Pairing(rows, baseline, trivial_answers(baseline.task, rows))
+    pairing = Pairing(rows, baseline, trivial_predictions(baseline.task, rows))
     for where, among in (("tonight's test rows", pairing.fair), ("the test rows of the new days", new_rows)):
         chosen = np.flatnonzero(pairing.fair & among)
         exchanged = baseline.task.exchanged_classes(pairing.truth[chosen], take(baseline.outputs, chosen))
@@ -43,7 +45,7 @@ def baseline_symptoms(rows: Rows, baseline: Answers, metric: str, new_rows: np.n
         yield Symptom(kind="drift", message=drop)
 
 
-def _drop(pairing: Pairing, baseline: Answers, metric_name: str) -> str | None:
+def _drop(pairing: Pairing, baseline: Predictions, metric_name: str) -> str | None:
     tonight, recorded = pairing.compare(metric_name), baseline.recorded_metrics.get(metric_name)
     if tonight.ours is None or recorded is None:
         return None

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from nighttrain.data.examples import Examples
+from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.store import Record
-from nighttrain.tasks.base import Task, finite, measure, take
-from nighttrain.tasks.metric import Outputs
+from nighttrain.tasks.base.metric import Outputs
+from nighttrain.tasks.base.task import Task, finite, measure, take
 
 Metrics = dict[str, float | None]
 
@@ -24,12 +24,12 @@ def _by_number(row: int) -> str:
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledRows:
     labels: pa.Array
     groups: np.ndarray
     """Rows that share a split key are not independent, so a standard error counts them as one."""
     slices: Mapping[str, np.ndarray] = field(default_factory=dict)
-    examples: Examples | None = None
+    examples: ExamplesArtifact | None = None
     """The examples whose test split these rows are."""
     describe: Callable[[int], str] = _by_number
     """Says enough about a row for a person to find it."""
@@ -47,7 +47,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Answers:
+class Predictions:
     name: str
     task: Task
     outputs: Outputs
@@ -100,7 +100,7 @@ class Pairing:
     Neither model trained on them, both know their class, and their label is no extreme outlier.
     """
 
-    def __init__(self, rows: Rows, ours: Answers, theirs: Answers) -> None:
+    def __init__(self, rows: LabelledRows, ours: Predictions, theirs: Predictions) -> None:
         self.rows, self.against = rows, theirs.name
         self.task = ours.task.shared_with(theirs.task)
         self.truth = rows.truth(self.task)
@@ -142,8 +142,8 @@ class Pairing:
         return extreme
 
 
-def trivial_answers(task: Task, rows: Rows) -> Answers:
-    return Answers("the trivial model", task, task.trivial(len(rows.labels)), None)
+def trivial_predictions(task: Task, rows: LabelledRows) -> Predictions:
+    return Predictions("the trivial model", task, task.trivial(len(rows.labels)), None)
 
 
 def standard_error(influence: np.ndarray, groups: np.ndarray) -> float:

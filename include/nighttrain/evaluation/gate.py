@@ -8,11 +8,18 @@ from typing import get_args
 import numpy as np
 
 from nighttrain.errors import DataError, counted, listing
-from nighttrain.evaluation.comparison import Answers, Comparison, Metrics, Pairing, Rows, trivial_answers
+from nighttrain.evaluation.comparison import (
+    Comparison,
+    LabelledRows,
+    Metrics,
+    Pairing,
+    Predictions,
+    trivial_predictions,
+)
 from nighttrain.evaluation.sentences import both_scores, capitalized, difference, named_rows, not_computable, number
 from nighttrain.evaluation.verdict import FORCEABLE, Check, CheckKind, Status, Verdict
 from nighttrain.spec.model import Evaluate, Limit
-from nighttrain.tasks.base import finite, measure, take
+from nighttrain.tasks.base.task import finite, measure, take
 
 BASELINE_ERRORS = 2
 ANCHOR_ERRORS = 3
@@ -32,10 +39,17 @@ class Unscorable:
     why: str
 
 
-Rival = Answers | Unscorable | None
+ReleasePredictions = Predictions | Unscorable | None
 
 
-def judge(settings: Evaluate, rows: Rows, candidate: Answers, baseline: Rival, anchor: Rival, force: bool) -> Verdict:
+def judge(
+    settings: Evaluate,
+    rows: LabelledRows,
+    candidate: Predictions,
+    baseline: ReleasePredictions,
+    anchor: ReleasePredictions,
+    force: bool,
+) -> Verdict:
     """Apply every check of the gate. `anchor` is None where the baseline is its own anchor."""
     gate = _Gate(settings, rows, candidate, force)
     metrics = gate.check_alone()
@@ -43,13 +57,13 @@ def judge(settings: Evaluate, rows: Rows, candidate: Answers, baseline: Rival, a
     baseline, anchor = (_if_comparable(rows, candidate, release) for release in (baseline, anchor))
 
     oldest_comparison = None
-    if isinstance(baseline, Answers):
+    if isinstance(baseline, Predictions):
         oldest_comparison, baseline_metrics = gate.check_against_baseline(baseline)
     elif baseline:
         gate.add("baseline", False, f"{capitalized(baseline.name)} cannot be scored on these rows: {baseline.why}.")
-    if isinstance(anchor, Answers):
+    if isinstance(anchor, Predictions):
         oldest_comparison = gate.check_against_anchor(anchor)
-    elif anchor and isinstance(baseline, Answers):
+    elif anchor and isinstance(baseline, Predictions):
         gate.notes.append(
             f"{capitalized(anchor.name)} was left out, since it cannot be scored on these rows: {anchor.why}."
         )
@@ -68,9 +82,9 @@ def _is_clear_gain(comparison: Comparison) -> bool:
     return (comparison.gain or 0) > BASELINE_ERRORS * comparison.standard_error
 
 
-def _if_comparable(rows: Rows, candidate: Answers, release: Rival) -> Rival:
+def _if_comparable(rows: LabelledRows, candidate: Predictions, release: ReleasePredictions) -> ReleasePredictions:
     """A release that shares too few classes with the test rows is unscorable: on one class, any model is perfect."""
-    if not isinstance(release, Answers):
+    if not isinstance(release, Predictions):
         return release
     shared = candidate.task.shared_with(release.task)
     if shared.class_names == candidate.task.class_names or shared.can_compare(rows.truth(shared)):
@@ -86,8 +100,8 @@ def _if_comparable(rows: Rows, candidate: Answers, release: Rival) -> Rival:
 @dataclass
 class _Gate:
     settings: Evaluate
-    rows: Rows
-    candidate: Answers
+    rows: LabelledRows
+    candidate: Predictions
     force: bool
     checks: list[Check] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -118,7 +132,7 @@ class _Gate:
 
     def check_against_trivial(self) -> Metrics:
         task = self.candidate.task
-        pairing = Pairing(self.rows, self.candidate, trivial_answers(task, self.rows))
+        pairing = Pairing(self.rows, self.candidate, trivial_predictions(task, self.rows))
         comparison = pairing.compare(task.default_metric if task.metrics()[self.metric].one_sided else self.metric)
         # A small test set cannot show even a good model to be two standard errors better.
         needed = comparison.standard_error * (BASELINE_ERRORS if comparison.rows >= _ENOUGH_ROWS else 1)
@@ -135,7 +149,7 @@ class _Gate:
             self.add("trivial", False, f"{scores}: {shortfall}. {advice}", comparison)
         return pairing.their_metrics()
 
-    def check_against_baseline(self, baseline: Answers) -> tuple[Comparison, Metrics]:
+    def check_against_baseline(self, baseline: Predictions) -> tuple[Comparison, Metrics]:
         pairing = self._pairing(baseline)
         comparison = pairing.compare(self.metric)
         if self.settings.require == "better" and comparison.gain is not None:
@@ -146,7 +160,7 @@ class _Gate:
         self._check_slices(pairing)
         return comparison, pairing.their_metrics()
 
-    def check_against_anchor(self, anchor: Answers) -> Comparison:
+    def check_against_anchor(self, anchor: Predictions) -> Comparison:
         pairing = self._pairing(anchor)
         comparison = pairing.compare(self.metric)
         self._check_not_worse("anchor", pairing, comparison, ANCHOR_ERRORS)
@@ -175,7 +189,7 @@ class _Gate:
             )
         return np.flatnonzero(unseen & ~extreme)
 
-    def _pairing(self, release: Answers) -> Pairing:
+    def _pairing(self, release: Predictions) -> Pairing:
         pairing = Pairing(self.rows, self.candidate, release)
         if release.seen is None:
             self.notes.append(
@@ -204,7 +218,7 @@ class _Gate:
         ending = "." if passed else ". The release stays until a candidate is clearly better."
         self.add("baseline", passed, f"{both_scores(comparison)}: {difference(comparison)}; {rule}{ending}", comparison)
 
-    def _check_rows_left(self, pairing: Pairing, baseline: Answers) -> None:
+    def _check_rows_left(self, pairing: Pairing, baseline: Predictions) -> None:
         """New columns or another split key reshuffle the split, and the baseline has then seen most test rows."""
         left, lost = int(pairing.fair.sum()), pairing.seen_by_theirs
         usual = 0.8 * baseline.recorded_rows or math.inf

@@ -5,11 +5,11 @@ import io
 
 from PIL.Image import Image
 
-from nighttrain.data.images import decode
-from nighttrain.evaluation.comparison import Answers
+from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.test_set import TestSet
 from nighttrain.evaluation.verdict import Mistake
-from nighttrain.tasks.base import take, worst_rows
+from nighttrain.features.image.decoding import decode
+from nighttrain.tasks.base.task import take, worst_rows
 from nighttrain.tasks.signature import Signature
 
 _SHOWN = 12
@@ -17,7 +17,7 @@ _COLUMNS_SHOWN = 30
 _SIDE = 448
 
 
-def worst_mistakes(test: TestSet, signature: Signature, answers: Answers) -> list[Mistake]:
+def worst_mistakes(test: TestSet, signature: Signature, answers: Predictions) -> list[Mistake]:
     task, truth = answers.task, test.rows.truth(answers.task)
     worst = worst_rows(task, truth, answers.outputs, _SHOWN)
     if not len(worst):

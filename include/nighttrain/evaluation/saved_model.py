@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from nighttrain.errors import SpecError
+from nighttrain.features.inputs import Feed
 from nighttrain.tasks import Outputs
-from nighttrain.tasks.foreign import Tensor
-from nighttrain.tasks.inputs import Feed
+from nighttrain.tasks.foreign import TensorInfo
 from nighttrain.worker import TENSORFLOW
 
 
@@ -19,7 +19,7 @@ class SavedModel:
     def __call__(self, feed: Feed) -> Outputs:
         return TENSORFLOW.call(_run, self.folder, feed)
 
-    def tensors(self) -> tuple[list[Tensor], list[Tensor]]:
+    def tensors(self) -> tuple[list[TensorInfo], list[TensorInfo]]:
         """Its inputs and its outputs."""
         return TENSORFLOW.call(_tensors, self.folder)
 
@@ -31,14 +31,14 @@ def _loaded(folder: Path) -> Any:
     return tf.saved_model.load(str(folder))
 
 
-def _tensors(folder: Path) -> tuple[list[Tensor], list[Tensor]]:
+def _tensors(folder: Path) -> tuple[list[TensorInfo], list[TensorInfo]]:
     function = _loaded(folder).signatures.get("serving_default")
     if function is None:
         raise SpecError(f"{folder} has no signature named serving_default. Save the model with one.")
     keys = function._arg_keywords  # As callers spell them, which the structured signature does not keep.
     sides = dict(zip(keys, function.inputs, strict=False)), function.structured_outputs
     inputs, outputs = (
-        [Tensor(name=name, dtype=t.dtype.name, shape=list(t.shape)) for name, t in side.items()] for side in sides
+        [TensorInfo(name=name, dtype=t.dtype.name, shape=list(t.shape)) for name, t in side.items()] for side in sides
     )
     return inputs, outputs
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nighttrain.errors import counted
-from nighttrain.evaluation.comparison import Comparison, Rows
+from nighttrain.evaluation.comparison import Comparison, LabelledRows
 
 _ROWS_NAMED = 3
 
@@ -49,7 +49,7 @@ def not_computable(comparison: Comparison) -> str:
     )
 
 
-def named_rows(rows: Rows, chosen: np.ndarray) -> str:
+def named_rows(rows: LabelledRows, chosen: np.ndarray) -> str:
     """Describe the first few rows of a mask."""
     numbers = np.flatnonzero(chosen).tolist()
     named = "; ".join(map(rows.describe, numbers[:_ROWS_NAMED]))

@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from nighttrain.data.boxes import parse_cells
-from nighttrain.data.cells.dates import iso
-from nighttrain.data.cells.numbers import exactly
-from nighttrain.data.schema import Column, Schema
 from nighttrain.errors import SpecError, quote
+from nighttrain.features.boxes.cells import parse_cells
+from nighttrain.features.date.parsing import iso
+from nighttrain.features.number.parsing import exactly
+from nighttrain.features.schema import Column, Schema
 from nighttrain.spec import Spec
 
 _MOST_SINGLE_VALUES = 24

@@ -10,18 +10,19 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain import progress
-from nighttrain.data.cells.dates import iso
-from nighttrain.data.cells.numbers import exactly
-from nighttrain.data.examples import IMAGES_IN_BATCH, Examples, identities, rows_of, shards, table_of
-from nighttrain.data.schema import Column
-from nighttrain.data.splits import hash_rows, keyed_ids
 from nighttrain.errors import quote
-from nighttrain.evaluation.comparison import Answers, Rows
+from nighttrain.evaluation.comparison import LabelledRows, Predictions
 from nighttrain.evaluation.slices import slice_masks
+from nighttrain.features.date.parsing import iso
+from nighttrain.features.inputs import Feed, Input
+from nighttrain.features.number.parsing import exactly
+from nighttrain.features.schema import Column
+from nighttrain.ingest.examples import IMAGES_IN_BATCH, ExamplesArtifact, identities, rows_of, shards, table_of
+from nighttrain.ingest.splits import hash_rows, keyed_ids
 from nighttrain.spec import Spec
 from nighttrain.tasks import TASKS
-from nighttrain.tasks.base import Outputs, concatenate
-from nighttrain.tasks.inputs import Feed, Input
+from nighttrain.tasks.base.metric import Outputs
+from nighttrain.tasks.base.task import concatenate
 from nighttrain.tasks.model_files import TRAINED_ROWS
 from nighttrain.tasks.signature import ModelSummary, Signature
 
@@ -33,7 +34,7 @@ _CELLS_IN_BATCH = 70_000  # A model widens each to dozens of values, and slows d
 
 
 @dataclass(frozen=True)
-class Contender:
+class ScoredModel:
     name: str
     """As a verdict says it: "the baseline (release 6)"."""
     model: ModelSummary
@@ -44,7 +45,7 @@ class Contender:
 class TestSet:
     __test__ = False  # Not for pytest to collect.
 
-    def __init__(self, spec: Spec, examples: Examples) -> None:
+    def __init__(self, spec: Spec, examples: ExamplesArtifact) -> None:
         self._spec, self._examples, self._schema = spec, examples, examples.summary.columns
         self._identities = identities(examples, "test")
         self._feeds: dict[tuple[Input, ...], list[Feed]] = {}
@@ -59,14 +60,14 @@ class TestSet:
         return table_of(self._examples, "test", columns) if columns else pa.record_batch({"": pa.nulls(len(self))})
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> LabelledRows:
         def column(name: str) -> pa.Array:
             in_table = name in self.table.schema.names
             return (self.table if in_table else table_of(self._examples, "test", self._schema.features))[name]
 
         labels = TASKS[self._spec.task].labels(column, self._schema.label.name)
         slices = slice_masks(self._spec, self._schema, self.table)
-        return Rows(labels, self._identities["key"], slices, self._examples, self._describe)
+        return LabelledRows(labels, self._identities["key"], slices, self._examples, self._describe)
 
     def rows_after(self, day: date | None) -> np.ndarray:
         """Marks the rows of later days. Where there are no dates, it marks none."""
@@ -81,12 +82,12 @@ class TestSet:
             return iso(value, self._spec.timezone)
         return exactly(value) if column.type == "number" else str(value)[:80]
 
-    def answers(self, contender: Contender) -> Answers:
+    def answers(self, contender: ScoredModel) -> Predictions:
         signature, parts, done = contender.model.signature, [], 0
         for feed in self.feeds(signature):
             parts.append(contender.run(feed))
             progress.report(f"Scoring {contender.name}", done := done + len(next(iter(feed.values()))), len(self))
-        return Answers(contender.name, signature.task, concatenate(parts), self._seen_by(contender))
+        return Predictions(contender.name, signature.task, concatenate(parts), self._seen_by(contender))
 
     def feeds(self, signature: Signature) -> Iterator[Feed]:
         """Kept, if they are small enough, for the next model that takes the same inputs."""
@@ -131,7 +132,7 @@ class TestSet:
         size = IMAGES_IN_BATCH if self._schema.has_images else max(64, _CELLS_IN_BATCH // len(columns))
         return (self.table[first : first + size] for first in range(0, len(self), size))
 
-    def _seen_by(self, contender: Contender) -> np.ndarray | None:
+    def _seen_by(self, contender: ScoredModel) -> np.ndarray | None:
         """The rows that a model trained on, found by its own features; None where that cannot be known."""
         model, key = contender.model, self._examples.summary.split_key
         dated = any(item.type == "date" for item in model.signature.inputs)

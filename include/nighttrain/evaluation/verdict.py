@@ -5,7 +5,7 @@ from typing import Literal
 from nighttrain.errors import counted
 from nighttrain.evaluation.comparison import Comparison, Metrics
 from nighttrain.store import Document, Record
-from nighttrain.tasks.details import Detail
+from nighttrain.tasks.base.details import Detail
 
 CheckKind = Literal["sanity", "baseline", "slice", "anchor", "limit", "trivial"]
 """A verdict lists its checks in this order."""

@@ -16,7 +16,7 @@ from nighttrain.errors import DataError, StageError
 from nighttrain.lite.metadata import BUFFER_NAME, RUNTIME_NAME, read_labels, read_metadata
 from nighttrain.lite.runtime import LiteModel
 from nighttrain.store import Record
-from nighttrain.tasks.foreign import Tensor
+from nighttrain.tasks.foreign import TensorInfo
 
 _BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 _TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
@@ -28,8 +28,8 @@ _BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSErro
 class Inspection(Record):
     size_bytes: int
     signatures: list[str]
-    inputs: list[Tensor]
-    outputs: list[Tensor]
+    inputs: list[TensorInfo]
+    outputs: list[TensorInfo]
     """Of the first signature, or of the first graph where there is none."""
     ops: dict[str, int]
     flex_ops: list[str]
@@ -95,7 +95,7 @@ def _describe(content: bytes) -> Inspection:
     definitions = _each(model, "SignatureDefs")
     graph = graphs[definitions[0].SubgraphIndex() if definitions else 0]
 
-    def tensors(side: str) -> list[Tensor]:
+    def tensors(side: str) -> list[TensorInfo]:
         if definitions:
             return [_tensor(graph.Tensors(m.TensorIndex()), m.Name()) for m in _each(definitions[0], side)]
         return [_tensor(tensor, tensor.Name()) for tensor in map(graph.Tensors, _each(graph, side))]
@@ -121,7 +121,7 @@ def _describe(content: bytes) -> Inspection:
     )
 
 
-def _bytes_of(tensor: Tensor) -> int:
+def _bytes_of(tensor: TensorInfo) -> int:
     one = np.dtype(object if tensor.dtype == "string" else tensor.dtype).itemsize
     return one * math.prod(size or 1 for size in tensor.shape)
 
@@ -151,10 +151,10 @@ def _quantization(types: set[tuple[str | None, bool]]) -> str:
     return "dynamic" if weights - {"float16"} else "float16" if weights else "float32"
 
 
-def _tensor(tensor: Any, name: bytes | None) -> Tensor:
+def _tensor(tensor: Any, name: bytes | None) -> TensorInfo:
     shape = _each(tensor, "ShapeSignature") or _each(tensor, "Shape")
     scaled = tensor.Quantization() if tensor.Quantization() and tensor.Quantization().ScaleLength() else None
-    return Tensor(
+    return TensorInfo(
         name=(name or b"").decode(errors="replace"),
         dtype=_TYPES[tensor.Type()],
         shape=[None if size < 0 else size for size in shape],

@@ -14,8 +14,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers.table import Table
 
-from nighttrain.tasks.base import Output
-from nighttrain.tasks.inputs import MEANINGS, Input
+from nighttrain.features.inputs import MEANINGS, Input
+from nighttrain.tasks.base.task import OutputInfo
 from nighttrain.tasks.signature import ModelSummary
 
 BUFFER_NAME, RUNTIME_NAME = b"TFLITE_METADATA", b"min_runtime_version"
@@ -109,7 +109,7 @@ def _input(item: Input, timezone: str) -> dict[int, Any]:
     return tensor | {3: _image(item.shape), 4: [{0: _NORMALIZATION, 1: {0: zero, 1: one}}], 5: {0: most, 1: zero}}
 
 
-def _output(name: str, output: Output) -> dict[int, Any]:
+def _output(name: str, output: OutputInfo) -> dict[int, Any]:
     tensor: dict[int, Any] = {0: name, 1: str(output), 3: {0: _FEATURE, 1: {}}}
     if output.holds == "pixels":
         tensor[3] = _image(output.shape)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nighttrain.lite.runtime import Tensors
+from nighttrain.lite.runtime import Arrays
 from nighttrain.worker import LITERT
 
 BITS = {"float32": 32, "float16": 16, "dynamic": 8, "int8": 8}
@@ -24,11 +24,11 @@ _BETWEEN_THEM = ("MAX_POOL_2D", "AVERAGE_POOL_2D", "PAD", "ADD", "MEAN")
 _IN_THE_NETWORK = r"^(?!.*prepare).*network_\d+/"
 
 
-def quantize(content: bytes, variant: str, calibration: Sequence[Tensors]) -> bytes:
+def quantize(content: bytes, variant: str, calibration: Sequence[Arrays]) -> bytes:
     return content if variant == "float32" else LITERT.call(_quantize, content, variant, calibration)
 
 
-def _quantize(content: bytes, variant: str, calibration: Sequence[Tensors]) -> bytes:
+def _quantize(content: bytes, variant: str, calibration: Sequence[Arrays]) -> bytes:
     from ai_edge_quantizer import algorithm_manager, qtyping, quantizer
 
     recipe = quantizer.Quantizer(content)
@@ -49,7 +49,7 @@ def _quantize(content: bytes, variant: str, calibration: Sequence[Tensors]) -> b
         return bytes(recipe.quantize(ranges, enable_progress_bar=False, enable_progress_report=False).quantized_model)
 
 
-def _ranges(content: bytes, calibration: Sequence[Tensors]) -> dict[str, dict[str, Any]]:
+def _ranges(content: bytes, calibration: Sequence[Arrays]) -> dict[str, dict[str, Any]]:
     """The least and the greatest value of each float tensor. The library's own calibrator fails on text inputs."""
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 

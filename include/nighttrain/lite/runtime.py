@@ -11,7 +11,7 @@ import numpy as np
 from nighttrain.errors import StageError
 from nighttrain.worker import LITERT
 
-Tensors = dict[str, np.ndarray]
+Arrays = dict[str, np.ndarray]
 
 _SECONDS_FOR_A_BATCH = 600
 _TIMED_RUNS, _TIMED_SECONDS = 100, 1.0
@@ -25,10 +25,10 @@ class DoesNotRun(StageError):
 class LiteModel:
     path: Path
 
-    def __call__(self, feed: Tensors) -> Tensors:
+    def __call__(self, feed: Arrays) -> Arrays:
         return LITERT.call_within(_SECONDS_FOR_A_BATCH, _run, self.path, feed)
 
-    def latency_ms(self, feed: Tensors) -> tuple[float, float]:
+    def latency_ms(self, feed: Arrays) -> tuple[float, float]:
         """The median and the 95th percentile for the feed's first row, on one thread of this machine."""
         return LITERT.call_within(_SECONDS_FOR_A_BATCH, _time, self.path, {name: v[:1] for name, v in feed.items()})
 
@@ -41,7 +41,7 @@ def _runner(path: Path, threads: int, modified: int) -> Any:
     if signatures := list(interpreter.get_signature_list()):
         return interpreter.get_signature_runner(signatures[0])
 
-    def without_signature(**feed: np.ndarray) -> Tensors:
+    def without_signature(**feed: np.ndarray) -> Arrays:
         inputs = {tensor["index"]: feed[tensor["name"]] for tensor in interpreter.get_input_details()}
         for index, values in inputs.items():
             interpreter.resize_tensor_input(index, values.shape)
@@ -54,14 +54,14 @@ def _runner(path: Path, threads: int, modified: int) -> Any:
     return without_signature
 
 
-def _run(path: Path, feed: Tensors, threads: int = 2) -> Tensors:
+def _run(path: Path, feed: Arrays, threads: int = 2) -> Arrays:
     try:
         return _runner(path, threads, path.stat().st_mtime_ns)(**feed)
     except (RuntimeError, ValueError) as error:
         raise DoesNotRun(f"LiteRT cannot run {path.name}: {' '.join(str(error).split())}") from None
 
 
-def _time(path: Path, row: Tensors) -> tuple[float, float]:
+def _time(path: Path, row: Arrays) -> tuple[float, float]:
     _run(path, row, threads=1)
     seconds: list[float] = []
     while len(seconds) < _TIMED_RUNS and (sum(seconds) < _TIMED_SECONDS or len(seconds) < 5):

@@ -3,10 +3,10 @@
 from datetime import date
 from pathlib import Path, PurePosixPath
 
-from nighttrain.data.files import matching
-from nighttrain.data.patterns import objects_matching, on_day
-from nighttrain.data.sources import has_files
 from nighttrain.errors import DataError
+from nighttrain.ingest.sources.files import matching
+from nighttrain.ingest.sources.locate import has_files
+from nighttrain.ingest.sources.patterns import objects_matching, on_day
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
 from nighttrain.store import in_bucket

@@ -6,8 +6,8 @@ from datetime import date
 from functools import cached_property
 from typing import Any, TypeVar
 
-from nighttrain.data.examples import Examples, ExamplesSummary
 from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
 from nighttrain.pipeline.record import RunRecord, Step, reference
 from nighttrain.releases.history import History
 from nighttrain.releases.release import Release
@@ -16,7 +16,7 @@ from nighttrain.stages.evaluate import judged_on
 from nighttrain.stages.export import export_settings
 from nighttrain.store import Artifact, Document, Store, open_artifact
 from nighttrain.store.documents import Damaged
-from nighttrain.tasks.signature import Model, ModelSummary
+from nighttrain.tasks.signature import ModelSummary, TrainedModel
 from nighttrain.training.tuning import RESULT, Tuning
 from nighttrain.vertex.jobs import Job
 
@@ -49,11 +49,11 @@ class Context:
         return self.history.releases[self.record.baseline.version - 1] if self.record.baseline else None
 
     @cached_property
-    def examples(self) -> Examples:
+    def examples(self) -> ExamplesArtifact:
         return self.artifact("ingest", ExamplesSummary)
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> TrainedModel:
         return self.artifact("train", ModelSummary)
 
     @property

@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from nighttrain import user_code
 from nighttrain.decorator import Output, Reject
 from nighttrain.errors import NighttrainError, SpecError, listing, quote, suggestion
-from nighttrain.pipeline.handles import Examples, Model
+from nighttrain.prediction.handles import Examples, Model
 from nighttrain.releases.release import StepRun
 from nighttrain.spec import Spec
 from nighttrain.spec.push import OwnStep

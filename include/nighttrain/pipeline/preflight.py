@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Iterator
 from datetime import date
 
-from nighttrain.data.ingestion import Ingestion
-from nighttrain.data.plan import Plan
 from nighttrain.errors import SpecError, counted, listing, quote, suggestion
+from nighttrain.ingest.inference.plan import Plan
+from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.pipeline import stage_order
 from nighttrain.releases.history import History
 from nighttrain.spec import Spec
@@ -15,7 +15,7 @@ from nighttrain.spec.dates import window
 from nighttrain.stages.ingest import expectations
 from nighttrain.store import Store, in_bucket, open_folder
 from nighttrain.tasks import TASKS
-from nighttrain.tasks.base import grown_classes
+from nighttrain.tasks.base.task import grown_classes
 from nighttrain.user_code import all_functions, check_signatures, source_files
 from nighttrain.validation.schema_file import load_reviewed
 from nighttrain.vertex import service

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from nighttrain.data.examples import ExamplesSummary
+from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.pipeline.record import RunRecord
 from nighttrain.store import Document, Store, open_artifact
 from nighttrain.store.artifacts import SUMMARY, DamagedArtifact

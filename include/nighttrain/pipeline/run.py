@@ -9,9 +9,9 @@ from datetime import UTC, date, datetime
 from itertools import takewhile
 from typing import Any, Self
 
-from nighttrain.data.examples import ExamplesSummary
 from nighttrain.errors import DataError, FinalError, NighttrainError, SpecError, counted, listing, quote
 from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.lite.variants import Exported
 from nighttrain.pipeline import stages_to_run, warm_up
 from nighttrain.pipeline.context import Context

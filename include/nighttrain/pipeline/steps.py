@@ -4,21 +4,22 @@ import logging
 from collections.abc import Callable
 
 from nighttrain import __version__
-from nighttrain.data.examples import newest_row
 from nighttrain.errors import StageError, listing
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.sentences import number
 from nighttrain.evaluation.test_set import Runner
 from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.ingest.examples import newest_row
 from nighttrain.lite.runtime import LiteModel
 from nighttrain.lite.variants import MAIN_FILE, Exported
-from nighttrain.pipeline import APPROVAL_DAYS, handles
+from nighttrain.pipeline import APPROVAL_DAYS
 from nighttrain.pipeline.arrival import require_ready
 from nighttrain.pipeline.context import Context
-from nighttrain.pipeline.handles import model_of
 from nighttrain.pipeline.own_steps import Call, Refused
 from nighttrain.pipeline.provenance import Provenance, code_used, differing_settings, settings_used
 from nighttrain.pipeline.record import Step, reference
+from nighttrain.prediction import handles
+from nighttrain.prediction.handles import model_of
 from nighttrain.releases.release import Lineage, StepRun
 from nighttrain.releases.repeats import release_with_the_same_inputs
 from nighttrain.reports.result import RowCounts, Scores

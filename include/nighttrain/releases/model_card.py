@@ -5,11 +5,11 @@ from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from nighttrain.data.images import RESIZING
 from nighttrain.evaluation.sentences import capitalized, number
+from nighttrain.features.image.decoding import RESIZING
+from nighttrain.features.inputs import DTYPES, MEANINGS
 from nighttrain.releases.release import Manifest
-from nighttrain.tasks.base import Output
-from nighttrain.tasks.inputs import DTYPES, MEANINGS
+from nighttrain.tasks.base.task import OutputInfo
 
 
 def model_card(manifest: Manifest) -> str:
@@ -34,7 +34,7 @@ def model_card(manifest: Manifest) -> str:
     )
 
 
-def _kotlin(output: Output) -> str:
+def _kotlin(output: OutputInfo) -> str:
     """A place for one row of it."""
     if output.dtype == "uint8":
         return f"ByteBuffer.allocateDirect({' * '.join(map(str, output.shape))}).order(ByteOrder.nativeOrder())"

@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from nighttrain.data.examples import ExamplesSummary, Origin, Preparation, newest_row
 from nighttrain.errors import SpecError
+from nighttrain.ingest.examples import ExamplesSummary, Origin, Preparation, newest_row
 from nighttrain.lite.variants import Exported
 from nighttrain.store import Document, Record, Store
 from nighttrain.store.checksums import File, damaged_files

@@ -7,7 +7,7 @@ model that only looks fresh.
 from collections.abc import Sequence
 from datetime import date
 
-from nighttrain.data.examples import Examples, Origin
+from nighttrain.ingest.examples import ExamplesArtifact, Origin
 from nighttrain.releases.history import History
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
@@ -18,7 +18,9 @@ from nighttrain.user_code import all_functions, source_digest
 _WITHOUT_EFFECT_ON_A_RELEASE = {"schedule", "start_date", "report", "airflow", "cloud"}
 
 
-def release_with_the_same_inputs(spec: Spec, examples: Examples, data_date: date, history: History) -> Release | None:
+def release_with_the_same_inputs(
+    spec: Spec, examples: ExamplesArtifact, data_date: date, history: History
+) -> Release | None:
     """The current release, or one that was withdrawn since, if it had all of tonight's data and the same settings.
 
     A night with exactly the same rows is not reported here. It reuses every stage, and arrives at that release anyway.

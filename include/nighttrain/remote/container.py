@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from nighttrain import __version__
-from nighttrain.data.examples import ExamplesSummary
 from nighttrain.errors import Diverged, NighttrainError, SpecError
+from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.pipeline.run import explain
 from nighttrain.releases.history import History
 from nighttrain.spec import Spec
@@ -18,7 +18,7 @@ from nighttrain.spec.load import restore_spec
 from nighttrain.stages.hand_off import BACKBONE, CODE, FAILURE, FILES, ORDER, Failure, Order
 from nighttrain.stages.train import plan_training
 from nighttrain.store import Store, open_artifact, open_folder
-from nighttrain.training.job import ALONE, Job, Place, Preempted, stop_soon
+from nighttrain.training.job import ALONE, Preempted, Rank, TrainingJob, stop_soon
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def _train(store: Store, key: str) -> None:
     _require_gpus(training.job.spec)
     training = replace(training, job=replace(training.job, place=(place := _place())))
     if place.number == 0:
-        log.info("The model is in %s.", store.uri(training.carry_out(Job.run).key))
+        log.info("The model is in %s.", store.uri(training.carry_out(TrainingJob.run).key))
     elif not training.stored():
         training.job.assist()
 
@@ -89,7 +89,7 @@ def _require_gpus(spec: Spec) -> None:
         )
 
 
-def _place() -> Place:
+def _place() -> Rank:
     """Indices start anew in each pool, so index 0 does not mean chief."""
     config = json.loads(os.environ.get("TF_CONFIG", "{}").replace('"master"', '"chief"'))
     pools = config.get("cluster", {})
@@ -97,4 +97,4 @@ def _place() -> Place:
     if len(machines) < 2:
         return ALONE
     os.environ["TF_CONFIG"] = json.dumps(config)  # TensorFlow no longer knows the name "master".
-    return Place(machines.index((config["task"]["type"], config["task"]["index"])), len(machines))
+    return Rank(machines.index((config["task"]["type"], config["task"]["index"])), len(machines))

@@ -12,7 +12,7 @@ import pygal
 from pygal.style import Style
 
 from nighttrain.reports.axes import Axis, day_axis, number_axis
-from nighttrain.tasks.details import Chart
+from nighttrain.tasks.base.details import Chart
 
 log = logging.getLogger(__name__)
 

@@ -10,16 +10,16 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from nighttrain.data.examples import ExamplesSummary
 from nighttrain.evaluation.sentences import number
 from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.lite.variants import Exported
 from nighttrain.releases.release import StepRun
 from nighttrain.reports import charts
 from nighttrain.reports.backtest import Backtest
 from nighttrain.reports.result import Outcome, Result
 from nighttrain.store import Record
-from nighttrain.tasks.details import Chart, Picture, Table
+from nighttrain.tasks.base.details import Chart, Picture, ReportTable
 from nighttrain.tasks.signature import ModelSummary
 from nighttrain.training.tuning import Tuning
 from nighttrain.validation.findings import Findings
@@ -62,7 +62,7 @@ def run_page(result: Result, summaries: Summaries) -> str:
         "run.html",
         result=result,
         summaries=summaries,
-        tables=[detail for detail in details if isinstance(detail, Table)],
+        tables=[detail for detail in details if isinstance(detail, ReportTable)],
         sheets=[detail for detail in details if isinstance(detail, Picture)],
         grids=[detail for detail in details if isinstance(detail, Chart) and detail.kind == "grid"],
         pictures=[(d.title, charts.picture(d)) for d in details if isinstance(d, Chart) and d.series],

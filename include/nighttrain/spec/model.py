@@ -40,7 +40,7 @@ class Validate(Section):
     """A reviewed schema file."""
 
 
-class Model(Section):
+class ModelSettings(Section):
     kind: Keyword[Literal["mlp", "cnn", "resnet"]] | None = None
     """A detector takes the last two, and a generator none. Default: by the data."""
     hidden: Several[Annotated[int, Field(gt=0, le=65_536)]] | None = None
@@ -191,7 +191,7 @@ class Spec(Section):
     """Where the rows are, how they are read, and how they are split."""
     validation: Validate = Field(Validate(), alias="validate")
     """What stops a run before it trains."""
-    model: Model = Model()
+    model: ModelSettings = ModelSettings()
     """The network."""
     train: Train = Train()
     """How it is trained, and where."""

@@ -4,30 +4,35 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nighttrain.data.examples import Examples
 from nighttrain.evaluation.baseline_health import baseline_symptoms
-from nighttrain.evaluation.comparison import Answers
+from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.mistakes import worst_mistakes
 from nighttrain.evaluation.saved_model import SavedModel
-from nighttrain.evaluation.test_set import Contender, Runner, TestSet
+from nighttrain.evaluation.test_set import Runner, ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.releases.release import Release
-from nighttrain.releases.rivals import rival, runner
+from nighttrain.releases.scoring import release_runner, score_release
 from nighttrain.spec import Spec
 from nighttrain.stages import library_versions
 from nighttrain.store import Artifact, Draft, build_artifact, fingerprint
-from nighttrain.tasks.base import finite, take
-from nighttrain.tasks.details import Detail, Picture
+from nighttrain.tasks.base.details import Detail, Picture
+from nighttrain.tasks.base.task import finite, take
 from nighttrain.tasks.model_files import SAVED_MODEL
-from nighttrain.tasks.signature import Model, ModelSummary
+from nighttrain.tasks.signature import ModelSummary, TrainedModel
 
 REVISION = 2
 CANDIDATE_OUTPUTS = "candidate.npz"
 
 
 def evaluate(
-    spec: Spec, examples: Examples, model: Model, baseline: Release | None, anchor: Release | None, force: bool
+    spec: Spec,
+    examples: ExamplesArtifact,
+    model: TrainedModel,
+    baseline: Release | None,
+    anchor: Release | None,
+    force: bool,
 ) -> Artifact[Evaluation]:
     """Score the candidate, the baseline and the anchor on the same test rows, and apply the gate."""
     conditions = judged_on(spec, examples, force)
@@ -35,14 +40,14 @@ def evaluate(
     def build(draft: Draft) -> Evaluation:
         test = TestSet(spec, examples)
         candidate = test.answers(
-            Contender("the candidate", model.summary, model.folder, SavedModel(model.folder / SAVED_MODEL))
+            ScoredModel("the candidate", model.summary, model.folder, SavedModel(model.folder / SAVED_MODEL))
         )
         rivals = {
-            "baseline": rival("the baseline", baseline, "savedmodel", examples, test),
-            "anchor": rival("the anchor", anchor, "savedmodel", examples, test),
+            "baseline": score_release("the baseline", baseline, "savedmodel", examples, test),
+            "anchor": score_release("the anchor", anchor, "savedmodel", examples, test),
         }
         verdict = judge(spec.evaluate, test.rows, candidate, rivals["baseline"], rivals["anchor"], force)
-        scored = {"candidate": candidate} | {role: a for role, a in rivals.items() if isinstance(a, Answers)}
+        scored = {"candidate": candidate} | {role: a for role, a in rivals.items() if isinstance(a, Predictions)}
         for role, answers in scored.items():
             np.savez(draft.folder / f"{role}.npz", allow_pickle=False, **answers.outputs)
         np.save(draft.folder / "truth.npy", test.rows.truth(candidate.task))
@@ -62,22 +67,22 @@ def evaluate(
     return build_artifact(examples.store, "evaluate", inputs, Evaluation, build)
 
 
-def judged_on(spec: Spec, examples: Examples, force: bool) -> str:
+def judged_on(spec: Spec, examples: ExamplesArtifact, force: bool) -> str:
     return fingerprint(examples.digest("test/"), spec.evaluate, force)
 
 
-def _showcases(model: Model, baseline: Release | None) -> Iterator[Picture]:
+def _showcases(model: TrainedModel, baseline: Release | None) -> Iterator[Picture]:
     shown: dict[str, tuple[ModelSummary, Runner]] = {
         "candidate": (model.summary, SavedModel(model.folder / SAVED_MODEL))
     }
     if baseline:
-        shown["baseline"] = baseline.manifest.model, runner(baseline, "savedmodel")
+        shown["baseline"] = baseline.manifest.model, release_runner(baseline, "savedmodel")
     for role, (summary, run) in shown.items():
         if picture := summary.signature.task.showcase(run):
             yield Picture.of(f"What the {role} makes of fixed inputs", picture)
 
 
-def _details(test: TestSet, scored: dict[str, Answers]) -> list[Detail]:
+def _details(test: TestSet, scored: dict[str, Predictions]) -> list[Detail]:
     """The baseline is drawn beside the candidate where it has the same classes and has seen none of the rows."""
     candidate, baseline = scored["candidate"], scored.get("baseline")
     unseen = np.flatnonzero(candidate.unseen)

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from nighttrain.data.examples import Examples, sample_of
 from nighttrain.errors import StageError
-from nighttrain.evaluation.gate import Rival, judge
-from nighttrain.evaluation.test_set import Contender, TestSet
+from nighttrain.evaluation.gate import ReleasePredictions, judge
+from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.features.category.android import android_feed
+from nighttrain.features.inputs import Feed
+from nighttrain.ingest.examples import ExamplesArtifact, sample_of
 from nighttrain.lite.convert import convert
 from nighttrain.lite.inspection import describe
 from nighttrain.lite.metadata import with_metadata
@@ -20,15 +22,13 @@ from nighttrain.lite.quantize import BITS, LOWEST_RUNTIME, quantize
 from nighttrain.lite.runtime import LiteModel
 from nighttrain.lite.variants import AGREEMENT, MAIN_FILE, Exported, Variant, flex_refusal, flex_warning, over_budget
 from nighttrain.releases.release import Release
-from nighttrain.releases.rivals import rival
+from nighttrain.releases.scoring import score_release
 from nighttrain.spec import Spec
 from nighttrain.stages import library_versions
 from nighttrain.stages.evaluate import CANDIDATE_OUTPUTS
 from nighttrain.store import Artifact, Draft, build_artifact, fingerprint
-from nighttrain.tasks.android import android_feed
-from nighttrain.tasks.inputs import Feed
 from nighttrain.tasks.model_files import SAVED_MODEL
-from nighttrain.tasks.signature import Model, ModelSummary
+from nighttrain.tasks.signature import ModelSummary, TrainedModel
 from nighttrain.worker import WorkerDied
 
 REVISION = 2
@@ -37,8 +37,8 @@ _ANDROID_ROWS = 500
 
 def export(
     spec: Spec,
-    examples: Examples,
-    model: Model,
+    examples: ExamplesArtifact,
+    model: TrainedModel,
     evaluation: Artifact[Evaluation],
     baseline: Release | None,
     force: bool,
@@ -91,8 +91,8 @@ def _android_problems(file: LiteModel, feed: Feed) -> list[str]:
 @dataclass
 class _Trial:
     spec: Spec
-    examples: Examples
-    model: Model
+    examples: ExamplesArtifact
+    model: TrainedModel
     evaluation: Artifact[Evaluation]
     baseline: Release | None
     force: bool
@@ -119,7 +119,9 @@ class _Trial:
 
     def _scored(self, variant: Variant, file: LiteModel) -> Variant:
         signature, bits = self.model.summary.signature, BITS[variant.name]
-        answers = self._test.answers(Contender(f"the {variant.name} file", self.model.summary, self.model.folder, file))
+        answers = self._test.answers(
+            ScoredModel(f"the {variant.name} file", self.model.summary, self.model.folder, file)
+        )
         with np.load(self.evaluation.folder / CANDIDATE_OUTPUTS) as expected:
             agreement = float(signature.task.same_answers(dict(expected), answers.outputs, bits).mean())
         verdict = judge(self.spec.evaluate, self._test.rows, answers, self._baseline_file, None, self.force)
@@ -140,11 +142,11 @@ class _Trial:
         return TestSet(self.spec, self.examples)
 
     @cached_property
-    def _baseline_file(self) -> Rival:
+    def _baseline_file(self) -> ReleasePredictions:
         """A baseline with Flex ops cannot run here. Its SavedModel was compared in evaluate."""
         if self.baseline and self.baseline.manifest.export.flex_ops:
             return None
-        return rival("the baseline's file", self.baseline, "tflite", self.examples, self._test)
+        return score_release("the baseline's file", self.baseline, "tflite", self.examples, self._test)
 
     def _calibration(self) -> list[Feed]:
         signature = self.model.summary.signature

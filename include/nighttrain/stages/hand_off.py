@@ -7,15 +7,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from nighttrain import __version__
-from nighttrain.data.examples import Examples
 from nighttrain.errors import DataError, Diverged, FinalError, NighttrainError, SpecError, StageError
+from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.stages.train import Training, plan_training
 from nighttrain.store import Document, Store
 from nighttrain.store.artifacts import find_artifact
 from nighttrain.store.checksums import File
-from nighttrain.tasks.signature import Model, ModelSummary
+from nighttrain.tasks.signature import ModelSummary, TrainedModel
 from nighttrain.user_code import is_installed, source_files, training_functions
 from nighttrain.vertex import jobs
 from nighttrain.vertex.request import custom_job
@@ -45,8 +45,13 @@ class Failure(Document):
 
 
 def hand_off(
-    spec: Spec, examples: Examples, data_date: date, baseline: Release | None, run_key: str, awaited: jobs.Job | None
-) -> Model | jobs.Job:
+    spec: Spec,
+    examples: ExamplesArtifact,
+    data_date: date,
+    baseline: Release | None,
+    run_key: str,
+    awaited: jobs.Job | None,
+) -> TrainedModel | jobs.Job:
     """The model, or the job to wait for before asking again. `awaited` is the one that the last call gave."""
     store, settings, training = examples.store, spec.train.vertex, plan_training(spec, examples, data_date, baseline)
     assert settings

@@ -2,11 +2,11 @@
 
 from datetime import date
 
-from nighttrain.data.assembly import build_examples
-from nighttrain.data.examples import Examples
-from nighttrain.data.ingestion import Ingestion
-from nighttrain.data.plan import Expected
-from nighttrain.data.schema import Column, Schema
+from nighttrain.features.schema import Column, Schema
+from nighttrain.ingest.examples import ExamplesArtifact
+from nighttrain.ingest.inference.plan import Expected
+from nighttrain.ingest.ingestion import Ingestion
+from nighttrain.ingest.partitions.assembly import build_examples
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
@@ -15,7 +15,7 @@ from nighttrain.store import Store
 from nighttrain.validation.schema_file import load_reviewed
 
 
-def ingest(spec: Spec, store: Store, data_date: date, baseline: Release | None) -> Examples:
+def ingest(spec: Spec, store: Store, data_date: date, baseline: Release | None) -> ExamplesArtifact:
     """Read the days of the window, split their rows, and write them as records with their statistics."""
     return build_examples(Ingestion(spec, window(spec, data_date), expectations(spec, baseline), store))
 

@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from nighttrain.data.examples import Examples
 from nighttrain.errors import NighttrainError, StageError
 from nighttrain.evaluation.gate import judge
-from nighttrain.evaluation.test_set import Contender, TestSet
+from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Check, Evaluation, Verdict
+from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.lite.runtime import LiteModel
 from nighttrain.lite.variants import MAIN_FILE, Exported
 from nighttrain.releases.promotion import Promotion, Proposal, promote
 from nighttrain.releases.publishing import publish
 from nighttrain.releases.release import STATISTICS, Lineage, Manifest, Release
-from nighttrain.releases.rivals import rival
+from nighttrain.releases.scoring import score_release
 from nighttrain.spec import Spec
 from nighttrain.store import Artifact, Draft
 from nighttrain.store.artifacts import SUMMARY
-from nighttrain.tasks.signature import Model
+from nighttrain.tasks.signature import TrainedModel
 from nighttrain.validation.findings import Findings
 from nighttrain.validation.schema_file import SCHEMA_FILE
 
@@ -26,9 +26,9 @@ from nighttrain.validation.schema_file import SCHEMA_FILE
 class Candidate:
     """The artifacts of a run that has passed every gate."""
 
-    ingest: Examples
+    ingest: ExamplesArtifact
     validate: Artifact[Findings]
-    train: Model
+    train: TrainedModel
     evaluate: Artifact[Evaluation]
     export: Artifact[Exported]
 
@@ -73,11 +73,11 @@ def push(spec: Spec, candidate: Candidate, baseline: Release | None, occasion: O
             return verdict.model_copy(update={"checks": [Check(kind="baseline", status="failed", sentence=why)]})
         test = TestSet(spec, candidate.ingest)
         ours = test.answers(
-            Contender(
+            ScoredModel(
                 "the candidate's file", model.summary, model.folder, LiteModel(candidate.export.folder / MAIN_FILE)
             )
         )
-        theirs = rival("the current file", current, "tflite", candidate.ingest, test)
+        theirs = score_release("the current file", current, "tflite", candidate.ingest, test)
         return judge(spec.evaluate, test.rows, ours, theirs, None, force=bool(occasion.forced_by))
 
     manifest = Manifest(

@@ -6,7 +6,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from nighttrain.data.examples import Examples
+from nighttrain.ingest.examples import ExamplesArtifact
+from nighttrain.models.pretrained import backbone_file
+from nighttrain.models.recipe import Recipe
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.stages import library_versions
@@ -14,10 +16,8 @@ from nighttrain.store import Draft, build_artifact, fingerprint
 from nighttrain.store.artifacts import find_artifact
 from nighttrain.store.checksums import File
 from nighttrain.tasks import TASKS
-from nighttrain.tasks.recipe import Recipe
-from nighttrain.tasks.signature import Model, ModelSummary, Signature
-from nighttrain.training.backbone import backbone_file
-from nighttrain.training.job import Job, WarmStart
+from nighttrain.tasks.signature import ModelSummary, Signature, TrainedModel
+from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.user_code import code_digest, training_functions
 from nighttrain.worker import TENSORFLOW
 
@@ -31,7 +31,7 @@ _NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(["schedule", "export", "push",
 class Training:
     """A training that has been planned, to be done here or elsewhere."""
 
-    job: Job
+    job: TrainingJob
     trained_from: str
     started_from: str | None
 
@@ -39,10 +39,10 @@ class Training:
     def fingerprint(self) -> str:
         return fingerprint([self.trained_from, self.started_from])
 
-    def stored(self) -> Model | None:
+    def stored(self) -> TrainedModel | None:
         return find_artifact(self.job.examples.store, "train", self.fingerprint, ModelSummary)
 
-    def carry_out(self, run: Callable[[Job, Path], ModelSummary]) -> Model:
+    def carry_out(self, run: Callable[[TrainingJob, Path], ModelSummary]) -> TrainedModel:
         def build(draft: Draft) -> ModelSummary:
             origin = {"trained_from": self.trained_from, "started_from": self.started_from}
             return run(self.job, draft.folder).model_copy(update=origin)
@@ -53,10 +53,10 @@ class Training:
         return model
 
 
-def train(spec: Spec, examples: Examples, data_date: date, baseline: Release | None) -> Model:
+def train(spec: Spec, examples: ExamplesArtifact, data_date: date, baseline: Release | None) -> TrainedModel:
     """Fit the preprocessing and the network on the training rows, and keep the epoch that is best on validation."""
 
-    def in_the_worker(job: Job, folder: Path) -> ModelSummary:
+    def in_the_worker(job: TrainingJob, folder: Path) -> ModelSummary:
         TENSORFLOW.preload("tensorflow")
         return TENSORFLOW.call(job.run, folder)
 
@@ -64,7 +64,7 @@ def train(spec: Spec, examples: Examples, data_date: date, baseline: Release | N
 
 
 def plan_training(
-    spec: Spec, examples: Examples, data_date: date, baseline: Release | None, backbone: Path | None = None
+    spec: Spec, examples: ExamplesArtifact, data_date: date, baseline: Release | None, backbone: Path | None = None
 ) -> Training:
     """`backbone` is the file of pretrained weights, if it is not where the spec says."""
     summary, vertex = examples.summary, spec.train.vertex
@@ -89,11 +89,11 @@ def plan_training(
 
     name = fingerprint([trained_from, started_from])
     logs = f"{TENSORBOARD}/{data_date}-{name[:6]}" + ("/logs" if vertex and vertex.tensorboard else "")
-    job = Job(spec, examples, signature, recipe, backbone, start, f"{CHECKPOINTS}/{name}/last.npz", logs)
+    job = TrainingJob(spec, examples, signature, recipe, backbone, start, f"{CHECKPOINTS}/{name}/last.npz", logs)
     return Training(job, trained_from, started_from)
 
 
-def planned_model(spec: Spec, examples: Examples, before: Signature | None) -> tuple[Recipe, Signature]:
+def planned_model(spec: Spec, examples: ExamplesArtifact, before: Signature | None) -> tuple[Recipe, Signature]:
     kind, schema = TASKS[spec.task], examples.summary.columns
     recipe = kind.recipe(spec, examples.summary, before.image_shape if before else ())
     task = kind.fit(spec, examples, before.task if before else None, recipe.image_shape)

@@ -3,8 +3,8 @@
 import logging
 from datetime import date
 
-from nighttrain.data.examples import Examples
 from nighttrain.errors import DataError, Diverged, StageError
+from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.spec.load import changed
@@ -20,7 +20,7 @@ _FEWEST_VALIDATION_ROWS = 20
 
 
 def tune(
-    spec: Spec, examples: Examples, data_date: date, baseline: Release | None, run_key: str, awaited: Job | None
+    spec: Spec, examples: ExamplesArtifact, data_date: date, baseline: Release | None, run_key: str, awaited: Job | None
 ) -> str | Job:
     """The key of the study whose result counts tonight, or the job to wait for before asking again."""
     study = Study.of(spec, examples)
@@ -38,7 +38,7 @@ def tune(
 
 def run_trial(
     spec: Spec,
-    examples: Examples,
+    examples: ExamplesArtifact,
     data_date: date,
     baseline: Release | None,
     run_key: str,

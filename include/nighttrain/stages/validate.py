@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from nighttrain.data.examples import Examples, ExamplesSummary
-from nighttrain.data.labels import is_among
+from nighttrain.features.category.class_names import is_among
+from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.store import Artifact, Draft, build_artifact
@@ -17,7 +17,7 @@ from nighttrain.validation.schema_file import SCHEMA_FILE, load_reviewed, schema
 REVISION = 2
 
 
-def validate(spec: Spec, examples: Examples, baseline: Release | None) -> Artifact[Findings]:
+def validate(spec: Spec, examples: ExamplesArtifact, baseline: Release | None) -> Artifact[Findings]:
     """Hold the data to the reviewed schema and to the baseline's, and look for drift and leaks."""
     summary, reviewed = examples.summary, load_reviewed(spec)
     if baseline and baseline.manifest.lineage.artifacts.get("ingest") == examples.key:
@@ -47,7 +47,7 @@ def _class_changes(spec: Spec, examples: ExamplesSummary, baseline: Release) -> 
         yield from class_changes(examples, baseline.examples, known, retired)
 
 
-def _advice(examples: Examples) -> Artifact[Findings]:
+def _advice(examples: ExamplesArtifact) -> Artifact[Findings]:
     """It alone reads records, and is the same whatever the baseline. So it is stored apart."""
 
     def build(_: Draft) -> Findings:

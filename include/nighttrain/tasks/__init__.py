@@ -7,11 +7,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from nighttrain.tasks.base import Outputs, Task
-from nighttrain.tasks.classification import Classification
-from nighttrain.tasks.detection import Detection
-from nighttrain.tasks.generation import Generation
-from nighttrain.tasks.regression import Regression
+from nighttrain.tasks.base.metric import Outputs
+from nighttrain.tasks.base.task import Task
+from nighttrain.tasks.classification.task import Classification
+from nighttrain.tasks.detection.task import Detection
+from nighttrain.tasks.generation.task import Generation
+from nighttrain.tasks.regression.task import Regression
 
 __all__ = ["TASKS", "AnyTask", "Outputs", "Task"]
 

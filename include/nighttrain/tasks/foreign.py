@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from nighttrain.store import Record
-from nighttrain.tasks.base import Outputs, Task, concatenate, take
+from nighttrain.tasks.base.metric import Outputs
+from nighttrain.tasks.base.task import Task, concatenate, take
 
-Tensors = Mapping[str, np.ndarray]
+Arrays = Mapping[str, np.ndarray]
 
 
-class Tensor(Record):
+class TensorInfo(Record):
     name: str
     dtype: str
     shape: list[int | None]
@@ -21,11 +22,11 @@ class Tensor(Record):
 class Wire(Record):
     """One of the model's inputs, and which of ours it is made from, side by side."""
 
-    tensor: Tensor
+    tensor: TensorInfo
     sources: tuple[str, ...]
     pixel_range: tuple[float, float] | None = None
 
-    def value(self, feed: Tensors) -> np.ndarray:
+    def value(self, feed: Arrays) -> np.ndarray:
         tensor, parts = self.tensor, [feed[name] for name in self.sources]
         values = np.stack(parts, axis=1) if len(parts) > 1 else parts[0]
         if self.pixel_range:
@@ -42,10 +43,10 @@ class Wire(Record):
 
 class Adapter(Record):
     wires: tuple[Wire, ...]
-    output: Tensor
+    output: TensorInfo
     logits: bool = False
 
-    def raw(self, run: Callable[..., Outputs], feed: Tensors) -> np.ndarray:
+    def raw(self, run: Callable[..., Outputs], feed: Arrays) -> np.ndarray:
         inputs = {wire.tensor.name: wire.value(feed) for wire in self.wires}
         rows = len(next(iter(inputs.values())))
         one_at_a_time = any(wire.tensor.shape[:1] == [1] for wire in self.wires)
@@ -54,5 +55,5 @@ class Adapter(Record):
         scale, zero = self.output.quantization or (1, 0)
         return (values - zero) * scale
 
-    def around(self, run: Callable[..., Outputs], task: Task) -> Callable[[Tensors], Outputs]:
+    def around(self, run: Callable[..., Outputs], task: Task) -> Callable[[Arrays], Outputs]:
         return lambda feed: task.interpret(self.raw(run, feed), self.logits)

@@ -3,4 +3,4 @@
 SAVED_MODEL = "saved_model"
 TRAINED_ROWS = "training/row_ids.npy"
 WEIGHTS = "training/weights.npz"
-FRONT = "training/preprocessing.json"
+PREPROCESSING = "training/preprocessing.json"

@@ -5,12 +5,12 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
-from nighttrain.data.schema import Column, Schema
 from nighttrain.errors import quote
+from nighttrain.features.inputs import Feed, Input, fixed_normal
+from nighttrain.features.schema import Column, Schema
 from nighttrain.store import Artifact, Document, Record
 from nighttrain.tasks import AnyTask
 from nighttrain.tasks.foreign import Adapter
-from nighttrain.tasks.inputs import Feed, Input, fixed_normal
 
 GRAPH_REVISION = 2
 """Raise it when the same weights are saved as a graph that answers differently. That makes them a new release."""
@@ -86,4 +86,4 @@ class ModelSummary(Document):
     warnings: list[str] = []
 
 
-Model = Artifact[ModelSummary]
+TrainedModel = Artifact[ModelSummary]

@@ -13,25 +13,25 @@ import numpy as np
 import tensorflow as tf
 
 from nighttrain import user_code
-from nighttrain.data.examples import identities
 from nighttrain.errors import SpecError, StageError
+from nighttrain.ingest.examples import identities
+from nighttrain.models.network import Network
+from nighttrain.models.preprocessor import Preprocessor
+from nighttrain.models.recipe import Recipe
 from nighttrain.store import fingerprint
 from nighttrain.store.documents import versioned
 from nighttrain.tasks import model_files as files
-from nighttrain.tasks.models.front import Front
-from nighttrain.tasks.models.network import Network
 from nighttrain.tasks.models.table import TableFront
-from nighttrain.tasks.recipe import Recipe
 from nighttrain.tasks.signature import GRAPH_REVISION, ModelSummary
-from nighttrain.training.board import Board
-from nighttrain.training.checkpoint import Checkpoint
-from nighttrain.training.feed import Feeder, Records
-from nighttrain.training.job import Job, WarmStart
+from nighttrain.training.build import build_network
+from nighttrain.training.callbacks.checkpoint import Checkpoint
+from nighttrain.training.callbacks.supervisor import Scorer, Supervisor
+from nighttrain.training.callbacks.tensorboard import TensorBoardLogger
+from nighttrain.training.data.feeder import Feeder, Records
+from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.training.loop import Loop
 from nighttrain.training.machines import Machines
-from nighttrain.training.network import build_network
 from nighttrain.training.saving import rounded, save_model
-from nighttrain.training.supervisor import Scorer, Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -40,17 +40,17 @@ _VALIDATION_ROWS = 200_000
 _FEWEST_VALIDATION_ROWS = 5
 
 
-def fit(job: Job, folder: Path) -> ModelSummary:
+def fit(job: TrainingJob, folder: Path) -> ModelSummary:
     with user_code.running_user_code(job.spec, user_code.training_functions(job.spec)):
         return _Training(job).lead(folder)
 
 
-def assist(job: Job) -> None:
+def assist(job: TrainingJob) -> None:
     with user_code.running_user_code(job.spec, user_code.training_functions(job.spec)):
         _Training(job).fit([])
 
 
-def fit_front(records: Records, recipe: Recipe) -> Front:
+def fit_front(records: Records, recipe: Recipe) -> Preprocessor:
     signature = records.signature
     if front := records.head.front(signature, recipe):
         return front
@@ -72,7 +72,7 @@ def compiled_loop(network: Network, recipe: Recipe, machines: Machines) -> Loop:
 
 
 class _Training:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         self.job, self.recipe = job, job.recipe
         self.machines = Machines(job.place)
         self.strategy = self.machines.strategy
@@ -116,7 +116,9 @@ class _Training:
         settings = self._settings(network)
         store, key = job.examples.store, job.tensorboard_key
         with store.writing(key) as logs:
-            board = Board(logs, key.split("/")[1], supervisor, job.signature.task, self.head, front, self.sample)
+            board = TensorBoardLogger(
+                logs, key.split("/")[1], supervisor, job.signature.task, self.head, front, self.sample
+            )
             board.describe(settings, next(iter(self.dataset)) if self.recipe.image_shape else self.sample)
             try:
                 self.fit([board, _Occasionally(lambda: store.flush(key, logs))])
@@ -139,8 +141,8 @@ class _Training:
             network = self._network(front, "float32")  # What ships is a plain float32 model for one device.
             network.assign(weights)
         save_model(folder / files.SAVED_MODEL, signature, front, network)
-        (folder / files.FRONT).parent.mkdir()
-        (folder / files.FRONT).write_bytes(versioned(front))
+        (folder / files.PREPROCESSING).parent.mkdir()
+        (folder / files.PREPROCESSING).write_bytes(versioned(front))
         np.savez(folder / files.WEIGHTS, *weights)
         days = self._save_row_ids(folder, start)
         return ModelSummary(
@@ -158,7 +160,7 @@ class _Training:
             warnings=self.warnings,
         )
 
-    def _starting_point(self) -> tuple[Front, Network, WarmStart | None]:
+    def _starting_point(self) -> tuple[Preprocessor, Network, WarmStart | None]:
         job, recipe, start = self.job, self.recipe, self.job.warm_start
         policy = "mixed_float16" if job.spec.train.mixed_precision else "float32"
         front = fit_front(self.records, recipe)
@@ -167,7 +169,7 @@ class _Training:
             theirs = (
                 front
                 if recipe.image_shape
-                else TableFront.model_validate_json((start.folder / files.FRONT).read_bytes())
+                else TableFront.model_validate_json((start.folder / files.PREPROCESSING).read_bytes())
             )
             with self.strategy.scope():
                 network = self._network(theirs, policy)
@@ -182,7 +184,7 @@ class _Training:
         with self.strategy.scope():
             return front, self._network(front, policy), None
 
-    def _network(self, front: Front, policy: str) -> Network:
+    def _network(self, front: Preprocessor, policy: str) -> Network:
         keras.utils.set_random_seed(self.recipe.seed)
         keras.config.set_dtype_policy(policy)
         return build_network(self.job.spec, self.recipe, front, self.head, self.job.backbone)

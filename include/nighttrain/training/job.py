@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from nighttrain.data.examples import Examples
 from nighttrain.errors import StageError
+from nighttrain.ingest.examples import ExamplesArtifact
+from nighttrain.models.recipe import Recipe
 from nighttrain.spec import Spec
-from nighttrain.tasks.recipe import Recipe
 from nighttrain.tasks.signature import ModelSummary, Signature
 
 stop_soon = threading.Event()
@@ -19,14 +19,14 @@ class Preempted(StageError):
     """Training was told to stop, and has stored a checkpoint."""
 
 
-class Place(NamedTuple):
+class Rank(NamedTuple):
     """Of this machine among those that train together. The first is the chief."""
 
     number: int = 0
     machines: int = 1
 
 
-ALONE = Place()
+ALONE = Rank()
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,16 @@ class WarmStart:
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     spec: Spec
-    examples: Examples
+    examples: ExamplesArtifact
     signature: Signature
     recipe: Recipe
     backbone: Path | None
     warm_start: WarmStart | None
     checkpoint_key: str
     tensorboard_key: str
-    place: Place = ALONE
+    place: Rank = ALONE
 
     def run(self, folder: Path) -> ModelSummary:
         """As the chief, which writes the model's files into the folder."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from nighttrain.training.job import Place
+from nighttrain.training.job import Rank
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ def devices() -> list[tf.config.LogicalDevice]:
 class Machines:
     """Several find each other through TF_CONFIG, and must do so before TensorFlow does any other work."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Rank) -> None:
         self.index, self.count = place
         self.strategy = tf.distribute.get_strategy()
         if self.count > 1:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from nighttrain.tasks.inputs import DTYPES
-from nighttrain.tasks.models.front import Front
-from nighttrain.tasks.models.network import Network
+from nighttrain.features.inputs import DTYPES
+from nighttrain.models.builtin_ops import builtin_ops
+from nighttrain.models.network import Network
+from nighttrain.models.preprocessor import Preprocessor
 from nighttrain.tasks.signature import Signature
-from nighttrain.training.rewrites import builtin_ops
 
 _LARGEST_FLOAT16 = 65_504
 
@@ -25,7 +25,7 @@ def rounded(weights: list[np.ndarray]) -> list[np.ndarray]:
     ]
 
 
-def save_model(folder: Path, signature: Signature, front: Front, network: Network) -> None:
+def save_model(folder: Path, signature: Signature, front: Preprocessor, network: Network) -> None:
     resources: list[Any] = []
     compact, head = front.compact(resources), signature.task.head()
     names = [item.name for item in signature.inputs]

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from nighttrain.data.examples import Examples
+from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.spec import Spec
 from nighttrain.spec.tune import Range, Tune
 from nighttrain.store import Document, Store, fingerprint
@@ -49,7 +49,7 @@ class Study:
     seed: int
 
     @classmethod
-    def of(cls, spec: Spec, examples: Examples) -> "Study":
+    def of(cls, spec: Spec, examples: ExamplesArtifact) -> "Study":
         tune = spec.train.tune
         assert tune
         unsearched = {"train": {"vertex", "tune", "seed"}, "model": set[str]()}

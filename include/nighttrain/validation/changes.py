@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import date
 
-from nighttrain.data.examples import ExamplesSummary
-from nighttrain.data.schema import NO_LABEL
 from nighttrain.errors import counted, listing, quote
+from nighttrain.features.schema import NO_LABEL
+from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.validation.findings import Finding
 
 

@@ -11,9 +11,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from nighttrain.data.examples import ExamplesSummary
-from nighttrain.data.statistics import QUANTILES, ColumnStatistics, Statistics, merge
 from nighttrain.errors import counted, listing, quote
+from nighttrain.features.statistics import QUANTILES, ColumnStatistics, Statistics, merge
+from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.validation.findings import Drift, Finding
 
 _FALSE_ALARMS = 0.01

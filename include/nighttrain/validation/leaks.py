@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nighttrain.data.examples import Examples, ExamplesSummary, identities, sample_of, shards
-from nighttrain.data.labels import merge_spellings
-from nighttrain.data.schema import Column
 from nighttrain.errors import counted, listing, quote
+from nighttrain.features.category.class_names import merge_spellings
+from nighttrain.features.schema import Column
+from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, identities, sample_of, shards
 
 _SAMPLE_CELLS = 60_000
 _ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|uuid|guid|key)$)|[a-z](Id|ID)$")
@@ -18,7 +18,7 @@ _FEW_CATEGORIES = 200
 _NEAR_GREY_LEVELS = 1.5
 
 
-def advice(examples: Examples) -> Iterator[str]:
+def advice(examples: ExamplesArtifact) -> Iterator[str]:
     summary = examples.summary
     if summary.columns.labelled:
         yield from _rare_classes(summary)
@@ -107,7 +107,7 @@ def _twin_spellings(column: str, categories: Mapping[str, int]) -> Iterator[str]
         yield f"In column {quote(column)}, {pairs} are different categories. If they mean the same, spell them alike."
 
 
-def _about_id(examples: Examples, column: Column) -> Iterator[str]:
+def _about_id(examples: ExamplesArtifact, column: Column) -> Iterator[str]:
     train, test = (
         sample_of(examples, split, [column], size)[0] for split, size in (("train", 100_000), ("test", 5000))
     )
@@ -121,7 +121,7 @@ def _about_id(examples: Examples, column: Column) -> Iterator[str]:
         yield f"{quote(column.name)} looks like an id, from which a model cannot learn. Name it in data.drop."
 
 
-def _repeated_days(examples: Examples) -> Iterator[str]:
+def _repeated_days(examples: ExamplesArtifact) -> Iterator[str]:
     """A time split takes equal values on a later day for a new row. In a cumulative export they are the old one."""
     train, test = identities(examples, "train"), identities(examples, "test")
     if not test["day"].any():
@@ -135,7 +135,7 @@ def _repeated_days(examples: Examples) -> Iterator[str]:
         )
 
 
-def _near_copies(examples: Examples) -> Iterator[str]:
+def _near_copies(examples: ExamplesArtifact) -> Iterator[str]:
     train, test = (
         np.concatenate([np.load(f) for f in shards(examples, s, ".thumbnails.npy")]) for s in ("train", "test")
     )

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from nighttrain.data.examples import ExamplesSummary
 from nighttrain.errors import listing, quote
+from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.validation.findings import Finding
 
 # A class has gone if it has no rows where its share so far would have given it this many.

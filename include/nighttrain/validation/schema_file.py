@@ -6,10 +6,10 @@ from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from nighttrain.data.examples import ExamplesSummary
-from nighttrain.data.schema import NO_LABEL, Column, Schema
-from nighttrain.data.statistics import ColumnStatistics
 from nighttrain.errors import SpecError, listing, quote
+from nighttrain.features.schema import NO_LABEL, Column, Schema
+from nighttrain.features.statistics import ColumnStatistics
+from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.spec import Spec
 from nighttrain.spec.load import validated
 from nighttrain.spec.section import Keyword, Section, Several, Text

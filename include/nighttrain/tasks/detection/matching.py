@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nighttrain.tasks.metric import Metric, Outputs
+from nighttrain.tasks.base.metric import Metric, Outputs
 
 BOXES, CLASSES, SCORES, COUNT = "boxes", "classes", "scores", "count"
 CLASS, CROWD = 4, 5
@@ -17,7 +17,7 @@ ENOUGH_OVERLAP = 0.5
 _RECALLS = np.linspace(0, 1, 101)
 
 
-def overlaps(first: np.ndarray, second: np.ndarray, crowd: np.ndarray | bool = False) -> np.ndarray:
+def iou(first: np.ndarray, second: np.ndarray, crowd: np.ndarray | bool = False) -> np.ndarray:
     """Intersection over union, broadcast. Where the second is a crowd, the share of the first that lies in it."""
 
     def area(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -80,7 +80,7 @@ class Matches:
             if not len(rows):
                 break
             at = rows, slots[rows]
-            overlap = overlaps(outputs[BOXES][at][:, None].astype(np.float64), truth[rows], crowds[rows])
+            overlap = iou(outputs[BOXES][at][:, None].astype(np.float64), truth[rows], crowds[rows])
             near = (overlap >= ENOUGH_OVERLAP) & (truth[rows, :, CLASS] == self._classes[at][:, None])
             free = near & ~crowds[rows] & (self.found_at[rows] == 0)
             self.right[at] = hit = free.any(axis=1)
@@ -102,7 +102,7 @@ class Matches:
 def class_scores(truth: np.ndarray, outputs: Outputs, classes: int) -> np.ndarray:
     """For each object and each class, the highest score among the found boxes of that class that cover the object."""
     images, entries = np.nonzero(objects_in(truth))
-    covering = overlaps(outputs[BOXES][images], truth[images, entries, None]) >= ENOUGH_OVERLAP
+    covering = iou(outputs[BOXES][images], truth[images, entries, None]) >= ENOUGH_OVERLAP
     objects, slots = np.nonzero(covering)
     found = images[objects], slots
     scores = np.zeros((len(images), classes))

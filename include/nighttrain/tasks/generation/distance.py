@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nighttrain.tasks.generation.features import distances, features, resized
-from nighttrain.tasks.metric import Metric, Outputs
+from nighttrain.tasks.base.metric import Metric, Outputs
+from nighttrain.tasks.generation.embedding import distances, embed, resized
 
 PICTURE = "picture"
 
@@ -31,7 +31,7 @@ def row_distances(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
 
     The kernel is minus the Euclidean distance, which makes it the energy distance: there is no bandwidth to choose.
     """
-    real, made = features(truth["pixels"]), features(outputs[PICTURE])
+    real, made = embed(truth["pixels"]), embed(outputs[PICTURE])
     values = np.full(len(truth), np.nan)
     for rows in _blocks(truth["class"]):
         across = distances(real[rows], made[rows])
@@ -44,7 +44,7 @@ def variety(truth: np.ndarray, outputs: Outputs) -> float:
     """The usual distance from a generated picture to the nearest other of its class, over that among real ones."""
 
     def usual_gap(pixels: np.ndarray) -> float:
-        points = features(pixels)
+        points = embed(pixels)
         gaps = [np.partition(distances(points[rows], points[rows]), 1)[:, 1] for rows in _blocks(truth["class"])]
         return float(np.median(np.concatenate(gaps))) if gaps else 0
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from nighttrain.tasks.android import as_android_sends
+from nighttrain.features.category.android import as_android_sends
 
 
 def lookup_table(values: Sequence[str], unknown: int) -> tf.lookup.StaticHashTable:

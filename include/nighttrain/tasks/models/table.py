@@ -13,11 +13,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from nighttrain.data.statistics import Statistics
+from nighttrain.features.date.layers import PART_SIZES, calendar_parts, clock_changes
+from nighttrain.features.inputs import MISSING_INTEGER, Feed
+from nighttrain.features.statistics import Statistics
+from nighttrain.models.preprocessor import Preprocessor, Tensors
 from nighttrain.store import Record
-from nighttrain.tasks.inputs import MISSING_DATE, Feed
-from nighttrain.tasks.models.calendar import PART_SIZES, calendar_parts, clock_changes
-from nighttrain.tasks.models.front import Front, Tensors
 from nighttrain.tasks.models.lookup import lookup_table
 from nighttrain.tasks.signature import Signature
 
@@ -64,7 +64,7 @@ class Number(Record):
         )
 
 
-class TableFront(Front):
+class TableFront(Preprocessor):
     kind: Literal["table"] = "table"
     numbers: tuple[Number, ...]
     vocabularies: dict[str, tuple[str, ...]]
@@ -83,7 +83,7 @@ class TableFront(Front):
                 vocabularies[item.name] = ("", *sorted(value for value, count in counts.items() if count >= least))
             elif item.type == "date":
                 values = sample[item.name]
-                known = values != MISSING_DATE
+                known = values != MISSING_INTEGER
                 origin = int(np.median(values[known])) if known.any() else 0
                 days = np.where(known, (np.where(known, values, origin) - origin) / _DAY, np.nan)
                 numbers.append(Number.fit(item.name, days, bins, origin))
@@ -103,7 +103,7 @@ class TableFront(Front):
             for number in self.numbers:
                 value = raw[number.input]
                 if number.origin is not None:
-                    known = tf.not_equal(value, MISSING_DATE)
+                    known = tf.not_equal(value, MISSING_INTEGER)
                     seconds = tf.where(known, value, tf.constant(number.origin, tf.int64))
                     parts = calendar_parts(seconds, self.clock_changes)
                     indices += [(part + 1) * tf.cast(known, tf.int32) for part in parts]

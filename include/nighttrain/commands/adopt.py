@@ -1,0 +1,170 @@
+"""Making a model that is already in production the first release, so that night one has to match it."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+import numpy as np
+
+from nighttrain import __version__
+from nighttrain.commands.adopt_inputs import main_output, possible_wirings
+from nighttrain.errors import DataError, SpecError
+from nighttrain.evaluation.comparison import Metrics
+from nighttrain.evaluation.gate import judge
+from nighttrain.evaluation.saved_model import SavedModel
+from nighttrain.evaluation.test_set import Runner, ScoredModel, TestSet
+from nighttrain.evaluation.verdict import Verdict
+from nighttrain.features.schema import fold
+from nighttrain.ingest.examples import ExamplesArtifact
+from nighttrain.lite.convert import convert
+from nighttrain.lite.inspection import describe, inspect_file
+from nighttrain.lite.runtime import LiteModel
+from nighttrain.lite.variants import MAIN_FILE, Exported, Variant, flex_refusal, flex_warning
+from nighttrain.pipeline.preflight import check_data
+from nighttrain.releases.history import History
+from nighttrain.releases.promotion import Proposal, promote
+from nighttrain.releases.publishing import publish
+from nighttrain.releases.release import LABELS, STATISTICS, Lineage, Manifest, Release
+from nighttrain.spec import Spec
+from nighttrain.stages.ingest import ingest
+from nighttrain.store import Draft, Store, fingerprint
+from nighttrain.store.artifacts import SUMMARY
+from nighttrain.store.checksums import File
+from nighttrain.tasks import TASKS
+from nighttrain.tasks.base.task import measure
+from nighttrain.tasks.foreign import Adapter, TensorInfo
+from nighttrain.tasks.model_files import SAVED_MODEL
+from nighttrain.tasks.signature import ModelSummary, Signature
+
+log = logging.getLogger(__name__)
+
+
+def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str], user: str) -> Release:
+    """The model is scored on the test rows of `day` first. One that does not beat the trivial model is misread."""
+    if not TASKS[spec.task].adoptable:
+        raise SpecError(
+            f"{spec.file.name}: a model of {spec.task} cannot be adopted, since nothing in its file says what its "
+            "outputs mean. Let the first run make release 1, and hold it to your model's score with evaluate.limits."
+        )
+    if History.read(store).releases:
+        raise SpecError(f"{store.uri()} already has releases, and adopt makes the first. Use a new name or store.")
+    is_saved_model = (path / "saved_model.pb").is_file()
+    if not (is_saved_model or path.is_file()):
+        raise SpecError(f"Expected a SavedModel folder or a .tflite file, and {path} is neither.")
+    run: Runner
+    if is_saved_model:
+        inputs, outputs = SavedModel(path).tensors()
+        converted = convert(path, spec.export.allow_flex)
+        if converted.content is None:
+            raise SpecError(
+                f"{path} was not adopted, since a release has a TFLite file. {flex_refusal(converted.flex_ops)}"
+            )
+        run, content = SavedModel(path), converted.content
+        found = describe(content, f"The TFLite file of {path}")
+    else:
+        found = inspect_file(path)
+        if not found.runs:
+            raise DataError(f"{path} cannot be scored, since it does not run in LiteRT alone. {found.error}")
+        run, content, inputs, outputs = LiteModel(path), path.read_bytes(), found.inputs, found.outputs
+    if not classes and (beside := path.with_name(LABELS)).is_file():
+        classes = beside.read_text("utf-8-sig").splitlines()
+
+    examples = ingest(spec, store, day, None)
+    files = [File.at(file) for file in sorted(path.rglob("*")) if file.is_file()] or [File.at(path)]
+    model, verdict = _best_reading(spec, examples, day, run, inputs, outputs, classes or found.labels or ())
+    flex_ops = dict.fromkeys(found.flex_ops, "unknown")
+    scores = None if flex_ops else _scores_of_file(spec, examples, model, content)
+    variant = Variant(name=found.quantization, size_bytes=len(content), min_runtime=found.min_runtime, metrics=scores)
+    warnings = [flex_warning(flex_ops)] if flex_ops else []
+
+    def write_files(draft: Draft) -> None:
+        draft.include(examples, SUMMARY, STATISTICS)
+        (draft.folder / MAIN_FILE).write_bytes(content)
+        if is_saved_model:
+            shutil.copytree(path, draft.folder / SAVED_MODEL)
+
+    def refuse(_: Release) -> Verdict:
+        raise SpecError(f"A run has made a release in {store.uri()} meanwhile, and adopt makes the first.")
+
+    manifest = Manifest(
+        pipeline=spec.name,
+        data_date=day,
+        run_id=f"adopted by {user}",
+        created=datetime.now(UTC),
+        forced_by=None,
+        reasons=[check.sentence for check in verdict.checks],
+        metric=verdict.metric,
+        metrics={
+            "candidate": verdict.metrics,
+            "baseline": verdict.baseline_metrics,
+            "tflite": scores,
+        },
+        model=model.model_copy(update={"id": fingerprint(files)}),
+        export=Exported(settings="adopted", variants=[variant], flex_ops=flex_ops, warnings=warnings),
+        lineage=Lineage(
+            spec=spec.model_dump(mode="json"),
+            sources=examples.summary.origins,
+            code=[],
+            libraries={"nighttrain": __version__},
+            artifacts={"ingest": examples.key},
+        ),
+    )
+    promotion = promote(store, Proposal(manifest, write_files, None, True, refuse))
+    if promotion.release is None:
+        raise SpecError(" ".join(promotion.reasons))
+    publish(spec, store)
+    return promotion.release
+
+
+def _scores_of_file(spec: Spec, examples: ExamplesArtifact, model: ModelSummary, content: bytes) -> Metrics:
+    assert model.adapter
+    test, task = TestSet(spec, examples), model.signature.task
+    with NamedTemporaryFile(suffix=".tflite") as file:
+        Path(file.name).write_bytes(content)
+        run = model.adapter.around(LiteModel(Path(file.name)), task)
+        return measure(task, test.rows.truth(task), test.answers(ScoredModel("its file", model, Path(), run)).outputs)
+
+
+def _best_reading(
+    spec: Spec,
+    examples: ExamplesArtifact,
+    day: date,
+    run: Runner,
+    inputs: list[TensorInfo],
+    outputs: list[TensorInfo],
+    classes: Sequence[str],
+) -> tuple[ModelSummary, Verdict]:
+    """A file does not say how its pixels are scaled, so each usual way is scored."""
+    schema, test = examples.summary.columns, TestSet(spec, examples)
+    order = [fold(name) for _, survey in check_data(spec, examples.store, day).surveyed for name in survey.columns]
+    ours, wirings = possible_wirings(inputs, sorted(schema.features, key=lambda column: order.index(fold(column.name))))
+    task = TASKS[spec.task].fit(spec, examples, None, ours[0].shape).for_foreign_model(classes)
+    signature = Signature.model_validate(
+        {"inputs": ours, "label": schema.label.name, "timezone": spec.timezone, "task": task}
+    )
+    readings = []
+    for wires in wirings:
+        adapter = Adapter(wires=wires, output=main_output(outputs))
+        raw = np.concatenate([adapter.raw(run, feed) for feed in test.feeds(signature)])
+        adapter = adapter.model_copy(update={"logits": bool(raw.min() < 0 or raw.max() > 1)})
+        model = ModelSummary(id="", signature=signature, knows_its_rows=False, adapter=adapter)
+        answers = test.answers(ScoredModel("the adopted model", model, Path(), adapter.around(run, task)))
+        readings.append(
+            (model, judge(spec.evaluate.model_copy(update={"limits": {}}), test.rows, answers, None, None, False))
+        )
+
+    def gain(verdict: Verdict) -> float:
+        return next(check.comparison.gain or 0 for check in verdict.checks if check.comparison)
+
+    model, verdict = max(readings, key=lambda reading: (reading[1].passed, gain(reading[1])))
+    if not verdict.passed:
+        raise DataError(
+            f"The model was not adopted. {verdict.reasons[0]}\nIt is probably being misread: it must take raw values, "
+            "with its preprocessing inside, and its classes must be in the order of --classes."
+        )
+    if model.adapter and (scale := model.adapter.wires[0].pixel_range):
+        log.info("The model scores best on pixels from %g to %g, so it is given those.", *scale)
+    return model, verdict

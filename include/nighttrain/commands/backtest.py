@@ -1,0 +1,106 @@
+"""Replaying a range of nights, and scoring each night's release on the days that followed."""
+
+import errno
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain.commands.preview import usable_rows
+from nighttrain.errors import DataError, Diverged, SpecError, StageError
+from nighttrain.ingest.ingestion import Ingestion
+from nighttrain.pipeline.run import Run
+from nighttrain.releases.history import History
+from nighttrain.releases.release import Release
+from nighttrain.releases.scoring import release_runner
+from nighttrain.reports.backtest import Backtest, Replayed
+from nighttrain.spec import Spec
+from nighttrain.spec.dates import Window, data_date
+from nighttrain.spec.push import Push
+from nighttrain.stages.ingest import expectations
+from nighttrain.store import Store, open_store
+from nighttrain.tasks.base.task import concatenate, measure, take
+
+log = logging.getLogger(__name__)
+
+_ROWS_AT_ONCE = 256
+
+
+def backtest(spec: Spec, first: date, last: date, every: int) -> Backtest:
+    """On this machine, in a scratch store, and with nowhere to push to."""
+    if not spec.data.dated:
+        raise SpecError(
+            f"{spec.file.name}: a backtest needs dates. Put {{date}} in data.source, or name a data.date_column."
+        )
+    if last < first:
+        raise SpecError(f"--from {first} is after --to {last}. Swap them.")
+    spec = spec.model_copy(
+        update={"push": Push(checks=spec.push.checks), "train": spec.train.model_copy(update={"vertex": None})}
+    )
+    days = [first + timedelta(offset) for offset in range(0, (last - first).days + 1, every)]
+    with TemporaryDirectory(prefix="nighttrain-backtest-") as scratch:
+        store = open_store(scratch, spec.name)
+        try:
+            nights = list(_replay(spec, store, days, every))
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise StageError(
+                f"The temporary folder {Path(scratch).parent} is full, and a backtest keeps its store there. Free some "
+                "space, or set TMPDIR to a folder on a larger disk."
+            ) from None
+        releases = History.read(store).releases
+        metric = releases[0].manifest.metric if releases else None
+    if all(night.outcome == "stopped" for night in nights):
+        raise DataError(f"Every night stopped. The last: {' '.join(nights[-1].reasons)}")
+    if all(night.outcome in ("stopped", "failed") for night in nights):
+        last_failure = next(night for night in reversed(nights) if night.outcome == "failed")
+        raise Diverged(f"No night trained a model. On {last_failure.data_date}: {' '.join(last_failure.reasons)}")
+    return Backtest(pipeline=spec.name, metric=metric, nights=nights)
+
+
+def _replay(spec: Spec, store: Store, days: Sequence[date], every: int) -> Iterator[Replayed]:
+    for day in days:
+        run = Run.start(spec.name, store, day)
+        try:
+            run.execute_all(spec)
+        except (DataError, Diverged) as error:  # As in production, the release stays and the next night comes.
+            log.warning("%s", error)
+        result, standing = run.record.result(store), History.read(store).standing
+        night = Replayed(data_date=day, outcome=result.outcome, reasons=result.reasons)
+        if standing:
+            following = Window(
+                day + timedelta(1),
+                min(day + timedelta(every), data_date(spec)) if spec.data.function else day + timedelta(every),
+            )
+            metric = standing[0].manifest.metric or ""
+            (rows, score), (_, first_score) = (
+                _score(spec, store, r, following, metric) for r in (standing[-1], standing[0])
+            )
+            scores = {"release": standing[-1].version, "rows": rows, "score": score, "first_release_score": first_score}
+            night = night.model_copy(update=scores)
+        yield night
+
+
+def _score(spec: Spec, store: Store, release: Release, days: Window, metric: str) -> tuple[int, float | None]:
+    """The rows of those days whose label the release knows, and its TFLite file's score on them."""
+    signature, run = release.manifest.model.signature, release_runner(release, "tflite")
+    try:
+        plan, pieces = Ingestion(spec, days, expectations(spec, release), store).plan()
+    except DataError:
+        return 0, None
+    readables = [(p.located.source, plan.parser(found), p.day_filter) for p, found in pieces if not p.located.fixed]
+    batches = [rows for readable in readables for rows, *_ in usable_rows(readable) if len(rows)]
+    if not batches or signature.mismatches(plan.schema):
+        return 0, None
+    rows = pa.concat_batches(batches)
+    parts = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / _ROWS_AT_ONCE))
+    outputs = concatenate([run(signature.feed(rows.take(numbers), numbers)) for numbers in parts])
+    truth = signature.task.truth(signature.task.labels(rows.column, signature.label))
+    known = signature.task.knows(truth)
+    return int(known.sum()), measure(signature.task, truth[known], take(outputs, known))[metric]

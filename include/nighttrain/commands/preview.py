@@ -1,0 +1,132 @@
+"""The data as a run would read it, for a person to look at."""
+
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from nighttrain.errors import DataError
+from nighttrain.features.date.parsing import iso
+from nighttrain.features.image.decoding import decode
+from nighttrain.features.schema import Column, by_folded, fold
+from nighttrain.ingest.inference.plan import category_warnings, pooled, spellings_of, with_storage
+from nighttrain.ingest.inference.survey import DayFilter, Survey, batches_in_window, survey
+from nighttrain.ingest.ingestion import Ingestion
+from nighttrain.ingest.readers import Source
+from nighttrain.ingest.readers.base import Remark
+from nighttrain.ingest.row_parser import RowParser
+from nighttrain.ingest.sources.annotated import with_boxes_in
+from nighttrain.ingest.sources.files import matching
+from nighttrain.ingest.sources.locate import sources_in
+from nighttrain.spec import Spec
+from nighttrain.spec.dates import window
+from nighttrain.stages.ingest import expectations
+
+log = logging.getLogger(__name__)
+
+Readable = tuple[Source, RowParser, DayFilter | None]
+
+_SKIPS_SHOWN = 5
+
+
+@dataclass
+class Preview:
+    columns: Sequence[Column]
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    row_count: int = 0
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
+class Look:
+    """At some files for which there is no spec yet."""
+
+    spec: Spec
+    surveyed: Sequence[tuple[Source, Survey]]
+    columns: Sequence[Column]
+
+    def readables(self) -> Iterator[Readable]:
+        surveys = [found for _, found in self.surveyed]
+        for source, found in self.surveyed:
+            yield (
+                source,
+                RowParser(self.spec, self.columns, spellings_of(self.spec, self.columns, found, surveys)),
+                None,
+            )
+
+
+def look_at(path: Path, label: str | None = None) -> Look:
+    spec = Spec.model_validate({"name": "preview", "task": "classification", "data": {"source": "-", "label": label}})
+    spec._file = Path("the spec").absolute()
+    paths = matching(path.absolute())
+    sources = [source for source, _ in (not label and with_boxes_in(spec, paths)) or sources_in(spec, paths)]
+    if not sources:
+        raise DataError(f"There is nothing to read at {path}. Give a table, or a folder of tables or of class folders.")
+    surveyed = [(source, survey(spec, source, None, None)) for source in sources]
+    columns = []
+    for name in by_folded(name for _, found in surveyed for name in found.columns).values():
+        evidence = pooled([found.evidence(name) for _, found in surveyed])
+        kind = sources[0].label_type if name == sources[0].label_column else evidence.likely_type() or "number"
+        columns.append(with_storage(spec, Column(name=name, type=kind), surveyed))
+        for warning in category_warnings(name, evidence):
+            log.warning("%s", warning)
+    if not columns:
+        raise DataError(f"{sources[0].name}: it has no rows. Expected rows of data.")
+    return Look(spec, surveyed, columns)
+
+
+def preview_file(path: Path, rows: int) -> Preview:
+    look = look_at(path)
+    return _preview(look.columns, look.readables(), rows, look.spec.timezone)
+
+
+def preview_spec(spec: Spec, day: date, rows: int) -> Preview:
+    plan, pieces = Ingestion(spec, window(spec, day), expectations(spec, None), None).plan()
+    for warning in plan.warnings:
+        log.warning("%s", warning)
+    order = list(by_folded(name for _, found in pieces for name in found.columns))
+    columns = sorted(plan.schema.columns, key=lambda column: order.index(fold(column.name)))
+    readables = ((piece.located.source, plan.parser(found), piece.day_filter) for piece, found in pieces)
+    return _preview(columns, readables, rows, spec.timezone)
+
+
+def usable_rows(readable: Readable) -> Iterator[tuple[pa.RecordBatch, list[str], Sequence[Remark]]]:
+    """Each batch without the rows that cannot be used, why those cannot, and what is amiss in the others."""
+    source, parser, day_filter = readable
+    for batch in batches_in_window(parser.spec, source, day_filter):
+        parsed = parser.parse(source, batch)
+        yield parsed.rows.filter(parsed.usable), [message for _, message in parsed.skips(source, batch)], batch.remarks
+
+
+def _preview(columns: Sequence[Column], readables: Iterable[Readable], most: int, timezone: str) -> Preview:
+    preview, remarks = Preview(columns), defaultdict(list)
+    for readable in readables:
+        for rows, skips, remarked in usable_rows(readable):
+            for message in skips[: max(0, _SKIPS_SHOWN - preview.skipped)]:
+                log.warning("Skipped %s", message)
+            for remark in remarked:
+                remarks[remark.kind].append(remark.message)
+            for row in rows[: most - len(preview.rows)].to_pylist():
+                preview.rows.append({column.name: _shown(row[column.name], column, timezone) for column in columns})
+            preview.row_count += len(rows)
+            preview.skipped += len(skips)
+        for note in readable[0].notes:
+            log.warning("%s: %s", readable[0].name, note)
+    for kind, messages in remarks.items():
+        log.warning("%s%s: %s. %s", kind[0].upper(), kind[1:], f"{len(messages):,}", messages[0])
+    return preview
+
+
+def _shown(value: Any, column: Column, timezone: str) -> Any:
+    if value is not None and column.type == "boxes":
+        return json.loads(value)["boxes"]
+    if value is not None and column.type == "image":
+        image = decode(value)
+        return f"{image.width}x{image.height} {'grey' if image.mode == 'L' else 'RGB'}"
+    return iso(value, timezone) if value is not None and column.type == "date" else value

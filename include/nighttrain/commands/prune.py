@@ -1,0 +1,97 @@
+"""Freeing the store of what no release and no live run needs."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from nighttrain.ingest.examples import ExamplesSummary
+from nighttrain.pipeline.record import RunRecord, all_records
+from nighttrain.releases.event_log import LOG, RELEASES, Event
+from nighttrain.releases.history import History
+from nighttrain.stages.train import CHECKPOINTS, TENSORBOARD
+from nighttrain.store import Store
+from nighttrain.store.artifacts import find_summary
+from nighttrain.tasks.signature import ModelSummary
+from nighttrain.vertex.jobs import JOBS
+
+LIVE_FOR = timedelta(days=14)
+
+# Where each stage writes. While a run is in a stage, nothing there can be told to be unused.
+_WORKPLACES = {
+    "ingest": [f"artifacts/{kind}" for kind in ("calendar", "survey", "partition", "ingest")],
+    "validate": ["artifacts/advice", "artifacts/validate"],
+    "train": ["artifacts/train", CHECKPOINTS, TENSORBOARD, JOBS],
+    "evaluate": ["artifacts/evaluate"],
+    "export": ["artifacts/export"],
+    "push": [RELEASES, "artifacts/step"],
+}
+
+
+@dataclass(frozen=True)
+class Pruned:
+    releases: list[int]
+    folders: list[str]
+    bytes: int
+
+
+def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta = LIVE_FOR) -> Pruned:
+    """An unfinished run that began more than `live_for` ago counts as abandoned."""
+    while True:
+        # Listed first, so that whatever a run adds from here on is not among the candidates.
+        stored = [
+            f"{place}/{name}" for places in _WORKPLACES.values() for place in places for name in store.children(place)
+        ]
+        records = all_records(store)
+        history = History.read(store)
+        unfinished = [r for r in records if not r.reported or r.outcome == "pending"]
+        live = [r for r in unfinished if datetime.now(UTC) - r.started < live_for]
+        kept = _kept_releases(history, keep, live)
+        dropped = [
+            release.version for release in history.releases if release.version not in kept and not release.pruned
+        ]
+        if dry_run or not dropped or history.append(Event(by=user, pruned=dropped)):
+            break
+
+    used = {LOG}
+    for version in kept:
+        release = history.releases[version - 1]
+        used.add(release.entry.key)
+        if release.has_intact_manifest:
+            used.add(release.manifest.model.tensorboard or "")
+    newest = [record for record in records if "train" in record.steps][-1:]  # So that the next night reuses its work.
+    keys = [step.key for record in (*live, *newest) for step in record.steps.values() if step.key]
+    keys += history.current.manifest.lineage.artifacts.values() if history.current else []
+    for key in list(keys):
+        if key.startswith("artifacts/ingest/") and (examples := find_summary(store, key, ExamplesSummary)):
+            keys += examples.made_from
+        if key.startswith("artifacts/train/") and (model := find_summary(store, key, ModelSummary)):
+            used.add(model.tensorboard or "")
+    used |= {key.rpartition("/")[0] for key in keys if key.startswith("artifacts/")}
+    used |= {key.removesuffix("/logs") for key in used if key.startswith(TENSORBOARD)}
+    busy = tuple(f"{place}/" for record in live for stage in _stages_ahead(record) for place in _WORKPLACES[stage])
+    gone = {history.releases[version - 1].entry.key for version in dropped}
+    folders = [
+        key for key in stored if key not in used and (key in gone or not key.startswith(busy)) and "/." not in key
+    ]
+    size = sum(sum(store.sizes(key).values()) for key in folders)
+    for key in () if dry_run else folders:
+        store.delete(key)
+    return Pruned(dropped, folders, size)
+
+
+def _kept_releases(history: History, keep: int, live: list[RunRecord]) -> set[int]:
+    stored = [release for release in history.releases if not release.pruned]
+    baselines = {record.baseline.version for record in live if record.baseline}
+    needed = [*history.standing[-2:], *(release for release in stored if release.version in baselines)]
+    newest = stored[max(0, len(stored) - keep) :]
+    # A rollback can make any of the newest the baseline, and its anchor counts again from then on.
+    possible_baselines = [*needed, *(release for release in newest if not release.withdrawn)]
+    # A damaged manifest stops the pruning only if it is the current release's, whose anchor the next night needs.
+    readable = [release for release in possible_baselines if release == history.current or release.has_intact_manifest]
+    anchors = filter(None, map(history.anchor, readable))
+    return {release.version for release in (*newest, *needed, *anchors)}
+
+
+def _stages_ahead(record: RunRecord) -> list[str]:
+    """The stage that a run is in, or is about to start or to try again."""
+    done = {name for name, step in record.steps.items() if step.status == "done" and step.outcome != "failed"}
+    return [stage for stage in _WORKPLACES if stage not in done][:1] or ["push"]

@@ -1,1 +1,0 @@
-"""From the files that people have to TFRecords and their statistics. Nothing here imports TensorFlow."""

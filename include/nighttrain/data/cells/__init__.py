@@ -1,1 +1,0 @@
-"""From the cells that a reader gives, text or typed, to values."""

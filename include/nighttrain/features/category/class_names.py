@@ -1,0 +1,33 @@
+"""Class names. Those that differ only by case, padding or a final full stop are one class."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from nighttrain.features.schema import fold
+
+
+def class_key(name: str) -> str:
+    return fold(name).removesuffix(".").rstrip() or name
+
+
+def is_among(name: str, names: Iterable[str]) -> bool:
+    return class_key(name) in map(class_key, names)
+
+
+def merge_spellings(counts: Mapping[str, int], known: Sequence[str]) -> dict[str, str]:
+    """Each spelling that is not its class's name, with that name: a known one, else the commonest without a stop."""
+    names = {class_key(name): name for name in known}
+    spellings = defaultdict(list)
+    for spelling in counts:
+        spellings[class_key(spelling)].append(spelling)
+    renamed: dict[str, str] = {}
+    for key, group in spellings.items():
+        name = names.get(key) or min(group, key=lambda spelling: (spelling.endswith("."), -counts[spelling], spelling))
+        renamed |= {spelling: name for spelling in group if spelling != name}
+    return renamed
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """2 comes before 10."""
+    return sorted(names, key=lambda name: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name))

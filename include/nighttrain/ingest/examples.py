@@ -1,0 +1,101 @@
+"""The ingest stage's artifact: the run's records, and all that later stages need to know about them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain.features.schema import Column, Schema
+from nighttrain.features.statistics import Statistics, merge
+from nighttrain.ingest.records.decode import read_rows
+from nighttrain.ingest.splits import IDENTITY
+from nighttrain.store import Artifact, Document, Record
+
+IMAGES_IN_BATCH = 128
+
+
+class Origin(Record):
+    """One source of the run."""
+
+    name: str
+    digest: str
+    linked_digest: str | None = None
+    """A digest of the image files that its rows name, if they name any."""
+    first_day: date | None
+    last_day: date | None
+    rows: int
+    skipped: int
+
+
+def newest_row(origins: Iterable[Origin]) -> date | None:
+    """The date of the newest row that was read from these sources, or None if they have no dates."""
+    return max((origin.last_day for origin in origins if origin.last_day), default=None)
+
+
+class Preparation(Record):
+    function: str
+    code: str
+    """A digest of it."""
+    raw_columns: list[Column]
+    derived: list[str]
+    """The columns that it made or changed."""
+
+
+class ExamplesSummary(Document):
+    columns: Schema
+    rows: dict[str, int]
+    """For each split, and under "skipped"."""
+    origins: list[Origin]
+    split_key: str | None
+    spellings: dict[str, str]
+    """For `predict`, whose few rows may not tell the decimal mark or the order of day and month."""
+    classes: dict[str, int]
+    train: Statistics
+    recent: dict[date, Statistics]
+    older: Statistics
+    """Between them, all rows but those of `test_source`: the last days by day, and the rest."""
+    undated: dict[str, Statistics]
+    """Where there are no dates, each source's rows by its digest."""
+    warnings: list[str]
+    preparation: Preparation | None = None
+    made_from: list[str] = []
+    """The keys of the artifacts, several for each source, that the next night can reuse."""
+
+    @cached_property
+    def overall(self) -> Statistics:
+        return merge([self.older, *self.recent.values()])
+
+
+ExamplesArtifact = Artifact[ExamplesSummary]
+
+
+def shards(examples: ExamplesArtifact, split: str, ending: str = ".tfrecord") -> list[Path]:
+    folder = examples.verify(split)  # From a bucket, only this split is downloaded.
+    names = [name for name in sorted(examples.files) if name.startswith(f"{split}/") and name.endswith(ending)]
+    return [folder / name.removeprefix(f"{split}/") for name in names]
+
+
+def rows_of(examples: ExamplesArtifact, split: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+    stored = examples.summary.columns.columns
+    size = IMAGES_IN_BATCH if examples.summary.columns.has_images else max(64, 2_000_000 // len(stored))
+    return read_rows(shards(examples, split), stored, columns, size)
+
+
+def table_of(examples: ExamplesArtifact, split: str, columns: Sequence[Column]) -> pa.RecordBatch:
+    return pa.concat_batches(list(rows_of(examples, split, columns)))
+
+
+def sample_of(examples: ExamplesArtifact, split: str, columns: Sequence[Column], size: int) -> pa.RecordBatch:
+    """About `size` rows, evenly spread through the split."""
+    step = max(1, examples.summary.rows[split] // size)
+    stored = examples.summary.columns.columns
+    return pa.concat_batches(list(read_rows(shards(examples, split), stored, columns, size, step)))
+
+
+def identities(examples: ExamplesArtifact, *splits: str) -> np.ndarray:
+    """One value of the type IDENTITY for each row, in order."""
+    parts = [np.load(path) for split in splits for path in shards(examples, split, ".ids.npy")]
+    return np.concatenate([np.empty(0, IDENTITY), *parts])

@@ -1,0 +1,92 @@
+"""Which column is the run's label, and which of its spellings are one class."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import median_high
+
+from nighttrain.errors import DataError, SpecError, counted, listing, quote
+from nighttrain.features.category.class_names import is_among, merge_spellings
+from nighttrain.features.evidence import Evidence
+from nighttrain.features.schema import fold
+from nighttrain.ingest import limits
+from nighttrain.ingest.inference.survey import Survey
+from nighttrain.ingest.readers import Source
+from nighttrain.spec import Spec
+from nighttrain.spec.tasks import TASK_KEYS
+
+_FEWEST_ROWS_OF_A_CLASS = 5
+
+
+def label_name(spec: Spec, source: Source) -> str:
+    """Empty for a table that has none and needs none."""
+    name = spec.data.label or source.label_column or ""
+    if name or TASK_KEYS[spec.task].label_is_optional:
+        return name
+    raise SpecError(
+        f"{spec.file.name}: data.label is required, since {source.name} is a table. Name the column to predict."
+    )
+
+
+def label_in_use(spec: Spec, first: Source, evidence: dict[str, Evidence]) -> list[str]:
+    """Its name, or nothing where the task needs none and the spec names none: if it is dropped, or no row has one."""
+    name = label_name(spec, first)
+    if TASK_KEYS[spec.task].label_is_optional and not spec.data.label:
+        dropped = fold(name) in map(fold, spec.data.drop)
+        if dropped or not evidence.get(fold(name), Evidence()).present:
+            return []
+    return [name]
+
+
+def merge_labels(
+    label: str, surveyed: Sequence[tuple[Source, Survey]], classes: Sequence[str], warnings: list[str]
+) -> dict[str, str]:
+    counts: Counter[str] = Counter()
+    for _, survey in surveyed:
+        counts.update(survey.labels)
+    if len(counts) > limits.CLASSES or (len(counts) > 50 and len(counts) > counts.total() / 2):
+        raise DataError(
+            f"The label {quote(label)} has {len(counts):,} or more different values in "
+            f"{counted(counts.total(), 'row')}, "
+            "too many to be classes. For a quantity, set task: regression; otherwise check data.label."
+        )
+    renamed = merge_spellings(counts, classes)
+    if renamed:
+        pairs = ", ".join(f"{quote(old)} as {quote(new)}" for old, new in sorted(renamed.items())[:6])
+        warnings.append(f"Labels that differ only by case, spaces or a final full stop are one class: read {pairs}.")
+    return renamed
+
+
+def refused_classes(
+    spec: Spec,
+    surveyed: Sequence[tuple[Source, Survey]],
+    renamed: Mapping[str, str],
+    known: Sequence[str],
+    warnings: list[str],
+) -> dict[str, str]:
+    """The labels that the model gets no class for, each with the reason.
+
+    A class stays in all later releases, so a handful of rows must not found one: they are usually a typing slip or a
+    file that was cut short. That does not hold for data in which most classes are that small.
+    """
+    counts: Counter[str] = Counter()
+    for _, survey in surveyed:
+        for spelling, count in survey.labels.items():
+            counts[renamed.get(spelling, spelling)] += count
+    refused = {name: "is in data.retired_classes" for name in counts if is_among(name, spec.data.retired_classes)}
+    if refused:
+        total = sum(counts.pop(name) for name in refused)
+        warnings.append(f"Left out {counted(total, 'label')} of the retired class {listing(sorted(refused))}.")
+
+    usual = median_high(counts.values() or [0])
+    rare = sorted(
+        name
+        for name, count in counts.most_common()[2:]
+        if count < _FEWEST_ROWS_OF_A_CLASS and count <= usual / 10 and not is_among(name, known)
+    )
+    if rare:
+        warnings.append(
+            f"The label {listing(rare)} occurs fewer than {_FEWEST_ROWS_OF_A_CLASS} times, so it was left out rather "
+            "than made a class. Correct it if it is a slip. To keep it, add rows, or list it among the label's values "
+            "in validate.schema."
+        )
+    return refused | dict.fromkeys(rare, f"occurs fewer than {_FEWEST_ROWS_OF_A_CLASS} times, too few for a class")

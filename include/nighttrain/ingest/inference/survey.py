@@ -1,0 +1,159 @@
+"""The first look at a source: which columns it has in the window, and what their cells are like."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain import progress
+from nighttrain.errors import DataError, listing, quote, suggestion
+from nighttrain.features.boxes.cells import class_names
+from nighttrain.features.cells import categories, count_values
+from nighttrain.features.date.parsing import DATE_ORDERS, day_ordinals, parse_dates
+from nighttrain.features.evidence import Evidence, examine
+from nighttrain.features.schema import by_folded, fold
+from nighttrain.ingest import limits
+from nighttrain.ingest.prefetch import prefetched
+from nighttrain.ingest.readers import Source
+from nighttrain.ingest.readers.base import RawBatch
+from nighttrain.spec import Spec
+from nighttrain.spec.dates import Window
+from nighttrain.store import Document
+
+
+@dataclass(frozen=True)
+class DayFilter:
+    """Takes a source with a date column down to the window, before anything else looks at its rows."""
+
+    column: str
+    order: str
+    window: Window
+
+    def days(self, spec: Spec, cells: pa.Array) -> np.ndarray:
+        seconds, _ = parse_dates(cells, self.order, spec.timezone, spec.data.missing, spec.data.date_format)
+        return day_ordinals(seconds, spec.timezone)
+
+    def apply(self, spec: Spec, batch: RawBatch) -> RawBatch:
+        """Rows without a readable date stay, so that they are counted as skipped."""
+
+        def keep(cells: pa.Array) -> np.ndarray:
+            days = self.days(spec, cells)
+            return (days == 0) | ((days >= self.window.first.toordinal()) & (days <= self.window.last.toordinal()))
+
+        unread = batch.unread
+        if unread:
+            guesses = [{fold(name): cell for name, cell in row.cells.items()}.get(fold(self.column)) for row in unread]
+            unread = [row for row, kept in zip(unread, keep(pa.array(guesses, pa.string())), strict=True) if kept]
+        return batch.where(keep(column_of(batch, self.column)), unread)
+
+
+class Calendar(Document):
+    """A source's date column: how it is spelt, and under each spelling the rows of each day and of none."""
+
+    evidence: Evidence
+    days: dict[str, dict[date, int]]
+    undated: dict[str, int]
+
+
+class Survey(Document):
+    columns: dict[str, Evidence]
+    """By the source's own spelling of the names."""
+    labels: dict[str, int]
+    rows: int
+    notes: list[str]
+    point_is_doubtful: bool
+    derived: list[str] = []
+    ends_with_line_end: bool | None = None
+    settled: dict[str, str]
+    """Spellings that are known from elsewhere, as the date column's is from the whole file."""
+
+    def evidence(self, name: str) -> Evidence | None:
+        return self._by_folded_name.get(fold(name))
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, Evidence]:
+        return {fold(name): evidence for name, evidence in self.columns.items()}
+
+
+def categories_of(spec: Spec, batch: RawBatch, name: str) -> pa.Array:
+    """In a column that the spec itself calls a category, NA is North America."""
+    literal = any(fold(column) == fold(name) and kind == "category" for column, kind in spec.data.types.items())
+    return categories(column_of(batch, name), spec.data.missing, literal)
+
+
+def column_of(batch: RawBatch, name: str) -> pa.Array:
+    """A column's cells. A batch of JSON or of Examples lacks a column in which none of its rows has a value."""
+    cells = batch.columns.get(name)
+    if cells is None:
+        cells = batch.columns.get(by_folded(batch.columns).get(fold(name), name))
+    return pa.nulls(len(batch), pa.string()) if cells is None else cells
+
+
+def batches_in_window(spec: Spec, source: Source, days: DayFilter | None) -> Iterator[RawBatch]:
+    return (days.apply(spec, batch) if days else batch for batch in source.batches())
+
+
+def read_calendar(spec: Spec, source: Source, column: str) -> Calendar:
+    evidence, rows = Evidence(), 0
+    names: dict[str, str] = {}
+    days: dict[str, Counter[int]] = {order: Counter() for order in DATE_ORDERS}
+    for batch in source.batches():
+        names |= by_folded(batch.columns)
+        cells = column_of(batch, column)
+        evidence.add(examine(column, cells, _places(source, batch), spec.data, as_date=True))
+        for order in DATE_ORDERS:
+            days[order].update(count_values(pa.array(DayFilter(column, order, Window()).days(spec, cells))))
+        progress.report(f"Reading the dates of {source.name}", rows := rows + len(batch))
+    if rows and fold(column) not in names:
+        raise no_such_column("data.date_column", column, source, list(names.values()))
+    dated = {
+        order: {date.fromordinal(day): days[order][day] for day in sorted(days[order]) if day} for order in DATE_ORDERS
+    }
+    return Calendar(evidence=evidence, days=dated, undated={order: days[order][0] for order in DATE_ORDERS})
+
+
+def survey(spec: Spec, source: Source, days: DayFilter | None, count_labels: str | None) -> Survey:
+    columns: dict[str, Evidence] = {}
+    names: dict[str, str] = {}
+    labels: Counter[str] = Counter()
+    typed_dates = {fold(name) for name, kind in spec.data.types.items() if kind == "date"}
+    typed_dates.add(fold(spec.data.date_column or ""))
+    rows = 0
+    for batch in prefetched(batches_in_window(spec, source, days)):
+        for name, cells in batch.columns.items():
+            known = columns.setdefault(names.setdefault(fold(name), name), Evidence())
+            known.add(examine(name, cells, _places(source, batch), spec.data, fold(name) in typed_dates))
+        if count_labels and len(labels) <= limits.CLASSES:
+            labels.update(count_values(_classes(spec, source, batch, count_labels)))
+        progress.report(f"Looking at {source.name}", rows := rows + len(batch) + len(batch.unread))
+    return Survey(
+        columns=columns,
+        labels=labels,
+        rows=rows,
+        notes=source.notes,
+        derived=source.derived,
+        ends_with_line_end=source.ends_with_line_end,
+        point_is_doubtful=source.point_is_doubtful,
+        settled={fold(days.column): days.order} if days else {},
+    )
+
+
+def no_such_column(key: str, name: str, source: Source, columns: list[str]) -> DataError:
+    notes = "".join(f" {note[0].upper()}{note[1:]}" for note in source.notes)
+    one = " If its cells are separated in an unusual way, set data.separator." if len(columns) == 1 else ""
+    return DataError(
+        f"{source.name}: {key} names {quote(name)}, and there is no such column.{suggestion(name, columns)} "
+        f"The columns are {listing(columns, 30)}.{notes}{one}"
+    )
+
+
+def _classes(spec: Spec, source: Source, batch: RawBatch, label: str) -> pa.Array:
+    return class_names(column_of(batch, label)) if source.label_type == "boxes" else categories_of(spec, batch, label)
+
+
+def _places(source: Source, batch: RawBatch) -> Callable[[int], str]:
+    return lambda row: source.place(batch.positions[row])

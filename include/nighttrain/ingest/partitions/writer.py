@@ -1,0 +1,203 @@
+"""Writing one source's rows as records, with their statistics and the list of the rows that were skipped."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain import progress
+from nighttrain.errors import quote
+from nighttrain.features.boxes.cells import box_traits, class_names
+from nighttrain.features.cells import cell_at, count_values
+from nighttrain.features.image.traits import TRAITS
+from nighttrain.features.schema import IMAGE, Schema
+from nighttrain.features.statistics import Statistics, merge, summarise
+from nighttrain.ingest.inference.survey import DayFilter, batches_in_window, column_of
+from nighttrain.ingest.prefetch import prefetched
+from nighttrain.ingest.readers import Source
+from nighttrain.ingest.readers.base import BATCH_BYTES, BATCH_ROWS, RawBatch
+from nighttrain.ingest.records.encode import encode_examples
+from nighttrain.ingest.records.framing import contents, rows_as_binary, write_records
+from nighttrain.ingest.row_parser import RowParser
+from nighttrain.ingest.splits import IDENTITY, SPLITS, TRAIN, Assignment, hash_rows, hash_text, keyed_ids
+from nighttrain.store import Document, Record
+
+SKIPPED = "skipped.txt"
+RECENT_DAYS = 29
+_DAILY_CATEGORIES = 1000
+
+# Columns of our own that travel with the rows. A user's column never starts with a space.
+_ID, _KEY, _DAY, _THUMBNAIL = " id", " key", " day", " thumbnail"
+
+
+class Skipped(Record):
+    count: int = 0
+    first: list[str] = []
+
+    def plus(self, messages: list[str]) -> "Skipped":
+        return Skipped(count=self.count + len(messages), first=[*self.first, *messages[:3]][:3])
+
+
+class Partition(Document):
+    rows: dict[str, int]
+    skipped: Skipped
+    skipped_on_last_day: Skipped
+    """Without the refused rows."""
+    refused: int = 0
+    """The skipped rows whose class is left out on purpose."""
+    remarks: dict[str, Skipped] = {}
+    """On parts of rows, by kind."""
+    parts_left_out: Skipped = Skipped()
+    unkeyed: int
+    """Rows in which `data.split.key` found nothing."""
+    linked_digest: str | None = None
+    """A digest of the image files that the rows name, if they name any."""
+    classes: dict[str, int]
+    train: Statistics
+    recent: dict[date, Statistics]
+    older: Statistics
+    """Between them, all rows: those of the last days by day, and the rest."""
+
+
+@dataclass(frozen=True)
+class PartitionWriter:
+    source: Source
+    schema: Schema
+    parser: RowParser
+    assignment: Assignment
+    day_filter: DayFilter | None
+    day: date | None
+    """The day of all rows, where the path gives it."""
+    last_day: date | None
+
+    def write(self, folder: Path, expected_rows: int) -> Partition:
+        tally = _Tally()
+        with (folder / SKIPPED).open("w", encoding="utf-8") as skipped:
+            batches = batches_in_window(self.parser.spec, self.source, self.day_filter)
+            usable = (self._usable(batch, tally, skipped) for batch in batches)
+            for number, rows in enumerate(prefetched(_evenly(usable))):
+                self._write_shards(rows, folder, number, tally)
+                progress.report(f"Writing {self.source.name}", tally.rows.total() + tally.skipped.count, expected_rows)
+        return Partition(
+            rows={split: tally.rows[split] for split in SPLITS},
+            skipped=tally.skipped,
+            skipped_on_last_day=tally.skipped_on_last_day,
+            refused=tally.refused,
+            remarks=tally.remarks,
+            parts_left_out=tally.parts_left_out,
+            unkeyed=tally.unkeyed,
+            classes=tally.classes,
+            train=merge(tally.train),
+            recent={
+                date.fromordinal(day): merge(parts, _DAILY_CATEGORIES) for day, parts in sorted(tally.recent.items())
+            },
+            older=merge(tally.older, _DAILY_CATEGORIES),
+        )
+
+    def _usable(self, batch: RawBatch, tally: "_Tally", skipped: IO[str]) -> pa.RecordBatch:
+        parsed = self.parser.parse(self.source, batch)
+        columns = dict(zip(parsed.rows.schema.names, parsed.rows.columns, strict=True))
+        if parsed.images:
+            columns |= {**parsed.images.traits, _THUMBNAIL: rows_as_binary(parsed.images.thumbnails)}
+
+        days = np.full(len(batch), self.day.toordinal() if self.day else 0)
+        if self.day_filter:
+            dates = column_of(batch, self.day_filter.column)
+            days = self.day_filter.days(self.parser.spec, dates)
+            for row in np.flatnonzero(days == 0).tolist():
+                place = f"{self.source.place(batch.positions[row])}, column {quote(self.day_filter.column)}"
+                parsed.problems.setdefault(row, f"{place}: expected a date, got {quote(cell_at(dates, row) or '')}.")
+
+        ids = keys = hash_rows(parsed.rows, self.schema.features)
+        if parsed.keys is not None:
+            keys = np.where(parsed.keys.is_valid().to_numpy(zero_copy_only=False), hash_text(parsed.keys), ids)
+            tally.unkeyed += parsed.keys.null_count
+            ids = keyed_ids(ids, keys)
+
+        messages = [message for _, message in parsed.skips(self.source, batch)]
+        skipped.writelines(f"{message}\n" for message in messages)
+        tally.skipped = tally.skipped.plus(messages)
+        for remark in batch.remarks:
+            skipped.write(f"{remark.message}\n")
+            tally.remarks[remark.kind] = tally.remarks.get(remark.kind, Skipped()).plus([remark.message])
+            tally.parts_left_out = tally.parts_left_out.plus([remark.message] if remark.left_out else [])
+        if self.last_day:
+            last = [why for row, why in sorted(parsed.problems.items()) if days[row] == self.last_day.toordinal()]
+            on_purpose = {parsed.problems[row] for row in parsed.refused}
+            faults = [why for why in (messages if self.day else last) if why not in on_purpose]
+            tally.skipped_on_last_day = tally.skipped_on_last_day.plus(faults)
+        tally.refused += len(parsed.refused)
+        rows = pa.record_batch(columns | {_ID: ids, _KEY: keys, _DAY: days})
+        return rows.filter(parsed.usable) if parsed.problems else rows
+
+    def _write_shards(self, rows: pa.RecordBatch, folder: Path, number: int, tally: "_Tally") -> None:
+        days = rows[_DAY].to_numpy()
+        splits = self.assignment.apply(rows[_KEY].to_numpy(), days)
+        identities = np.rec.fromarrays([rows[_ID].to_numpy(), rows[_KEY].to_numpy(), days], IDENTITY)
+        records = encode_examples(rows, self.schema.columns)
+        for index, split in enumerate(SPLITS):
+            chosen = splits == index
+            if chosen.any():
+                shard = folder / split / f"{number:05d}"
+                write_records(shard.with_suffix(".tfrecord"), records.filter(chosen))
+                np.save(shard.with_suffix(".ids.npy"), identities[chosen])
+                if self.schema.has_images:
+                    thumbnails = np.frombuffer(contents(rows[_THUMBNAIL])[0], np.uint8).reshape(len(rows), -1)
+                    np.save(shard.with_suffix(".thumbnails.npy"), thumbnails[chosen])
+                tally.rows[split] += int(chosen.sum())
+
+        label = self.schema.label
+        if self.schema.labelled and label.type != "number":
+            cells = rows[label.name]
+            tally.classes.update(count_values(class_names(cells) if label.type == "boxes" else cells))
+        names = [column.name for column in self.schema.columns if column.type != "image"]
+        summarised = rows.select([*names, *(TRAITS if self.schema.has_images else ())])
+
+        def statistics(chosen: np.ndarray, **options: int) -> Statistics:
+            part = summarised if chosen.all() else summarised.filter(chosen)
+            columns = dict(zip(part.schema.names, part.columns, strict=True))
+            if label.type == "boxes":
+                columns |= box_traits(label.name, columns.pop(label.name))
+            return summarise(columns, **options)
+
+        tally.train.append(statistics(splits == TRAIN))
+        recent = days > (self.last_day.toordinal() - RECENT_DAYS if self.last_day else 0)
+        tally.older.append(statistics(~recent, top=_DAILY_CATEGORIES))
+        for day in np.unique(days[recent]).tolist():
+            tally.recent[day].append(statistics(days == day, top=_DAILY_CATEGORIES))
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.rows: Counter[str] = Counter()
+        self.classes: Counter[str] = Counter()
+        self.skipped = self.skipped_on_last_day = self.parts_left_out = Skipped()
+        self.remarks: dict[str, Skipped] = {}
+        self.unkeyed = self.refused = 0
+        self.train: list[Statistics] = []
+        self.older: list[Statistics] = []
+        self.recent: dict[int, list[Statistics]] = defaultdict(list)
+
+
+def _evenly(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The same rows in runs whose ends depend on those rows alone, not on the format or on rows outside the window."""
+    waiting: pa.RecordBatch | None = None
+    for batch in batches:
+        waiting = batch if waiting is None or not len(waiting) else pa.concat_batches([waiting, batch])
+        while size := _full_run(waiting):
+            yield waiting[:size]
+            waiting = waiting[size:]
+    if waiting is not None and len(waiting):
+        yield waiting
+
+
+def _full_run(rows: pa.RecordBatch) -> int:
+    size = min(BATCH_ROWS, max(1, 4_000_000 // rows.num_columns))
+    if _THUMBNAIL in rows.schema.names and len(rows):
+        size = min(size, int(np.searchsorted(contents(rows[IMAGE])[1], BATCH_BYTES)))
+    return size if size <= len(rows) else 0

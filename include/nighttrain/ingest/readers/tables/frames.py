@@ -1,0 +1,69 @@
+"""pandas frames as sources, and typed rows as frames."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain.errors import SpecError
+from nighttrain.features.schema import Column
+from nighttrain.ingest.readers.base import BATCH_ROWS, RawBatch, Source
+from nighttrain.ingest.readers.tables.nested import cells_from
+from nighttrain.ingest.readers.tables.parquet import typed_columns
+from nighttrain.spec.data import Reading
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Frame(Source):
+    def __init__(self, frame: "pd.DataFrame", name: str, reading: Reading) -> None:
+        super().__init__(Path(name), name, reading)
+        self.table = as_table(frame, self)
+
+    def digest(self) -> str:
+        return self.name
+
+    def _batches(self) -> Iterator[RawBatch]:
+        return batches_of(self.table, np.arange(1, len(self.table) + 1))
+
+
+def as_table(frame: object, source: Source) -> pa.Table:
+    """The index is no column. One whose values are of several types becomes text."""
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise SpecError(f"{source.name}: expected a pandas DataFrame, got {type(frame).__name__}.")
+
+    def cells(values: pd.Series) -> pa.Array:
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            values = values.astype(object)
+        if pd.api.types.infer_dtype(values.dropna()) in ("interval", "period"):  # As pd.cut gives.
+            values = values.astype(object).map(str, na_action="ignore")
+        try:
+            array = pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            array = cells_from(
+                [None if missing else value for value, missing in zip(values, values.isna(), strict=True)]
+            )
+        return array.cast(pa.string()) if pa.types.is_null(array.type) else array
+
+    names = source.checked_names([str(name).strip() for name in frame.columns])
+    return pa.table([cells(frame.iloc[:, index]) for index in range(len(names))], names)
+
+
+def batches_of(table: pa.Table, positions: np.ndarray) -> Iterator[RawBatch]:
+    for first in range(0, max(len(table), 1), BATCH_ROWS):
+        part = table[first : first + BATCH_ROWS]
+        columns = (pair for name in part.column_names for pair in typed_columns(name, part[name].combine_chunks()))
+        yield RawBatch(dict(columns), positions[first : first + len(part)])
+
+
+def as_frame(rows: pa.RecordBatch, columns: Sequence[Column], timezone: str) -> "pd.DataFrame":
+    """Dates become timestamps in the time zone."""
+    moment = pa.timestamp("s", timezone)
+    return pa.table(
+        {c.name: rows[c.name].cast(moment) if c.type == "date" else rows[c.name] for c in columns}
+    ).to_pandas()

@@ -1,0 +1,71 @@
+"""IDX files, the format of MNIST: one of images, and beside it one of labels."""
+
+import math
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain.errors import DataError
+from nighttrain.features.image.decoding import encode_png
+from nighttrain.features.schema import IMAGE
+from nighttrain.ingest import limits
+from nighttrain.ingest.readers.base import BATCH_BYTES, RawBatch, Source, files_digest
+from nighttrain.ingest.readers.streams import open_bytes
+
+
+def is_idx_labels(path: Path) -> bool:
+    return bool(re.search(r"labels.idx1", path.name))
+
+
+class Idx(Source):
+    unit = "image"
+    label_column = "label"
+
+    def files(self) -> list[Path]:
+        return [self.path, self._labels_file]
+
+    def digest(self) -> str:
+        return files_digest(self.files())
+
+    @property
+    def _labels_file(self) -> Path:
+        return self.path.with_name(re.sub(r"images(.)idx\d", r"labels\1idx1", self.path.name))
+
+    def _batches(self) -> Iterator[RawBatch]:
+        with open_bytes(self.path, self.name) as file:
+            count, *shape = self._shape(file)
+            if len(shape) < 2 or shape[2:] not in ([], [1], [3]) or not 0 < math.prod(shape) <= limits.PIXELS:
+                raise DataError(f"{self.name}: expected IDX images, got an array of the shape {[count, *shape]}.")
+            labels, size = self._labels(count), math.prod(shape)
+            step = max(1, min(8192, BATCH_BYTES // size))
+            for first in range(0, max(count, 1), step):
+                rows = min(step, count - first)
+                images = np.frombuffer(self._exactly(file, rows * size), np.uint8).reshape(rows, *shape)
+                columns = {IMAGE: pa.array([encode_png(image) for image in images], pa.large_binary())}
+                if labels is not None:
+                    columns[self.label_column] = pa.array(labels[first : first + rows])
+                yield RawBatch(columns, np.arange(first + 1, first + rows + 1))
+
+    def _labels(self, images: int) -> np.ndarray | None:
+        path = self._labels_file
+        if path == self.path or not path.exists():
+            return None
+        with open_bytes(path, str(path)) as file:
+            if (shape := self._shape(file)) != (images,):
+                raise DataError(f"{path}: expected {images:,} labels, one for each image, got the shape {shape}.")
+            return np.frombuffer(self._exactly(file, images), np.uint8)
+
+    def _shape(self, file: IO[bytes]) -> tuple[int, ...]:
+        dimensions = self._exactly(file, 4)[3]
+        return struct.unpack(f">{dimensions}I", self._exactly(file, 4 * dimensions))
+
+    def _exactly(self, file: IO[bytes], size: int) -> bytes:
+        content = file.read(min(size, limits.RECORD_BYTES))
+        if len(content) < size:
+            raise DataError(f"{self.name}: it or its labels end before the count in their header. Copy them again.")
+        return content

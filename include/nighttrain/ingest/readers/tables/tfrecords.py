@@ -1,0 +1,50 @@
+"""TFRecord files that other programs wrote."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from nighttrain.errors import DataError
+from nighttrain.ingest import limits
+from nighttrain.ingest.readers.base import RawBatch, Source, Unread
+from nighttrain.ingest.readers.streams import open_bytes
+from nighttrain.ingest.readers.tables.nested import BadNesting, Sized, batches_from, flattened
+from nighttrain.ingest.records.example_proto import example_class
+from nighttrain.ingest.records.framing import BrokenRecord, read_records
+
+
+class TfRecords(Source):
+    unit = "record"
+    sparse = True
+
+    def _batches(self) -> Iterator[RawBatch]:
+        return batches_from(self, self._rows())
+
+    def _rows(self) -> Iterator[Sized | Unread]:
+        number = 0
+        with open_bytes(self.path, self.name) as file:
+            try:
+                for number, record in enumerate(read_records(file), 1):
+                    try:
+                        features = example_class().FromString(record).features.feature
+                    except DecodeError:
+                        yield Unread(number, "it is not a tf.train.Example.")
+                    else:
+                        row = {name: self._value(features[name], number) for name in sorted(features)}
+                        yield number, flattened(row), len(record)
+            except BadNesting as error:
+                raise DataError(f"{self.place(number)}: {error}") from None
+            except BrokenRecord as error:
+                # Without a record's length there is no telling where the next one starts, or how many are lost.
+                raise DataError(f"{self.place(number + 1)}: {error}. Copy or write the file again.") from None
+
+    def _value(self, feature: Any, number: int) -> Any:
+        kind = feature.WhichOneof("kind")
+        values = getattr(feature, kind).value if kind else []
+        if len(values) > limits.COLUMNS:
+            raise DataError(
+                f"{self.place(number)}: a feature has {len(values):,} values, each of which would be a column, and "
+                f"the limit is {limits.COLUMNS:,}. If they are pixels, store them as PNG or JPEG bytes."
+            )
+        return list(values) if len(values) > 1 else next(iter(values), None)

@@ -1,0 +1,86 @@
+"""The records that ingest wrote, back to rows, a whole column at a time.
+
+They hold their features in the order of the names, each with one value, as `encode` describes. So all records of a
+batch can be walked in step, which is many times faster than making a protobuf object of each.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.lib.stride_tricks import sliding_window_view
+
+from nighttrain.features.schema import Column
+from nighttrain.ingest.records.encode import FLOAT_LIST, INT64_LIST, list_kind, name_field
+from nighttrain.ingest.records.framing import binary_array, own_records
+
+_BATCH_BYTES = 4_000_000
+
+
+def read_rows(
+    shards: Iterable[Path], stored: Sequence[Column], wanted: Sequence[Column], batch_rows: int, step: int = 1
+) -> Iterator[pa.RecordBatch]:
+    """Some of the stored columns, of every `step`th record, in order."""
+    batch, size = [], 0
+    for record in own_records(shards, step):
+        batch.append(record)
+        size += len(record)
+        if len(batch) == batch_rows or size > _BATCH_BYTES:
+            yield _rows(batch, stored, wanted)
+            batch, size = [], 0
+    if batch:
+        yield _rows(batch, stored, wanted)
+
+
+def _rows(records: list[bytes], stored: Sequence[Column], wanted: Sequence[Column]) -> pa.RecordBatch:
+    names = {column.name: name_field(column.name) for column in stored}
+    padding = bytes(max(map(len, names.values())) + 2)  # To look for a further entry after the last record's last.
+    data = np.frombuffer(b"".join([*records, padding]), np.uint8)
+    at, ends = _field(data, np.cumsum([0, *map(len, records[:-1])]))
+    kinds = {column.name: list_kind(column) for column in stored}
+    found = dict.fromkeys((column.name for column in wanted), pa.nulls(len(records)))
+    for name, key in sorted(names.items()):
+        entry, after = _field(data, at)
+        present = (at < ends) & (sliding_window_view(data, len(key))[entry] == np.frombuffer(key, np.uint8)).all(axis=1)
+        at = np.where(present, after, at)
+        if name in found:
+            values = _values(data, entry[present] + len(key), kinds[name])
+            found[name] = values.take(pa.array(np.cumsum(present) - 1, mask=~present))
+    assert (at == ends).all(), "The records hold a column that is not among the stored ones."
+    return pa.record_batch({column.name: _typed(found[column.name], column) for column in wanted})
+
+
+def _values(data: np.ndarray, features: np.ndarray, kind: int) -> pa.Array:
+    lists, _ = _field(data, features)
+    starts, ends = _field(data, _field(data, lists)[0])
+    if kind == FLOAT_LIST:
+        return pa.array(sliding_window_view(data, 4)[starts].view("<f4").ravel())
+    if kind == INT64_LIST:
+        return pa.array(_varints(data, starts)[0])
+    with_gaps = binary_array(data, np.concatenate([[0], np.stack([starts, ends], axis=1).ravel()]))
+    return with_gaps.take(np.arange(1, len(with_gaps), 2))
+
+
+def _typed(values: pa.Array, column: Column) -> pa.Array:
+    if column.type == "image":
+        return values.cast(pa.large_binary())
+    return values.cast({FLOAT_LIST: pa.float64(), INT64_LIST: pa.int64()}.get(list_kind(column), pa.string()))
+
+
+def _field(data: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the contents start and end of the fields whose tags stand at these places."""
+    sizes, starts = _varints(data, at + 1)
+    return starts, starts + sizes
+
+
+def _varints(data: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers at these places, and the places after them."""
+    numbers, after = (data[at] & 0x7F).astype(np.int64), at + 1
+    longer, shift = np.flatnonzero(data[at] & 0x80), 7
+    while len(longer):
+        more = data[after[longer]]
+        numbers[longer] |= (more & 0x7F).astype(np.int64) << shift
+        after[longer] += 1
+        longer, shift = longer[more >= 0x80], shift + 7
+    return numbers, after

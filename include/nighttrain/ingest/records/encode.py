@@ -1,0 +1,93 @@
+"""Rows to serialised `tf.train.Example`s, a whole column at a time.
+
+Making a protobuf object for each row is many times slower. But all that stands before a value on the wire depends
+only on the column and on the value's size in bytes, so it can be looked up, and Arrow can join the pieces:
+
+    Example { 1: Features { 1: entry { 1: name, 2: Feature { kind: List { 1: value } } } ... } }
+
+A missing value leaves its feature out.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nighttrain.features.schema import Column
+from nighttrain.ingest.records.framing import binary_array, joined, rows_as_binary
+
+BYTES_LIST, FLOAT_LIST, INT64_LIST = 1, 2, 3
+
+
+def list_kind(column: Column) -> int:
+    if column.type in ("category", "image", "boxes"):
+        return BYTES_LIST
+    return INT64_LIST if column.whole or column.type == "date" else FLOAT_LIST
+
+
+def name_field(name: str) -> bytes:
+    return _field_head(1, len(name.encode())) + name.encode()
+
+
+def encode_examples(rows: pa.RecordBatch, columns: Sequence[Column]) -> pa.Array:
+    pieces: list[pa.Array] = []
+    for column in sorted(columns, key=lambda column: column.name):
+        pieces += _entry(column, rows[column.name])
+    features = joined(*pieces, null_handling="replace")
+    return joined(_by_size(features, lambda size: _field_head(1, size)), features)
+
+
+def _entry(column: Column, values: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """For each row, what comes before the value, and the value. Both are null where it is missing."""
+    kind = list_kind(column)
+    if kind == BYTES_LIST:
+        payload = values.cast(pa.large_binary())
+    else:
+        numbers = values.fill_null(0).to_numpy()
+        payload = _varints(numbers) if kind == INT64_LIST else _floats(numbers)
+        if values.null_count:
+            payload = pc.if_else(values.is_valid(), payload, pa.scalar(None, payload.type))
+    name = name_field(column.name)
+
+    def head(size: int) -> bytes:
+        prefix = b""
+        for number in (1, kind, 2):
+            prefix = _field_head(number, len(prefix) + size) + prefix
+        prefix = name + prefix
+        return _field_head(1, len(prefix) + size) + prefix
+
+    return _by_size(payload, head), payload
+
+
+def _by_size(values: pa.Array, head: Callable[[int], bytes]) -> pa.Array:
+    sizes = pc.binary_length(values).dictionary_encode()
+    return pa.array([head(size) for size in sizes.dictionary.to_pylist()], pa.large_binary()).take(sizes.indices)
+
+
+def _field_head(number: int, size: int) -> bytes:
+    head = bytearray([number << 3 | 2])
+    while size >= 0x80:
+        head.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*head, size])
+
+
+def _floats(numbers: np.ndarray) -> pa.Array:
+    return rows_as_binary((numbers.astype("<f4") + np.float32(0)).view(np.uint8).reshape(-1, 4))  # -0.0 + 0 is 0.0.
+
+
+def _varints(numbers: np.ndarray) -> pa.Array:
+    """Seven bits to a byte, lowest first; the top bit says that more follow."""
+    rest = numbers.astype(np.int64).view(np.uint64)
+    width = max(1, -(-int(rest.max(initial=0)).bit_length() // 7))
+    groups = np.empty((len(rest), width), np.uint8)
+    used = np.ones((len(rest), width), bool)
+    sizes = np.ones(len(rest), np.int64)
+    for position in range(width):
+        low, rest = rest.astype(np.uint8) & 0x7F, rest >> np.uint64(7)
+        more = rest != 0
+        groups[:, position] = low | (more.view(np.uint8) << 7)
+        used[:, position + 1 : position + 2] = more[:, None]
+        sizes += more
+    return binary_array(groups[used], np.concatenate([[0], np.cumsum(sizes)]))

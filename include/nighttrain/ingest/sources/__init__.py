@@ -1,0 +1,1 @@
+"""From `data.source` to the files and folders that a run reads."""

@@ -1,0 +1,98 @@
+"""From some files and folders to images with boxes: where their annotations are looked for."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from nighttrain.errors import DataError, counted, quote
+from nighttrain.ingest.readers import Source, is_table_name
+from nighttrain.ingest.readers.annotated_images import AnnotatedImages
+from nighttrain.ingest.readers.annotations import Annotations, Images, find_annotations
+from nighttrain.ingest.readers.image_files import is_image_name
+from nighttrain.ingest.sources.files import files_under, matching, name_of
+from nighttrain.ingest.sources.patterns import on_disk, shown
+from nighttrain.ingest.splits import SplitName
+from nighttrain.spec import Spec
+from nighttrain.store import in_bucket
+
+_IMAGE_FOLDERS, _ANNOTATION_FOLDERS = ("images", "jpegimages"), ("labels", "annotations", "imagesets")
+
+
+def annotated_in(spec: Spec, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+    """One source for each folder of images and each split. None at all if there are no images or no annotations."""
+    data, below = spec.data, files_under(paths)
+    images = Images([(root, file) for root, file in below if is_image_name(file.name)])
+    if not images.files:
+        return []
+    search = partial(find_annotations, images, name=partial(name_of, spec), encoding=data.encoding)
+    within = None if data.annotations else search(below)
+    annotations = within or search(files_under(_named(spec, data.annotations) if data.annotations else _beside(paths)))
+    if annotations is None:
+        return []
+    # Otherwise, an annotation that is left over may be that of another day's or another source's image.
+    complete = all(path.is_dir() for path in paths) and bool(within or not (data.dated or data.test_source))
+    return _sources(spec, images, annotations, complete)
+
+
+def with_boxes_in(spec: Spec, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+    """The same for a look at data whose task is not known yet: only if it has no table, and some box can be read."""
+    if any(is_table_name(file.name) for _, file in files_under(paths)):
+        return []
+    sources = annotated_in(spec, paths)
+    return sources if any(isinstance(source, AnnotatedImages) and source.has_boxes for source, _ in sources) else []
+
+
+def no_annotations(spec: Spec, paths: Sequence[Path]) -> DataError:
+    images = [file for _, file in files_under(paths) if is_image_name(file.name)]
+    if not images:
+        return DataError(f"{shown(paths[0])}: {spec.task} needs image files, and there are none. Check data.source.")
+    where = f"in data.annotations, {quote(spec.data.annotations, 200)}" if spec.data.annotations else "in or beside it"
+    return DataError(
+        f"{shown(paths[0])}: none of its {counted(len(images), 'image')} has an annotation {where}. "
+        f"Expected {images[0].stem}.xml (Pascal VOC), {images[0].stem}.txt (YOLO), or a COCO file that lists "
+        f"{images[0].name}. If it is elsewhere, name its file or folder in data.annotations."
+    )
+
+
+def _sources(
+    spec: Spec, images: Images, annotations: Annotations, complete: bool
+) -> list[tuple[Source, SplitName | None]]:
+    splits = {file: images.split(file) or annotations.split(file) for file in images.files}
+    divided = len(set(splits.values())) > 1  # One part of a data set, given alone, is split like any other data.
+    groups: dict[tuple[Path, SplitName | None], list[Path]] = defaultdict(list)
+    for file, split in splits.items():
+        groups[file.parent, split if divided else None].append(file)
+    sources = [
+        (AnnotatedImages(name_of(spec, folder), files, annotations, spec.data), split)
+        for (folder, split), files in groups.items()
+    ]
+    if complete:
+        sources[0][0].without_image = [entry.place for entry in annotations.unused]
+    return list(sources)
+
+
+def _named(spec: Spec, value: str) -> list[Path]:
+    if paths := matching(path := on_disk(spec, value)):
+        return paths
+    raise DataError(
+        f"{spec.file.name}: data.annotations is {quote(value, 200)}, and there is nothing at {shown(path)}. "
+        "A relative path starts at the spec's folder."
+    )
+
+
+def _beside(paths: Sequence[Path]) -> list[Path]:
+    """As in photos/ beside instances.json, JPEGImages/ beside Annotations/, and images/train beside labels/train."""
+
+    def near(folder: Path) -> Iterator[Path]:
+        yield from _files_in(folder, ".xml", ".txt", ".json")
+        for top in [folder, *(above for above in folder.parents[:3] if above.name.lower() in _IMAGE_FOLDERS)]:
+            yield from _files_in(top.parent, ".json")
+            yield from (other for other in top.parent.glob("*") if other.name.lower() in _ANNOTATION_FOLDERS)
+
+    folders = {path if path.is_dir() else path.parent for path in paths if not in_bucket(shown(path))}
+    return sorted({path for folder in folders for path in near(folder)})
+
+
+def _files_in(folder: Path, *endings: str) -> Iterator[Path]:
+    return (path for path in folder.glob("*") if path.suffix.lower() in endings and not path.name.startswith("."))

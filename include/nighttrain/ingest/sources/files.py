@@ -1,0 +1,56 @@
+"""Listing the files under a path, without the clutter that operating systems and tools leave among them."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from nighttrain.errors import DataError
+from nighttrain.ingest.readers.image_files import printable
+from nighttrain.ingest.sources.patterns import shown
+from nighttrain.spec import Spec
+from nighttrain.store import in_bucket
+
+CLUTTER = re.compile(
+    r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|@eadir|_success|_temporary|_(common_)?metadata", re.I
+)
+
+
+def matching(path: Path) -> list[Path]:
+    """The path itself, or what it matches as a glob."""
+    if os.path.exists(path):  # noqa: PTH110 - never raises
+        return [path]
+    folder = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
+    matches = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207 - skips dot files
+    found = {folder / match for match in matches if not CLUTTER.fullmatch(Path(match).name)}
+    return sorted(path for path in found if found.isdisjoint(path.parents))
+
+
+def files_under(paths: Sequence[Path]) -> list[tuple[Path, Path]]:
+    """Each file, after the path under which it was found."""
+    return [(path, file) for path in paths for file in (_walk(path) if path.is_dir() else [path])]
+
+
+def name_of(spec: Spec, path: Path) -> str:
+    """As the spec would say it, so that moving the project changes no fingerprint."""
+    home = spec.file.parent
+    if in_bucket(name := shown(path)):
+        return name
+    return printable(str(path.relative_to(home) if path.is_relative_to(home) and path != home else path))
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    visited = set()
+
+    def refuse(error: OSError) -> None:
+        raise DataError(f"{error.filename}: cannot list it ({error.strerror}). Check its permissions.")
+
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not CLUTTER.fullmatch(name))
+        here = Path(parent)
+        yield from (here / name for name in sorted(files) if not CLUTTER.fullmatch(name))

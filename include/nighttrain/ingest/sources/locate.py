@@ -1,0 +1,172 @@
+"""From `data.source` to the files and folders that a run reads."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from nighttrain.errors import DataError, SpecError, counted, listing, quote, suggestion
+from nighttrain.ingest.readers import Source, is_table_name, open_table
+from nighttrain.ingest.readers.image_files import ImageFolder, is_image_name
+from nighttrain.ingest.readers.tables.idx import is_idx_labels
+from nighttrain.ingest.sources.annotated import annotated_in, no_annotations
+from nighttrain.ingest.sources.files import CLUTTER, files_under, matching, name_of
+from nighttrain.ingest.sources.function import asked_days
+from nighttrain.ingest.sources.patterns import as_glob, as_regex, day_of, objects_matching, on_disk, shown
+from nighttrain.ingest.sources.samples import sample_source
+from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName
+from nighttrain.spec import Spec
+from nighttrain.spec.data import DATE_MARK, EXAMPLE_PREFIX
+from nighttrain.spec.dates import Window
+from nighttrain.spec.tasks import TASK_KEYS
+from nighttrain.store import Store, in_bucket
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Located:
+    source: Source
+    day: date | None = None
+    split: SplitName | None = None
+    """The split to which the file's place assigns all of its rows."""
+    fixed: bool = False
+    """From `test_source`, so read whole whatever the dates."""
+
+
+def locate(spec: Spec, window: Window, store: Store | None) -> list[Located]:
+    """The run's sources, in a stable order. Partitions outside the window are not even opened."""
+    data = spec.data
+    if data.function:
+        found = [Located(source, day) for day, source in asked_days(spec, window, store)]
+        if not found:
+            raise DataError(f"data.source {data.function} gave no rows for the days {window}. Check its query.")
+    elif DATE_MARK.search(data.source):
+        days = _days(spec, window)
+        found = [Located(source, day, split) for day in sorted(days) for source, split in _labelled(spec, days[day])]
+        if not found:
+            held = "" if in_bucket(data.source) else _days_held(spec)  # To know would mean fetching them all.
+            raise DataError(f"data.source {quote(spec.locate(data.source), 200)} has no data {window}.{held}")
+    else:
+        found = [Located(source, None, split) for source, split in _named(spec, "data.source", data.source)]
+    if data.test_source:
+        fixed = [
+            Located(source, None, "test", True) for source, _ in _named(spec, "data.test_source", data.test_source)
+        ]
+        held_out = {located.source.path for located in fixed}
+        found = [located for located in found if located.source.path not in held_out] + fixed
+        if len(found) == len(fixed):
+            raise SpecError(f"{spec.file.name}: data.test_source takes all of data.source. Give it rows of its own.")
+    return found
+
+
+def sources_in(spec: Spec, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+    """The sources among some files and folders, each with the split that its folder names."""
+    below = files_under(paths)
+    images = [(root, file) for root, file in below if is_image_name(file.name)]
+    tables = [(root, file) for root, file in below if root == file or is_table_name(file.name)]
+    tables = [(root, file) for root, file in tables if not is_image_name(file.name)]
+    class_folders = len({file.parent for _, file in images if file.parent.name.lower() not in SPLIT_FOLDERS}) > 1
+    if images and (not tables or (class_folders and not spec.data.label)):
+        chosen = images
+        sources = list(_image_folders(spec, images))
+    else:
+        chosen = tables or below
+        not_images = [*spec.data.drop, *spec.data.types, spec.data.label or ""]
+        sources = [
+            (
+                open_table(file, name_of(spec, file), spec.data, spec.data.label, spec.file.parent, not_images),
+                _split(root, file),
+            )
+            for root, file in chosen
+            if not is_idx_labels(file)
+        ]
+    others = {file for _, file in below} - {file for _, file in chosen}
+    if passed_over := sorted(file.name for file in others if chosen is images or not is_image_name(file.name)):
+        log.info("Passed over %s of other kinds: %s.", counted(len(passed_over), "file"), listing(passed_over, 3))
+    return sources
+
+
+def has_files(pattern: str) -> bool:
+    """Whether a full path, without {date}, matches anything that `locate` would look at."""
+    if in_bucket(pattern):
+        return any(not any(map(CLUTTER.fullmatch, name.split("/"))) for name in objects_matching(pattern))
+    return bool(files_under(matching(Path(pattern))))
+
+
+def _labelled(spec: Spec, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+    """Boxes, unlike other labels, are in files of their own."""
+    if TASK_KEYS[spec.task].label_type != "boxes":
+        return sources_in(spec, paths)
+    if not (sources := annotated_in(spec, paths)) and files_under(paths):
+        raise no_annotations(spec, paths)
+    return sources
+
+
+def _named(spec: Spec, key: str, value: str) -> list[tuple[Source, SplitName | None]]:
+    example = value.startswith(EXAMPLE_PREFIX)
+    path = sample_source(value.removeprefix(EXAMPLE_PREFIX)) if example else on_disk(spec, value)
+    paths = matching(path)
+    if not paths:
+        hint = suggestion(path.name, [near.name for near in path.parent.iterdir()]) if path.parent.is_dir() else ""
+        raise DataError(
+            f"{spec.file.name}: {key} is {quote(value, 200)}, and there is nothing at {shown(path)}.{hint} "
+            "A relative path starts at the spec's folder."
+        )
+    if sources := _labelled(spec, paths):
+        return sources
+    raise DataError(f"{spec.file.name}: {key} is {quote(value, 200)}, and there are no files in {shown(path)}.")
+
+
+def _days(spec: Spec, window: Window) -> dict[date, list[Path]]:
+    """What `data.source` matches in the window, by day.
+
+    The days' names are listed once, not tried for every day since year one, and only the window's are looked into.
+    """
+    parts = on_disk(spec, spec.data.source, window).parts
+    start = next(index for index, part in enumerate(parts) if "{date" in part)
+    end = len(parts) if "**" in parts else max(index for index, part in enumerate(parts, 1) if "}" in part)
+    folder, dated, inside = Path(*parts[:start]), str(Path(*parts[start:end])), parts[end:]
+    pattern = re.compile(f"(?:^|/){as_regex(dated)}$")
+    days: dict[date, list[Path]] = defaultdict(list)
+    for path in matching(folder / as_glob(dated)):
+        if (match := pattern.search(path.as_posix())) and (day := day_of(match)) and day in window:
+            days[day] += matching(path.joinpath(*inside))
+    return {day: paths for day, paths in days.items() if paths}
+
+
+def _days_held(spec: Spec) -> str:
+    days = _days(spec, Window())
+    return f" It has days from {min(days)} to {max(days)}." if days else " It matches no file on any day."
+
+
+def _image_folders(spec: Spec, images: Sequence[tuple[Path, Path]]) -> Iterator[tuple[Source, SplitName | None]]:
+    """An image's class is the first folder under the source, not counting `train` or `test`."""
+    by_parent = defaultdict(list)
+    for root, file in images:
+        by_parent[file.parent if root == file else root, file.parent].append(file)
+    only_one = len(by_parent) == 1
+    names = {parent.relative_to(root).parts[:1] for root, parent in by_parent}
+    # Where some top folders are classes, one named "train" is a class too: a vehicle.
+    has_splits = all(not top or top[0].lower() in SPLIT_FOLDERS for top in names)
+    groups: dict[tuple[Path, str | None, SplitName | None], list[Path]] = defaultdict(list)
+    for (root, parent), files in by_parent.items():
+        parts = parent.relative_to(root).parts
+        depth = 1 if has_splits and parts else 0
+        split = SPLIT_FOLDERS[parts[0].lower()] if depth else None
+        if len(parts) > depth:
+            groups[root.joinpath(*parts[: depth + 1]), parts[depth], split] += files
+        else:  # A glob matched the class folders themselves, or these images have no class.
+            groups[parent, parent.name if not (any(names) or only_one) else None, split] += files
+    for (folder, class_name, split), files in groups.items():
+        yield ImageFolder(folder, name_of(spec, folder), files, class_name, spec.data.label), split
+
+
+def _split(root: Path, file: Path) -> SplitName | None:
+    if re.match(r"(t10k|test).images.idx", file.name) and root != file:
+        return "test"
+    folders = file.relative_to(root).parts[:-1]
+    return SPLIT_FOLDERS.get(folders[0].lower()) if folders else None

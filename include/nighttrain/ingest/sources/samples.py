@@ -1,0 +1,98 @@
+"""Real data that installed packages ship, as the files that the example specs read."""
+
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import distribution
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from nighttrain.errors import SpecError, listing, quote, suggestion
+from nighttrain.features.image.decoding import encode_png
+
+_PAGE = 96
+
+
+def _breast_cancer(path: Path) -> None:
+    from sklearn.datasets import load_breast_cancer
+
+    data = load_breast_cancer(as_frame=True)
+    data.data.assign(diagnosis=data.target_names[data.target]).to_csv(path, index=False)
+
+
+def _digits(folder: Path) -> None:
+    from sklearn.datasets import load_digits
+
+    data = load_digits()
+    for index, (image, digit) in enumerate(zip(data.images, data.target, strict=True)):
+        path = folder / str(digit) / f"{index:04d}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encode_png(np.rint(image * 255 / 16).astype(np.uint8)))
+
+
+def _scattered_digits(folder: Path) -> None:
+    """Up to four of the digits 0 to 2 on each page, in Pascal VOC's layout. No digit is used twice."""
+    from sklearn.datasets import load_digits
+
+    data, random = load_digits(n_class=3), np.random.default_rng(0)
+    digits = list(zip(data.images, data.target, strict=True))
+    for name in ("JPEGImages", "Annotations"):
+        (folder / name).mkdir(parents=True)
+    for number in itertools.takewhile(lambda _: digits, itertools.count()):
+        page, objects = Image.fromarray(random.integers(200, 250, (_PAGE, _PAGE, 3), np.uint8)), ""
+        for quarter in random.permutation(4)[: min(random.integers(5), len(digits))]:
+            (image, digit), size = digits.pop(), int(random.integers(_PAGE // 4, _PAGE // 2))
+            left, top = np.array(divmod(quarter, 2)) * _PAGE // 2 + random.integers(0, _PAGE // 2 - size, 2)
+            ink = Image.fromarray(np.rint(image * 255 / 16).astype(np.uint8)).resize((size, size))
+            page.paste(tuple(random.integers(0, 120, 3).tolist()), (left, top), ink)
+            edges = f"<xmin>{left}</xmin><ymin>{top}</ymin><xmax>{left + size}</xmax><ymax>{top + size}</ymax>"
+            objects += f"  <object><name>{digit}</name><bndbox>{edges}</bndbox></object>\n"
+        page.save(folder / "JPEGImages" / f"{number:03d}.jpg", quality=90)
+        (folder / "Annotations" / f"{number:03d}.xml").write_text(f"<annotation>\n{objects}</annotation>\n")
+
+
+def _seattle_weather(path: Path) -> None:
+    shutil.copyfile(str(distribution("vega-datasets").locate_file("vega_datasets/_data/seattle-weather.csv")), path)
+
+
+@dataclass(frozen=True)
+class Sample:
+    file_name: str
+    write: Callable[[Path], None]
+
+
+SAMPLES = {
+    "breast_cancer": Sample("breast_cancer.csv", _breast_cancer),
+    "digits": Sample("digits", _digits),
+    "draw_digits": Sample("digits", _digits),
+    "find_digits": Sample("scattered_digits", _scattered_digits),
+    "seattle_weather": Sample("seattle_weather.csv", _seattle_weather),
+}
+
+
+def find_sample(name: str) -> Sample:
+    if name not in SAMPLES:
+        raise SpecError(f"{quote(name)} is no example.{suggestion(name, SAMPLES)} The examples are {listing(SAMPLES)}.")
+    return SAMPLES[name]
+
+
+def sample_source(name: str) -> Path:
+    """The sample's file or folder, written to the user's cache folder on first use."""
+    sample = find_sample(name)
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nighttrain" / "examples"
+    path = cache / sample.file_name
+    if not path.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            sample.write(draft := Path(scratch) / sample.file_name)
+            try:
+                draft.rename(path)
+            except OSError:
+                if not path.exists():  # Else another run was quicker.
+                    raise
+    return path

@@ -1,0 +1,100 @@
+"""What a notebook or a step of the user's own gets to hold: a model, and a run's examples."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+from nighttrain.errors import SpecError, listing, quote
+from nighttrain.evaluation.test_set import Runner
+from nighttrain.features.inputs import Feed
+from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, table_of
+from nighttrain.ingest.readers.tables.frames import as_frame
+from nighttrain.ingest.splits import SPLITS
+from nighttrain.lite.variants import MAIN_FILE
+from nighttrain.prediction.predictor import Predictor
+from nighttrain.releases.release import Release
+from nighttrain.releases.scoring import Runtime, release_runner
+from nighttrain.spec import Spec
+from nighttrain.tasks import Outputs
+from nighttrain.tasks.signature import Signature
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Model:
+    """A release, or in a check the candidate.
+
+    Example::
+
+        Pipeline("churn.yaml").release().predict(customers)
+    """
+
+    version: int | None
+    """None for a candidate."""
+    data_date: date
+    metrics: dict[str, float | None]
+    """Of the TFLite file, on the test rows."""
+    tflite: Path
+    _spec: Spec = field(repr=False)
+    _signature: Signature = field(repr=False)
+    _trained_on: ExamplesSummary | None = field(repr=False)
+    _runners: dict[str, Runner] = field(repr=False)
+
+    def predict(
+        self,
+        rows: "pd.DataFrame | str | Path | int",
+        *,
+        runtime: Literal["tflite", "savedmodel"] = "tflite",
+        prepared: bool = False,
+    ) -> "pd.DataFrame":
+        """The columns that `nighttrain predict` writes, for a frame (with its index) or for what that command takes.
+
+        `prepared` says that the rows have been through `data.prepare` already, as those of `Examples.frame` have.
+        """
+        import pandas as pd
+
+        if runtime not in self._runners:
+            raise SpecError(f"runtime: expected one of {listing(self._runners)}, got {quote(runtime)}.")
+        given = rows if isinstance(rows, pd.DataFrame) else Path(str(rows))
+        predictor = Predictor(self._spec, self._signature, self._runners[runtime], self._trained_on, given, prepared)
+        index = rows.index if isinstance(rows, pd.DataFrame) else None
+        return pd.DataFrame(list(predictor.rows()), index, predictor.columns).astype({"error": object})
+
+
+def model_of(spec: Spec, release: Release) -> Model:
+    manifest = release.manifest
+    metrics = manifest.shipped_metrics
+    runners = {name: partial(_run_release, release, name) for name in get_args(Runtime)}
+    return Model(
+        release.version,
+        manifest.data_date,
+        metrics,
+        release.folder / MAIN_FILE,
+        spec,
+        manifest.model.signature,
+        release.examples,
+        dict(runners),
+    )
+
+
+def _run_release(release: Release, runtime: Runtime, feed: Feed) -> Outputs:
+    return release_runner(release, runtime)(feed)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A run's rows, as the model was given them."""
+
+    _stored: ExamplesArtifact = field(repr=False)
+    _timezone: str = field(repr=False)
+
+    def frame(self, split: Literal["train", "validation", "test"]) -> "pd.DataFrame":
+        """The features, the sliced columns and the label. An image is its file's bytes."""
+        if split not in SPLITS or not self._stored.summary.rows[split]:
+            raise SpecError(f"Expected a split that has rows, among {listing(SPLITS)}, got {quote(split)}.")
+        columns = self._stored.summary.columns.columns
+        return as_frame(table_of(self._stored, split, columns), columns, self._timezone)

@@ -1,0 +1,211 @@
+"""A release's answers for raw rows, read as ingest reads them."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain import progress
+from nighttrain.errors import DataError, SpecError, listing, quote, suggestion
+from nighttrain.evaluation.test_set import Runner
+from nighttrain.features.category.class_names import merge_spellings
+from nighttrain.features.cells import count_values
+from nighttrain.features.schema import Column, by_folded, fold
+from nighttrain.features.statistics import ColumnStatistics
+from nighttrain.ingest.examples import ExamplesSummary
+from nighttrain.ingest.inference.plan import spellings_of
+from nighttrain.ingest.inference.survey import Survey, survey
+from nighttrain.ingest.prepare import Prepared, raw_columns
+from nighttrain.ingest.readers import Source
+from nighttrain.ingest.readers.base import RawBatch
+from nighttrain.ingest.readers.image_columns import TableSource
+from nighttrain.ingest.readers.tables.frames import Frame
+from nighttrain.ingest.row_parser import RowParser
+from nighttrain.ingest.sources.files import matching
+from nighttrain.ingest.sources.locate import sources_in
+from nighttrain.spec import Spec
+from nighttrain.tasks.signature import Signature
+from nighttrain.user_code import code_digest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+Row = dict[str, Any]
+
+_IMAGES_AT_ONCE, _CELLS_AT_ONCE = 64, 400_000
+
+
+class Predictor:
+    """`given` is a path or a frame. For a generator, the path may be a number of pictures."""
+
+    def __init__(
+        self,
+        spec: Spec,
+        signature: Signature,
+        run: Runner,
+        trained_on: ExamplesSummary | None,
+        given: "Path | pd.DataFrame",
+        prepared: bool = False,
+    ) -> None:
+        self._signature, self._run, self._trained_on = signature, run, trained_on
+        self._spec = spec.model_copy(update={"timezone": signature.timezone})
+        self._preparation = trained_on.preparation if trained_on and not prepared else None
+        self._warned: set[str] = set()
+        self._has_images = signature.image is not None
+        self._classes = [column.name for column in signature.columns if column.name == signature.label]
+        """The column of the class that each row asks for, where the model takes one."""
+        self._done = 0
+        self._count = _count_asked_for(signature, given) if isinstance(given, Path) else 0
+        if isinstance(given, Path):
+            paths = [] if self._count else matching(given.absolute())
+            self._sources = (
+                [source for source, _ in sources_in(_for_unlabelled(self._spec, paths), paths)] if paths else []
+            )
+        else:
+            others = [column.name for column in signature.columns if column.type != "image"]
+            self._sources = [TableSource(Frame(given, "the frame", spec.data), Path.cwd(), [*others, *spec.data.drop])]
+        if not (self._sources or self._count):
+            raise DataError(f"There is nothing to read at {given}. Give a table, an image, or a folder of either.")
+
+    @property
+    def columns(self) -> list[str]:
+        task, key = self._signature.task, self._spec.data.split.key
+        names = ["image"] if self._has_images else self._classes or ([key] if key and not self._count else [])
+        return list(dict.fromkeys([*names, *task.describe(task.trivial(0)), "error"]))
+
+    def rows(self) -> Iterator[Row]:
+        """One for each row of the input, in order."""
+        yield from self._made_to_order()
+        for source in map(self._prepared, self._sources):
+            source.keeps_empty_rows = True
+            parser = self._parser(source)
+            for batch in source.batches():
+                yield from self._answer(source, parser, batch)
+                self._done += len(batch) + len(batch.unread)
+                progress.report("Predicting", self._done)
+
+    def _made_to_order(self) -> Iterator[Row]:
+        """The classes take turns."""
+        task = self._signature.task
+        for first in range(0, self._count, _IMAGES_AT_ONCE):
+            numbers = np.arange(first, min(first + _IMAGES_AT_ONCE, self._count))
+            asked = {
+                name: [task.class_names[n % len(task.class_names)] for n in numbers.tolist()] for name in self._classes
+            }
+            columns = asked | task.describe(self._run(self._signature.feed(pa.record_batch(asked), numbers)))
+            yield from (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
+            progress.report("Predicting", first + len(numbers), self._count)
+
+    def _prepared(self, source: Source) -> Source:
+        """With the function that the model was trained behind, whatever the spec says by now."""
+        if not (then := self._preparation):
+            return source
+        spec = self._spec.model_copy(update={"data": self._spec.data.model_copy(update={"prepare": then.function})})
+        if code_digest(spec, {"data.prepare": then.function}) != then.code and then.function not in self._warned:
+            self._warned.add(then.function)
+            log.warning("%s has been edited since this model was trained, and is applied as it is now.", then.function)
+        found = survey(spec, source, None, None)
+        return Prepared(spec, source, found, raw_columns(spec, [(source, found)], then.raw_columns), [found])
+
+    def _parser(self, source: Source) -> RowParser:
+        columns, found = self._signature.columns, survey(self._spec, source, None, next(iter(self._classes), None))
+        absent = [
+            c.name for c in columns if not found.evidence(c.name) and not (source.sparse and self._was_optional(c))
+        ]
+        if found.columns and absent:
+            raise DataError(
+                f"{source.name}: the model needs {listing(absent)}, which it does not have. "
+                f"The columns are {listing(found.columns, 30)}."
+            )
+        key = by_folded(found.columns).get(fold(self._spec.data.split.key or ""))
+        as_in_training = {
+            fold(column.name): self._trained_on.spellings[column.name]
+            for column in columns
+            if self._trained_on and column.name in self._trained_on.spellings and _cannot_tell(found, column)
+        }
+        found = found.model_copy(update={"settled": as_in_training})
+        spellings = spellings_of(self._spec, columns, found, [found])
+        renamed = merge_spellings(found.labels, self._signature.task.class_names)
+        return RowParser(self._spec, columns, spellings, next(iter(self._classes), None), renamed, key)
+
+    def _statistics(self, column: Column) -> ColumnStatistics:
+        return (self._trained_on.train.columns if self._trained_on else {}).get(column.name, ColumnStatistics())
+
+    def _was_optional(self, column: Column) -> bool:
+        return self._statistics(column).missing > 0
+
+    def _warn_of_unseen(self, rows: pa.RecordBatch) -> None:
+        for column in (column for column in self._signature.columns if column.name not in self._classes):
+            seen = self._statistics(column)
+            complete = seen.repeats > seen.count / 2 and sum(seen.categories.values()) == seen.count
+            if column.type == "category" and complete and column.name not in self._warned:
+                unseen = [value for value in count_values(rows[column.name]) if value not in seen.categories]
+                if unseen:
+                    self._warned.add(column.name)
+                    log.warning(
+                        "The model never saw %s in column %s, and treats that as unknown.%s",
+                        listing(unseen, 3),
+                        quote(column.name),
+                        suggestion(unseen[0], seen.categories),
+                    )
+
+    def _answer(self, source: Source, parser: RowParser, batch: RawBatch) -> Iterator[Row]:
+        parsed = parser.parse(source, batch)
+        rows: dict[int, Row] = {position: {} for position in batch.positions.tolist()}
+        keys = parsed.rows[self._classes[0]] if self._classes else parsed.keys
+        if keys is not None and not self._has_images:
+            rows = {position: {self.columns[0]: key} for position, key in zip(rows, keys.to_pylist(), strict=True)}
+        known = self._signature.task.class_names
+        for row, name in enumerate(parsed.rows[self._classes[0]].to_pylist() if self._classes else ()):
+            if name not in known:
+                why = f"expected one of {listing(known)}, got {quote(name)}.{suggestion(name or '', known)}"
+                parsed.problems.setdefault(row, f"{source.place(batch.positions[row])}: {why}")
+        self._warn_of_unseen(parsed.rows)
+        usable = np.flatnonzero(parsed.usable)
+        size = max(64, _CELLS_AT_ONCE // len(self._signature.inputs))
+        size = _IMAGES_AT_ONCE if self._signature.image_shape else size
+        for first in range(0, len(usable), size):
+            chosen = usable[first : first + size]
+            outputs = self._run(self._signature.feed(parsed.rows.take(chosen), self._done + chosen))
+            sizes = parsed.images.sizes(chosen) if parsed.images else []
+            for name, values in self._signature.task.describe(outputs, sizes).items():
+                for position, value in zip(batch.positions[chosen].tolist(), values, strict=True):
+                    rows[position][name] = value
+        for position, message in parsed.skips(source, batch):
+            rows.setdefault(position, {})["error"] = message
+        for position in sorted(rows):
+            yield rows[position] | ({"image": source.place(position)} if self._has_images else {})
+
+
+def _count_asked_for(signature: Signature, path: Path) -> int:
+    """A model that starts from noise can be given a number in place of a file."""
+    if not any(item.type == "noise" for item in signature.inputs):
+        return 0
+    count = int(str(path)) if str(path).isdecimal() and not path.is_file() else 0
+    if not (count or signature.columns):
+        raise SpecError(f"The model takes only noise, so expected how many pictures to make, such as 20, got {path}.")
+    return count
+
+
+def _cannot_tell(found: Survey, column: Column) -> bool:
+    evidence = found.evidence(column.name)
+    return bool(evidence and column.type in evidence.two_ways and not evidence.favoured(column.type))
+
+
+def _for_unlabelled(spec: Spec, paths: Sequence[Path]) -> Spec:
+    """Where the spec's files have no header, one without its label column has one cell less."""
+    data = spec.data
+    if not data.columns:
+        return spec
+    try:
+        for source, _ in sources_in(spec, paths)[:1]:
+            next(source.batches())
+    except DataError:
+        columns = tuple(name for name in data.columns if fold(name) != fold(data.label or ""))
+        return spec.model_copy(update={"data": data.model_copy(update={"columns": columns})})
+    return spec

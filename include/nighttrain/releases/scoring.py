@@ -1,0 +1,45 @@
+"""Releases as the models that a candidate is compared with."""
+
+from dataclasses import replace
+from typing import Literal
+
+from nighttrain.evaluation.gate import ReleasePredictions, Unscorable
+from nighttrain.evaluation.saved_model import SavedModel
+from nighttrain.evaluation.test_set import Runner, ScoredModel, TestSet
+from nighttrain.ingest.examples import ExamplesArtifact
+from nighttrain.lite.runtime import DoesNotRun, LiteModel
+from nighttrain.lite.variants import MAIN_FILE
+from nighttrain.releases.release import Release
+from nighttrain.tasks.model_files import SAVED_MODEL
+
+Runtime = Literal["savedmodel", "tflite"]
+
+
+def release_runner(release: Release, runtime: Runtime) -> Runner:
+    """A release that was adopted as a `.tflite` has only that."""
+    model, folder = release.manifest.model, release.folder
+    run: Runner = LiteModel(folder / MAIN_FILE)
+    if runtime == "savedmodel" and release.has_saved_model:
+        run = SavedModel(folder / SAVED_MODEL)
+    return model.adapter.around(run, model.signature.task) if model.adapter else run
+
+
+def score_release(
+    role: str, release: Release | None, runtime: Runtime, examples: ExamplesArtifact, test: TestSet
+) -> ReleasePredictions:
+    if release is None:
+        return None
+    name = f"{role} (release {release.version})"
+    if release.set_aside:
+        return Unscorable(name, "its files are damaged")
+    model = release.manifest.model
+    if mismatches := model.signature.mismatches(examples.summary.columns):
+        return Unscorable(name, "; ".join(mismatches))
+    if set(release.prepared_otherwise(examples.summary)) - {model.signature.label}:
+        model = model.model_copy(update={"knows_its_rows": False})  # A row is known by its values.
+    try:
+        answers = test.answers(ScoredModel(name, model, release.folder, release_runner(release, runtime)))
+    except DoesNotRun as error:
+        return Unscorable(name, str(error).rstrip("."))
+    recorded_rows = release.examples.rows["test"] if release.examples else 0
+    return replace(answers, recorded_metrics=release.manifest.shipped_metrics, recorded_rows=recorded_rows)

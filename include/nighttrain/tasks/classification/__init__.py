@@ -1,0 +1,1 @@
+"""Predicting one of several classes."""

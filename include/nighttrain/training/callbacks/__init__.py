@@ -1,0 +1,1 @@
+"""The Keras callbacks that every training has."""

@@ -1,0 +1,82 @@
+"""A checkpoint in the store after each epoch, and within one when the machine is about to be taken away."""
+
+import io
+import json
+import logging
+from dataclasses import asdict
+from typing import Any
+
+import keras
+import numpy as np
+
+from nighttrain.store import Store
+from nighttrain.training.callbacks.supervisor import State, Supervisor
+from nighttrain.training.job import Preempted, stop_soon
+
+log = logging.getLogger(__name__)
+
+
+class Checkpoint(keras.callbacks.Callback):
+    """Goes last among the callbacks. Its key holds the fingerprint, so it is found only by the very same work."""
+
+    def __init__(self, store: Store, key: str, supervisor: Supervisor) -> None:
+        super().__init__()
+        self._store, self._key, self._supervisor = store, key, supervisor
+        self._stored: dict[str, list[np.ndarray]] = {}
+        if content := store.read(key):
+            with np.load(io.BytesIO(content)) as arrays:
+                supervisor.state = State(**json.loads(str(arrays["state"])))
+                for name in sorted(set(arrays.files) - {"state"}):
+                    self._stored.setdefault(name.partition("-")[0], []).append(arrays[name])
+            supervisor.best_weights = self._stored.pop("best", [])
+            log.info("Carrying on %s, from the checkpoint of an earlier try.", self._moment)
+
+    def on_train_begin(self, logs: dict | None = None) -> None:
+        if not self._stored:
+            return
+        state = self._supervisor.state
+        new_phase = (state.epoch, state.step) == (self._supervisor.recipe.frozen_epochs, 0)  # It has a new optimizer.
+        for group, variables in self._variables().items():
+            if not (group == "optimizer" and new_phase):
+                for variable, value in zip(variables, self._stored.get(group, []), strict=True):
+                    variable.assign(value)
+        self._stored = {}
+
+    def on_train_batch_end(self, batch: int, logs: dict) -> None:
+        if "steps_done" in logs and self._supervisor.machines.any(stop_soon.is_set()):
+            self._supervisor.state.step = int(logs["steps_done"])
+            self._save()
+            raise self._preempted()
+
+    def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
+        machines = self._supervisor.machines
+        self._supervisor.state.stopped = machines.any(self.model.stop_training)
+        self._save()
+        if machines.any(stop_soon.is_set()):
+            raise self._preempted()
+
+    @property
+    def _moment(self) -> str:
+        state = self._supervisor.state
+        return f"after step {state.step} of epoch {state.epoch + 1}" if state.step else f"after epoch {state.epoch}"
+
+    def _preempted(self) -> Preempted:
+        return Preempted(f"Training was told to stop {self._moment}. The next try carries on from there.")
+
+    def _save(self) -> None:
+        supervisor = self._supervisor
+        if not supervisor.machines.is_chief:
+            return
+        groups: dict[str, list[Any]] = {"best": supervisor.best_weights, **self._variables()}
+        arrays: dict[str, Any] = {
+            f"{g}-{i:05d}": np.asarray(v) for g, values in groups.items() for i, v in enumerate(values)
+        }
+        content = io.BytesIO()
+        np.savez(content, state=json.dumps(asdict(supervisor.state)), **arrays)
+        self._store.replace(self._key, content.getvalue())
+
+    def _variables(self) -> dict[str, list[keras.Variable]]:
+        weights = self._supervisor.network.variables()
+        known = set(map(id, weights))
+        random = [variable for variable in self.model.variables if id(variable) not in known]
+        return {"weights": weights, "random": random, "optimizer": self.model.optimizer.variables}

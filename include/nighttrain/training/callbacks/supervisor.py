@@ -1,0 +1,161 @@
+"""Watching over training: validation, the learning rate and early stopping.
+
+Keras has a callback for each of these, but none of them keeps its state across a restart.
+"""
+
+import logging
+import math
+from dataclasses import dataclass, field
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from nighttrain import progress
+from nighttrain.errors import Diverged
+from nighttrain.models.network import Network
+from nighttrain.models.preprocessor import Rows, Tensors
+from nighttrain.models.recipe import Recipe
+from nighttrain.tasks import Outputs, Task
+from nighttrain.tasks.base.task import concatenate, measure, take
+from nighttrain.training.data.feeder import Feeder
+from nighttrain.training.machines import Machines
+
+log = logging.getLogger(__name__)
+
+_PLATEAU_EPOCHS, _PLATEAU_FACTOR = 2, 0.3
+_FINE_TUNING_FACTOR = 0.1
+_MEASURED_ROWS = 5000
+# Inputs and labels are scaled, so a loss starts near 1. Whether one that explodes overflows depends on the processor.
+_EXPLODED = 1e9
+
+
+@dataclass
+class State:
+    epoch: int = 0
+    """How many are done."""
+    step: int = 0
+    """How many of the next epoch's are done, if it was cut short."""
+    best_loss: float = math.inf
+    best_epoch: int = 0
+    plateaus: int = 0
+    stopped: bool = False
+    history: list[dict[str, float | None]] = field(default_factory=list)
+
+
+class Scorer:
+    """The network's loss and outputs on rows in memory."""
+
+    def __init__(self, network: Network, task: Task, chunk_rows: int) -> None:
+        self._network, self._task, self._head, self._chunk_rows = network, task, task.head(), chunk_rows
+        inputs = {name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in network.model.input.items()}
+        self._forward = tf.function(lambda x: network.model(x, training=False), [inputs], autograph=False)
+        raw = tf.TensorSpec(network.model.output.shape, network.model.output.dtype)
+        self._named = tf.function(lambda x: self._head.outputs(x, network.activated), [raw], autograph=False)
+
+    @property
+    def graph(self) -> tf.Graph:
+        return self._forward.get_concrete_function().graph
+
+    def __call__(self, rows: Rows) -> tuple[float, np.ndarray, Outputs]:
+        """The loss, the truth and the outputs. Of a network without a loss, the task's metric stands in for it."""
+        (inputs, targets), truth = rows, self._head.truth(rows)
+        parts, loss = [], 0.0
+        for at in range(0, len(targets), self._chunk_rows):
+            chunk = slice(at, at + self._chunk_rows)
+            raw = self._forward(take(inputs, chunk))
+            parts.append(self._outputs(raw))
+            if self._network.loss:
+                loss += float(self._network.mean_loss(targets[chunk], raw)) * len(raw) / len(targets)
+        outputs = concatenate(parts)
+        if not self._network.loss:
+            metric = self._task.metrics()[self._task.default_metric]
+            loss = metric.value(truth, outputs) * (-1 if metric.higher_is_better else 1)
+        return loss, truth, outputs
+
+    def answer(self, inputs: Tensors) -> Outputs:
+        return self._outputs(self._forward(inputs))
+
+    def _outputs(self, raw: tf.Tensor) -> Outputs:
+        return {name: value.numpy() for name, value in self._named(raw).items()}
+
+    def metrics(self, truth: np.ndarray, outputs: Outputs) -> dict[str, float]:
+        some = slice(None, None, math.ceil(len(truth) / _MEASURED_ROWS))
+        return {name: v for name, v in measure(self._task, truth[some], take(outputs, some)).items() if v is not None}
+
+
+class Supervisor(keras.callbacks.Callback):
+    """Goes first among the callbacks, so that the others see the validation figures in their logs."""
+
+    def __init__(
+        self, network: Network, feeder: Feeder, scorer: Scorer, validation: Rows, recipe: Recipe, machines: Machines
+    ) -> None:
+        super().__init__()
+        self.network, self.feeder, self.scorer = network, feeder, scorer
+        self.validation, self.recipe = validation, recipe
+        self.state = State()
+        self.best_weights: list[np.ndarray] = []
+        self.machines = machines
+        self._own_rate = network.optimizer is not None
+        self._last_rate: float | None = None
+
+    def on_train_begin(self, logs: dict | None = None) -> None:
+        self.feeder.epoch.assign(self.state.epoch)
+        self._last_rate = None
+
+    def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
+        if self._own_rate:
+            return
+        rate, optimizer = self._learning_rate(epoch), self.model.optimizer
+        if self._last_rate is not None and not math.isclose(
+            float(optimizer.learning_rate.numpy()), self._last_rate, rel_tol=1e-5
+        ):
+            self._own_rate = True  # One of the user's callbacks has taken over.
+            return
+        optimizer.learning_rate = self._last_rate = rate
+
+    def on_train_batch_end(self, batch: int, logs: dict | None = None) -> None:
+        steps = self.recipe.steps
+        what = f"Training, epoch {self.state.epoch + 1} of at most {self.recipe.epochs}"
+        progress.report(what, min(batch + 1, steps), steps)
+
+    def on_epoch_end(self, epoch: int, logs: dict) -> None:
+        state = self.state
+        loss, truth, outputs = self.scorer(self.validation)
+        loss = self.machines.chiefs(loss)
+        rate = float(self.model.optimizer.learning_rate.numpy())
+        training_loss = self.machines.chiefs(logs["loss"])
+        if not (abs(training_loss) < _EXPLODED and math.isfinite(loss)):
+            raise Diverged(
+                f"The loss became {training_loss if math.isfinite(loss) else loss:.3g} in epoch {epoch + 1}. The "
+                f"inputs and the label are scaled and finite, so the likely cause is the learning rate, {rate:g}: try "
+                "a tenth of it. In a model or loss of your own, look also for a log, a root or a division that can "
+                "meet zero."
+            )
+        logs |= {f"val_{name}": value for name, value in {"loss": loss, **self.scorer.metrics(truth, outputs)}.items()}
+        logs["learning_rate"] = rate
+        state.epoch, state.step = epoch + 1, 0
+        state.history.append({name: float(value) for name, value in logs.items()})
+        if loss < state.best_loss:
+            self.best_weights = self.network.weights()
+            if loss < state.best_loss - 1e-4:
+                state.best_epoch = state.epoch
+            state.best_loss = loss
+        waited = state.epoch - state.best_epoch
+        state.plateaus += waited > 0 and waited % _PLATEAU_EPOCHS == 0
+        self.model.stop_training |= waited >= self.recipe.patience and state.epoch > self.recipe.frozen_epochs
+        self.feeder.epoch.assign(state.epoch)
+
+    def _learning_rate(self, epoch: int) -> float:
+        recipe = self.recipe
+        if recipe.schedule == "plateau":
+            return recipe.learning_rate * _PLATEAU_FACTOR**self.state.plateaus
+        if epoch < recipe.frozen_epochs:
+            return recipe.learning_rate
+        done = (epoch - recipe.frozen_epochs) / (recipe.epochs - recipe.frozen_epochs)
+        return (
+            recipe.learning_rate
+            * (_FINE_TUNING_FACTOR if recipe.frozen_epochs else 1)
+            * (1 + math.cos(math.pi * done))
+            / 2
+        )

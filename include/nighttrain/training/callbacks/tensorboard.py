@@ -1,0 +1,133 @@
+"""What TensorBoard shows of a training run."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorboard.plugins.histogram.summary_v2 import histogram_pb
+from tensorboard.plugins.hparams import summary_v2 as hparams
+from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+
+from nighttrain.features.image.decoding import as_picture
+from nighttrain.models.preprocessor import Preprocessor, Rows
+from nighttrain.tasks import Outputs, Task
+from nighttrain.tasks.base.head import Head
+from nighttrain.tasks.base.task import take, worst_rows
+from nighttrain.training.callbacks.supervisor import Supervisor
+from nighttrain.training.data.feeder import thinned
+
+_PICTURES = 12
+_PROBE_ROWS = 32
+_MEASURED_PIXELS = 3_000_000
+_HISTOGRAM_VALUES = 20_000
+
+
+class TensorBoardLogger(keras.callbacks.Callback):
+    def __init__(
+        self,
+        folder: Path,
+        name: str,
+        supervisor: Supervisor,
+        task: Task,
+        head: Head,
+        front: Preprocessor,
+        training: Rows,
+    ) -> None:
+        super().__init__()
+        self._supervisor, self._task, self._head, self._training = supervisor, task, head, training
+        if shape := supervisor.recipe.image_shape:  # Scoring them all would take a third of a small data set's epoch.
+            self._training = thinned(training, max(_PROBE_ROWS, _MEASURED_PIXELS // (shape[0] * shape[1])))
+        self._compact = front.compact([])
+        self._network, self._name = supervisor.network, name
+        self._writers = {split: tf.summary.create_file_writer(str(folder / split)) for split in ("train", "validation")}
+        self._probe = thinned(training, _PROBE_ROWS)
+        self._before: list[np.ndarray] = []
+
+    def describe(self, settings: dict[str, Any], first_batch: Rows) -> None:
+        """Once: the settings, the graph, and the inputs as the network gets them."""
+        with self._writers["validation"].as_default():
+            hparams.hparams(settings, trial_id=self._name)
+        with self._writers["train"].as_default():
+            tf.summary.graph(self._supervisor.scorer.graph)
+            if (pictures := self._head.pictures(first_batch)) is not None:
+                drawn = _illustrated(self._task, pictures, self._head.truth(first_batch), None)
+                tf.summary.image("inputs", drawn, step=0, max_outputs=_PICTURES)
+
+    def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
+        self._before = [variable.numpy() for variable in self.model.trainable_weights]
+
+    def on_epoch_end(self, epoch: int, logs: dict) -> None:
+        step, scorer = epoch + 1, self._supervisor.scorer
+        _, truth, outputs = scorer(self._training)
+        scalars = {name: value for name, value in logs.items() if not name.startswith("val_")}
+        scalars |= scorer.metrics(truth, outputs)
+        for variable, before in zip(self.model.trainable_weights, self._before, strict=True):
+            if before.ndim > 1 and before.any():
+                update = variable.numpy() - before
+                scalars[f"update_ratio/{variable.path}"] = np.linalg.norm(update) / np.linalg.norm(before)
+        summaries = [scalar_pb(name, value) for name, value in scalars.items()]
+        # Histograms cost as much as a small model's whole epoch, and change most at the start.
+        if step & (step - 1) == 0 or self.model.stop_training or step == self._supervisor.recipe.epochs:
+            summaries += [histogram_pb(name, _some(values)) for name, values in self._distributions().items()]
+        self._write("train", step, summaries)
+        if samples := self._task.showcase(
+            lambda feed: scorer.answer(self._compact(tf.nest.map_structure(tf.constant, feed)))
+        ):
+            with self._writers["validation"].as_default():
+                tf.summary.image("samples", np.asarray(samples)[None], step=step)
+        self._write(
+            "validation", step, [scalar_pb(n.removeprefix("val_"), v) for n, v in logs.items() if n.startswith("val_")]
+        )
+
+    def close(self, task: Task, truth: np.ndarray, outputs: Outputs) -> None:
+        """With the worst mistakes on the validation rows of the model that was kept."""
+        pictures, worst = self._head.pictures(self._supervisor.validation), worst_rows(task, truth, outputs, _PICTURES)
+        if pictures is not None and len(worst):
+            wrong = truth[worst], take(outputs, worst)
+            shown = zip(task.captions(*wrong), _illustrated(task, tf.gather(pictures, worst), *wrong), strict=True)
+            with self._writers["validation"].as_default():
+                for rank, (caption, picture) in enumerate(shown, 1):
+                    tf.summary.image(f"mistakes/{rank:02d} {caption}", picture[None], step=self._supervisor.state.epoch)
+        for writer in self._writers.values():
+            writer.close()
+
+    def _distributions(self) -> dict[str, Any]:
+        """Of the model that ships."""
+        network, (inputs, targets) = self._network, self._probe
+        model, variables = network.model, network.model.trainable_weights
+        layers = [layer for layer in model.layers if layer.weights and not isinstance(layer, keras.Model)]
+        taps = {layer.name: layer.output for layer in layers} | {"output": model.output}
+        with tf.GradientTape() as tape:
+            activations = keras.Model(model.input, taps)(inputs, training=False)
+            loss = (
+                network.coach.own_loss(self._probe)
+                if network.coach
+                else network.mean_loss(targets, activations["output"])
+            )
+        gradients = tape.gradient(loss, [variable.value for variable in variables])
+        return (
+            {f"weights/{variable.path}": variable for variable in variables}
+            | {
+                f"gradients/{v.path}": tf.convert_to_tensor(g)
+                for v, g in zip(variables, gradients, strict=True)
+                if g is not None
+            }
+            | {f"activations/{name}": values for name, values in activations.items()}
+        )
+
+    def _write(self, split: str, step: int, summaries: list[Any]) -> None:
+        with self._writers[split].as_default():
+            tf.summary.experimental.write_raw_pb(b"".join(summary.SerializeToString() for summary in summaries), step)
+        self._writers[split].flush()
+
+
+def _illustrated(task: Task, pixels: tf.Tensor, truth: np.ndarray, outputs: Outputs | None) -> np.ndarray:
+    pictures = task.illustrated([as_picture(image) for image in pixels.numpy()], truth, outputs)
+    return np.stack([np.atleast_3d(np.asarray(picture)) for picture in pictures])
+
+
+def _some(values: Any) -> np.ndarray:
+    flat = np.asarray(values, np.float32).ravel()
+    return np.nan_to_num(flat[:: 1 + len(flat) // _HISTOGRAM_VALUES])

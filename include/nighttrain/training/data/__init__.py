@@ -1,0 +1,1 @@
+"""From the records to batches of tensors."""
