@@ -13,6 +13,6 @@ def test_an_edit_counts_even_where_the_modules_had_been_imported_before(project,
     assert load("edited:value")() == 1  # As a notebook would.
     for value in (20, 30):
         project.write("edited_too.py", f"VALUE = {value}\n")
-        with running_user_code(project.spec, NAMED):
+        with running_user_code(project.spec.file, NAMED):
             assert load("edited:value")() == value
     assert {"edited", "edited_too"}.isdisjoint(sys.modules)

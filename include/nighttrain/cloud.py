@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,8 +43,8 @@ class Access:
         return impersonated_credentials.Credentials(own, target, _SCOPES, delegates=delegates)
 
 
-ACCESS: ContextVar[Access] = ContextVar("access", default=Access())  # noqa: B039 - it is frozen
-"""A front sets it before it opens anything in Google Cloud."""
+DEFAULT_ACCESS = Access()
+"""The application default credentials."""
 
 
 @contextmanager

@@ -6,14 +6,15 @@ from urllib.parse import quote
 
 from airflow.sdk.configuration import conf
 
+from nighttrain.cloud import Access
 from nighttrain.store import Store, open_store, store_location
 
 PREFIX = "/nighttrain"
 
 
-def pipeline_store(location: str | None, pipeline: str) -> Store:
+def pipeline_store(location: str | None, pipeline: str, access: Access) -> Store:
     home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser()
-    return open_store(store_location(location, home), pipeline)
+    return open_store(store_location(location, home), pipeline, access)
 
 
 def stored_run_id(pipeline: str, dag_id: str, run_id: str) -> str:

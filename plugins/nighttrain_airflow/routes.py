@@ -15,7 +15,6 @@ from airflow.models.serialized_dag import SerializedDagModel
 from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
-from nighttrain import cloud
 from nighttrain.errors import NighttrainError, SpecError
 from nighttrain.pipeline.nights import nights
 from nighttrain.releases.history import History
@@ -38,7 +37,7 @@ class Absent(Exception):
 
 
 @dataclass(frozen=True)
-class Pipeline:
+class DagPipeline:
     dag_id: str
     name: str
     store: Store
@@ -55,7 +54,7 @@ class Pipeline:
             raise Absent(str(error)) from None
 
 
-def _pipeline(dag_id: str, session: SessionDep) -> Pipeline:
+def _pipeline(dag_id: str, session: SessionDep) -> DagPipeline:
     stored = SerializedDagModel.get(dag_id, session=session)
     ours = [task for task in (stored.dag.tasks if stored else ()) if {"spec", "pipeline"} <= set(task.template_fields)]
     task = next((task for task in ours if not task.is_mapped), None)
@@ -71,11 +70,11 @@ def _pipeline(dag_id: str, session: SessionDep) -> Pipeline:
             connection or spec.cloud.gcp_conn_id,
             chain or spec.cloud.impersonation_chain,
         )
-    cloud.ACCESS.set(GoogleCloudHook(connection, chain).get_conn())
-    return Pipeline(dag_id, name, pipeline_store(store, name))
+    access = GoogleCloudHook(connection, chain).get_conn()
+    return DagPipeline(dag_id, name, pipeline_store(store, name, access))
 
 
-PipelineDep = Annotated[Pipeline, Depends(_pipeline)]
+PipelineDep = Annotated[DagPipeline, Depends(_pipeline)]
 router = APIRouter(prefix="/dags/{dag_id}", dependencies=[Depends(requires_access_dag("GET"))])
 
 

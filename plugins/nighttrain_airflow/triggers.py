@@ -29,10 +29,9 @@ class _Trigger(BaseTrigger):
     def serialize(self) -> tuple[str, dict[str, Any]]:
         return f"{__name__}.{type(self).__name__}", self._arguments
 
-    async def _in_thread(self, function: Callable[[], T]) -> T:
+    async def _in_thread(self, function: Callable[[cloud.Access], T]) -> T:
         """The SDKs block, and one event loop serves all triggers."""
-        cloud.ACCESS.set(await self._hook.aget_conn())
-        return await asyncio.to_thread(function)
+        return await asyncio.to_thread(function, await self._hook.aget_conn())
 
     async def _leave_to_the_task(self, error: NighttrainError) -> None:
         """It records the error if it meets it too. If not, it defers again, and the pause keeps that from spinning."""
@@ -61,10 +60,10 @@ class DataArrivalTrigger(_Trigger):
             await asyncio.sleep(min(left, pause := min(1.2 * pause, self.poll_interval)))
         yield TriggerEvent({"pattern": self.pattern})
 
-    def _has_arrived(self) -> bool:
+    def _has_arrived(self, access: cloud.Access) -> bool:
         from nighttrain.pipeline.arrival import has_arrived
 
-        return has_arrived(self.pattern, self.is_ready_file)
+        return has_arrived(self.pattern, self.is_ready_file, access)
 
 
 class VertexJobTrigger(_Trigger):
@@ -75,7 +74,9 @@ class VertexJobTrigger(_Trigger):
         self.store, self.job = store, jobs.Job.model_validate(job)
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        watch = await self._in_thread(lambda: jobs.Watch(open_folder(self.store), self.job, self.poll_interval))
+        watch = await self._in_thread(
+            lambda access: jobs.Watch(open_folder(self.store, access), self.job, self.poll_interval)
+        )
         try:
             while pause := await asyncio.to_thread(watch.next_pause):
                 await asyncio.sleep(pause)
@@ -84,4 +85,4 @@ class VertexJobTrigger(_Trigger):
         yield TriggerEvent({"job": self.job.model_dump()})
 
     async def on_kill(self) -> None:
-        await self._in_thread(lambda: jobs.withdraw(open_folder(self.store), self.job))
+        await self._in_thread(lambda access: jobs.withdraw(open_folder(self.store, access), self.job))

@@ -15,7 +15,7 @@ import pytest
 from benchmarks.fuzz.inputs.mutations import zipped
 from nighttrain.commands.preview import preview_file
 from nighttrain.errors import DataError, SpecError
-from nighttrain.features.date.parsing import iso
+from nighttrain.features.date.timezones import iso
 from nighttrain.features.image.decoding import encode_png
 from nighttrain.ingest.readers import open_table
 from nighttrain.ingest.readers.base import BATCH_ROWS

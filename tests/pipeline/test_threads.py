@@ -52,10 +52,10 @@ def test_a_thread_that_finishes_does_not_take_the_users_module_from_another(proj
     named = {"data.prepare": "own:prepare"}
 
     def load():
-        with user_code.running_user_code(project.spec, named):
+        with user_code.running_user_code(project.spec.file, named):
             return user_code.load("own:prepare")
 
-    with user_code.running_user_code(project.spec, named):
+    with user_code.running_user_code(project.spec.file, named):
         function = user_code.load("own:prepare")
         other = threading.Thread(target=load)
         other.start()

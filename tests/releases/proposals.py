@@ -3,7 +3,7 @@
 from datetime import UTC, date, datetime, timedelta
 
 from nighttrain.evaluation.verdict import Check, Verdict
-from nighttrain.features.inputs import Input
+from nighttrain.features.schema import Input
 from nighttrain.lite.variants import Exported, Variant
 from nighttrain.releases.history import History
 from nighttrain.releases.promotion import Proposal

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.test_set import TestSet
-from nighttrain.features.inputs import fixed_normal
+from nighttrain.features.noise.normal import fixed_normal
 from nighttrain.ingest.examples import table_of
 from nighttrain.spec.model import Evaluate
 from nighttrain.tasks.generation.distance import KERNEL_DISTANCE, as_truth

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nighttrain.tasks.base.task import take
+from nighttrain.tasks.base.outputs import take
 from nighttrain.tasks.detection.matching import MAP50
 from nighttrain.tasks.detection.planner import typical_boxes
 from nighttrain.tasks.detection.task import Detection

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from nighttrain import __version__
 from nighttrain.cli import console, data, inspect, kubeflow, predict, releases, running, servers
+from nighttrain.version import __version__
 from nighttrain.worker import stop_workers
 
 app = typer.Typer(

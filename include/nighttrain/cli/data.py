@@ -68,6 +68,7 @@ def check(
     """Check a spec, and that its data has the columns that it names, without running or storing anything."""
     spec, store = open_pipeline(spec_path, store_path, overrides)
 
+    from nighttrain.features.image import has_images
     from nighttrain.pipeline.preflight import check_cloud, check_data, check_model, check_setup
 
     check_setup(spec, store)
@@ -78,7 +79,7 @@ def check(
         plan = check_data(spec, store, date := data_date(spec, day))
     check_model(spec, store, date, plan)
     schema, rows = plan.schema, sum(survey.rows for _, survey in plan.surveyed)
-    if schema.has_images:
+    if has_images(schema):
         what = f"with {counted(rows, 'image')}"
     else:
         what = f"of {quote(schema.label.name)} from {counted(len(schema.features), 'feature')}, "
@@ -97,8 +98,8 @@ def preview(
 
     with console.progress_bar():
         if path.suffix.lower() in (".yaml", ".yml"):
-            spec = open_pipeline(path, None)[0]
-            shown = preview_spec(spec, data_date(spec, day), rows)
+            spec, store = open_pipeline(path, None)
+            shown = preview_spec(spec, data_date(spec, day), rows, store.access)
         else:
             shown = preview_file(path, rows)
     if as_json:

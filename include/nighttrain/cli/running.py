@@ -74,7 +74,7 @@ def backtest(
     as_json: Json = False,
 ) -> None:
     """Replay a range of nights in a scratch store, and plot how each release did on the days that followed."""
-    spec, _ = open_pipeline(spec_path, store_path, overrides)
+    spec, store = open_pipeline(spec_path, store_path, overrides)
     days = data_date(spec, first), data_date(spec, last)
     output = (output or Path(f"{spec.name}-backtest.html")).absolute()
     if output.is_dir() or not output.parent.is_dir():
@@ -85,7 +85,7 @@ def backtest(
     from nighttrain.reports.pages import backtest_page
 
     with console.progress_bar():
-        result = replay.backtest(spec, *days, every).model_copy(update={"report": str(output)})
+        result = replay.backtest(spec, *days, every, store.access).model_copy(update={"report": str(output)})
     output.write_text(backtest_page(result), "utf-8")
     if as_json:
         console.print_json(result.model_dump(mode="json"))

@@ -9,7 +9,6 @@ from tempfile import NamedTemporaryFile
 
 import numpy as np
 
-from nighttrain import __version__
 from nighttrain.commands.adopt_inputs import main_output, possible_wirings
 from nighttrain.errors import DataError, SpecError
 from nighttrain.evaluation.comparison import Metrics
@@ -33,18 +32,18 @@ from nighttrain.stages.ingest import ingest
 from nighttrain.store import Draft, Store, fingerprint
 from nighttrain.store.artifacts import SUMMARY
 from nighttrain.store.checksums import File
-from nighttrain.tasks import TASKS
-from nighttrain.tasks.base.task import measure
 from nighttrain.tasks.foreign import Adapter, TensorInfo
 from nighttrain.tasks.model_files import SAVED_MODEL
+from nighttrain.tasks.registry import TASKS
 from nighttrain.tasks.signature import ModelSummary, Signature
+from nighttrain.version import __version__
 
 log = logging.getLogger(__name__)
 
 
 def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str], user: str) -> Release:
     """The model is scored on the test rows of `day` first. One that does not beat the trivial model is misread."""
-    if not TASKS[spec.task].adoptable:
+    if TASKS[spec.task].adoption is None:
         raise SpecError(
             f"{spec.file.name}: a model of {spec.task} cannot be adopted, since nothing in its file says what its "
             "outputs mean. Let the first run make release 1, and hold it to your model's score with evaluate.limits."
@@ -125,7 +124,8 @@ def _scores_of_file(spec: Spec, examples: ExamplesArtifact, model: ModelSummary,
     with NamedTemporaryFile(suffix=".tflite") as file:
         Path(file.name).write_bytes(content)
         run = model.adapter.around(LiteModel(Path(file.name)), task)
-        return measure(task, test.rows.truth(task), test.answers(ScoredModel("its file", model, Path(), run)).outputs)
+        answers = test.predictions(ScoredModel("its file", model, Path(), run))
+    return answers.scoring.measure(test.rows.truth(answers.scoring), answers.outputs)
 
 
 def _best_reading(
@@ -141,7 +141,10 @@ def _best_reading(
     schema, test = examples.summary.columns, TestSet(spec, examples)
     order = [fold(name) for _, survey in check_data(spec, examples.store, day).surveyed for name in survey.columns]
     ours, wirings = possible_wirings(inputs, sorted(schema.features, key=lambda column: order.index(fold(column.name))))
-    task = TASKS[spec.task].fit(spec, examples, None, ours[0].shape).for_foreign_model(classes)
+    planner, adoption = TASKS[spec.task].planner, TASKS[spec.task].adoption
+    assert adoption
+    recipe = planner.recipe(spec, examples.summary, ours[0].shape)
+    task = adoption.task_of(planner.fit(spec, examples, None, recipe), classes)
     signature = Signature.model_validate(
         {"inputs": ours, "label": schema.label.name, "timezone": spec.timezone, "task": task}
     )
@@ -151,7 +154,7 @@ def _best_reading(
         raw = np.concatenate([adapter.raw(run, feed) for feed in test.feeds(signature)])
         adapter = adapter.model_copy(update={"logits": bool(raw.min() < 0 or raw.max() > 1)})
         model = ModelSummary(id="", signature=signature, knows_its_rows=False, adapter=adapter)
-        answers = test.answers(ScoredModel("the adopted model", model, Path(), adapter.around(run, task)))
+        answers = test.predictions(ScoredModel("the adopted model", model, Path(), adapter.around(run, task)))
         readings.append(
             (model, judge(spec.evaluate.model_copy(update={"limits": {}}), test.rows, answers, None, None, False))
         )

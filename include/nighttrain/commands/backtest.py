@@ -11,9 +11,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pyarrow as pa
 
+from nighttrain.cloud import Access
 from nighttrain.commands.preview import usable_rows
 from nighttrain.errors import DataError, Diverged, SpecError, StageError
 from nighttrain.ingest.ingestion import Ingestion
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.pipeline.run import Run
 from nighttrain.releases.history import History
 from nighttrain.releases.release import Release
@@ -24,14 +26,15 @@ from nighttrain.spec.dates import Window, data_date
 from nighttrain.spec.push import Push
 from nighttrain.stages.ingest import expectations
 from nighttrain.store import Store, open_store
-from nighttrain.tasks.base.task import concatenate, measure, take
+from nighttrain.tasks.base.outputs import concatenate, take
+from nighttrain.tasks.registry import scoring_of
 
 log = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 256
 
 
-def backtest(spec: Spec, first: date, last: date, every: int) -> Backtest:
+def backtest(spec: Spec, first: date, last: date, every: int, access: Access) -> Backtest:
     """On this machine, in a scratch store, and with nowhere to push to."""
     if not spec.data.dated:
         raise SpecError(
@@ -44,7 +47,7 @@ def backtest(spec: Spec, first: date, last: date, every: int) -> Backtest:
     )
     days = [first + timedelta(offset) for offset in range(0, (last - first).days + 1, every)]
     with TemporaryDirectory(prefix="nighttrain-backtest-") as scratch:
-        store = open_store(scratch, spec.name)
+        store = open_store(scratch, spec.name, access)
         try:
             nights = list(_replay(spec, store, days, every))
         except OSError as error:
@@ -91,7 +94,7 @@ def _score(spec: Spec, store: Store, release: Release, days: Window, metric: str
     """The rows of those days whose label the release knows, and its TFLite file's score on them."""
     signature, run = release.manifest.model.signature, release_runner(release, "tflite")
     try:
-        plan, pieces = Ingestion(spec, days, expectations(spec, release), store).plan()
+        plan, pieces = Ingestion(IngestSettings.of(spec, store.access), days, expectations(spec, release), store).plan()
     except DataError:
         return 0, None
     readables = [(p.located.source, plan.parser(found), p.day_filter) for p, found in pieces if not p.located.fixed]
@@ -101,6 +104,7 @@ def _score(spec: Spec, store: Store, release: Release, days: Window, metric: str
     rows = pa.concat_batches(batches)
     parts = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / _ROWS_AT_ONCE))
     outputs = concatenate([run(signature.feed(rows.take(numbers), numbers)) for numbers in parts])
-    truth = signature.task.truth(signature.task.labels(rows.column, signature.label))
-    known = signature.task.knows(truth)
-    return int(known.sum()), measure(signature.task, truth[known], take(outputs, known))[metric]
+    scoring = scoring_of(signature.task)
+    truth = scoring.truth(scoring.labels(rows.column, signature.label))
+    known = scoring.knows(truth)
+    return int(known.sum()), scoring.measure(truth[known], take(outputs, known))[metric]

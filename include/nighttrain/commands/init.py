@@ -11,7 +11,10 @@ import pyarrow.compute as pc
 
 from nighttrain.commands.preview import Look, look_at, usable_rows
 from nighttrain.errors import DataError, counted, listing
-from nighttrain.features.boxes.cells import class_names
+from nighttrain.features.boxes import BoxesType
+from nighttrain.features.category import CategoryType
+from nighttrain.features.date import DateType
+from nighttrain.features.registry import any_bulky, type_of, without_bulky
 from nighttrain.features.schema import Column, fold
 from nighttrain.ingest.inference.survey import no_such_column
 from nighttrain.ingest.readers.tables.grid import GENERATED_NAME
@@ -63,9 +66,13 @@ def propose_spec(data: Path, label_name: str | None, output: Path) -> str:
             )
         )
     features = [column for column in look.columns if column.name != label.name]
-    if any(column.type == "image" for column in features):
-        others = [column.name for column in features if column.type != "image"]
-        lines += [_line("  drop", others, "the model sees only the image")] if others else []
+    if any_bulky(features):
+        others = [column.name for column in without_bulky(features)]
+        lines += (
+            [_line("  drop", others, "to let the model see any beside the image, move it to with_image")]
+            if others
+            else []
+        )
     else:
         lines += _table_keys(rows, features, label, dated)
     return "\n".join(lines) + "\n"
@@ -73,14 +80,14 @@ def propose_spec(data: Path, label_name: str | None, output: Path) -> str:
 
 def _as_meant(label: Column, cells: pa.Array) -> tuple[Column, str]:
     """A few whole numbers are classes. With the reason."""
-    values = sorted((class_names(cells) if label.type == "boxes" else cells).drop_null().unique().to_pylist())
-    if label.type == "boxes":
+    values = sorted(type_of(label).class_names(cells).drop_null().unique().to_pylist())
+    if label.type == BoxesType.name:
         return label, f"the images have boxes of {listing(values, 4)}"
     few = label.whole and len(values) <= min(_MOST_NUMBERED_CLASSES, max(2, len(cells) / 5))
     why = f"the label has {counted(len(values), 'value')}"
-    if label.type == "number" and not few:
+    if type_of(label).is_numeric and not few:
         return label, why
-    return label.model_copy(update={"type": "category"}), f"{why}: {listing(values, 4)}"
+    return label.model_copy(update={"type": CategoryType.name}), f"{why}: {listing(values, 4)}"
 
 
 def _table_keys(rows: pa.RecordBatch, features: list[Column], label: Column, dated: bool) -> Iterator[str]:
@@ -106,14 +113,14 @@ def _table_keys(rows: pa.RecordBatch, features: list[Column], label: Column, dat
         yield f"  # Check {listing(leaks)}: the label follows from that. If it is not known in use, add it to drop."
     if key and len(features) > 1:
         yield _line("  split", {"key": key.name}, "rows of one id stay in one split, so that the score is honest")
-    if dates := [] if dated else [column.name for column in features if column.type == "date"]:
+    if dates := [] if dated else [column.name for column in features if column.type == DateType.name]:
         yield _line("  # date_column", dates[0], "with it, a run reads no row after its data date")
     if dates or dated:
         yield _line("  # window_days", 90, "train on the last 90 days only")
 
 
 def _is_id(values: pa.Array, column: Column, distinct: int, dated: bool) -> bool:
-    if not (column.whole or column.type == "category") or distinct < 20:
+    if not (column.whole or type_of(column).is_categorical) or distinct < 20:
         return False
     counts = values.drop_null().value_counts().field("counts")
     span = pc.max(values).as_py() - pc.min(values).as_py() if column.whole else 0
@@ -124,7 +131,7 @@ def _is_id(values: pa.Array, column: Column, distinct: int, dated: bool) -> bool
 
 def _sample(look: Look) -> pa.RecordBatch:
     share = max(1000, _SAMPLE_CELLS // len(look.columns) // len(look.surveyed))
-    names = [column.name for column in look.columns if column.type != "image"]
+    names = [column.name for column in without_bulky(look.columns)]
     rows = pa.concat_batches([next(usable_rows(readable))[0].select(names)[:share] for readable in look.readables()])
     if not len(rows) or len(look.columns) < 2:
         raise DataError(f"{look.surveyed[0][0].name}: expected rows with a label and at least one other column.")
@@ -133,13 +140,13 @@ def _sample(look: Look) -> pa.RecordBatch:
 
 def _label(look: Look, rows: pa.RecordBatch, name: str | None) -> Column:
     """The one asked for; else the last that is named like a label; else the last that varies, dates aside."""
-    columns = {fold(column.name): column for column in look.columns if column.type != "image"}
+    columns = {fold(column.name): column for column in without_bulky(look.columns)}
     if name and fold(name) not in columns:
         raise no_such_column("--label", name, look.surveyed[0][0], [column.name for column in look.columns])
     varied = [key for key, column in columns.items() if pc.count_distinct(rows[column.name]).as_py() > 1]
     if not (name or varied):
         raise DataError(f"{look.surveyed[0][0].name}: no column has two different values, so none can be the label.")
-    undated = [key for key in varied if columns[key].type != "date"]
+    undated = [key for key in varied if columns[key].type != DateType.name]
     return columns[fold(name) if name else [*varied, *undated, *filter(_LABEL_NAME.search, varied)][-1]]
 
 

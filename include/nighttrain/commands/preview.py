@@ -1,6 +1,5 @@
 """The data as a run would read it, for a person to look at."""
 
-import json
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,16 +10,19 @@ from typing import Any
 
 import pyarrow as pa
 
+from nighttrain.cloud import DEFAULT_ACCESS, Access
 from nighttrain.errors import DataError
-from nighttrain.features.date.parsing import iso
-from nighttrain.features.image.decoding import decode
+from nighttrain.features.evidence import pooled
+from nighttrain.features.inference import TYPE_OF_AN_EMPTY_COLUMN, likely_type
+from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column, by_folded, fold
-from nighttrain.ingest.inference.plan import category_warnings, pooled, spellings_of, with_storage
+from nighttrain.ingest.inference.column_types import category_warnings, refined, spellings_of
 from nighttrain.ingest.inference.survey import DayFilter, Survey, batches_in_window, survey
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import Remark
 from nighttrain.ingest.row_parser import RowParser
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.annotated import with_boxes_in
 from nighttrain.ingest.sources.files import matching
 from nighttrain.ingest.sources.locate import sources_in
@@ -47,7 +49,7 @@ class Preview:
 class Look:
     """At some files for which there is no spec yet."""
 
-    spec: Spec
+    settings: IngestSettings
     surveyed: Sequence[tuple[Source, Survey]]
     columns: Sequence[Column]
 
@@ -56,7 +58,7 @@ class Look:
         for source, found in self.surveyed:
             yield (
                 source,
-                RowParser(self.spec, self.columns, spellings_of(self.spec, self.columns, found, surveys)),
+                RowParser(self.settings, self.columns, spellings_of(self.settings.data, self.columns, found, surveys)),
                 None,
             )
 
@@ -64,30 +66,35 @@ class Look:
 def look_at(path: Path, label: str | None = None) -> Look:
     spec = Spec.model_validate({"name": "preview", "task": "classification", "data": {"source": "-", "label": label}})
     spec._file = Path("the spec").absolute()
+    settings = IngestSettings.of(spec, DEFAULT_ACCESS)
     paths = matching(path.absolute())
-    sources = [source for source, _ in (not label and with_boxes_in(spec, paths)) or sources_in(spec, paths)]
+    sources = [source for source, _ in (not label and with_boxes_in(settings, paths)) or sources_in(settings, paths)]
     if not sources:
         raise DataError(f"There is nothing to read at {path}. Give a table, or a folder of tables or of class folders.")
-    surveyed = [(source, survey(spec, source, None, None)) for source in sources]
+    surveyed = [(source, survey(settings, source, None, None)) for source in sources]
     columns = []
     for name in by_folded(name for _, found in surveyed for name in found.columns).values():
         evidence = pooled([found.evidence(name) for _, found in surveyed])
-        kind = sources[0].label_type if name == sources[0].label_column else evidence.likely_type() or "number"
-        columns.append(with_storage(spec, Column(name=name, type=kind), surveyed))
+        kind = (
+            sources[0].label_type
+            if name == sources[0].label_column
+            else (likely_type(evidence) or TYPE_OF_AN_EMPTY_COLUMN).name
+        )
+        columns.append(refined(settings.data, Column(name=name, type=kind), surveyed))
         for warning in category_warnings(name, evidence):
             log.warning("%s", warning)
     if not columns:
         raise DataError(f"{sources[0].name}: it has no rows. Expected rows of data.")
-    return Look(spec, surveyed, columns)
+    return Look(settings, surveyed, columns)
 
 
 def preview_file(path: Path, rows: int) -> Preview:
     look = look_at(path)
-    return _preview(look.columns, look.readables(), rows, look.spec.timezone)
+    return _preview(look.columns, look.readables(), rows, look.settings.timezone)
 
 
-def preview_spec(spec: Spec, day: date, rows: int) -> Preview:
-    plan, pieces = Ingestion(spec, window(spec, day), expectations(spec, None), None).plan()
+def preview_spec(spec: Spec, day: date, rows: int, access: Access) -> Preview:
+    plan, pieces = Ingestion(IngestSettings.of(spec, access), window(spec, day), expectations(spec, None), None).plan()
     for warning in plan.warnings:
         log.warning("%s", warning)
     order = list(by_folded(name for _, found in pieces for name in found.columns))
@@ -99,7 +106,7 @@ def preview_spec(spec: Spec, day: date, rows: int) -> Preview:
 def usable_rows(readable: Readable) -> Iterator[tuple[pa.RecordBatch, list[str], Sequence[Remark]]]:
     """Each batch without the rows that cannot be used, why those cannot, and what is amiss in the others."""
     source, parser, day_filter = readable
-    for batch in batches_in_window(parser.spec, source, day_filter):
+    for batch in batches_in_window(parser.settings, source, day_filter):
         parsed = parser.parse(source, batch)
         yield parsed.rows.filter(parsed.usable), [message for _, message in parsed.skips(source, batch)], batch.remarks
 
@@ -124,9 +131,4 @@ def _preview(columns: Sequence[Column], readables: Iterable[Readable], most: int
 
 
 def _shown(value: Any, column: Column, timezone: str) -> Any:
-    if value is not None and column.type == "boxes":
-        return json.loads(value)["boxes"]
-    if value is not None and column.type == "image":
-        image = decode(value)
-        return f"{image.width}x{image.height} {'grey' if image.mode == 'L' else 'RGB'}"
-    return iso(value, timezone) if value is not None and column.type == "date" else value
+    return None if value is None else type_of(column).to_json(value, timezone)

@@ -13,7 +13,7 @@ from nighttrain.errors import counted, quote
 from nighttrain.evaluation.comparison import LabelledRows, Pairing, Predictions, standard_error, trivial_predictions
 from nighttrain.evaluation.sentences import capitalized, number
 from nighttrain.evaluation.verdict import Symptom
-from nighttrain.tasks.base.task import finite, take
+from nighttrain.tasks.base.outputs import finite, take
 
 _ERRORS = 3
 _TIMES_THE_LUCK = 10
@@ -27,10 +27,10 @@ def baseline_symptoms(
     """`new_rows` marks the rows of days after the baseline's data, where a change upstream shows first."""
     if not finite(baseline.outputs):
         return
-    pairing = Pairing(rows, baseline, trivial_predictions(baseline.task, rows))
+    pairing = Pairing(rows, baseline, trivial_predictions(baseline.scoring, rows))
     for where, among in (("tonight's test rows", pairing.fair), ("the test rows of the new days", new_rows)):
         chosen = np.flatnonzero(pairing.fair & among)
-        exchanged = baseline.task.exchanged_classes(pairing.truth[chosen], take(baseline.outputs, chosen))
+        exchanged = baseline.scoring.exchanged_classes(pairing.truth[chosen], take(baseline.outputs, chosen))
         if exchanged:
             comparison = pairing.compare(metric, among=among)
             pairs = [f"{quote(label)} where it expects {quote(expected)}" for label, expected in exchanged.items()]
@@ -49,7 +49,7 @@ def _drop(pairing: Pairing, baseline: Predictions, metric_name: str) -> str | No
     tonight, recorded = pairing.compare(metric_name), baseline.recorded_metrics.get(metric_name)
     if tonight.ours is None or recorded is None:
         return None
-    metric, chosen = baseline.task.metrics()[metric_name], np.flatnonzero(pairing.fair)
+    metric, chosen = baseline.scoring.metrics()[metric_name], np.flatnonzero(pairing.fair)
     influence = metric.influence(pairing.truth[chosen], take(baseline.outputs, chosen))
     noise = max(standard_error(influence, pairing.rows.groups[chosen]), tonight.row_effect)
     # The recorded score had a sampling error too.

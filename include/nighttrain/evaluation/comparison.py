@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.store import Record
-from nighttrain.tasks.base.metric import Outputs
-from nighttrain.tasks.base.task import Task, finite, measure, take
+from nighttrain.tasks.base.outputs import Outputs, finite, take
+from nighttrain.tasks.base.scoring import Scoring
+from nighttrain.tasks.base.task import Task
 
 Metrics = dict[str, float | None]
 
@@ -34,11 +35,11 @@ class LabelledRows:
     describe: Callable[[int], str] = _by_number
     """Says enough about a row for a person to find it."""
 
-    def truth(self, task: Task) -> np.ndarray:
+    def truth(self, scoring: Scoring) -> np.ndarray:
         """The result is cached, since computing it can mean decoding every image."""
-        key = task.model_dump_json()
+        key = scoring.task.model_dump_json()
         if key not in self._truths:
-            self._truths[key] = task.truth(self.labels)
+            self._truths[key] = scoring.truth(self.labels)
         return self._truths[key]
 
     @cached_property
@@ -49,13 +50,17 @@ class LabelledRows:
 @dataclass(frozen=True)
 class Predictions:
     name: str
-    task: Task
+    scoring: Scoring
     outputs: Outputs
     seen: np.ndarray | None
     """The rows that the model trained on, if that is known."""
     recorded_metrics: Metrics = field(default_factory=dict)
     recorded_rows: int = 0
     """For a release, what it scored when it was made, and on how many test rows."""
+
+    @property
+    def task(self) -> Task:
+        return self.scoring.task
 
     @property
     def unseen(self) -> np.ndarray:
@@ -102,10 +107,10 @@ class Pairing:
 
     def __init__(self, rows: LabelledRows, ours: Predictions, theirs: Predictions) -> None:
         self.rows, self.against = rows, theirs.name
-        self.task = ours.task.shared_with(theirs.task)
-        self.truth = rows.truth(self.task)
-        self.outputs = [self.task.narrowed(answers.outputs, answers.task) for answers in (ours, theirs)]
-        usable = self.task.knows(self.truth) & ours.unseen & ~self.task.extreme_labels(self.truth)
+        self.scoring = ours.scoring.shared_with(theirs.task)
+        self.truth = rows.truth(self.scoring)
+        self.outputs = [self.scoring.narrowed(answers.outputs, answers.task) for answers in (ours, theirs)]
+        usable = self.scoring.knows(self.truth) & ours.unseen & ~self.scoring.extreme_labels(self.truth)
         self.fair = usable & theirs.unseen
         self.seen_by_theirs = int(usable.sum() - self.fair.sum())
 
@@ -114,7 +119,7 @@ class Pairing:
         among = self.rows.slices[slice_name] if slice_name else among
         chosen = np.flatnonzero(self.fair if among is None else self.fair & among)
         comparison = Comparison(metric=metric_name, against=self.against, slice=slice_name, rows=len(chosen))
-        metric, truth = self.task.metrics()[metric_name], self.truth[chosen]
+        metric, truth = self.scoring.metrics()[metric_name], self.truth[chosen]
         both = [take(outputs, chosen) for outputs in self.outputs]
         values = [metric.value(truth, outputs) if len(chosen) and finite(outputs) else math.nan for outputs in both]
         ours, theirs = (float(value) if math.isfinite(value) else None for value in values)
@@ -132,18 +137,18 @@ class Pairing:
         )
 
     def their_metrics(self) -> Metrics:
-        return measure(self.task, self.truth[self.fair], take(self.outputs[1], np.flatnonzero(self.fair)))
+        return self.scoring.measure(self.truth[self.fair], take(self.outputs[1], np.flatnonzero(self.fair)))
 
     def extreme_errors(self) -> np.ndarray:
         """The few fair rows on which either model is so far off that they swamp the standard error."""
         extreme, chosen = np.zeros(len(self.truth), bool), np.flatnonzero(self.fair)
         for outputs in self.outputs:
-            extreme[chosen] |= self.task.extreme_errors(self.truth[chosen], take(outputs, chosen))
+            extreme[chosen] |= self.scoring.extreme_errors(self.truth[chosen], take(outputs, chosen))
         return extreme
 
 
-def trivial_predictions(task: Task, rows: LabelledRows) -> Predictions:
-    return Predictions("the trivial model", task, task.trivial(len(rows.labels)), None)
+def trivial_predictions(scoring: Scoring, rows: LabelledRows) -> Predictions:
+    return Predictions("the trivial model", scoring, scoring.trivial(len(rows.labels)), None)
 
 
 def standard_error(influence: np.ndarray, groups: np.ndarray) -> float:

@@ -19,7 +19,7 @@ from nighttrain.evaluation.comparison import (
 from nighttrain.evaluation.sentences import both_scores, capitalized, difference, named_rows, not_computable, number
 from nighttrain.evaluation.verdict import FORCEABLE, Check, CheckKind, Status, Verdict
 from nighttrain.spec.model import Evaluate, Limit
-from nighttrain.tasks.base.task import finite, measure, take
+from nighttrain.tasks.base.outputs import finite, take
 
 BASELINE_ERRORS = 2
 ANCHOR_ERRORS = 3
@@ -86,8 +86,8 @@ def _if_comparable(rows: LabelledRows, candidate: Predictions, release: ReleaseP
     """A release that shares too few classes with the test rows is unscorable: on one class, any model is perfect."""
     if not isinstance(release, Predictions):
         return release
-    shared = candidate.task.shared_with(release.task)
-    if shared.class_names == candidate.task.class_names or shared.can_compare(rows.truth(shared)):
+    shared = candidate.scoring.shared_with(release.task)
+    if shared.task.class_names == candidate.task.class_names or shared.can_compare(rows.truth(shared)):
         return release
     new = [name for name in candidate.task.class_names if name not in release.task.class_names]
     return Unscorable(
@@ -108,7 +108,7 @@ class _Gate:
 
     @property
     def metric(self) -> str:
-        return self.settings.metric or self.candidate.task.default_metric
+        return self.settings.metric or self.candidate.scoring.default_metric
 
     def add(self, kind: CheckKind, passed: bool, sentence: str, comparison: Comparison | None = None) -> None:
         status: Status = "passed"
@@ -118,22 +118,24 @@ class _Gate:
 
     def check_alone(self) -> Metrics:
         """Apply the checks that need no other model, and return the candidate's metrics."""
-        task, chosen = self.candidate.task, self._rows_to_score()
-        truth, outputs = self.rows.truth(task)[chosen], take(self.candidate.outputs, chosen)
+        scoring, chosen = self.candidate.scoring, self._rows_to_score()
+        truth, outputs = self.rows.truth(scoring)[chosen], take(self.candidate.outputs, chosen)
         if not finite(self.candidate.outputs):
             advice = "Lower train.learning_rate, or check the model."
             self.add("sanity", False, f"Some of its answers are NaN or infinite. {advice}")
-        for objection in task.objections(truth, outputs, self.rows.examples):
+        for objection in scoring.objections(truth, outputs, self.rows.examples):
             self.add("sanity", False, objection)
-        metrics = measure(task, truth, outputs)
+        metrics = scoring.measure(truth, outputs)
         for name, limit in self.settings.limits.items():
             self._check_limit(name, limit, metrics[name])
         return metrics
 
     def check_against_trivial(self) -> Metrics:
-        task = self.candidate.task
-        pairing = Pairing(self.rows, self.candidate, trivial_predictions(task, self.rows))
-        comparison = pairing.compare(task.default_metric if task.metrics()[self.metric].one_sided else self.metric)
+        scoring = self.candidate.scoring
+        pairing = Pairing(self.rows, self.candidate, trivial_predictions(scoring, self.rows))
+        comparison = pairing.compare(
+            scoring.default_metric if scoring.metrics()[self.metric].one_sided else self.metric
+        )
         # A small test set cannot show even a good model to be two standard errors better.
         needed = comparison.standard_error * (BASELINE_ERRORS if comparison.rows >= _ENOUGH_ROWS else 1)
         advice = "Check that the features tell something about the label, and the training settings."
@@ -168,7 +170,7 @@ class _Gate:
 
     def _rows_to_score(self) -> np.ndarray:
         """The numbers of the test rows that the candidate did not train on, less any with an extreme label."""
-        task, unseen = self.candidate.task, self.candidate.unseen
+        scoring, unseen = self.candidate.scoring, self.candidate.unseen
         if not unseen.any():
             raise DataError(
                 "Every test row also stands among the training rows, so none can tell how good the model is. "
@@ -176,7 +178,7 @@ class _Gate:
             )
         if not unseen.all():
             self.notes.append(f"Left out {counted(int((~unseen).sum()), 'test row')} that the training rows also hold.")
-        extreme = task.extreme_labels(self.rows.truth(task)) & unseen
+        extreme = scoring.extreme_labels(self.rows.truth(scoring)) & unseen
         if extreme.any():
             self.notes.append(
                 f"Left out {counted(int(extreme.sum()), 'test row')} with a label so extreme that it would decide the "
@@ -272,12 +274,12 @@ class _Gate:
         """By default, it is the luck of a training run. For slices that widens with their number, as `errors` does."""
         if self.settings.tolerance is not None:
             return self.settings.tolerance
-        luck = self.candidate.task.metrics()[comparison.metric].luck(comparison.theirs or 0)
+        luck = self.candidate.scoring.metrics()[comparison.metric].luck(comparison.theirs or 0)
         return luck * errors / BASELINE_ERRORS if comparison.slice else luck
 
     def _power(self, comparison: Comparison, errors: float) -> str:
         loss = comparison.detectable_loss(errors, self._tolerance(comparison, errors))
-        is_share = self.candidate.task.metrics()[comparison.metric].scale == "share"
+        is_share = self.candidate.scoring.metrics()[comparison.metric].scale == "share"
         if is_share and loss >= (comparison.theirs or 0):
             return "These rows are too few to detect a loss of any size."
         return f"The smallest loss that would have been detected is {number(loss, 2)}."

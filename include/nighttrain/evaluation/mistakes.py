@@ -9,7 +9,8 @@ from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.test_set import TestSet
 from nighttrain.evaluation.verdict import Mistake
 from nighttrain.features.image.decoding import decode
-from nighttrain.tasks.base.task import take, worst_rows
+from nighttrain.tasks.base.outputs import take
+from nighttrain.tasks.registry import reporting_of
 from nighttrain.tasks.signature import Signature
 
 _SHOWN = 12
@@ -18,15 +19,19 @@ _SIDE = 448
 
 
 def worst_mistakes(test: TestSet, signature: Signature, answers: Predictions) -> list[Mistake]:
-    task, truth = answers.task, test.rows.truth(answers.task)
-    worst = worst_rows(task, truth, answers.outputs, _SHOWN)
+    task, truth = answers.task, test.rows.truth(answers.scoring)
+    reporting = reporting_of(task)
+    worst = reporting.worst_rows(truth, answers.outputs, _SHOWN)
     if not len(worst):
         return []
     outputs = take(answers.outputs, worst)
     if signature.image:
         contents = test.images(worst.tolist())
         images = [_shrunk(decode(contents[row])) for row in worst]
-        pictures, captions = task.illustrated(images, truth[worst], outputs), task.captions(truth[worst], outputs)
+        pictures, captions = (
+            reporting.illustrated(images, truth[worst], outputs),
+            reporting.captions(truth[worst], outputs),
+        )
         return [Mistake(caption=text, picture=_jpeg(image)) for text, image in zip(captions, pictures, strict=True)]
 
     return [
@@ -35,7 +40,7 @@ def worst_mistakes(test: TestSet, signature: Signature, answers: Predictions) ->
             predicted=_text(prediction),
             values={c.name: test.cell(c.name, row) for c in signature.columns[:_COLUMNS_SHOWN]},
         )
-        for row, prediction in zip(worst.tolist(), task.describe(outputs)["prediction"], strict=True)
+        for row, prediction in zip(worst.tolist(), task.prediction_columns(outputs)["prediction"], strict=True)
     ]
 
 
@@ -49,5 +54,6 @@ def _shrunk(image: Image) -> Image:
 
 
 def _jpeg(image: Image) -> str:
-    image.save(buffer := io.BytesIO(), "JPEG", quality=85, subsampling=0)
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=85, subsampling=0)
     return base64.b64encode(buffer.getvalue()).decode()

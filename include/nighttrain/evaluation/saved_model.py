@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from nighttrain.errors import SpecError
-from nighttrain.features.inputs import Feed
-from nighttrain.tasks import Outputs
+from nighttrain.features.base import Feed
+from nighttrain.tasks.base.outputs import Outputs
 from nighttrain.tasks.foreign import TensorInfo
 from nighttrain.worker import TENSORFLOW
 
@@ -32,11 +32,12 @@ def _loaded(folder: Path) -> Any:
 
 
 def _tensors(folder: Path) -> tuple[list[TensorInfo], list[TensorInfo]]:
+    from nighttrain.models.private_apis import argument_names
+
     function = _loaded(folder).signatures.get("serving_default")
     if function is None:
         raise SpecError(f"{folder} has no signature named serving_default. Save the model with one.")
-    keys = function._arg_keywords  # As callers spell them, which the structured signature does not keep.
-    sides = dict(zip(keys, function.inputs, strict=False)), function.structured_outputs
+    sides = dict(zip(argument_names(function), function.inputs, strict=False)), function.structured_outputs
     inputs, outputs = (
         [TensorInfo(name=name, dtype=t.dtype.name, shape=list(t.shape)) for name, t in side.items()] for side in sides
     )

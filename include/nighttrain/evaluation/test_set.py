@@ -13,17 +13,16 @@ from nighttrain import progress
 from nighttrain.errors import quote
 from nighttrain.evaluation.comparison import LabelledRows, Predictions
 from nighttrain.evaluation.slices import slice_masks
-from nighttrain.features.date.parsing import iso
-from nighttrain.features.inputs import Feed, Input
-from nighttrain.features.number.parsing import exactly
-from nighttrain.features.schema import Column
-from nighttrain.ingest.examples import IMAGES_IN_BATCH, ExamplesArtifact, identities, rows_of, shards, table_of
+from nighttrain.features.base import Feed
+from nighttrain.features.image import IMAGE_COLUMN
+from nighttrain.features.registry import any_bulky, input_type_of, type_of, without_bulky
+from nighttrain.features.schema import Column, Input
+from nighttrain.ingest.examples import BULKY_ROWS_IN_BATCH, ExamplesArtifact, identities, rows_of, shards, table_of
 from nighttrain.ingest.splits import hash_rows, keyed_ids
 from nighttrain.spec import Spec
-from nighttrain.tasks import TASKS
-from nighttrain.tasks.base.metric import Outputs
-from nighttrain.tasks.base.task import concatenate
+from nighttrain.tasks.base.outputs import Outputs, concatenate
 from nighttrain.tasks.model_files import TRAINED_ROWS
+from nighttrain.tasks.registry import TASKS, scoring_of
 from nighttrain.tasks.signature import ModelSummary, Signature
 
 Runner = Callable[[Feed], Outputs]
@@ -36,7 +35,7 @@ _CELLS_IN_BATCH = 70_000  # A model widens each to dozens of values, and slows d
 @dataclass(frozen=True)
 class ScoredModel:
     name: str
-    """As a verdict says it: "the baseline (release 6)"."""
+    """The name that a verdict uses, such as "the baseline (release 6)"."""
     model: ModelSummary
     folder: Path
     run: Runner
@@ -55,8 +54,8 @@ class TestSet:
 
     @cached_property
     def table(self) -> pa.RecordBatch:
-        """All columns but images."""
-        columns = [column for column in self._schema.columns if column.type != "image"]
+        """All columns but the bulky ones."""
+        columns = without_bulky(self._schema.columns)
         return table_of(self._examples, "test", columns) if columns else pa.record_batch({"": pa.nulls(len(self))})
 
     @cached_property
@@ -65,7 +64,7 @@ class TestSet:
             in_table = name in self.table.schema.names
             return (self.table if in_table else table_of(self._examples, "test", self._schema.features))[name]
 
-        labels = TASKS[self._spec.task].labels(column, self._schema.label.name)
+        labels = TASKS[self._spec.task].scoring.labels(column, self._schema.label.name)
         slices = slice_masks(self._spec, self._schema, self.table)
         return LabelledRows(labels, self._identities["key"], slices, self._examples, self._describe)
 
@@ -78,19 +77,18 @@ class TestSet:
         column, value = self._schema.column(name), self.table[name][row].as_py()
         if value is None or column is None:
             return ""
-        if column.type == "date":
-            return iso(value, self._spec.timezone)
-        return exactly(value) if column.type == "number" else str(value)[:80]
+        return type_of(column).to_text(value, self._spec.timezone)[:80]
 
-    def answers(self, contender: ScoredModel) -> Predictions:
-        signature, parts, done = contender.model.signature, [], 0
+    def predictions(self, scored: ScoredModel) -> Predictions:
+        signature, parts, done = scored.model.signature, [], 0
         for feed in self.feeds(signature):
-            parts.append(contender.run(feed))
-            progress.report(f"Scoring {contender.name}", done := done + len(next(iter(feed.values()))), len(self))
-        return Predictions(contender.name, signature.task, concatenate(parts), self._seen_by(contender))
+            parts.append(scored.run(feed))
+            done = done + len(next(iter(feed.values())))
+            progress.report(f"Scoring {scored.name}", done, len(self))
+        return Predictions(scored.name, scoring_of(signature.task), concatenate(parts), self._seen_by(scored))
 
     def feeds(self, signature: Signature) -> Iterator[Feed]:
-        """Kept, if they are small enough, for the next model that takes the same inputs."""
+        """Give the rows as inputs, in batches. Small ones are kept for the next model with the same inputs."""
         feeds = self._fed(signature)
         if len(self) * sum(4 * np.prod(item.shape, dtype=int) for item in signature.inputs) > _KEPT_BYTES:
             return feeds
@@ -101,7 +99,7 @@ class TestSet:
     def images(self, rows: Sequence[int]) -> dict[int, bytes]:
         found: dict[int, bytes] = {}
         first = 0
-        for batch in rows_of(self._examples, "test", self._schema.features):
+        for batch in rows_of(self._examples, "test", [IMAGE_COLUMN]):
             found |= {row: batch[0][row - first].as_py() for row in rows if first <= row < first + len(batch)}
             first += len(batch)
         return found
@@ -124,28 +122,30 @@ class TestSet:
     def _fed(self, signature: Signature) -> Iterator[Feed]:
         first = 0
         for rows in self._batches(signature.columns):
-            yield signature.feed(rows, np.arange(first, first := first + len(rows)))
+            yield signature.feed(rows, np.arange(first, first + len(rows)))
+            first += len(rows)
 
     def _batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        if any(column.type == "image" for column in columns):
+        if any_bulky(columns):
             return rows_of(self._examples, "test", [column for c in columns if (column := self._schema.column(c.name))])
-        size = IMAGES_IN_BATCH if self._schema.has_images else max(64, _CELLS_IN_BATCH // len(columns))
+        size = BULKY_ROWS_IN_BATCH if any_bulky(self._schema.columns) else max(64, _CELLS_IN_BATCH // len(columns))
         return (self.table[first : first + size] for first in range(0, len(self), size))
 
-    def _seen_by(self, contender: ScoredModel) -> np.ndarray | None:
-        """The rows that a model trained on, found by its own features; None where that cannot be known."""
-        model, key = contender.model, self._examples.summary.split_key
-        dated = any(item.type == "date" for item in model.signature.inputs)
+    def _seen_by(self, scored: ScoredModel) -> np.ndarray | None:
+        """Mark the rows that a model trained on, going by its own features. Return None if that cannot be known."""
+        model, key = scored.model, self._examples.summary.split_key
+        dated = any(input_type_of(item).depends_on_timezone for item in model.signature.inputs)
         other_zone = dated and model.signature.timezone != self._spec.timezone
         if not model.knows_its_rows or other_zone or model.split_key not in (None, key):
             return None
-        columns = self._schema.features if self._schema.has_images else model.signature.columns
+        # A generator takes no feature as an input. Its rows are known by the images that it learnt from.
+        columns = [c for c in model.signature.columns if c.name != model.signature.label] or list(self._schema.features)
         if model.split_key == key and {c.name for c in columns} == {c.name for c in self._schema.features}:
             ids = self._identities["id"]
         else:
             ids = np.concatenate([hash_rows(rows, columns) for rows in self._batches(columns)])
             ids = keyed_ids(ids, self._identities["key"]) if model.split_key else ids
-        trained = np.load(contender.folder / TRAINED_ROWS, mmap_mode="r")
+        trained = np.load(scored.folder / TRAINED_ROWS, mmap_mode="r")
         seen = trained[np.searchsorted(trained, ids).clip(max=len(trained) - 1)] == ids
         # The same values on a day that the model never saw are a new row.
         seen &= ~self.rows_after(model.last_day)

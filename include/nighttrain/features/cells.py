@@ -1,4 +1,4 @@
-"""Cells as text: padding, missing values and categories."""
+"""What all types do to the cells that a reader gives: trimming padding, and finding missing values."""
 
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N")
 
-# Words that are no number and no date, but make good categories.
+# These words mean missing among numbers or dates, but they make good categories.
 MISSING_QUANTITY = (
     *(word.lower() for word in MISSING),
     *("-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "nat", "-nan"),
@@ -31,29 +31,15 @@ def per_distinct(cells: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa
 
 
 def tidy(text: pa.Array, missing: Iterable[str] = (), usual: Iterable[str] = MISSING) -> pa.Array:
-    """Text without its padding, and null where it spells a missing value."""
+    """Trim the padding, and give null where the text spells a missing value."""
     text = pc.utf8_trim(text, _PADDING)
     return null_where(pc.is_in(text, pa.array(["", *usual, *(word.strip() for word in missing)])), text)
 
 
 def tidy_quantity(text: pa.Array, missing: Iterable[str] = ()) -> pa.Array:
-    """Like `tidy`, for what should be a number or a date: in lower case, with full-width digits as plain ones."""
-    text = pc.utf8_lower(_normalized(tidy(text, missing), "NFKC"))
+    """Tidy what should be a number or a date. It also becomes lower case, with plain digits for full-width ones."""
+    text = pc.utf8_lower(normalized(tidy(text, missing), "NFKC"))
     return null_where(pc.is_in(text, pa.array(MISSING_QUANTITY)), text)
-
-
-def categories(cells: pa.Array, missing: Iterable[str] = (), literal: bool = False) -> pa.Array:
-    """Cells as categories, spelt the same whichever program saved them: `3` for 3.0, `true` for TRUE.
-
-    With `literal`, NA and its like are categories too.
-    """
-
-    def convert(distinct: pa.Array) -> pa.Array:
-        text = _normalized(tidy(as_text(distinct), missing, () if literal else MISSING), "NFC")
-        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
-        return pc.if_else(pc.is_in(text, pa.array(["True", "TRUE", "False", "FALSE"])), pc.utf8_lower(text), text)
-
-    return per_distinct(cells, convert)
 
 
 def count_values(values: pa.Array) -> dict[Any, int]:
@@ -70,7 +56,7 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def cell_at(cells: pa.Array, row: int) -> Any:
-    """For a message. Arrow's dates reach further than Python's."""
+    """Get one cell for a message. Arrow's dates reach further than Python's, so the conversion can fail."""
     try:
         return cells[row].as_py()
     except (OverflowError, ValueError):
@@ -85,7 +71,7 @@ def _float_text(value: float, kind: pa.DataType) -> str:
     return str(int(value)) if value.is_integer() else str(kind.to_pandas_dtype()(value))
 
 
-def _normalized(text: pa.Array, form: str) -> pa.Array:
+def normalized(text: pa.Array, form: str) -> pa.Array:
     if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         return text
     return pa.array([value and unicodedata.normalize(form, value) for value in text.to_pylist()], pa.string())  # type: ignore[arg-type]

@@ -1,32 +1,29 @@
-"""The columns of a run, and what each is for."""
+"""The columns of a run, and the inputs of a model."""
 
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Literal
 
 from nighttrain.store import Record
-
-ColumnType = Literal["number", "category", "date", "image", "boxes"]
-IMAGE = "image"
 
 
 class Column(Record):
     name: str
-    type: ColumnType
+    type: str
+    """The name of its feature type."""
     whole: bool = False
-    """A number column without fractions, which records hold as exact integers."""
+    """Whether it holds numbers without fractions, which the records keep as exact integers."""
 
 
 NO_LABEL = Column(name="", type="category")
-"""Stands for the label where the task needs none and the data has none."""
+"""This stands in for the label where the task needs none and the data has none."""
 
 
 class Schema(Record):
     features: tuple[Column, ...]
     label: Column
     carried: tuple[Column, ...] = ()
-    """In the records for the sake of slices, and never shown to the model."""
+    """These columns are in the records only to slice the test rows by. The model never sees them."""
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -36,22 +33,29 @@ class Schema(Record):
     def labelled(self) -> bool:
         return self.label != NO_LABEL
 
-    @property
-    def has_images(self) -> bool:
-        return any(column.type == "image" for column in self.features)
-
     def column(self, name: str) -> Column | None:
         return next((column for column in self.columns if fold(column.name) == fold(name)), None)
 
 
+class Input(Record):
+    """One raw, named input of a model."""
+
+    name: str
+    column: str
+    """The column that it comes from. It is empty for an input that no column holds, such as noise."""
+    type: str
+    shape: tuple[int, ...] = ()
+    """The shape of one row's value, such as (height, width, channels) for an image."""
+
+
 @lru_cache(maxsize=100_000)
 def fold(name: str) -> str:
-    """Names that differ only by case, padding or Unicode form are one name."""
+    """Normalise a name, so that names which differ only by case, padding or Unicode form are equal."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def by_folded(names: Iterable[str]) -> dict[str, str]:
-    """Each folded name with its first spelling."""
+    """Map each folded name to the first spelling of it."""
     spellings: dict[str, str] = {}
     for name in names:
         spellings.setdefault(fold(name), name)

@@ -17,10 +17,10 @@ _LEVELS = (np.arange(QUANTILES) + 0.5) / QUANTILES
 
 class ColumnStatistics(Record):
     count: int = 0
-    """Of values, not counting the missing ones."""
+    """The number of values, not counting the missing ones."""
     missing: int = 0
     repeats: int = 0
-    """Values that equal another of the same batch: none for an id."""
+    """The number of values that equal another of the same batch. An id has none."""
     mean: float = 0
     variance: float = 0
     minimum: float = 0
@@ -28,7 +28,7 @@ class ColumnStatistics(Record):
     quantiles: tuple[float, ...] = ()
     """For numbers and dates: the value in the middle of each hundredth of the rows."""
     categories: Mapping[str, int] = {}
-    """The commonest, with their counts."""
+    """The commonest categories, with their counts."""
 
     @property
     def missing_share(self) -> float:
@@ -44,8 +44,7 @@ class Statistics(Record):
     columns: Mapping[str, ColumnStatistics] = {}
 
 
-def summarise(columns: Mapping[str, pa.Array], top: int = TOP_CATEGORIES) -> Statistics:
-    rows = len(next(iter(columns.values())))
+def summarise(rows: int, columns: Mapping[str, pa.Array], top: int = TOP_CATEGORIES) -> Statistics:
     return Statistics(rows=rows, columns={name: _column(values, top) for name, values in columns.items()})
 
 

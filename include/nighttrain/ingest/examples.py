@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from nighttrain.features.registry import any_bulky
 from nighttrain.features.schema import Column, Schema
 from nighttrain.features.statistics import Statistics, merge
 from nighttrain.ingest.records.decode import read_rows
 from nighttrain.ingest.splits import IDENTITY
 from nighttrain.store import Artifact, Document, Record
 
-IMAGES_IN_BATCH = 128
+BULKY_ROWS_IN_BATCH = 128
 
 
 class Origin(Record):
@@ -80,7 +81,7 @@ def shards(examples: ExamplesArtifact, split: str, ending: str = ".tfrecord") ->
 
 def rows_of(examples: ExamplesArtifact, split: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
     stored = examples.summary.columns.columns
-    size = IMAGES_IN_BATCH if examples.summary.columns.has_images else max(64, 2_000_000 // len(stored))
+    size = BULKY_ROWS_IN_BATCH if any_bulky(stored) else max(64, 2_000_000 // len(stored))
     return read_rows(shards(examples, split), stored, columns, size)
 
 

@@ -8,18 +8,21 @@ from importlib.metadata import version
 from typing import TypeVar
 
 from nighttrain.errors import DataError, quote
+from nighttrain.features.date import DateType
 from nighttrain.features.evidence import Evidence
-from nighttrain.features.schema import IMAGE, Column
+from nighttrain.features.image import IMAGE
+from nighttrain.features.registry import COLUMN_TYPES
+from nighttrain.features.schema import Column
 from nighttrain.ingest.inference.labels import label_name
 from nighttrain.ingest.inference.plan import Expected, Plan, make_plan
 from nighttrain.ingest.inference.spellings import choose_spelling
 from nighttrain.ingest.inference.survey import Calendar, DayFilter, Survey, read_calendar, survey
 from nighttrain.ingest.partitions.writer import Partition, PartitionWriter
 from nighttrain.ingest.prepare import Prepared, raw_columns
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.locate import Located, locate
 from nighttrain.ingest.sources.snapshot import Snapshot, SourceChanged
 from nighttrain.ingest.splits import Assignment
-from nighttrain.spec import Spec
 from nighttrain.spec.data import Reading
 from nighttrain.spec.dates import Window
 from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
@@ -50,7 +53,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Ingestion:
-    spec: Spec
+    settings: IngestSettings
     window: Window
     expected: Expected
     store: Store | None
@@ -62,21 +65,21 @@ class Ingestion:
         """Of several processes, each looks at other sources `first`, and then finds the rest already stored."""
         pieces = [
             Piece(located, Snapshot.of(located.source), [located.day] if located.day else [])
-            for located in locate(self.spec, self.window, self.store)
+            for located in locate(self.settings, self.window, self.store)
         ]
         empty = [piece for piece in pieces if piece.digest == _NO_BYTES and not piece.located.fixed]
         if any(piece not in empty and not piece.located.fixed for piece in pieces):
             pieces = [piece for piece in pieces if piece not in empty]  # One failed export must not stop later nights.
-        if self.spec.data.date_column:
+        if self.settings.data.date_column:
             for piece in [piece for piece in pieces if not piece.located.fixed][first]:
-                self._calendar(piece, self.spec.data.date_column)
-            pieces = self._within_window(pieces, self.spec.data.date_column)
+                self._calendar(piece, self.settings.data.date_column)
+            pieces = self._within_window(pieces, self.settings.data.date_column)
         for piece in pieces[first]:
             self._survey(piece)
         surveyed = [(piece, self._survey(piece)) for piece in pieces]
         raw: list[Column] = []
-        if self.spec.data.prepare:
-            raw = raw_columns(self.spec, [(piece.located.source, found) for piece, found in surveyed])
+        if self.settings.data.prepare:
+            raw = raw_columns(self.settings, [(piece.located.source, found) for piece, found in surveyed])
             surveyed = [
                 self._prepared(piece, found, raw, surveyed) if found.rows else (piece, found)
                 for piece, found in surveyed
@@ -84,7 +87,7 @@ class Ingestion:
         filled = [(piece, found) for piece, found in surveyed if found.rows]
         if not any(not piece.located.fixed for piece, _ in filled):
             raise DataError(f"{pieces[0].located.source.name}: it has no rows. Expected rows of data below a header.")
-        plan = make_plan(self.spec, [(piece.located.source, found) for piece, found in filled], self.expected)
+        plan = make_plan(self.settings, [(piece.located.source, found) for piece, found in filled], self.expected)
         plan.raw_columns = raw
         empty += [piece for piece, found in surveyed if not found.rows]
         plan.warnings += [f"{piece.located.source.name}: it has no rows." for piece in empty]
@@ -93,7 +96,7 @@ class Ingestion:
     def partitions(
         self, plan: Plan, pieces: Sequence[tuple[Piece, Survey]], share: slice = slice(None)
     ) -> list[Artifact[Partition]]:
-        split = self.spec.data.split
+        split = self.settings.data.split
         placed = {piece.located.split for piece, _ in pieces}
         newest = max((day for piece, _ in pieces for day in piece.days), default=None)
         by_time = split.by == "time" and newest is not None and "test" not in placed
@@ -129,7 +132,9 @@ class Ingestion:
         all_days: list[date] = []
         for piece, calendar in zip(dated, calendars, strict=True):
             others: list[Evidence] = [other.evidence for other in calendars]
-            order = choose_spelling(column, "date", calendar.evidence, [others], self.spec.data)
+            order = choose_spelling(
+                column, COLUMN_TYPES[DateType.name], calendar.evidence, [others], self.settings.data
+            )
             all_days += calendar.days[order]
             days = [day for day in calendar.days[order] if day in self.window]
             if days or not calendar.days[order]:
@@ -137,7 +142,7 @@ class Ingestion:
                 window = Window(days[0], days[-1]) if days else Window()
                 undated = calendar.undated[order]
                 past = sum(rows for day, rows in calendar.days[order].items() if day <= self.window.last)
-                stray = undated if undated <= self.spec.data.max_skipped * (past + undated) else 0
+                stray = undated if undated <= self.settings.data.max_skipped * (past + undated) else 0
                 kept.append(replace(piece, days=days, day_filter=DayFilter(column, order, window), stray_rows=stray))
         if all_days and not any(piece.days for piece in kept):
             raise DataError(
@@ -150,19 +155,21 @@ class Ingestion:
         self, piece: Piece, found: Survey, columns: Sequence[Column], run: Sequence[tuple[Piece, Survey]]
     ) -> tuple[Piece, Survey]:
         surveys = [other for _, other in run]
-        source = Prepared(self.spec, piece.located.source, found, columns, surveys, piece.day_filter)
+        source = Prepared(self.settings, piece.located.source, found, columns, surveys, piece.day_filter)
         piece = replace(piece, located=replace(piece.located, source=source), preparation=source.settings_digest())
         return piece, self._survey(piece)
 
     def _calendar(self, piece: Piece, column: str) -> Calendar:
         source = piece.located.source
-        return self._stored("calendar", piece, column, Calendar, lambda: read_calendar(self.spec, source, column))
+        return self._stored("calendar", piece, column, Calendar, lambda: read_calendar(self.settings, source, column))
 
     def _survey(self, piece: Piece) -> Survey:
         source = piece.located.source
-        label = label_name(self.spec, source) if self.expected.label_type != "number" else None
+        label = label_name(self.settings, source) if COLUMN_TYPES[self.expected.label_type].has_classes else None
         inputs = piece.day_filter, label
-        return self._stored("survey", piece, inputs, Survey, lambda: survey(self.spec, source, piece.day_filter, label))
+        return self._stored(
+            "survey", piece, inputs, Survey, lambda: survey(self.settings, source, piece.day_filter, label)
+        )
 
     def _partition(self, piece: Piece, found: Survey, writer: PartitionWriter) -> Artifact[Partition]:
         parser, images = writer.parser, found.evidence(IMAGE)
@@ -172,7 +179,13 @@ class Ingestion:
             self._identity(piece),
             linked,
             parser.refused_classes,
-            [writer.schema, parser.spellings, parser.renamed_labels, self.spec.data.split.key, self.spec.file.name],
+            [
+                writer.schema,
+                parser.spellings,
+                parser.renamed_labels,
+                self.settings.data.split.key,
+                self.settings.file.name,
+            ],
             [writer.assignment, writer.day_filter, writer.day],
         ]
 
@@ -202,14 +215,16 @@ class Ingestion:
         return artifact
 
     def _identity(self, piece: Piece) -> object:
-        settings = self.spec.data.model_dump(include={*Reading.model_fields, "label", "drop", "types", "date_column"})
+        reading = self.settings.data.model_dump(
+            include={*Reading.model_fields, "label", "drop", "types", "date_column"}
+        )
         return [
             REVISION,
             _LIBRARIES,
             piece.located.source.name,
             piece.digest + piece.preparation,
-            settings,
-            self.spec.timezone,
+            reading,
+            self.settings.timezone,
         ]
 
 

@@ -9,14 +9,16 @@ import pyarrow as pa
 
 from nighttrain import user_code
 from nighttrain.errors import DataError, SpecError
+from nighttrain.features.evidence import pooled
+from nighttrain.features.inference import TYPE_OF_AN_EMPTY_COLUMN, likely_type
 from nighttrain.features.schema import Column, by_folded, fold
-from nighttrain.ingest.inference.plan import pooled, spellings_of, with_storage
+from nighttrain.ingest.inference.column_types import refined, spellings_of
 from nighttrain.ingest.inference.survey import DayFilter, Survey, batches_in_window
 from nighttrain.ingest.readers import Source, Unread
 from nighttrain.ingest.readers.base import RawBatch, Remark
 from nighttrain.ingest.readers.tables.frames import as_frame, as_table, batches_of
 from nighttrain.ingest.row_parser import RowParser
-from nighttrain.spec import Spec
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.store import fingerprint
 
 if TYPE_CHECKING:
@@ -26,20 +28,18 @@ _LEFT_OUT = "data.prepare left it out."
 _INDEX_FROM = 10**12  # Far from any label that renumbering gives, so that renumbering always shows.
 
 
-def raw_columns(spec: Spec, surveyed: Sequence[tuple[Source, Survey]], known: Sequence[Column] = ()) -> list[Column]:
+def raw_columns(
+    settings: IngestSettings, surveyed: Sequence[tuple[Source, Survey]], known: Sequence[Column] = ()
+) -> list[Column]:
     """The columns as the function gets them. They have one type in all sources, and keep the `known` ones'."""
-    given = {fold(column.name): column.type for column in known} | {
-        fold(n): kind for n, kind in spec.data.types.items()
-    }
-    given[fold(spec.data.date_column or "")] = "date"
+    known_types = {fold(column.name): column.type for column in known}
     columns = []
     for key, name in by_folded(name for _, found in surveyed for name in found.columns).items():
-        evidence = pooled([found.evidence(name) for _, found in surveyed])
-        if evidence.images:
-            raise SpecError(f"{spec.file.name}: data.prepare is for tables, and the data has images. Remove it.")
-        columns.append(
-            with_storage(spec, Column(name=name, type=given.get(key) or evidence.likely_type() or "number"), surveyed)
-        )
+        likely = likely_type(pooled(found.evidence(name) for _, found in surveyed)) or TYPE_OF_AN_EMPTY_COLUMN
+        if likely.is_bulky:
+            raise SpecError(f"{settings.file.name}: data.prepare is for tables, and the data has images. Remove it.")
+        type_name = settings.declared_type(name) or known_types.get(key) or likely.name
+        columns.append(refined(settings.data, Column(name=name, type=type_name), surveyed))
     return columns
 
 
@@ -48,7 +48,7 @@ class Prepared(Source):
 
     def __init__(
         self,
-        spec: Spec,
+        settings: IngestSettings,
         source: Source,
         found: Survey,
         columns: Sequence[Column],
@@ -57,12 +57,14 @@ class Prepared(Source):
     ) -> None:
         super().__init__(source.path, source.name, source.reading, source.label)
         own = [column for column in columns if source.sparse or found.evidence(column.name)]
-        self._parser = RowParser(spec, own, spellings_of(spec, own, found, run))
-        self._spec, self._source, self._days, self.unit = spec, source, days, source.unit
-        self._named = {"data.prepare": spec.data.prepare or ""}
+        self._parser = RowParser(settings, own, spellings_of(settings.data, own, found, run))
+        self._settings, self._source, self._days, self.unit = settings, source, days, source.unit
+        self._named = {"data.prepare": settings.data.prepare or ""}
 
     def settings_digest(self) -> str:
-        return fingerprint(user_code.code_digest(self._spec, self._named), self._parser.columns, self._parser.spellings)
+        return fingerprint(
+            user_code.code_digest(self._settings.file, self._named), self._parser.columns, self._parser.spellings
+        )
 
     def place(self, position: int) -> str:
         return self._source.place(position)
@@ -72,7 +74,7 @@ class Prepared(Source):
 
         raw, unread = self._raw()
         self.notes, self.ends_with_line_end = self._source.notes, self._source.ends_with_line_end
-        with user_code.running_user_code(self._spec, self._named):
+        with user_code.running_user_code(self._settings.file, self._named):
             made = user_code.load(self._named["data.prepare"])(raw.copy())
         if not isinstance(made, pd.DataFrame):
             raise SpecError(f"data.prepare must return a pandas DataFrame, and returned {type(made).__name__}.")
@@ -100,14 +102,14 @@ class Prepared(Source):
         """The rows that can be read, indexed by their positions; and the others."""
         source, parts, positions, unread = self._source, [], [], []
         source.keeps_empty_rows = self.keeps_empty_rows
-        for batch in batches_in_window(self._spec, source, self._days):
+        for batch in batches_in_window(self._settings, source, self._days):
             parsed = self._parser.parse(source, batch)
             parts.append(parsed.rows.filter(parsed.usable))
             positions.append(batch.positions[parsed.usable])
             unread += [
                 Unread(at, why.removeprefix(source.place(at)).lstrip(",: ")) for at, why in parsed.skips(source, batch)
             ]
-        frame = as_frame(pa.concat_batches(parts), self._parser.columns, self._spec.timezone)
+        frame = as_frame(pa.concat_batches(parts), self._parser.columns, self._settings.timezone)
         return frame.set_axis(np.concatenate(positions) + _INDEX_FROM), unread
 
 

@@ -1,6 +1,5 @@
 """Which split a row belongs to. These hashes are part of the store's format: they must never change."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +7,8 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from nighttrain.features.hashing import hash_bytes, mix
+from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column, fold
 
 SPLITS = ("train", "validation", "test")
@@ -44,14 +45,7 @@ def hash_rows(rows: pa.RecordBatch, features: Sequence[Column]) -> np.ndarray:
     total = np.zeros(len(rows), np.uint64)
     for column in features:
         values = rows[column.name]
-        if column.type == "number":
-            floats = values.fill_null(0).to_numpy().astype(np.float32) + np.float32(0)
-            bits = floats.view(np.uint32).astype(np.uint64)
-        elif column.type == "date":
-            bits = values.fill_null(0).to_numpy().view(np.uint64)
-        else:
-            bits = hash_text(values)
-        mixed = mix(bits ^ np.uint64(_digest(fold(column.name).encode())))
+        mixed = mix(type_of(column).hash(values) ^ np.uint64(hash_bytes(fold(column.name).encode())))
         total += mixed * values.is_valid().to_numpy(zero_copy_only=False) if values.null_count else mixed
     return mix(total)
 
@@ -59,20 +53,3 @@ def hash_rows(rows: pa.RecordBatch, features: Sequence[Column]) -> np.ndarray:
 def keyed_ids(feature_hashes: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Under a split key, the same values with another key are another row."""
     return mix(feature_hashes + keys)
-
-
-def hash_text(values: pa.Array) -> np.ndarray:
-    encoded = values.cast(pa.large_binary()).fill_null(b"").dictionary_encode()
-    digests = np.fromiter(map(_digest, encoded.dictionary.to_pylist()), np.uint64, len(encoded.dictionary))
-    return digests[encoded.indices.to_numpy()]
-
-
-def mix(bits: np.ndarray) -> np.ndarray:
-    """The finaliser of SplitMix64."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-def _digest(content: bytes) -> int:
-    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), "little")

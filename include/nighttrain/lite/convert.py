@@ -31,7 +31,8 @@ def convert(saved_model: Path, allow_flex: bool) -> Converted:
 
 def _convert(saved_model: Path, allow_flex: bool) -> Converted:
     import tensorflow as tf
-    from tensorflow.lite.python.convert_phase import ConverterError
+
+    from nighttrain.models.private_apis import ConverterError
 
     def attempt(*ops: Any) -> bytes:
         converter = tf.lite.TFLiteConverter.from_saved_model(str(saved_model))

@@ -14,8 +14,9 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers.table import Table
 
-from nighttrain.features.inputs import MEANINGS, Input
-from nighttrain.tasks.base.task import OutputInfo
+from nighttrain.features.registry import input_type_of
+from nighttrain.features.schema import Input
+from nighttrain.tasks.base.outputs import OutputInfo
 from nighttrain.tasks.signature import ModelSummary
 
 BUFFER_NAME, RUNTIME_NAME = b"TFLITE_METADATA", b"min_runtime_version"
@@ -100,9 +101,10 @@ def _describe(name: str, model: ModelSummary, inputs: Sequence[str], outputs: Se
 
 
 def _input(item: Input, timezone: str) -> dict[int, Any]:
-    meaning = MEANINGS[item.type].format(timezone=timezone)
+    kind = input_type_of(item)
+    meaning = kind.meaning.format(timezone=timezone)
     tensor: dict[int, Any] = {0: item.name, 1: f"{item.column}: {meaning}" if item.column else meaning}
-    if item.type != "image":
+    if kind.holds != "pixels":
         return tensor | {3: {0: _FEATURE, 1: {}}}
     # The model scales its own pixels, so the normalisation asked of the app changes nothing.
     zero, one, most = (np.array([value], np.float32) for value in (0, 1, 255))

@@ -6,11 +6,8 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.ops import gen_image_ops
 
-from nighttrain.models.network import layers_of
-
-_combined_op = gen_image_ops.combined_non_max_suppression
+from nighttrain.models.private_apis import CombinedNmsOutput, combined_nms_op, layers_of, replacing_combined_nms
 
 
 @contextmanager
@@ -19,14 +16,11 @@ def builtin_ops(model: keras.Model) -> Iterator[None]:
     for layer in layers_of(model):
         if isinstance(layer, keras.layers.RNN):
             layer.unroll = True  # As a loop over a batch of unknown size it would need tensor lists.
-    gen_image_ops.combined_non_max_suppression = _combined_suppression
-    try:
+    with replacing_combined_nms(_combined_nms):
         yield
-    finally:
-        gen_image_ops.combined_non_max_suppression = _combined_op
 
 
-def _combined_suppression(
+def _combined_nms(
     boxes: tf.Tensor,
     scores: tf.Tensor,
     most_per_class: Any,
@@ -36,10 +30,10 @@ def _combined_suppression(
     pad_per_class: bool = False,
     clip_boxes: bool = True,
 ) -> Any:
-    """For the whole batch at once: take the best pair of a box and a class, strike out its overlaps, and repeat."""
+    """Work on the whole batch at once: take the best pair of a box and a class, drop its overlaps, and repeat."""
     (count, classes), limits = scores.shape[1:], [tf.get_static_value(limit) for limit in (most_per_class, most)]
     if count is None or classes is None or any(limit is None for limit in limits):
-        return _combined_op(
+        return combined_nms_op(
             boxes, scores, most_per_class, most, iou_threshold, score_threshold, pad_per_class, clip_boxes
         )
     per_class, slots = map(int, limits)
@@ -77,7 +71,7 @@ def _combined_suppression(
     *_, chosen = tf.while_loop(lambda slot, *_: slot < slots, take_best, start)
     in_slot = tf.cast(tf.equal(tf.expand_dims(chosen, 1), tf.range(1.0, slots + 1)[:, None]), tf.float32)
     kept = tf.matmul(in_slot, boxes)
-    return gen_image_ops._CombinedNonMaxSuppressionOutput(
+    return CombinedNmsOutput(
         tf.clip_by_value(kept, 0.0, 1.0) if clip_boxes else kept,
         tf.reduce_sum(in_slot * tf.expand_dims(scores, 1), axis=2),
         tf.reduce_sum(in_slot * class_of, axis=2),

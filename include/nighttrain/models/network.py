@@ -7,29 +7,29 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from nighttrain.models.private_apis import layers_of, own_weights
 from nighttrain.models.resnet import BACKBONE
 
 
 @dataclass(frozen=True)
 class Network:
     model: keras.Model
-    """What ships."""
+    """This is the model that ships."""
     loss: Any
-    """None where no loss tells how good the model is. The task's metric then chooses the best epoch."""
+    """It is None where no loss tells how good the model is. The task's metric then chooses the best epoch."""
     activated: bool = False
     """Whether it ends in a softmax or a sigmoid."""
     optimizer: keras.optimizers.Optimizer | None = None
-    """The user's, if their model came compiled."""
-    coach: keras.Model | None = None
-    """A larger model that holds it and has its own `train_step`, and an `own_loss(rows)` for it."""
-    decays: tuple[float, float] = (0.9, 0.999)
-    """Of Adam's two moments."""
+    """This is the user's optimizer, if their model came compiled."""
+    trainer: keras.Model | None = None
+    """A larger model that holds the one that ships, as a GAN does. It has a `train_step` and an `own_loss`."""
+    adam_betas: tuple[float, float] = (0.9, 0.999)
     never_tuned: tuple[str, ...] = ()
-    """How the names start of the layers of a pretrained backbone that stay frozen."""
+    """The layers of a pretrained backbone whose names start with one of these stay frozen."""
 
     @property
     def trained(self) -> keras.Model:
-        return self.model if self.coach is None else self.coach
+        return self.model if self.trainer is None else self.trainer
 
     def mean_loss(self, targets: tf.Tensor, raw: tf.Tensor) -> tf.Tensor:
         return tf.reduce_mean(self.loss(tf.reshape(targets, [-1, 1]) if raw.shape[-1] == 1 else targets, raw))
@@ -44,18 +44,9 @@ class Network:
         return [variable.numpy() for variable in self.variables()]
 
     def variables(self) -> list[keras.Variable]:
-        """In an order that freezing does not change."""
-        return [v for layer in layers_of(self.trained) for v in sorted(_own_weights(layer), key=lambda v: v.name)]
+        """List the variables in an order that freezing does not change."""
+        return [v for layer in layers_of(self.trained) for v in sorted(own_weights(layer), key=lambda v: v.name)]
 
     def assign(self, weights: list[np.ndarray]) -> None:
         for variable, value in zip(self.variables(), weights, strict=True):
             variable.assign(value)
-
-
-def layers_of(model: keras.layers.Layer) -> list[keras.layers.Layer]:
-    """The model and all layers within it, at any depth."""
-    return list(model._flatten_layers())
-
-
-def _own_weights(layer: keras.layers.Layer) -> list[keras.Variable]:
-    return [*layer._trainable_variables, *layer._non_trainable_variables]

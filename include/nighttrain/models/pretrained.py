@@ -9,7 +9,7 @@ WEIGHTS_FILE = "model.safetensors"
 
 
 def backbone_file(spec: Spec, backbone: str) -> Path:
-    """The weights, from a folder or file of that name, else from Hugging Face (once; it keeps them in its cache)."""
+    """Find the weights in a folder or file of that name, or else download them into Hugging Face's cache."""
     local = spec.resolve(backbone)
     if local.exists() or backbone.count("/") != 1 or backbone.startswith((".", "/", "~")):
         path = local if local.is_file() else local / WEIGHTS_FILE
@@ -25,7 +25,7 @@ def backbone_file(spec: Spec, backbone: str) -> Path:
     except Exception as error:  # The client raises its own errors, its HTTP library's, and OSError.
         said = str(error).strip().partition("\n")[0]
         raise StageError(
-            f"The pretrained weights {quote(backbone)} could not be had from Hugging Face "
+            f"Could not download the backbone {quote(backbone)} from Hugging Face "
             f"({type(error).__name__}: {said}). Either download that model's "
             f"{WEIGHTS_FILE} elsewhere and set model.backbone to its folder, or train without it: "
             "model: {kind: cnn}, or model: {pretrained: false}."

@@ -1,7 +1,6 @@
 """A ResNet in Keras that takes the weights of timm's and torchvision's, whose names also tell its shape."""
 
 from collections.abc import Mapping, Sequence
-from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,11 @@ BACKBONE = "backbone"
 
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
-Weights = Mapping[str, np.ndarray]
+NamedWeights = Mapping[str, np.ndarray]
 
 
 def resnet(pixels: Any, weights_file: Path | None, stages: Sequence[int] = ()) -> Any:
-    """Pooled features, or the maps of some stages. Without a file, the network is a ResNet-18 with random weights."""
+    """Give the pooled features, or the maps of some stages. Without a file, it is a ResNet-18 with random weights."""
     try:
         weights = load_file(weights_file) if weights_file else {}
         inputs = keras.Input(pixels.shape[1:])
@@ -35,7 +34,7 @@ def resnet(pixels: Any, weights_file: Path | None, stages: Sequence[int] = ()) -
 
 
 class _Builder:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: NamedWeights) -> None:
         self._weights = weights
         self._unused = {name for name in weights if not name.startswith("fc.") and "num_batches" not in name}
 
@@ -44,14 +43,17 @@ class _Builder:
         x = keras.layers.MaxPooling2D(3, 2)(keras.layers.ZeroPadding2D(1)(x))
         maps, last = {}, max(stages, default=4)
         for stage in range(1, last + 1):
-            stored = takewhile(lambda n, s=stage: f"layer{s}.{n}.conv1.weight" in self._weights, count())  # type: ignore[misc]
-            for block in stored if self._weights else range(2):
+            for block in range(self._blocks_in(stage)):
                 x = self._block(x, f"layer{stage}.{block}", 32 * 2**stage, 2 if stage > 1 and block == 0 else 1)
             maps[stage] = x
         cut_off = tuple(f"layer{stage}." for stage in range(last + 1, 5))
         if unused := [name for name in self._unused if not name.startswith(cut_off)]:
             raise ValueError(f"it also has {min(unused)}")
         return [maps[stage] for stage in stages] or keras.layers.GlobalAveragePooling2D()(x)
+
+    def _blocks_in(self, stage: int) -> int:
+        stored = sum(name.startswith(f"layer{stage}.") and name.endswith(".conv1.weight") for name in self._weights)
+        return stored if self._weights else 2
 
     def _block(self, x: Any, name: str, filters: int, stride: int) -> Any:
         steps = [(filters, 3, stride), (filters, 3, 1)]

@@ -43,8 +43,8 @@ def warm_up(spec: Spec, coming: Sequence[str]) -> None:
 
 def store_of(spec: Spec, location: str | None) -> Store:
     """For a front that has no credentials of its own to give: Google Cloud is reached as the spec says."""
-    cloud.ACCESS.set(cloud.Access(impersonation_chain=spec.cloud.impersonation_chain))
-    return open_store(store_location(location), spec.name)
+    access = cloud.Access(impersonation_chain=spec.cloud.impersonation_chain)
+    return open_store(store_location(location), spec.name, access)
 
 
 def user_name() -> str:

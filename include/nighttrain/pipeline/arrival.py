@@ -3,6 +3,7 @@
 from datetime import date
 from pathlib import Path, PurePosixPath
 
+from nighttrain.cloud import Access
 from nighttrain.errors import DataError
 from nighttrain.ingest.sources.files import matching
 from nighttrain.ingest.sources.locate import has_files
@@ -20,15 +21,16 @@ def awaited(spec: Spec, data_date: date) -> str:
     return on_day(spec.locate(ready) if ready else source, window(spec, data_date).last)
 
 
-def has_arrived(pattern: str, is_ready_file: bool) -> bool:
+def has_arrived(pattern: str, is_ready_file: bool, access: Access) -> bool:
     if not is_ready_file:
-        return has_files(pattern)
-    return bool(objects_matching(pattern) if in_bucket(pattern) else matching(Path(pattern)))
+        return has_files(pattern, access)
+    return bool(objects_matching(pattern, access) if in_bucket(pattern) else matching(Path(pattern)))
 
 
-def require_ready(spec: Spec, data_date: date) -> None:
+def require_ready(spec: Spec, data_date: date, access: Access) -> None:
     """Without its ready file, a day may be half written, which is worse than absent."""
-    if spec.data.ready_file and not has_arrived(pattern := awaited(spec, data_date), is_ready_file=True):
+    pattern = awaited(spec, data_date)
+    if spec.data.ready_file and not has_arrived(pattern, is_ready_file=True, access=access):
         raise DataError(
             f"{spec.file.name}: data.ready_file is {pattern}, and it is not there, so the data may be incomplete. "
             "Run again when it has come. Airflow can wait for it, with data.wait_hours."

@@ -50,7 +50,7 @@ class Call:
 
     def run(self) -> Artifact[StepRun]:
         named = {f"the step {self.step.name}": self.step.function}
-        with user_code.running_user_code(self.spec, named):
+        with user_code.running_user_code(self.spec.file, named):
             function = user_code.load(self.step.function)
             if not hasattr(function, "nighttrain_cache"):
                 raise self._wrong("is no step. Put @nighttrain.step above it")
@@ -67,7 +67,7 @@ class Call:
             made_from = [
                 REVISION,
                 self.step.name,
-                user_code.code_digest(self.spec, named),
+                user_code.code_digest(self.spec.file, named),
                 inputs,
                 self.occasion,
                 fresh,

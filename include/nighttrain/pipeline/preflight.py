@@ -8,14 +8,15 @@ from datetime import date
 from nighttrain.errors import SpecError, counted, listing, quote, suggestion
 from nighttrain.ingest.inference.plan import Plan
 from nighttrain.ingest.ingestion import Ingestion
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.pipeline import stage_order
 from nighttrain.releases.history import History
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
 from nighttrain.stages.ingest import expectations
 from nighttrain.store import Store, in_bucket, open_folder
-from nighttrain.tasks import TASKS
-from nighttrain.tasks.base.task import grown_classes
+from nighttrain.tasks.base.planner import grown_classes
+from nighttrain.tasks.registry import TASKS
 from nighttrain.user_code import all_functions, check_signatures, source_files
 from nighttrain.validation.schema_file import load_reviewed
 from nighttrain.vertex import service
@@ -38,7 +39,7 @@ def check_setup(spec: Spec, store: Store) -> None:
                 "machine. Set --store or NIGHTTRAIN_STORE to gs://BUCKET/FOLDER."
             )
     load_reviewed(spec)
-    source_files(spec, all_functions(spec))
+    source_files(spec.file, all_functions(spec))
     check_signatures(spec)
 
 
@@ -51,7 +52,12 @@ def check_stage(spec: Spec, until: str | None) -> None:
 
 def check_data(spec: Spec, store: Store, day: date) -> Plan:
     """Look at the data as ingest would, and store nothing."""
-    plan, _ = Ingestion(spec, window(spec, day), expectations(spec, History.read(store).baseline(day)), None).plan()
+    plan, _ = Ingestion(
+        IngestSettings.of(spec, store.access),
+        window(spec, day),
+        expectations(spec, History.read(store).baseline(day)),
+        None,
+    ).plan()
     for warning in plan.warnings:
         log.warning("%s", warning)
     return plan
@@ -59,15 +65,15 @@ def check_data(spec: Spec, store: Store, day: date) -> Plan:
 
 def check_model(spec: Spec, store: Store, day: date, plan: Plan) -> None:
     """What training would refuse, as far as that look at the data tells."""
-    kind, baseline = TASKS[spec.task], History.read(store).baseline(day)
+    planner, baseline = TASKS[spec.task].planner, History.read(store).baseline(day)
     classes = grown_classes(spec, baseline.manifest.model.signature.task if baseline else None, plan.classes)
-    kind.check(spec, plan.schema, classes)
+    planner.check(spec, plan.schema, classes)
 
 
 def check_cloud(spec: Spec, store: Store) -> Iterator[str]:
     """Try all that a run will ask of Google Cloud and that costs nothing, and say what worked."""
     serving = spec.push.serving_dir
-    for place in (store, *([open_folder(spec.locate(serving))] if serving else [])):
+    for place in (store, *([open_folder(spec.locate(serving), store.access)] if serving else [])):
         if in_bucket(place.uri()):
             folder = f".check-{secrets.token_hex(4)}"
             place.create(f"{folder}/probe", b"probe")
@@ -78,11 +84,11 @@ def check_cloud(spec: Spec, store: Store) -> Iterator[str]:
     if vertex := spec.train.vertex:
         parent = f"projects/{vertex.project}/locations/{vertex.region}"
         with service.asking(f"list the Vertex AI jobs of {parent}"):
-            service.client("Job", vertex.region).list_custom_jobs(
+            service.client("Job", vertex.region, store.access).list_custom_jobs(
                 {"parent": parent, "page_size": 1}, **service.repeatable()
             )
         yield f"The jobs of {parent} can be listed. The image, the quota and the job's own account are not checked."
     if spec.push.vertex_registry:
-        registry = Registry.of(spec)
+        registry = Registry.of(spec, store.access)
         with service.asking(f"list the versions of {registry.name}"):
             yield f"The model {registry.name} has {counted(len(registry.versions()), 'version')}."

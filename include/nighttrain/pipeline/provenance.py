@@ -35,7 +35,7 @@ class Provenance(Record):
         functions["ingest"] = dict(user_code.data_functions(spec))
         functions["train"] = dict(user_code.training_functions(spec))
         functions["push"] = {f"the step {step.name}": step.function for step in spec.push.actions}
-        code = user_code.source_digest(spec, functions.get(stage, {}))
+        code = user_code.source_digest(spec.file, functions.get(stage, {}))
         return cls(settings=spec.model_dump(mode="json"), code=code)
 
 

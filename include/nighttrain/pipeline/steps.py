@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 
-from nighttrain import __version__
 from nighttrain.errors import StageError, listing
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.sentences import number
@@ -40,6 +39,7 @@ from nighttrain.tasks.model_files import SAVED_MODEL
 from nighttrain.training.tuning import RESULT, Tuning
 from nighttrain.validation.changes import lateness
 from nighttrain.validation.findings import Finding, Findings, stops_and_warnings
+from nighttrain.version import __version__
 from nighttrain.vertex.jobs import Job
 from nighttrain.worker import TENSORFLOW
 
@@ -49,7 +49,7 @@ LIBRARIES = ("tensorflow", "keras", "ai-edge-litert", "ai-edge-quantizer", "nump
 
 
 def _ingest(run: Context) -> Step:
-    require_ready(run.spec, run.data_date)
+    require_ready(run.spec, run.data_date, run.store.access)
     examples = ingest(run.spec, run.store, run.data_date, run.baseline)
     summary = examples.summary
     return Step(

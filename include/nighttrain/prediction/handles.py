@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from nighttrain.errors import SpecError, listing, quote
 from nighttrain.evaluation.test_set import Runner
-from nighttrain.features.inputs import Feed
+from nighttrain.features.base import Feed
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, table_of
 from nighttrain.ingest.readers.tables.frames import as_frame
 from nighttrain.ingest.splits import SPLITS
@@ -17,7 +17,7 @@ from nighttrain.prediction.predictor import Predictor
 from nighttrain.releases.release import Release
 from nighttrain.releases.scoring import Runtime, release_runner
 from nighttrain.spec import Spec
-from nighttrain.tasks import Outputs
+from nighttrain.tasks.base.outputs import Outputs
 from nighttrain.tasks.signature import Signature
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain import progress
+from nighttrain.cloud import DEFAULT_ACCESS
 from nighttrain.errors import DataError, SpecError, listing, quote, suggestion
 from nighttrain.evaluation.test_set import Runner
 from nighttrain.features.category.class_names import merge_spellings
 from nighttrain.features.cells import count_values
+from nighttrain.features.image.traits import original_sizes
+from nighttrain.features.registry import type_of, without_bulky
 from nighttrain.features.schema import Column, by_folded, fold
 from nighttrain.features.statistics import ColumnStatistics
 from nighttrain.ingest.examples import ExamplesSummary
-from nighttrain.ingest.inference.plan import spellings_of
+from nighttrain.ingest.inference.column_types import spellings_of
 from nighttrain.ingest.inference.survey import Survey, survey
 from nighttrain.ingest.prepare import Prepared, raw_columns
 from nighttrain.ingest.readers import Source
@@ -24,9 +28,11 @@ from nighttrain.ingest.readers.base import RawBatch
 from nighttrain.ingest.readers.image_columns import TableSource
 from nighttrain.ingest.readers.tables.frames import Frame
 from nighttrain.ingest.row_parser import RowParser
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.files import matching
 from nighttrain.ingest.sources.locate import sources_in
 from nighttrain.spec import Spec
+from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.signature import Signature
 from nighttrain.user_code import code_digest
 
@@ -53,7 +59,7 @@ class Predictor:
         prepared: bool = False,
     ) -> None:
         self._signature, self._run, self._trained_on = signature, run, trained_on
-        self._spec = spec.model_copy(update={"timezone": signature.timezone})
+        self._settings = replace(IngestSettings.of(spec, DEFAULT_ACCESS), timezone=signature.timezone)
         self._preparation = trained_on.preparation if trained_on and not prepared else None
         self._warned: set[str] = set()
         self._has_images = signature.image is not None
@@ -64,19 +70,19 @@ class Predictor:
         if isinstance(given, Path):
             paths = [] if self._count else matching(given.absolute())
             self._sources = (
-                [source for source, _ in sources_in(_for_unlabelled(self._spec, paths), paths)] if paths else []
+                [source for source, _ in sources_in(_for_unlabelled(self._settings, paths), paths)] if paths else []
             )
         else:
-            others = [column.name for column in signature.columns if column.type != "image"]
+            others = [column.name for column in without_bulky(signature.columns)]
             self._sources = [TableSource(Frame(given, "the frame", spec.data), Path.cwd(), [*others, *spec.data.drop])]
         if not (self._sources or self._count):
             raise DataError(f"There is nothing to read at {given}. Give a table, an image, or a folder of either.")
 
     @property
     def columns(self) -> list[str]:
-        task, key = self._signature.task, self._spec.data.split.key
+        task, key = self._signature.task, self._settings.data.split.key
         names = ["image"] if self._has_images else self._classes or ([key] if key and not self._count else [])
-        return list(dict.fromkeys([*names, *task.describe(task.trivial(0)), "error"]))
+        return list(dict.fromkeys([*names, *task.prediction_columns(scoring_of(task).trivial(0)), "error"]))
 
     def rows(self) -> Iterator[Row]:
         """One for each row of the input, in order."""
@@ -97,7 +103,7 @@ class Predictor:
             asked = {
                 name: [task.class_names[n % len(task.class_names)] for n in numbers.tolist()] for name in self._classes
             }
-            columns = asked | task.describe(self._run(self._signature.feed(pa.record_batch(asked), numbers)))
+            columns = asked | task.prediction_columns(self._run(self._signature.feed(pa.record_batch(asked), numbers)))
             yield from (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
             progress.report("Predicting", first + len(numbers), self._count)
 
@@ -105,15 +111,18 @@ class Predictor:
         """With the function that the model was trained behind, whatever the spec says by now."""
         if not (then := self._preparation):
             return source
-        spec = self._spec.model_copy(update={"data": self._spec.data.model_copy(update={"prepare": then.function})})
-        if code_digest(spec, {"data.prepare": then.function}) != then.code and then.function not in self._warned:
+        settings = replace(self._settings, data=self._settings.data.model_copy(update={"prepare": then.function}))
+        if (
+            code_digest(settings.file, {"data.prepare": then.function}) != then.code
+            and then.function not in self._warned
+        ):
             self._warned.add(then.function)
             log.warning("%s has been edited since this model was trained, and is applied as it is now.", then.function)
-        found = survey(spec, source, None, None)
-        return Prepared(spec, source, found, raw_columns(spec, [(source, found)], then.raw_columns), [found])
+        found = survey(settings, source, None, None)
+        return Prepared(settings, source, found, raw_columns(settings, [(source, found)], then.raw_columns), [found])
 
     def _parser(self, source: Source) -> RowParser:
-        columns, found = self._signature.columns, survey(self._spec, source, None, next(iter(self._classes), None))
+        columns, found = self._signature.columns, survey(self._settings, source, None, next(iter(self._classes), None))
         absent = [
             c.name for c in columns if not found.evidence(c.name) and not (source.sparse and self._was_optional(c))
         ]
@@ -122,16 +131,16 @@ class Predictor:
                 f"{source.name}: the model needs {listing(absent)}, which it does not have. "
                 f"The columns are {listing(found.columns, 30)}."
             )
-        key = by_folded(found.columns).get(fold(self._spec.data.split.key or ""))
+        key = by_folded(found.columns).get(fold(self._settings.data.split.key or ""))
         as_in_training = {
             fold(column.name): self._trained_on.spellings[column.name]
             for column in columns
             if self._trained_on and column.name in self._trained_on.spellings and _cannot_tell(found, column)
         }
         found = found.model_copy(update={"settled": as_in_training})
-        spellings = spellings_of(self._spec, columns, found, [found])
+        spellings = spellings_of(self._settings.data, columns, found, [found])
         renamed = merge_spellings(found.labels, self._signature.task.class_names)
-        return RowParser(self._spec, columns, spellings, next(iter(self._classes), None), renamed, key)
+        return RowParser(self._settings, columns, spellings, next(iter(self._classes), None), renamed, key)
 
     def _statistics(self, column: Column) -> ColumnStatistics:
         return (self._trained_on.train.columns if self._trained_on else {}).get(column.name, ColumnStatistics())
@@ -143,7 +152,7 @@ class Predictor:
         for column in (column for column in self._signature.columns if column.name not in self._classes):
             seen = self._statistics(column)
             complete = seen.repeats > seen.count / 2 and sum(seen.categories.values()) == seen.count
-            if column.type == "category" and complete and column.name not in self._warned:
+            if type_of(column).is_categorical and complete and column.name not in self._warned:
                 unseen = [value for value in count_values(rows[column.name]) if value not in seen.categories]
                 if unseen:
                     self._warned.add(column.name)
@@ -172,8 +181,8 @@ class Predictor:
         for first in range(0, len(usable), size):
             chosen = usable[first : first + size]
             outputs = self._run(self._signature.feed(parsed.rows.take(chosen), self._done + chosen))
-            sizes = parsed.images.sizes(chosen) if parsed.images else []
-            for name, values in self._signature.task.describe(outputs, sizes).items():
+            sizes = original_sizes(parsed.extras, chosen)
+            for name, values in self._signature.task.prediction_columns(outputs, sizes).items():
                 for position, value in zip(batch.positions[chosen].tolist(), values, strict=True):
                     rows[position][name] = value
         for position, message in parsed.skips(source, batch):
@@ -184,7 +193,7 @@ class Predictor:
 
 def _count_asked_for(signature: Signature, path: Path) -> int:
     """A model that starts from noise can be given a number in place of a file."""
-    if not any(item.type == "noise" for item in signature.inputs):
+    if all(item.column for item in signature.inputs):
         return 0
     count = int(str(path)) if str(path).isdecimal() and not path.is_file() else 0
     if not (count or signature.columns):
@@ -194,18 +203,18 @@ def _count_asked_for(signature: Signature, path: Path) -> int:
 
 def _cannot_tell(found: Survey, column: Column) -> bool:
     evidence = found.evidence(column.name)
-    return bool(evidence and column.type in evidence.two_ways and not evidence.favoured(column.type))
+    return bool(evidence and column.type in evidence.two_ways and not evidence.favoured(type_of(column).spellings))
 
 
-def _for_unlabelled(spec: Spec, paths: Sequence[Path]) -> Spec:
+def _for_unlabelled(settings: IngestSettings, paths: Sequence[Path]) -> IngestSettings:
     """Where the spec's files have no header, one without its label column has one cell less."""
-    data = spec.data
+    data = settings.data
     if not data.columns:
-        return spec
+        return settings
     try:
-        for source, _ in sources_in(spec, paths)[:1]:
+        for source, _ in sources_in(settings, paths)[:1]:
             next(source.batches())
     except DataError:
         columns = tuple(name for name in data.columns if fold(name) != fold(data.label or ""))
-        return spec.model_copy(update={"data": data.model_copy(update={"columns": columns})})
-    return spec
+        return replace(settings, data=data.model_copy(update={"columns": columns}))
+    return settings

@@ -6,10 +6,10 @@ from functools import partial
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nighttrain.evaluation.sentences import capitalized, number
-from nighttrain.features.image.decoding import RESIZING
-from nighttrain.features.inputs import DTYPES, MEANINGS
+from nighttrain.features.category.android import kotlin_string
+from nighttrain.features.registry import input_type_of
 from nighttrain.releases.release import Manifest
-from nighttrain.tasks.base.task import OutputInfo
+from nighttrain.tasks.base.outputs import OutputInfo
 
 
 def model_card(manifest: Manifest) -> str:
@@ -24,18 +24,23 @@ def model_card(manifest: Manifest) -> str:
         "literal": partial(json.dumps, ensure_ascii=False),
         "cell": _cell,
         "kotlin": _kotlin,
-        "kotlin_string": _kotlin_string,
+        "kotlin_string": kotlin_string,
+        "kind": input_type_of,
         "capitalized": capitalized,
     }
     signature = manifest.model.signature
+    python, kotlin = {}, {}
+    for item in signature.inputs:
+        # An input that asks for a class needs a real one.
+        example = signature.task.class_names[0] if item.column and item.column == signature.label else ""
+        python[item.name] = input_type_of(item).python_snippet(item, example)
+        kotlin[item.name] = input_type_of(item).kotlin_snippet(item, example)
     template = environment.get_template("model_card.md.jinja")
-    return template.render(
-        manifest=manifest, signature=signature, task=signature.task, dtypes=DTYPES, meanings=MEANINGS, resizing=RESIZING
-    )
+    return template.render(manifest=manifest, signature=signature, task=signature.task, python=python, kotlin=kotlin)
 
 
 def _kotlin(output: OutputInfo) -> str:
-    """A place for one row of it."""
+    """Write the Kotlin that allocates a place for one row of an output."""
     if output.dtype == "uint8":
         return f"ByteBuffer.allocateDirect({' * '.join(map(str, output.shape))}).order(ByteOrder.nativeOrder())"
     *outer, last = 1, *output.shape
@@ -43,11 +48,6 @@ def _kotlin(output: OutputInfo) -> str:
     for size in reversed(outer):
         array = f"arrayOf({array})" if size == 1 else f"Array({size}) {{ {array} }}"
     return array
-
-
-def _kotlin_string(text: str) -> str:
-    """In Kotlin, a dollar sign would start a template."""
-    return json.dumps(text, ensure_ascii=False).replace("$", "\\$")
 
 
 def _cell(text: str) -> str:

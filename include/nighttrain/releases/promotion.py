@@ -12,6 +12,7 @@ from nighttrain.releases.release import LABELS, MANIFEST, MODEL_CARD, Entry, Man
 from nighttrain.store import Draft, Store
 from nighttrain.store.artifacts import drafting
 from nighttrain.store.checksums import File
+from nighttrain.tasks.model_files import WEIGHTS
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Proposal:
     """It lacks an approval, so it goes only as far as the last step."""
     set_aside: Collection[int] = ()
     """The damaged releases that a forced run goes on without."""
+    weights: File | None = None
+    """The checksum of the model's weights, if it was trained here."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,10 @@ class Promotion:
 
 
 def promote(store: Store, proposal: Proposal) -> Promotion:
-    manifest = proposal.manifest
     compared, reasons = proposal.baseline, []
     while True:
         history = History.read(store, proposal.set_aside)
-        if settled := _settled(history, manifest):
+        if settled := _settled(history, proposal):
             return settled
         current = history.current
         if current and (compared is None or current.version != compared.version):
@@ -58,9 +60,9 @@ def promote(store: Store, proposal: Proposal) -> Promotion:
             return Promotion("pushed", reasons, release)
 
 
-def _settled(history: History, ours: Manifest) -> Promotion | None:
+def _settled(history: History, proposal: Proposal) -> Promotion | None:
     """The outcome, if the history leaves no room for a new release."""
-    current = history.current
+    current, ours = history.current, proposal.manifest
     for release in history.releases:
         if (
             release.is_of(ours.model, ours.export.settings)
@@ -70,7 +72,7 @@ def _settled(history: History, ours: Manifest) -> Promotion | None:
             return Promotion("pushed", [], release)
     if current and not current.set_aside and current.is_of(ours.model, ours.export.settings):
         return Promotion("unchanged", [f"This very model is already the current release, {current.version}."], current)
-    withdrawn = [r for r in history.releases if r.withdrawn and r.entry.model_id == ours.model.id]
+    withdrawn = [r for r in history.releases if r.withdrawn and _is_the_same_model(r, proposal, current)]
     # A forced run lets a withdrawn model out again, but a retry of it must not undo the rollback that came after.
     if withdrawn and (not ours.forced_by or withdrawn[-1].entry.run_id == ours.run_id):
         reason = (
@@ -85,6 +87,18 @@ def _settled(history: History, ours: Manifest) -> Promotion | None:
         )
         return Promotion("superseded", [reason])
     return None
+
+
+def _is_the_same_model(release: Release, proposal: Proposal, current: Release | None) -> bool:
+    """An upgrade can give the same model another id, so the newest releases are also compared by their weights."""
+    ours = proposal.manifest.model
+    if release.entry.model_id == ours.id:
+        return True
+    is_newest = current is not None and release.version > current.version
+    if not (is_newest and proposal.weights and not release.pruned and release.has_intact_manifest):
+        return False
+    theirs = release.manifest
+    return theirs.files.get(WEIGHTS) == proposal.weights and theirs.model.signature == ours.signature
 
 
 def _commit(history: History, proposal: Proposal) -> Release | None:

@@ -14,7 +14,7 @@ def publish(spec: Spec, store: Store, made: Release | None = None) -> None:
     if spec.push.serving_dir:
         serve_current(store, spec.locate(spec.push.serving_dir))
     if spec.push.vertex_registry:
-        registry, aliased = Registry.of(spec), None
+        registry, aliased = Registry.of(spec, store.access), None
         if made:
             registry.add(store, _version(made, registry))
         # An alias cannot be moved on a condition, so whoever moves it looks again afterwards.

@@ -52,6 +52,6 @@ def _has_the_same_settings(release: Release, spec: Spec) -> bool:
     lineage, tonight = release.manifest.lineage, spec.model_dump(mode="json", exclude=_WITHOUT_EFFECT_ON_A_RELEASE)
     return (
         all(lineage.spec.get(name) == section for name, section in tonight.items())
-        and set(lineage.code) == set(source_digest(spec, all_functions(spec)))
+        and set(lineage.code) == set(source_digest(spec.file, all_functions(spec)))
         and release.manifest.model.graph_revision == GRAPH_REVISION
     )

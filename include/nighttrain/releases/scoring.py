@@ -38,7 +38,7 @@ def score_release(
     if set(release.prepared_otherwise(examples.summary)) - {model.signature.label}:
         model = model.model_copy(update={"knows_its_rows": False})  # A row is known by its values.
     try:
-        answers = test.answers(ScoredModel(name, model, release.folder, release_runner(release, runtime)))
+        answers = test.predictions(ScoredModel(name, model, release.folder, release_runner(release, runtime)))
     except DoesNotRun as error:
         return Unscorable(name, str(error).rstrip("."))
     recorded_rows = release.examples.rows["test"] if release.examples else 0

@@ -20,7 +20,7 @@ _GRAPH = "saved_model.pb"
 
 def serve_current(store: Store, location: str) -> None:
     """Add the current release under the next number, unless the highest number already holds it."""
-    served = open_folder(location)
+    served = open_folder(location, store.access)
     while True:
         # In this order: whoever publishes a newer release in between takes our number, and we look again.
         highest = max(filter(str.isdecimal, served.children("")), key=int, default=None)

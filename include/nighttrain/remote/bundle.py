@@ -29,7 +29,7 @@ class Bundle(Document):
     @classmethod
     def of(cls, spec: Spec) -> Self:
         """The data is not in it, so its paths become absolute."""
-        data, modules = spec.data, source_files(spec, all_functions(spec))
+        data, modules = spec.data, source_files(spec.file, all_functions(spec))
         files = {
             str(path.relative_to(root)): path.read_bytes() for path, root in modules.items() if not is_installed(root)
         }

@@ -8,7 +8,6 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 
-from nighttrain import __version__
 from nighttrain.errors import Diverged, NighttrainError, SpecError
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.pipeline.run import explain
@@ -18,7 +17,9 @@ from nighttrain.spec.load import restore_spec
 from nighttrain.stages.hand_off import BACKBONE, CODE, FAILURE, FILES, ORDER, Failure, Order
 from nighttrain.stages.train import plan_training
 from nighttrain.store import Store, open_artifact, open_folder
-from nighttrain.training.job import ALONE, Preempted, Rank, TrainingJob, stop_soon
+from nighttrain.training.entry import train_as_assistant, train_as_chief
+from nighttrain.training.job import ALONE, Preempted, Rank, stop_soon
+from nighttrain.version import __version__
 
 log = logging.getLogger(__name__)
 
@@ -72,11 +73,12 @@ def _train(store: Store, key: str) -> None:
     if training.fingerprint != order.fingerprint:
         raise differs
     _require_gpus(training.job.spec)
-    training = replace(training, job=replace(training.job, place=(place := _place())))
-    if place.number == 0:
-        log.info("The model is in %s.", store.uri(training.carry_out(TrainingJob.run).key))
+    rank = _rank()
+    training = replace(training, job=replace(training.job, rank=rank))
+    if rank.number == 0:
+        log.info("The model is in %s.", store.uri(training.carry_out(train_as_chief).key))
     elif not training.stored():
-        training.job.assist()
+        train_as_assistant(training.job)
 
 
 def _require_gpus(spec: Spec) -> None:
@@ -89,7 +91,7 @@ def _require_gpus(spec: Spec) -> None:
         )
 
 
-def _place() -> Rank:
+def _rank() -> Rank:
     """Indices start anew in each pool, so index 0 does not mean chief."""
     config = json.loads(os.environ.get("TF_CONFIG", "{}").replace('"master"', '"chief"'))
     pools = config.get("cluster", {})

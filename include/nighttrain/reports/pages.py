@@ -20,6 +20,7 @@ from nighttrain.reports.backtest import Backtest
 from nighttrain.reports.result import Outcome, Result
 from nighttrain.store import Record
 from nighttrain.tasks.base.details import Chart, Picture, ReportTable
+from nighttrain.tasks.registry import reporting_of
 from nighttrain.tasks.signature import ModelSummary
 from nighttrain.training.tuning import Tuning
 from nighttrain.validation.findings import Findings
@@ -105,7 +106,7 @@ def backtest_page(backtest: Backtest) -> str:
 
 def _curves(model: ModelSummary) -> Iterator[Chart]:
     epochs = [float(epoch) for epoch in range(1, len(model.history) + 1)]
-    for title, keys in model.signature.task.curves.items():
+    for title, keys in reporting_of(model.signature.task).curves.items():
         series = {name: (epochs, [_or_nan(epoch.get(key)) for epoch in model.history]) for name, key in keys.items()}
         what = title.removesuffix(" in training").lower()
         yield Chart(title=title, kind="lines", x_label="epoch", y_label=what, series=series)

@@ -114,7 +114,7 @@ class Vertex(Section):
         return self
 
 
-class Registry(Section):
+class RegistrySettings(Section):
     project: Project | None = None
     """The project's id. Default: that of `train.vertex`."""
     region: Region | None = None

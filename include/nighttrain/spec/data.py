@@ -110,6 +110,8 @@ class Data(Reading):
     """Columns that the model must not see."""
     types: dict[Text, Keyword[Literal["number", "category", "date"]]] = Field(default_factory=dict)
     """By column, as in `{hour: category}`. Default: inferred."""
+    with_image: Several[Text] = ()
+    """For a table of images: further columns that the model sees together with the image."""
     retired_classes: Several[Text] = ()
     """Classes that the model should no longer have. Their rows or boxes are skipped, and later classes move up."""
     date_column: Text | None = None

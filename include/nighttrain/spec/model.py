@@ -17,10 +17,11 @@ from pydantic import (
     model_validator,
 )
 
-from nighttrain.errors import SpecError, listing, quote, suggestion
+from nighttrain.errors import listing, quote, suggestion
 from nighttrain.spec.cloud import Cloud, Vertex
 from nighttrain.spec.data import Data
 from nighttrain.spec.operations import Airflow, Report
+from nighttrain.spec.paths import locate_path, resolve_path
 from nighttrain.spec.push import Push
 from nighttrain.spec.section import FunctionName, Keyword, Section, Several, Text
 from nighttrain.spec.tasks import TASK_KEYS
@@ -222,17 +223,11 @@ class Spec(Section):
 
     def resolve(self, path: str) -> Path:
         """A path of the spec: a relative one starts at the spec's folder."""
-        try:
-            return self.file.parent / Path(path).expanduser()
-        except RuntimeError:
-            raise SpecError(
-                f"{self.file.name}: {quote(path, 200)} starts at a home folder that this machine does not have. "
-                "Give the full path, or start with ./ if ~ is part of a name."
-            ) from None
+        return resolve_path(self.file, path)
 
     def locate(self, path: str) -> str:
         """The same for a path that may be in a bucket."""
-        return path if "://" in path else str(self.resolve(path))
+        return locate_path(self.file, path)
 
     @field_validator("name")
     @classmethod

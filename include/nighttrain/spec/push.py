@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from nighttrain.errors import listing, quote
-from nighttrain.spec.cloud import Location, Registry
+from nighttrain.spec.cloud import Location, RegistrySettings
 from nighttrain.spec.section import FunctionName, Section, Several, Text
 
 _TAKEN = (
@@ -56,7 +56,7 @@ class Push(Section):
     """A person must approve each release."""
     serving_dir: Location | None = None
     """A folder or `gs://` for TensorFlow Serving to watch."""
-    vertex_registry: Registry | None = None
+    vertex_registry: RegistrySettings | None = None
     """Add each release to the Vertex AI Model Registry. `true` takes all defaults."""
     checks: Several[OwnStep] = ()
     """Your own steps before the push. Each is `module:function`, or has the next three keys."""

@@ -26,12 +26,15 @@ TASK_KEYS = {
             "evaluate.threshold",
             "data.label",
             "data.retired_classes",
+            "data.with_image",
             *_DENSE_LAYERS,
             *_BACKBONE,
         ),
     ),
     "regression": TaskKeys(
-        metrics=("rmse", "mae", "r2"), label_type="number", own_keys=("data.label", *_DENSE_LAYERS, *_BACKBONE)
+        metrics=("rmse", "mae", "r2"),
+        label_type="number",
+        own_keys=("data.label", "data.with_image", *_DENSE_LAYERS, *_BACKBONE),
     ),
     "detection": TaskKeys(
         metrics=("map50",),

@@ -18,8 +18,9 @@ from nighttrain.spec import Spec
 from nighttrain.stages import library_versions
 from nighttrain.store import Artifact, Draft, build_artifact, fingerprint
 from nighttrain.tasks.base.details import Detail, Picture
-from nighttrain.tasks.base.task import finite, take
+from nighttrain.tasks.base.outputs import finite, take
 from nighttrain.tasks.model_files import SAVED_MODEL
+from nighttrain.tasks.registry import reporting_of
 from nighttrain.tasks.signature import ModelSummary, TrainedModel
 
 REVISION = 2
@@ -39,7 +40,7 @@ def evaluate(
 
     def build(draft: Draft) -> Evaluation:
         test = TestSet(spec, examples)
-        candidate = test.answers(
+        candidate = test.predictions(
             ScoredModel("the candidate", model.summary, model.folder, SavedModel(model.folder / SAVED_MODEL))
         )
         rivals = {
@@ -50,7 +51,7 @@ def evaluate(
         scored = {"candidate": candidate} | {role: a for role, a in rivals.items() if isinstance(a, Predictions)}
         for role, answers in scored.items():
             np.savez(draft.folder / f"{role}.npz", allow_pickle=False, **answers.outputs)
-        np.save(draft.folder / "truth.npy", test.rows.truth(candidate.task))
+        np.save(draft.folder / "truth.npy", test.rows.truth(candidate.scoring))
         symptoms = []
         if baseline and "baseline" in scored:
             new_rows = test.rows_after(baseline.manifest.newest_row)
@@ -78,7 +79,7 @@ def _showcases(model: TrainedModel, baseline: Release | None) -> Iterator[Pictur
     if baseline:
         shown["baseline"] = baseline.manifest.model, release_runner(baseline, "savedmodel")
     for role, (summary, run) in shown.items():
-        if picture := summary.signature.task.showcase(run):
+        if picture := reporting_of(summary.signature.task).showcase(run):
             yield Picture.of(f"What the {role} makes of fixed inputs", picture)
 
 
@@ -90,4 +91,4 @@ def _details(test: TestSet, scored: dict[str, Predictions]) -> list[Detail]:
     comparable = baseline and baseline.task.class_names == candidate.task.class_names and finite(baseline.outputs)
     if baseline and comparable and baseline.unseen[unseen].all():
         shown["baseline"] = take(baseline.outputs, unseen)
-    return candidate.task.details(test.rows.truth(candidate.task)[unseen], shown)
+    return reporting_of(candidate.task).details(test.rows.truth(candidate.scoring)[unseen], shown)

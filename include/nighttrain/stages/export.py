@@ -12,8 +12,9 @@ from nighttrain.errors import StageError
 from nighttrain.evaluation.gate import ReleasePredictions, judge
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.features.base import Feed
 from nighttrain.features.category.android import android_feed
-from nighttrain.features.inputs import Feed
+from nighttrain.features.registry import any_bulky
 from nighttrain.ingest.examples import ExamplesArtifact, sample_of
 from nighttrain.lite.convert import convert
 from nighttrain.lite.inspection import describe
@@ -119,11 +120,11 @@ class _Trial:
 
     def _scored(self, variant: Variant, file: LiteModel) -> Variant:
         signature, bits = self.model.summary.signature, BITS[variant.name]
-        answers = self._test.answers(
+        answers = self._test.predictions(
             ScoredModel(f"the {variant.name} file", self.model.summary, self.model.folder, file)
         )
         with np.load(self.evaluation.folder / CANDIDATE_OUTPUTS) as expected:
-            agreement = float(signature.task.same_answers(dict(expected), answers.outputs, bits).mean())
+            agreement = float(answers.scoring.same_answers(dict(expected), answers.outputs, bits).mean())
         verdict = judge(self.spec.evaluate, self._test.rows, answers, self._baseline_file, None, self.force)
         problems = [] if verdict.passed else verdict.reasons
         if agreement < AGREEMENT[bits]:
@@ -150,7 +151,7 @@ class _Trial:
 
     def _calibration(self) -> list[Feed]:
         signature = self.model.summary.signature
-        size, batch = (256, 16) if self.examples.summary.columns.has_images else (2000, 500)
+        size, batch = (256, 16) if any_bulky(self.examples.summary.columns.features) else (2000, 500)
         rows = sample_of(self.examples, "train", self.examples.summary.columns.columns, size)
         numbers = np.arange(len(rows))
         return [signature.feed(rows[at : at + batch], numbers[at : at + batch]) for at in range(0, len(rows), batch)]

@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from nighttrain import __version__
 from nighttrain.errors import DataError, Diverged, FinalError, NighttrainError, SpecError, StageError
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.releases.release import Release
@@ -17,6 +16,7 @@ from nighttrain.store.artifacts import find_artifact
 from nighttrain.store.checksums import File
 from nighttrain.tasks.signature import ModelSummary, TrainedModel
 from nighttrain.user_code import is_installed, source_files, training_functions
+from nighttrain.version import __version__
 from nighttrain.vertex import jobs
 from nighttrain.vertex.request import custom_job
 
@@ -115,7 +115,7 @@ def _checksums(folder: Path) -> dict[Path, File]:
 def _pack(training: Training, folder: Path) -> None:
     """The user's modules, but for installed ones, which the image must have; and the pretrained weights."""
     spec = training.job.spec
-    for path, root in source_files(spec, training_functions(spec)).items():
+    for path, root in source_files(spec.file, training_functions(spec)).items():
         if not is_installed(root):
             (target := folder / CODE / path.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)

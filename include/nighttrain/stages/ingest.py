@@ -7,6 +7,7 @@ from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.ingest.inference.plan import Expected
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.partitions.assembly import build_examples
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
@@ -17,7 +18,9 @@ from nighttrain.validation.schema_file import load_reviewed
 
 def ingest(spec: Spec, store: Store, data_date: date, baseline: Release | None) -> ExamplesArtifact:
     """Read the days of the window, split their rows, and write them as records with their statistics."""
-    return build_examples(Ingestion(spec, window(spec, data_date), expectations(spec, baseline), store))
+    return build_examples(
+        Ingestion(IngestSettings.of(spec, store.access), window(spec, data_date), expectations(spec, baseline), store)
+    )
 
 
 def expectations(spec: Spec, baseline: Release | None) -> Expected:
@@ -35,6 +38,8 @@ def expectations(spec: Spec, baseline: Release | None) -> Expected:
 
 def ingest_share(spec: Spec, store: Store, data_date: date, baseline: Release | None, share: int, shares: int) -> int:
     """Write every `shares`-th partition, for `ingest` to find stored. Returns how many were not stored before."""
-    ingestion = Ingestion(spec, window(spec, data_date), expectations(spec, baseline), store)
+    ingestion = Ingestion(
+        IngestSettings.of(spec, store.access), window(spec, data_date), expectations(spec, baseline), store
+    )
     own = slice(share, None, shares)
     return sum(not partition.cached for partition in ingestion.partitions(*ingestion.plan(own), own))

@@ -17,6 +17,7 @@ from nighttrain.releases.scoring import score_release
 from nighttrain.spec import Spec
 from nighttrain.store import Artifact, Draft
 from nighttrain.store.artifacts import SUMMARY
+from nighttrain.tasks.model_files import WEIGHTS
 from nighttrain.tasks.signature import TrainedModel
 from nighttrain.validation.findings import Findings
 from nighttrain.validation.schema_file import SCHEMA_FILE
@@ -72,7 +73,7 @@ def push(spec: Spec, candidate: Candidate, baseline: Release | None, occasion: O
             why = "A file with Flex ops cannot be run for that. Run again to compare the SavedModels."
             return verdict.model_copy(update={"checks": [Check(kind="baseline", status="failed", sentence=why)]})
         test = TestSet(spec, candidate.ingest)
-        ours = test.answers(
+        ours = test.predictions(
             ScoredModel(
                 "the candidate's file", model.summary, model.folder, LiteModel(candidate.export.folder / MAIN_FILE)
             )
@@ -96,7 +97,9 @@ def push(spec: Spec, candidate: Candidate, baseline: Release | None, occasion: O
         preparation=candidate.ingest.summary.preparation,
     )
     held = spec.push.approval and not occasion.approved_by
-    proposal = Proposal(manifest, write_files, baseline, verdict.beats_anchor, compare, held, occasion.set_aside)
+    proposal = Proposal(
+        manifest, write_files, baseline, verdict.beats_anchor, compare, held, occasion.set_aside, model.files[WEIGHTS]
+    )
     promotion = promote(store, proposal)
     try:
         publish(spec, store, promotion.release)

@@ -15,13 +15,14 @@ from nighttrain.stages import library_versions
 from nighttrain.store import Draft, build_artifact, fingerprint
 from nighttrain.store.artifacts import find_artifact
 from nighttrain.store.checksums import File
-from nighttrain.tasks import TASKS
+from nighttrain.tasks.registry import TASKS
 from nighttrain.tasks.signature import ModelSummary, Signature, TrainedModel
+from nighttrain.training.entry import train_as_chief
 from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.user_code import code_digest, training_functions
 from nighttrain.worker import TENSORFLOW
 
-REVISION = 3
+REVISION = 4
 CHECKPOINTS, TENSORBOARD = "checkpoints", "tensorboard"
 # The user's functions are given the spec, so all else in it may bear on the model.
 _NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(["schedule", "export", "push", "report", "airflow", "cloud"], True)
@@ -58,7 +59,7 @@ def train(spec: Spec, examples: ExamplesArtifact, data_date: date, baseline: Rel
 
     def in_the_worker(job: TrainingJob, folder: Path) -> ModelSummary:
         TENSORFLOW.preload("tensorflow")
-        return TENSORFLOW.call(job.run, folder)
+        return TENSORFLOW.call(train_as_chief, job, folder)
 
     return plan_training(spec, examples, data_date, baseline).carry_out(in_the_worker)
 
@@ -77,7 +78,7 @@ def plan_training(
     trained_from = fingerprint(
         [REVISION, libraries],
         [examples.digest("train/", "validation/"), summary.split_key, signature, recipe, spec.train.mixed_precision],
-        [backbone and File.at(backbone), code_digest(spec, training_functions(spec))],
+        [backbone and File.at(backbone), code_digest(spec.file, training_functions(spec))],
         spec.model_dump(exclude=_NOT_FOR_TRAINING | {"train": {"vertex", "tune"}})
         if training_functions(spec)
         else None,
@@ -94,10 +95,10 @@ def plan_training(
 
 
 def planned_model(spec: Spec, examples: ExamplesArtifact, before: Signature | None) -> tuple[Recipe, Signature]:
-    kind, schema = TASKS[spec.task], examples.summary.columns
-    recipe = kind.recipe(spec, examples.summary, before.image_shape if before else ())
-    task = kind.fit(spec, examples, before.task if before else None, recipe.image_shape)
-    inputs = task.inputs(schema, recipe.image_shape)
+    planner, schema = TASKS[spec.task].planner, examples.summary.columns
+    recipe = planner.recipe(spec, examples.summary, before.image_shape if before else ())
+    task = planner.fit(spec, examples, before.task if before else None, recipe)
+    inputs = task.inputs(schema, recipe.input_shapes)
     return recipe, Signature.model_validate(
         {"inputs": inputs, "label": schema.label.name, "timezone": spec.timezone, "task": task}
     )

@@ -45,18 +45,18 @@ def store_location(given: str | None = None, home: Path | None = None) -> str:
     return str(folder)
 
 
-def open_store(location: str, pipeline: str) -> Store:
+def open_store(location: str, pipeline: str, access: cloud.Access = cloud.DEFAULT_ACCESS) -> Store:
     """One pipeline's part of the store. Nothing is written until something is stored."""
-    return open_folder(f"{location}/{pipeline}")
+    return open_folder(f"{location}/{pipeline}", access)
 
 
-def open_folder(location: str) -> Store:
+def open_folder(location: str, access: cloud.Access = cloud.DEFAULT_ACCESS) -> Store:
     """Any folder, on a disk or in a bucket."""
     if not in_bucket(location):
-        return LocalStore(Path(location))
+        return LocalStore(Path(location), access)
     from nighttrain.store.gcs import GcsStore
 
-    return GcsStore.at(location)
+    return GcsStore.at(location, access)
 
 
 def in_bucket(location: str) -> bool:

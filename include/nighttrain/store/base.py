@@ -5,9 +5,15 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 
+from nighttrain import cloud
+
 
 class Store(ABC):
     """Objects under keys such as `releases/log/000007.json`. A prefix is a key's leading folders."""
+
+    access: cloud.Access
+    """The credentials with which this store's pipeline reaches Google Cloud. A store on a disk has them too, since
+    its pipeline's data, serving folder or registry may be there."""
 
     @abstractmethod
     def uri(self, key: str = "") -> str:

@@ -4,7 +4,6 @@ import json
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic_core import to_json
 
 from nighttrain.errors import NighttrainError
 from nighttrain.store.base import Store
@@ -48,11 +47,6 @@ class Document(Record):
         if document is None:
             raise Damaged(f"{store.uri(key)} is missing from the store. Restore it from a backup.")
         return document
-
-
-def versioned(record: Record) -> bytes:
-    """A record as a file of its own. As a Document, it would take its format version into every digest of it."""
-    return to_json({"format_version": FORMAT_VERSION, **record.model_dump()})
 
 
 class Damaged(NighttrainError):

@@ -42,9 +42,9 @@ class GcsStore(Store):
     access: cloud.Access
 
     @classmethod
-    def at(cls, uri: str) -> Self:
+    def at(cls, uri: str, access: cloud.Access) -> Self:
         bucket, _, root = uri.removeprefix("gs://").partition("/")
-        return cls(bucket, root.strip("/"), cloud.ACCESS.get())
+        return cls(bucket, root.strip("/"), access)
 
     def uri(self, key: str = "") -> str:
         return f"gs://{self.bucket}/{self._name(key)}".rstrip("/")

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nighttrain import cloud
 from nighttrain.errors import SpecError
 from nighttrain.store.base import Store, checked
 
@@ -19,6 +20,7 @@ _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EMLINK, errno.
 @dataclass(frozen=True)
 class LocalStore(Store):
     root: Path
+    access: cloud.Access
 
     def uri(self, key: str = "") -> str:
         return str(self._path(key))

@@ -1,25 +1,11 @@
-"""The kinds of problem. Only `tasks.models` imports TensorFlow.
+"""The kinds of problem. Each has one folder, with one module for each concern:
 
-To add a task: write a `Task` and its `Head`, name it in TASKS and AnyTask, and give it a line in `spec/tasks.py`.
+    task.py      what is stored with a model: its classes or its label's scale, and what its outputs mean
+    planner.py   the defaults, and fitting that stored state to the data
+    head.py      the TensorFlow side: the end of the network, the loss and the outputs
+    scoring.py   the metrics, and how two models are compared
+    report.py    what the report and TensorBoard show
+    adoption.py  how to read a model that was made elsewhere, if that is possible
+
+`base/` defines these, and `registry.py` lists the tasks. A new task also needs its line in `spec/tasks.py`.
 """
-
-from typing import Annotated
-
-from pydantic import Field
-
-from nighttrain.tasks.base.metric import Outputs
-from nighttrain.tasks.base.task import Task
-from nighttrain.tasks.classification.task import Classification
-from nighttrain.tasks.detection.task import Detection
-from nighttrain.tasks.generation.task import Generation
-from nighttrain.tasks.regression.task import Regression
-
-__all__ = ["TASKS", "AnyTask", "Outputs", "Task"]
-
-TASKS: dict[str, type[Task]] = {
-    "classification": Classification,
-    "regression": Regression,
-    "detection": Detection,
-    "generation": Generation,
-}
-AnyTask = Annotated[Classification | Regression | Detection | Generation, Field(discriminator="kind")]

@@ -1,14 +1,14 @@
-"""Calling a model that Nighttrain did not make as if it had: from our feed to its inputs, and back from its outputs."""
+"""Calling an adopted model like any other: from our raw inputs to its tensors, and from its output to ours."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
+from nighttrain.features.base import Feed
 from nighttrain.store import Record
-from nighttrain.tasks.base.metric import Outputs
-from nighttrain.tasks.base.task import Task, concatenate, take
-
-Arrays = Mapping[str, np.ndarray]
+from nighttrain.tasks.base.outputs import Outputs, concatenate, take
+from nighttrain.tasks.base.task import Task
+from nighttrain.tasks.registry import TASKS
 
 
 class TensorInfo(Record):
@@ -16,17 +16,17 @@ class TensorInfo(Record):
     dtype: str
     shape: list[int | None]
     quantization: tuple[float, int] | None = None
-    """Scale and zero point."""
+    """The scale and the zero point, if it is quantized."""
 
 
-class Wire(Record):
-    """One of the model's inputs, and which of ours it is made from, side by side."""
+class InputMapping(Record):
+    """One of the model's inputs, and those of our inputs that are put side by side to make it."""
 
     tensor: TensorInfo
     sources: tuple[str, ...]
     pixel_range: tuple[float, float] | None = None
 
-    def value(self, feed: Arrays) -> np.ndarray:
+    def value(self, feed: Feed) -> np.ndarray:
         tensor, parts = self.tensor, [feed[name] for name in self.sources]
         values = np.stack(parts, axis=1) if len(parts) > 1 else parts[0]
         if self.pixel_range:
@@ -42,11 +42,11 @@ class Wire(Record):
 
 
 class Adapter(Record):
-    wires: tuple[Wire, ...]
+    wires: tuple[InputMapping, ...]
     output: TensorInfo
     logits: bool = False
 
-    def raw(self, run: Callable[..., Outputs], feed: Arrays) -> np.ndarray:
+    def raw(self, run: Callable[..., Outputs], feed: Feed) -> np.ndarray:
         inputs = {wire.tensor.name: wire.value(feed) for wire in self.wires}
         rows = len(next(iter(inputs.values())))
         one_at_a_time = any(wire.tensor.shape[:1] == [1] for wire in self.wires)
@@ -55,5 +55,7 @@ class Adapter(Record):
         scale, zero = self.output.quantization or (1, 0)
         return (values - zero) * scale
 
-    def around(self, run: Callable[..., Outputs], task: Task) -> Callable[[Arrays], Outputs]:
-        return lambda feed: task.interpret(self.raw(run, feed), self.logits)
+    def around(self, run: Callable[..., Outputs], task: Task) -> Callable[[Feed], Outputs]:
+        adoption = TASKS[task.kind].adoption
+        assert adoption, "Only a task that can be adopted has an adapter."
+        return lambda feed: adoption.interpret(task, self.raw(run, feed), self.logits)

@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain.errors import quote
-from nighttrain.features.inputs import Feed, Input, fixed_normal
-from nighttrain.features.schema import Column, Schema
+from nighttrain.features.base import Feed
+from nighttrain.features.image import ImageType
+from nighttrain.features.registry import input_type_of
+from nighttrain.features.schema import Column, Input, Schema
 from nighttrain.store import Artifact, Document, Record
-from nighttrain.tasks import AnyTask
 from nighttrain.tasks.foreign import Adapter
+from nighttrain.tasks.registry import AnyTask
 
 GRAPH_REVISION = 2
 """Raise it when the same weights are saved as a graph that answers differently. That makes them a new release."""
@@ -19,33 +21,30 @@ GRAPH_REVISION = 2
 class Signature(Record):
     inputs: tuple[Input, ...]
     label: str
-    """Empty where there is none."""
+    """It is empty for a model without a label."""
     timezone: str
     task: AnyTask
 
-    def feed(self, rows: pa.RecordBatch, numbers: np.ndarray | None = None) -> Feed:
-        """A row's noise follows from its number, by default its index. So every model gets the same for it."""
-        seeds = np.arange(len(rows)) if numbers is None else numbers
-        return {
-            item.name: fixed_normal(seeds, *item.shape) if item.type == "noise" else item.values(rows[item.column])
-            for item in self.inputs
-        }
+    def feed(self, rows: pa.RecordBatch, row_numbers: np.ndarray | None = None) -> Feed:
+        """Make the model's inputs for parsed rows. Inputs without a column, such as noise, follow the row numbers."""
+        numbers = np.arange(len(rows)) if row_numbers is None else row_numbers
+        return {item.name: input_type_of(item).to_input(item, rows, numbers) for item in self.inputs}
 
     @property
     def columns(self) -> list[Column]:
-        return [Column(name=item.column, type=item.type) for item in self.inputs if item.type != "noise"]
+        return [Column(name=item.column, type=item.type) for item in self.inputs if item.column]
 
     @property
     def image(self) -> Input | None:
-        return next((item for item in self.inputs if item.type == "image"), None)
+        return next((item for item in self.inputs if item.type == ImageType.name), None)
 
     @property
     def image_shape(self) -> tuple[int, ...]:
-        """Of the images that the model takes or makes."""
+        """The shape of the images that the model takes or makes, if it has any."""
         return self.image.shape if self.image else self.task.picture_shape
 
     def mismatches(self, schema: Schema) -> list[str]:
-        """Why the model cannot be scored on rows of this schema."""
+        """List the reasons why the model cannot be scored on rows of this schema."""
         problems = []
         for needed in self.columns:
             column = schema.column(needed.name)
@@ -76,7 +75,7 @@ class ModelSummary(Document):
     """Whether the ids of those rows are stored beside it."""
     graph_revision: int = 1
     adapter: Adapter | None = None
-    """For an adopted model, whose inputs and outputs are its own."""
+    """An adopted model has one, since its inputs and outputs are its own."""
     trained_from: str = ""
     started_from: str | None = None
     """For a warm start: a digest of the data and settings, and the id of the model that it started from."""

@@ -1,1 +1,1 @@
-"""Training. `job`, `backbone` and `tuning` are light; the other modules import TensorFlow."""
+"""Training. `plan`, `job`, `entry` and `tuning` are light, and the other modules import TensorFlow."""

@@ -1,36 +1,57 @@
-"""Putting the Keras model together: the front, then the task's network, or its ending around the user's."""
+"""Putting the Keras model together: the preprocessor, and then the task's default network or the user's own."""
 
 from pathlib import Path
+from typing import Any
 
 import keras
 
 from nighttrain import user_code
 from nighttrain.errors import SpecError
 from nighttrain.models.network import Network
-from nighttrain.models.preprocessor import Preprocessor
+from nighttrain.models.preprocessor import EncodedInputs, Preprocessor
 from nighttrain.models.recipe import Recipe
 from nighttrain.spec import Spec
 from nighttrain.tasks.base.head import Head, UnsuitableModel
 
+# Nighttrain wraps the user's model in a larger one and trains that, so these methods would never be called.
+_NEVER_CALLED = ("train_step", "compute_loss")
 
-def build_network(spec: Spec, recipe: Recipe, front: Preprocessor, head: Head, backbone: Path | None) -> Network:
-    inputs, features = front.prepared()
+
+def build_network(spec: Spec, recipe: Recipe, preprocessor: Preprocessor, head: Head, backbone: Path | None) -> Network:
+    encoded = preprocessor.expand()
     if not spec.model.function:
-        return head.network(inputs, features, recipe, backbone)
+        return head.default_network(encoded, recipe, backbone)
+    try:
+        return _around_own_model(spec, spec.model.function, encoded, head)
+    except UnsuitableModel as error:
+        raise SpecError(f"{spec.file.name}: model.function {spec.model.function} {error}") from None
 
-    own = user_code.load(spec.model.function)(keras.Input(features.shape[1:], name="inputs"), spec)
-    where = f"{spec.file.name}: model.function {spec.model.function}"
+
+def _around_own_model(spec: Spec, function: str, encoded: EncodedInputs, head: Head) -> Network:
+    """The function gets one tensor or, where an image comes with other columns, a dictionary of the two branches."""
+    features: Any = encoded.branches
+    inputs: Any = {name: keras.Input(tensor.shape[1:], name=name) for name, tensor in features.items()}
+    if len(features) == 1:
+        (features,) = features.values()
+        inputs = keras.Input(features.shape[1:], name="inputs")
+
+    own = user_code.load(function)(inputs, spec)
     if not isinstance(own, keras.Model):
-        raise SpecError(
-            f"{where} must return a keras.Model, as in keras.Model(inputs, outputs), and returned {type(own).__name__}."
+        raise UnsuitableModel(
+            f"must return a keras.Model, as in keras.Model(inputs, outputs), and returned {type(own).__name__}."
         )
+    for method in _NEVER_CALLED:
+        if getattr(type(own), method) is not getattr(keras.Model, method):
+            raise UnsuitableModel(
+                f"returns a model with its own {method}, which Nighttrain would not call. Remove it. To change the "
+                "loss, compile the model with one or call add_loss in a layer. To change the batches, use "
+                "train.dataset."
+            )
     try:
         raw = own(features)
     except ValueError as error:
-        raise SpecError(
-            f"{where} must return a model of the inputs that it is given, of the shape {features.shape}. {error}"
+        shape = keras.tree.map_structure(lambda tensor: str(tensor.shape), features)
+        raise UnsuitableModel(
+            f"must return a model of the inputs that it is given, of the shape {shape}. {error}"
         ) from None
-    try:
-        return head.around(inputs, raw, own)
-    except UnsuitableModel as error:
-        raise SpecError(f"{where} {error}") from None
+    return head.network_around(encoded, raw, own)

@@ -4,7 +4,6 @@ import hashlib
 import logging
 import time
 from collections.abc import Callable
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +13,24 @@ import tensorflow as tf
 
 from nighttrain import user_code
 from nighttrain.errors import SpecError, StageError
-from nighttrain.ingest.examples import identities
+from nighttrain.features.encoder import FittingData
+from nighttrain.features.number.scaling import default_bins
+from nighttrain.models.batch import Batch
 from nighttrain.models.network import Network
-from nighttrain.models.preprocessor import Preprocessor
+from nighttrain.models.preprocessor import Preprocessor, encoder_class
 from nighttrain.models.recipe import Recipe
 from nighttrain.store import fingerprint
-from nighttrain.store.documents import versioned
-from nighttrain.tasks import model_files as files
-from nighttrain.tasks.models.table import TableFront
-from nighttrain.tasks.signature import GRAPH_REVISION, ModelSummary
+from nighttrain.tasks.model_files import PREPROCESSING, SAVED_MODEL, TRAINED_ROWS, WEIGHTS
+from nighttrain.tasks.registry import TASKS
+from nighttrain.tasks.signature import GRAPH_REVISION, ModelSummary, Signature
 from nighttrain.training.build import build_network
 from nighttrain.training.callbacks.checkpoint import Checkpoint
-from nighttrain.training.callbacks.supervisor import Scorer, Supervisor
+from nighttrain.training.callbacks.scorer import Scorer
+from nighttrain.training.callbacks.supervisor import Supervisor
 from nighttrain.training.callbacks.tensorboard import TensorBoardLogger
-from nighttrain.training.data.feeder import Feeder, Records
+from nighttrain.training.data.feeder import Feeder
+from nighttrain.training.data.records import Records
+from nighttrain.training.data.seen_rows import seen_rows
 from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.training.loop import Loop
 from nighttrain.training.machines import Machines
@@ -36,60 +39,56 @@ from nighttrain.training.saving import rounded, save_model
 log = logging.getLogger(__name__)
 
 _FITTED_ON_ROWS = 100_000
+_FITTED_ON_CELLS = 20_000_000
 _VALIDATION_ROWS = 200_000
 _FEWEST_VALIDATION_ROWS = 5
 
 
-def fit(job: TrainingJob, folder: Path) -> ModelSummary:
-    with user_code.running_user_code(job.spec, user_code.training_functions(job.spec)):
-        return _Training(job).lead(folder)
+def fit_preprocessor(records: Records, recipe: Recipe) -> Preprocessor:
+    signature, statistics = records.signature, records.examples.summary.train
+    numbers = [item for item in signature.inputs if encoder_class(item).gives_numbers]
+    data = FittingData(
+        statistics=statistics,
+        sample=records.sample(numbers, min(_FITTED_ON_ROWS, _FITTED_ON_CELLS // len(signature.inputs))),
+        quantile_bins=default_bins(statistics.rows, len(numbers)) if recipe.quantiles is None else recipe.quantiles,
+        timezone=signature.timezone,
+        augmentations=recipe.augment,
+    )
+    return Preprocessor.fit(signature.inputs, data, records.head.own_encoders())
 
 
-def assist(job: TrainingJob) -> None:
-    with user_code.running_user_code(job.spec, user_code.training_functions(job.spec)):
-        _Training(job).fit([])
-
-
-def fit_front(records: Records, recipe: Recipe) -> Preprocessor:
-    signature = records.signature
-    if front := records.head.front(signature, recipe):
-        return front
-    sample = records.sample(min(_FITTED_ON_ROWS, 20_000_000 // len(signature.inputs)))
-    return TableFront.fit(signature, sample, records.examples.summary.train, recipe.quantiles)
-
-
-def compiled_loop(network: Network, recipe: Recipe, machines: Machines) -> Loop:
+def compiled_loop(network: Network, recipe: Recipe, machines: Machines, bulky_rows: bool) -> Loop:
     model = network.trained
     with machines.strategy.scope():
         model.compile(
-            network.optimizer or keras.optimizers.Adam(recipe.learning_rate, *network.decays),
+            network.optimizer or keras.optimizers.Adam(recipe.learning_rate, *network.adam_betas),
             network.loss,
             jit_compile=False,
         )
-        if not model.optimizer.built:  # Now, so that a checkpoint has variables to restore.
+        if not model.optimizer.built:  # A checkpoint needs its variables to exist before it can restore them.
             model.optimizer.build(model.trainable_variables)
-    return Loop(model, machines, steps_together=4 if recipe.image_shape else 64)
+    return Loop(model, machines, steps_together=4 if bulky_rows else 64)
 
 
-class _Training:
+class Trainer:
     def __init__(self, job: TrainingJob) -> None:
         self.job, self.recipe = job, job.recipe
-        self.machines = Machines(job.place)
+        self.machines = Machines(job.rank)
         self.strategy = self.machines.strategy
         self.records = Records(job.examples, job.signature)
         self.head = self.records.head
         self.warnings: list[str] = []
-        self.front, self.network, self.start = self._starting_point()
+        self.preprocessor, self.network, self.start = self._starting_point()
 
         recipe = self.recipe
-        feeder = Feeder(self.records, self.front, self.head, recipe, job.place)
-        self.sample = validation = feeder.training_sample(256 if recipe.image_shape else 2000)
+        feeder = Feeder(self.records, self.preprocessor, recipe, job.rank)
+        self.sample = validation = feeder.training_sample(256 if self.records.are_bulky else 2000)
         if self.records.count("validation") >= _FEWEST_VALIDATION_ROWS:
             validation = feeder.load("validation", min(_VALIDATION_ROWS, feeder.most_in_memory // 4 * 3 + 1))
         else:
             self.warnings.append("There are too few validation rows, so training rows chose the best epoch.")
-        chunk_rows = min(self.records.chunk_rows, 256 if recipe.image_shape else 8192)
-        scorer = Scorer(self.network, job.signature.task, chunk_rows)
+        chunk_rows = min(self.records.chunk_rows, 256 if self.records.are_bulky else 8192)
+        scorer = Scorer(self.network, self.head, chunk_rows)
         self.supervisor = Supervisor(self.network, feeder, scorer, validation, recipe, self.machines)
         self.checkpoint = Checkpoint(job.examples.store, job.checkpoint_key, self.supervisor)
         self.dataset, self.callbacks = self._with_user_code(feeder.dataset())
@@ -101,7 +100,7 @@ class _Training:
                 continue
             if recipe.backbone:
                 self.network.freeze_backbone(frozen)
-            loop = compiled_loop(self.network, recipe, self.machines)
+            loop = compiled_loop(self.network, recipe, self.machines, self.records.are_bulky)
             listed = [self.supervisor, *self.callbacks, *observers, self.checkpoint]
             callbacks = keras.callbacks.CallbackList(listed, model=model, epochs=until, steps=recipe.steps, verbose=0)
             model.stop_training = False
@@ -110,84 +109,87 @@ class _Training:
                 loop.epoch(self.dataset, callbacks, state.epoch, state.step)
             callbacks.on_train_end(state.history[-1])
 
-    def lead(self, folder: Path) -> ModelSummary:
-        """Train with TensorBoard watching, and write the model."""
-        job, front, network, start, supervisor = self.job, self.front, self.network, self.start, self.supervisor
-        settings = self._settings(network)
-        store, key = job.examples.store, job.tensorboard_key
-        with store.writing(key) as logs:
-            board = TensorBoardLogger(
-                logs, key.split("/")[1], supervisor, job.signature.task, self.head, front, self.sample
-            )
-            board.describe(settings, next(iter(self.dataset)) if self.recipe.image_shape else self.sample)
-            try:
-                self.fit([board, _Occasionally(lambda: store.flush(key, logs))])
-            except StageError:
-                store.flush(key, logs)  # The curves of a training that diverged, or is to be carried on.
-                raise
-            weights = rounded(supervisor.best_weights)
-            network.assign(weights)
-            _, truth, outputs = supervisor.scorer(supervisor.validation)
-            signature = job.signature.model_copy(update={"task": job.signature.task.tuned(truth, outputs)})
-            board.close(signature.task, truth, outputs)
-        state = supervisor.state
+    def fit_and_save(self, folder: Path) -> ModelSummary:
+        settings = self._settings(self.network)
+        weights, signature = self._fit_with_tensorboard(settings)
+        job, state, network = self.job, self.supervisor.state, self.network
         log.info(
             "Trained for %d epochs, and kept the one with the lowest validation %s, %.4g.",
             state.epoch,
-            "loss" if network.loss else job.signature.task.default_metric,
+            self.supervisor.scorer.loss_name,
             state.best_loss,
         )
         if job.spec.train.mixed_precision or self.strategy.num_replicas_in_sync > 1:
-            network = self._network(front, "float32")  # What ships is a plain float32 model for one device.
+            network = self._network(self.preprocessor, "float32")  # What ships is plain float32 for one device.
             network.assign(weights)
-        save_model(folder / files.SAVED_MODEL, signature, front, network)
-        (folder / files.PREPROCESSING).parent.mkdir()
-        (folder / files.PREPROCESSING).write_bytes(versioned(front))
-        np.savez(folder / files.WEIGHTS, *weights)
-        days = self._save_row_ids(folder, start)
+
+        seen = seen_rows(job.examples, self.start)
+        save_model(folder / SAVED_MODEL, signature, self.preprocessor, network)
+        (folder / PREPROCESSING).parent.mkdir()
+        (folder / PREPROCESSING).write_bytes(self.preprocessor.to_bytes())
+        np.savez(folder / WEIGHTS, *weights)
+        np.save(folder / TRAINED_ROWS, seen.ids)
+        checksums = [hashlib.sha256(array.tobytes()).hexdigest() for array in weights]
         return ModelSummary(
-            id=fingerprint(signature, front, [hashlib.sha256(w.tobytes()).hexdigest() for w in weights]),
+            id=fingerprint(signature, self.preprocessor.encoders, checksums),
             signature=signature,
             split_key=job.examples.summary.split_key,
-            last_day=days["last_day"],
-            remembers_from=days["remembers_from"],
+            last_day=seen.last_day,
+            remembers_from=seen.remembers_from,
+            knows_its_rows=seen.knows_its_rows,
             graph_revision=GRAPH_REVISION,
-            knows_its_rows=start is None
-            or (start.model.knows_its_rows and start.model.split_key == job.examples.summary.split_key),
             settings=settings,
             history=state.history,
             tensorboard=job.tensorboard_key,
             warnings=self.warnings,
         )
 
-    def _starting_point(self) -> tuple[Preprocessor, Network, WarmStart | None]:
-        job, recipe, start = self.job, self.recipe, self.job.warm_start
-        policy = "mixed_float16" if job.spec.train.mixed_precision else "float32"
-        front = fit_front(self.records, recipe)
-        if start and start.model.signature.inputs == job.signature.inputs and (start.folder / files.WEIGHTS).exists():
-            # Weights mean something only with the preprocessing that they were trained on.
-            theirs = (
-                front
-                if recipe.image_shape
-                else TableFront.model_validate_json((start.folder / files.PREPROCESSING).read_bytes())
+    def _fit_with_tensorboard(self, settings: dict[str, Any]) -> tuple[list[np.ndarray], Signature]:
+        """Return the best epoch's weights, and the signature with its task calibrated for them."""
+        supervisor, task = self.supervisor, self.job.signature.task
+        store, key = self.job.examples.store, self.job.tensorboard_key
+        with store.writing(key) as logs:
+            logger = TensorBoardLogger(
+                logs, key.split("/")[1], supervisor, self.records, self.preprocessor, self.sample
             )
+            has_pictures = self.head.pictures(self.sample) is not None
+            logger.describe(settings, Batch(*next(iter(self.dataset))) if has_pictures else self.sample)
+            try:
+                self.fit([logger, _Occasionally(lambda: store.flush(key, logs))])
+            except StageError:
+                store.flush(key, logs)  # Keep the curves of a training that diverged or was interrupted.
+                raise
+            weights = rounded(supervisor.best_weights)
+            self.network.assign(weights)
+            _, truth, outputs = supervisor.scorer(supervisor.validation)
+            task = TASKS[task.kind].planner.calibrate(task, truth, outputs)
+            logger.close(task, truth, outputs)
+        return weights, self.job.signature.model_copy(update={"task": task})
+
+    def _starting_point(self) -> tuple[Preprocessor, Network, WarmStart | None]:
+        """Start from the baseline's weights if that was asked for and they fit, and otherwise afresh."""
+        job, start = self.job, self.job.warm_start
+        policy = "mixed_float16" if job.spec.train.mixed_precision else "float32"
+        preprocessor = fit_preprocessor(self.records, self.recipe)
+        if start and start.model.signature.inputs == job.signature.inputs and (start.folder / WEIGHTS).exists():
+            inherited = preprocessor.with_stored_encoders((start.folder / PREPROCESSING).read_bytes())
             with self.strategy.scope():
-                network = self._network(theirs, policy)
-            with np.load(start.folder / files.WEIGHTS) as stored:
+                network = self._network(inherited, policy)
+            with np.load(start.folder / WEIGHTS) as stored:
                 if _take_over(network, [stored[name] for name in stored.files]):
                     log.info("Starting from the baseline's weights.")
-                    return theirs, network, start
+                    return inherited, network, start
         if start:
             self.warnings.append(
                 "train.warm_start is set, but the baseline's inputs or layers differ, so training started afresh."
             )
         with self.strategy.scope():
-            return front, self._network(front, policy), None
+            return preprocessor, self._network(preprocessor, policy), None
 
-    def _network(self, front: Preprocessor, policy: str) -> Network:
+    def _network(self, preprocessor: Preprocessor, policy: str) -> Network:
         keras.utils.set_random_seed(self.recipe.seed)
         keras.config.set_dtype_policy(policy)
-        return build_network(self.job.spec, self.recipe, front, self.head, self.job.backbone)
+        return build_network(self.job.spec, self.recipe, preprocessor, self.head, self.job.backbone)
 
     def _with_user_code(self, dataset: tf.data.Dataset) -> tuple[tf.data.Dataset, list[keras.callbacks.Callback]]:
         spec = self.job.spec
@@ -218,29 +220,6 @@ class _Training:
             "parameters": network.model.count_params()
         }
 
-    def _save_row_ids(self, folder: Path, start: WarmStart | None) -> dict[str, date | None]:
-        """Store the ids of the rows that this model has seen, so that no later comparison scores it on them.
-
-        After a warm start, those include the rows of its ancestors. Their ids are kept only while they are in the
-        window, or the file would grow for ever. Returns the days that the summary needs to interpret the ids.
-        """
-        rows = identities(self.job.examples, "train", "validation")
-        ids, last_day, remembers_from = rows["id"], int(rows["day"].max()), 0
-        if start:
-            inherited, test = np.load(start.folder / files.TRAINED_ROWS), identities(self.job.examples, "test")
-            ids = np.concatenate([ids, inherited[np.isin(inherited, test["id"])]])
-            last_day = max(last_day, _ordinal(start.model.last_day))
-            remembers_from = _ordinal(start.model.remembers_from)
-            if not np.isin(inherited, ids).all():
-                remembers_from = max(remembers_from, int(rows["day"].min()))
-        np.save(folder / files.TRAINED_ROWS, np.unique(ids))
-        days = {"last_day": last_day, "remembers_from": remembers_from}
-        return {name: date.fromordinal(day) if day else None for name, day in days.items()}
-
-
-def _ordinal(day: date | None) -> int:
-    return day.toordinal() if day else 0
-
 
 class _Occasionally(keras.callbacks.Callback):
     SECONDS = 30
@@ -256,7 +235,7 @@ class _Occasionally(keras.callbacks.Callback):
 
 
 def _take_over(network: Network, theirs: list[np.ndarray]) -> bool:
-    """Copy weights of the same shapes. The head may be wider than theirs, by the new classes."""
+    """Copy their weights if the shapes match, and say whether they did. Our head may be wider, by new classes."""
     ours = network.weights()
     if len(ours) != len(theirs):
         return False

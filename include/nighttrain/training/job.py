@@ -12,7 +12,7 @@ from nighttrain.spec import Spec
 from nighttrain.tasks.signature import ModelSummary, Signature
 
 stop_soon = threading.Event()
-"""Set it, as on SIGTERM, and training stores a checkpoint after the steps under way and raises Preempted."""
+"""When this is set, as on SIGTERM, training ends its current steps, stores a checkpoint and raises Preempted."""
 
 
 class Preempted(StageError):
@@ -20,7 +20,7 @@ class Preempted(StageError):
 
 
 class Rank(NamedTuple):
-    """Of this machine among those that train together. The first is the chief."""
+    """The position of this machine among those that train together. The first is the chief."""
 
     number: int = 0
     machines: int = 1
@@ -45,16 +45,4 @@ class TrainingJob:
     warm_start: WarmStart | None
     checkpoint_key: str
     tensorboard_key: str
-    place: Rank = ALONE
-
-    def run(self, folder: Path) -> ModelSummary:
-        """As the chief, which writes the model's files into the folder."""
-        from nighttrain.training.fit import fit
-
-        return fit(self, folder)
-
-    def assist(self) -> None:
-        """As one of the other machines, which write nothing."""
-        from nighttrain.training.fit import assist
-
-        assist(self)
+    rank: Rank = ALONE

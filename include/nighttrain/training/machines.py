@@ -15,32 +15,32 @@ def devices() -> list[tf.config.LogicalDevice]:
 
 
 class Machines:
-    """Several find each other through TF_CONFIG, and must do so before TensorFlow does any other work."""
+    """Several machines find each other through TF_CONFIG, and must do so before TensorFlow does anything else."""
 
-    def __init__(self, place: Rank) -> None:
-        self.index, self.count = place
+    def __init__(self, rank: Rank) -> None:
+        self.index, self.count = rank
         self.strategy = tf.distribute.get_strategy()
         if self.count > 1:
             log.info("Training as machine %d of %d.", self.index + 1, self.count)
             self.strategy = tf.distribute.MultiWorkerMirroredStrategy()
-        elif len(found := devices()) > 1:
-            log.info("Training on %d devices.", len(found))
-            self.strategy = tf.distribute.MirroredStrategy(found)
+        elif len(devices()) > 1:
+            log.info("Training on %d devices.", len(devices()))
+            self.strategy = tf.distribute.MirroredStrategy(devices())
 
     @property
     def is_chief(self) -> bool:
         """The chief alone writes."""
         return self.index == 0
 
-    def chiefs(self, value: float) -> float:
-        """The chief's value, on every machine. Batch statistics differ among them, and so would their decisions."""
+    def chiefs_value(self, value: float) -> float:
+        """Give the chief's value on every machine. Batch statistics differ among them, and so would their decisions."""
         return self._sum(value if self.is_chief else 0.0)
 
     def any(self, holds: bool) -> bool:
         return self._sum(float(holds)) > 0
 
     def on_each_device(self, batch: Any) -> Any:
-        """This machine's batch, dealt out."""
+        """Divide this machine's batch among its devices."""
         local = self.strategy.num_replicas_in_sync // self.count
         if local == 1:
             return batch

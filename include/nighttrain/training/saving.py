@@ -6,35 +6,36 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from nighttrain.features.inputs import DTYPES
+from nighttrain.features.registry import input_type_of
 from nighttrain.models.builtin_ops import builtin_ops
 from nighttrain.models.network import Network
 from nighttrain.models.preprocessor import Preprocessor
+from nighttrain.tasks.registry import head_class_of
 from nighttrain.tasks.signature import Signature
 
 _LARGEST_FLOAT16 = 65_504
 
 
 def rounded(weights: list[np.ndarray]) -> list[np.ndarray]:
-    """Kernels as float16 holds them. It costs no accuracy, and then a float16 file loses next to nothing."""
+    """Round the kernels to float16. That costs no accuracy, and a float16 file then loses next to nothing."""
     return [
-        w.astype(np.float16).astype(w.dtype)
-        if w.ndim > 1 and w.dtype.kind == "f" and np.abs(w).max() < _LARGEST_FLOAT16
-        else w
-        for w in weights
+        array.astype(np.float16).astype(array.dtype)
+        if array.ndim > 1 and array.dtype.kind == "f" and np.abs(array).max() < _LARGEST_FLOAT16
+        else array
+        for array in weights
     ]
 
 
-def save_model(folder: Path, signature: Signature, front: Preprocessor, network: Network) -> None:
+def save_model(folder: Path, signature: Signature, preprocessor: Preprocessor, network: Network) -> None:
     resources: list[Any] = []
-    compact, head = front.compact(resources), signature.task.head()
+    compact, head = preprocessor.compact(resources), head_class_of(signature.task)(signature.task)
     names = [item.name for item in signature.inputs]
 
     def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         raw = network.model(compact(dict(zip(names, inputs, strict=True))), training=False)
         return head.outputs(raw, network.activated)
 
-    specs = [tf.TensorSpec([None, *item.shape], DTYPES[item.type], name=item.name) for item in signature.inputs]
+    specs = [tf.TensorSpec([None, *item.shape], input_type_of(item).dtype, name=item.name) for item in signature.inputs]
     module = tf.Module()
     module.state = [*resources, *(variable.value for variable in network.model.variables)]
     module.serve = tf.function(serve, input_signature=specs, autograph=False)

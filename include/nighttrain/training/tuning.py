@@ -23,9 +23,9 @@ _RANDOM_TRIALS, _DRAWS = 4, 100
 class Trial(Document):
     number: int
     settings: dict[str, Any]
-    """As overrides of the spec. The first trial has none."""
+    """They have the form of overrides of the spec. The first trial has none."""
     loss: float | None = None
-    """The lowest on the validation rows; None if training diverged."""
+    """The lowest validation loss. It is None if training diverged."""
 
     @property
     def described(self) -> str:
@@ -57,13 +57,16 @@ class Study:
             unsearched[key.partition(".")[0]].add(key.partition(".")[2])
         searched = fingerprint(
             [spec.task, examples.summary.columns.label.name, tune.ranges, tune.trials],
-            [spec.model_dump(include=set(unsearched), exclude=unsearched), code_digest(spec, training_functions(spec))],
+            [
+                spec.model_dump(include=set(unsearched), exclude=unsearched),
+                code_digest(spec.file, training_functions(spec)),
+            ],
         )
         rows = examples.digest("train/", "validation/")
         return cls(examples.store, f"{TUNING}/{searched}/{rows}", tune, spec.train.seed)
 
     def in_force(self, day: date) -> str | None:
-        """The key of a finished study that makes this one needless: itself, or the newest of the days just before."""
+        """Find a finished study that makes this one needless: this one itself, or the newest of the last days."""
         family = self.key.rpartition("/")[0]
         results = {
             key: Tuning.find(self.store, f"{key}/{RESULT}")
@@ -77,7 +80,7 @@ class Study:
         return Trial.find(self.store, f"{self.key}/told-{number:03d}.json")
 
     def ask(self, number: int) -> Trial:
-        """The same settings whenever it is asked again, so that a training that was killed carries on."""
+        """A trial gets the same settings whenever it asks again, so that a killed training carries on."""
         key = f"{self.key}/asked-{number:03d}.json"
         if self.store.read(key) is None:
             self.store.create(key, Trial(number=number, settings=self._suggest(number) if number else {}).to_bytes())
@@ -87,7 +90,7 @@ class Study:
         self.store.create(f"{self.key}/told-{trial.number:03d}.json", trial.to_bytes())
 
     def _suggest(self, number: int) -> dict[str, Any]:
-        """From Optuna's TPE, given the trials that have ended. A choice is its index."""
+        """Ask Optuna's TPE sampler, given the trials that have ended. It knows each choice by its index."""
         import optuna
         from optuna.distributions import CategoricalDistribution, FloatDistribution
 

@@ -41,7 +41,7 @@ def all_functions(spec: Spec) -> Named:
     return {**data_functions(spec), **training_functions(spec), **steps}
 
 
-def source_files(spec: Spec, named: Named) -> dict[Path, Path]:
+def source_files(spec_file: Path, named: Named) -> dict[Path, Path]:
     """The modules of those functions, and those that they import from their own folder, however indirectly.
 
     Each comes with the folder on Python's path under which it was found.
@@ -49,17 +49,17 @@ def source_files(spec: Spec, named: Named) -> dict[Path, Path]:
     found: dict[Path, Path] = {}
     for key, name in named.items():
         module, _, function = name.partition(":")
-        path = _find(module, [str(spec.file.parent), *sys.path])
+        path = _find(module, [str(spec_file.parent), *sys.path])
         if path is None:
             raise SpecError(
-                f"{spec.file.name}: {key} names the module {quote(module)}, and there is no "
+                f"{spec_file.name}: {key} names the module {quote(module)}, and there is no "
                 f"{module.replace('.', '/')}.py beside the spec or on Python's path."
             )
         tree = _parse(path)
         bound = _bound_names(tree)
         if function not in bound and "*" not in bound:
             raise SpecError(
-                f"{spec.file.name}: {key} names {quote(function)}, "
+                f"{spec_file.name}: {key} names {quote(function)}, "
                 f"which {path} does not define.{suggestion(function, bound)}"
             )
         root = path.parents[module.count(".") + (path.stem == "__init__")]
@@ -72,16 +72,16 @@ def is_installed(root: Path) -> bool:
     return root.name in ("site-packages", "dist-packages")
 
 
-def source_digest(spec: Spec, named: Named) -> list[tuple[str, str]]:
+def source_digest(spec_file: Path, named: Named) -> list[tuple[str, str]]:
     """Each file of those functions, with its SHA-256."""
-    return [(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in source_files(spec, named)]
+    return [(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in source_files(spec_file, named)]
 
 
-def code_digest(spec: Spec, named: Named) -> str:
+def code_digest(spec_file: Path, named: Named) -> str:
     """Changes with any code that the functions may run, and not with the other functions of their own modules."""
     digest = hashlib.sha256()
     for key, name in named.items():
-        own, *imported = source_files(spec, {key: name})
+        own, *imported = source_files(spec_file, {key: name})
         # A module that is imported back could be asked for any of its functions.
         alone = not any(own.stem in _words(_parse(path)) for path in imported)
         kept = {path: _parse(path).body for path in (own, *imported)}
@@ -93,12 +93,12 @@ def code_digest(spec: Spec, named: Named) -> str:
 def check_signatures(spec: Spec) -> None:
     """What can be seen of a slip without running any module, so that it does not wait for the end of a night."""
     for key, name in {"data.source": spec.data.function, "data.prepare": spec.data.prepare}.items():
-        for where, node in _definitions(spec, key, name) if name else ():
+        for where, node in _definitions(spec.file, key, name) if name else ():
             taken = len(node.args.posonlyargs) + len(node.args.args)
             if not (node.decorator_list or node.args.vararg or taken - len(node.args.defaults) <= 1 <= taken):
                 raise SpecError(f"{where} must take one argument, the {'day' if key == 'data.source' else 'frame'}.")
     for step in spec.push.steps:
-        for where, node in _definitions(spec, f"the step {step.name}", step.function):
+        for where, node in _definitions(spec.file, f"the step {step.name}", step.function):
             parameters = {p.arg: p.annotation for p in (*node.args.args, *node.args.kwonlyargs)}
             if not node.decorator_list:
                 raise SpecError(f"{where} is no step. Put @nighttrain.step above it.")
@@ -109,9 +109,9 @@ def check_signatures(spec: Spec) -> None:
                 raise SpecError(f"{where} has no parameter {quote(unknown[0])}, which the spec gives it.{hint}")
 
 
-def _definitions(spec: Spec, key: str, name: str) -> Iterator[tuple[str, ast.FunctionDef]]:
+def _definitions(spec_file: Path, key: str, name: str) -> Iterator[tuple[str, ast.FunctionDef]]:
     """With its place. There is none for a function that its module only imports."""
-    path = next(iter(source_files(spec, {key: name})))
+    path = next(iter(source_files(spec_file, {key: name})))
     for node in _parse(path).body:
         if isinstance(node, ast.FunctionDef) and node.name == name.partition(":")[2]:
             yield f"{path}, line {node.lineno}: {node.name}", node
@@ -123,11 +123,11 @@ def load(name: str) -> Any:
 
 
 @contextmanager
-def running_user_code(spec: Spec, named: Named) -> Iterator[None]:
+def running_user_code(spec_file: Path, named: Named) -> Iterator[None]:
     """Makes the user's modules importable, afresh, and turns an error that passed through them into their own lines."""
-    files = source_files(spec, named)
+    files = source_files(spec_file, named)
     try:
-        with importable(spec.file.parent, files):
+        with importable(spec_file.parent, files):
             yield
     except NighttrainError:
         raise

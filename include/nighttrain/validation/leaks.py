@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,9 @@ import pyarrow.compute as pc
 
 from nighttrain.errors import counted, listing, quote
 from nighttrain.features.category.class_names import merge_spellings
+from nighttrain.features.image import has_images
+from nighttrain.features.image.traits import THUMBNAILS
+from nighttrain.features.registry import type_of, without_bulky
 from nighttrain.features.schema import Column
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, identities, sample_of, shards
 
@@ -23,10 +27,12 @@ def advice(examples: ExamplesArtifact) -> Iterator[str]:
     if summary.columns.labelled:
         yield from _rare_classes(summary)
     yield from _repeated_days(examples)
-    if summary.columns.has_images:
+    if has_images(summary.columns):
         yield from _near_copies(examples)
+    # The other checks need one value for each row, with statistics under the column's own name.
+    features = tuple(column for column in summary.columns.features if column.name in summary.train.columns)
+    if not features:
         return
-    features = summary.columns.features
     constant = [c.name for c in features if _is_constant(summary, c)]
     if constant:
         yield f"Constant or empty, so of no use to the model: {listing(constant)}. Name them in data.drop."
@@ -35,7 +41,10 @@ def advice(examples: ExamplesArtifact) -> Iterator[str]:
         if len(features) > 1 and is_id(summary, column):
             yield from _about_id(examples, column)
     rows = sample_of(
-        examples, "train", summary.columns.columns, int(np.clip(_SAMPLE_CELLS // len(features), 200, 3000))
+        examples,
+        "train",
+        without_bulky(summary.columns.columns),
+        int(np.clip(_SAMPLE_CELLS // len(features), 200, 3000)),
     )
     for names in label_in_disguise(rows, features, summary.columns.label):
         yield (
@@ -51,47 +60,47 @@ def looks_like_id(name: str) -> bool:
 def is_id(summary: ExamplesSummary, column: Column) -> bool:
     """Named like one and varied, or without a single repeat within a day or a file."""
     seen = summary.overall.columns[column.name]
-    if not (column.whole or column.type == "category") or seen.count < 30:
+    if not (column.whole or type_of(column).is_categorical) or seen.count < 30:
         return False
     parts = [part.columns[column.name] for part in (*summary.recent.values(), *summary.undated.values()) if part.rows]
-    counter = column.type == "category" or seen.maximum - seen.minimum < 2 * seen.count
+    counter = type_of(column).is_categorical or seen.maximum - seen.minimum < 2 * seen.count
     unique = max(part.count for part in parts) >= 30 and not any(part.repeats for part in parts)
     distinct = len(seen.categories) if seen.categories else len(set(seen.quantiles))
     return (unique and counter) or (looks_like_id(column.name) and distinct >= 20)
 
 
 def label_in_disguise(rows: pa.RecordBatch, features: tuple[Column, ...], label: Column) -> Iterator[list[str]]:
-    if len(rows) < 50:
+    """Find the columns that give the label away, alone or, for a regression, as a weighted sum."""
+    truth = type_of(label).as_numbers(rows[label.name])
+    if len(rows) < 50 or truth is None:
         return
-    truth = _numbers(rows[label.name], label)
-    found = [c.name for c in features if _predicts(_numbers(rows[c.name], c), c, truth, label)]
+    as_numbers = {column: type_of(column).as_numbers(rows[column.name]) for column in features}
+    numbers = {column: values for column, values in as_numbers.items() if values is not None}
+    found = [column.name for column, values in numbers.items() if _predicts(values, column, truth, label)]
     yield from ([name] for name in found)
-    numeric = [column for column in features if column.type == "number"]
-    if not found and label.type == "number" and 1 < len(numeric) < len(rows) / 5:
-        matrix = np.stack([_numbers(rows[column.name], column) for column in numeric], axis=1)
+    numeric = [column for column in numbers if type_of(column).is_numeric]
+    if not found and type_of(label).is_numeric and 1 < len(numeric) < len(rows) / 5:
+        matrix = np.stack([numbers[column] for column in numeric], axis=1)
         matrix = (matrix - matrix.mean(0)) / np.where(matrix.std(0), matrix.std(0), 1)
         weights = np.linalg.lstsq(matrix, truth - truth.mean())[0]
         if (matrix @ weights + truth.mean() - truth).var() < 1e-6 * truth.var():
-            yield [column.name for column, w in zip(numeric, weights, strict=True) if abs(w) > 1e-3 * truth.std()]
-
-
-def _numbers(values: pa.Array, column: Column) -> np.ndarray:
-    if column.type == "category":
-        return values.dictionary_encode().indices.fill_null(-1).to_numpy()
-    return np.nan_to_num(values.to_numpy(zero_copy_only=False).astype(np.float64))
+            matters = np.abs(weights) > 1e-3 * truth.std()
+            yield [column.name for column in compress(numeric, matters)]
 
 
 def _predicts(values: np.ndarray, column: Column, truth: np.ndarray, label: Column) -> bool:
     """Whether rows that are neighbours in this column nearly always have the same label."""
     order = np.lexsort([np.random.default_rng(0).random(len(values)), values])
     values, ordered = values[order], truth[order]
-    pairs = values[1:] == values[:-1] if column.type == "category" else np.ones(len(values) - 1, bool)
+    pairs = values[1:] == values[:-1] if type_of(column).is_categorical else np.ones(len(values) - 1, bool)
     if pairs.mean() < 0.5 or not np.ptp(truth):
         return False
-    if label.type == "number":
+    if type_of(label).is_numeric:
         return bool(np.mean(np.diff(ordered)[pairs] ** 2) / 2 < 0.005 * truth.var())
     by_chance = 1 - np.square(np.unique(truth, return_counts=True)[1] / len(truth)).sum()
-    changes = np.count_nonzero(np.diff(ordered)[pairs]) - (len(np.unique(truth)) - 1) * (column.type != "category")
+    changes = np.count_nonzero(np.diff(ordered)[pairs]) - (len(np.unique(truth)) - 1) * (
+        not type_of(column).is_categorical
+    )
     return bool(by_chance * pairs.sum() >= 20 and changes <= 0.01 * by_chance * pairs.sum())
 
 
@@ -136,9 +145,7 @@ def _repeated_days(examples: ExamplesArtifact) -> Iterator[str]:
 
 
 def _near_copies(examples: ExamplesArtifact) -> Iterator[str]:
-    train, test = (
-        np.concatenate([np.load(f) for f in shards(examples, s, ".thumbnails.npy")]) for s in ("train", "test")
-    )
+    train, test = (np.concatenate([np.load(f) for f in shards(examples, s, THUMBNAILS)]) for s in ("train", "test"))
     test = test[:: 1 + len(test) // 500].astype(np.float32)
     nearest = np.full(len(test), np.inf)
     for first in range(0, len(train), 20_000):

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from nighttrain.errors import SpecError, listing, quote
+from nighttrain.errors import SpecError, listing, quote, suggestion
+from nighttrain.features.registry import COLUMN_TYPES, type_of
 from nighttrain.features.schema import NO_LABEL, Column, Schema
 from nighttrain.features.statistics import ColumnStatistics
 from nighttrain.ingest.examples import ExamplesSummary
@@ -25,16 +26,27 @@ _PREAMBLE = """\
 
 
 class Rule(Section):
-    type: Keyword[Literal["number", "category", "date", "image", "boxes"]]
+    type: Keyword[Text]
     min: float | None = None
     max: float | None = None
     values: Several[Text] | None = None
 
+    @field_validator("type")
+    @classmethod
+    def _known_type(cls, name: str) -> str:
+        if name not in COLUMN_TYPES:
+            raise ValueError(
+                f"expected one of {listing(COLUMN_TYPES)}, got {quote(name)}.{suggestion(name, COLUMN_TYPES)}"
+            )
+        return name
+
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        for keys, kinds in (({"min", "max"}, ["number"]), ({"values"}, ["category", "boxes"])):
-            if self.type not in kinds and (given := keys & self.model_fields_set):
-                raise ValueError(f"{min(given)} is for the type {kinds[0]}, and this column is a {self.type}.")
+    def _suits_the_type(self) -> Self:
+        kind, bounds = COLUMN_TYPES[self.type], self.model_fields_set & {"min", "max"}
+        if bounds and not kind.is_numeric:
+            raise ValueError(f"{min(bounds)} is for the type number, and this column is a {self.type}.")
+        if "values" in self.model_fields_set and not kind.has_classes:
+            raise ValueError(f"values is for the type category, and this column is a {self.type}.")
         return self
 
 
@@ -97,8 +109,8 @@ def schema_yaml(examples: ExamplesSummary) -> str:
     for column in (column for column in schema.columns if column not in schema.carried):
         seen = statistics.get(column.name, ColumnStatistics())
         notes = [f"{seen.missing_share:.1%} missing"] if seen.missing else []
-        if seen.count and column.type != "date":
-            notes.insert(0, listing(seen.categories, 5) if seen.categories else f"{seen.minimum:g} to {seen.maximum:g}")
+        if seen.count and (summary := type_of(column).summary(seen)):
+            notes.insert(0, summary)
         lines.append(
             f"  {_scalar(column.name)}: {{type: {column.type}}}" + (f"  # {'; '.join(notes)}" if notes else "")
         )

@@ -64,7 +64,7 @@ class _Attempt(Document):
     parent: str
 
     def look_for(self, store: Store) -> str | None:
-        return next((job.name for job in _labelled(self.parent, _label(store, self.key))), None)
+        return next((job.name for job in _labelled(store, self.parent, _label(store, self.key))), None)
 
 
 def submit(
@@ -95,7 +95,11 @@ def submit(
     asked = {"parent": attempt.parent, "custom_job": request(key, _label(store, key))}
 
     def create() -> str:
-        return service.client("Job", settings.region).create_custom_job(asked, timeout=service.TIMEOUT_SECONDS).name
+        return (
+            service.client("Job", settings.region, store.access)
+            .create_custom_job(asked, timeout=service.TIMEOUT_SECONDS)
+            .name
+        )
 
     with service.asking(f"create a Vertex AI job in {attempt.parent}"):
         job = Job(name=once(store, key, partial(attempt.look_for, store), create), key=key)
@@ -129,17 +133,19 @@ def look(store: Store, job: Job) -> Status:
     from google.api_core.exceptions import NotFound
 
     with service.asking(f"look at the Vertex AI job {job.name}"):
-        for other in _labelled(job.name.rpartition("/customJobs/")[0], _label(store, job.key)):
+        for other in _labelled(store, job.name.rpartition("/customJobs/")[0], _label(store, job.key)):
             if other.name != job.name and FATES.get(_state(other), "wait") == "wait":
-                _cancel(other.name)
+                _cancel(store, other.name)
         try:
-            found = service.client("Job", job.region).get_custom_job(name=job.name, **service.repeatable())
+            found = service.client("Job", job.region, store.access).get_custom_job(
+                name=job.name, **service.repeatable()
+            )
         except NotFound:
             return Status("DELETED", "cancelled")
         state = _state(found)
         if why := _hopeless(state, found):
             store.create(f"{job.key}/given-up", why.encode())
-            _cancel(job.name)
+            _cancel(store, job.name)
             return Status(state, "failed", why)
     if state == "CANCELLED" and (given_up := store.read(f"{job.key}/given-up")):
         return Status(state, "failed", given_up.decode())
@@ -150,7 +156,7 @@ def withdraw(store: Store, job: Job) -> None:
     """Cancel it, and leave word that this was us: whoever else waits for it may then start another."""
     store.create(f"{job.key}/withdrawn", b"")
     with service.asking(f"cancel the Vertex AI job {job.name}"):
-        _cancel(job.name)
+        _cancel(store, job.name)
 
 
 def was_withdrawn(store: Store, job: Job) -> bool:
@@ -196,17 +202,19 @@ def _label(store: Store, key: str) -> str:
     return fingerprint(store.uri(key))
 
 
-def _labelled(parent: str, label: str) -> Iterator[Any]:
+def _labelled(store: Store, parent: str, label: str) -> Iterator[Any]:
     request = {"parent": parent, "filter": f'labels.{WORK_LABEL}="{label}"'}
-    return iter(service.client("Job", parent.split("/")[3]).list_custom_jobs(request, **service.repeatable()))
+    return iter(
+        service.client("Job", parent.split("/")[3], store.access).list_custom_jobs(request, **service.repeatable())
+    )
 
 
 def _state(job: Any) -> str:
     return getattr(job.state, "name", "UNSPECIFIED").removeprefix("JOB_STATE_")  # A newer state comes as a number.
 
 
-def _cancel(name: str) -> None:
+def _cancel(store: Store, name: str) -> None:
     from google.api_core.exceptions import BadRequest, NotFound
 
     with suppress(BadRequest, NotFound):  # It has ended already.
-        service.client("Job", name.split("/")[3]).cancel_custom_job(name=name, **service.repeatable())
+        service.client("Job", name.split("/")[3], store.access).cancel_custom_job(name=name, **service.repeatable())

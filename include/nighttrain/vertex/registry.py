@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, Self
 
+from nighttrain.cloud import Access
 from nighttrain.errors import StageError
 from nighttrain.spec import Spec
 from nighttrain.store import Store, fingerprint
@@ -39,9 +40,10 @@ class Registry:
     alias: str
     serving_image: str | None
     encryption_key: str | None
+    access: Access
 
     @classmethod
-    def of(cls, spec: Spec) -> Self:
+    def of(cls, spec: Spec, access: Access) -> Self:
         own, vertex = spec.push.vertex_registry, spec.train.vertex
         assert own
         project, region = own.project or (vertex and vertex.project), own.region or (vertex and vertex.region)
@@ -49,7 +51,7 @@ class Registry:
         assert region
         name = as_label(spec.name if spec.name[0].isalpha() else f"_{spec.name}")
         key = vertex.encryption_key if vertex and vertex.region == region else None
-        return cls(project, region, own.model or name, own.alias, own.serving_image, key)
+        return cls(project, region, own.model or name, own.alias, own.serving_image, key, access)
 
     @property
     def name(self) -> str:
@@ -86,7 +88,7 @@ class Registry:
 
     @property
     def _models(self) -> Any:
-        return service.client("Model", self.region)
+        return service.client("Model", self.region, self.access)
 
     def _versions(self, label: str) -> list[str]:
         return [f"{self.name}@{m.version_id}" for m in self.versions() if m.labels.get(_RELEASE_LABEL) == label]

@@ -14,9 +14,9 @@ ENDPOINT = "NIGHTTRAIN_VERTEX_ENDPOINT"
 TIMEOUT_SECONDS = 60
 
 
-def client(service: str, region: str) -> Any:
+def client(service: str, region: str, access: cloud.Access) -> Any:
     endpoint = os.environ.get(ENDPOINT) or f"{region}-aiplatform.googleapis.com"
-    return _client(service, endpoint, cloud.ACCESS.get(), os.getpid())
+    return _client(service, endpoint, access, os.getpid())
 
 
 def repeatable() -> dict[str, Any]:

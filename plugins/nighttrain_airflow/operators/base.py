@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import BaseOperator, Context, SkipMixin
 from airflow.sdk.exceptions import AirflowFailException
 
-from nighttrain import cloud
 from nighttrain.errors import DataError, FinalError, SpecError
 from nighttrain.pipeline import warm_up
 from nighttrain.spec import Spec, load_spec
@@ -72,9 +71,9 @@ class PipelineOperator(BaseOperator):
 
     def _open(self, context: Context) -> tuple[Store, str]:
         """The pipeline's store, and this run's id there."""
-        cloud.ACCESS.set(GoogleCloudHook(**self._cloud).get_conn())
+        access = GoogleCloudHook(**self._cloud).get_conn()
         name = self._settings.name
-        return pipeline_store(self.store, name), stored_run_id(name, self.dag_id, context["run_id"])
+        return pipeline_store(self.store, name, access), stored_run_id(name, self.dag_id, context["run_id"])
 
     @contextmanager
     def _working(self) -> Iterator[None]:

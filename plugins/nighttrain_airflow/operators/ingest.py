@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 
+from nighttrain.cloud import Access
 from nighttrain.errors import DataError, SpecError, counted
 from nighttrain.spec import Spec, load_spec
 from nighttrain.spec.dates import data_date
@@ -41,13 +42,13 @@ class _Starting(PipelineOperator):
             spec = load_spec(self.spec, conf.overrides)
             day = data_date(spec, conf.data_date, due)
             check_setup(spec, store)
-            self._wait_for_data(spec, day, due)
+            self._wait_for_data(spec, day, due, store.access)
         except (SpecError, DataError) as error:
             Run.start(self._settings.name, store, None, run_id=run_id).fail("ingest", error)
             raise
         return spec, day, conf
 
-    def _wait_for_data(self, spec: Spec, day: date, due: datetime) -> None:
+    def _wait_for_data(self, spec: Spec, day: date, due: datetime, access: Access) -> None:
         """The hours count from when the run was due, so a backfill of days long past waits for nothing."""
         from nighttrain.pipeline.arrival import awaited, has_arrived
 
@@ -55,7 +56,7 @@ class _Starting(PipelineOperator):
         if not spec.data.wait_hours or datetime.now(UTC) >= deadline:
             return
         pattern, is_ready_file = awaited(spec, day), bool(spec.data.ready_file)
-        if not has_arrived(pattern, is_ready_file):
+        if not has_arrived(pattern, is_ready_file, access):
             self.log.info("Waiting for %s until %s.", pattern, f"{deadline:%Y-%m-%d %H:%M %Z}")
             trigger = DataArrivalTrigger(
                 pattern=pattern,
@@ -106,7 +107,7 @@ class IngestShareOperator(_Starting):
         with self._working():
             (spec, day, _), (store, _) = self._asked(context), self._open(context)
             try:
-                require_ready(spec, day)
+                require_ready(spec, day, store.access)
                 written = ingest_share(spec, store, day, History.read(store).baseline(day), self.share, self.shares)
             except (SpecError, DataError) as error:
                 self.log.warning("%s", error)  # Ingest will meet it too, and stop the run on the record.

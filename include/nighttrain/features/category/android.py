@@ -4,6 +4,8 @@ LiteRT's JNI layer hands over a Java string in Java's modified UTF-8, and keeps 
 table compares all of those bytes, so it must hold each value in this form too.
 """
 
+import json
+
 import numpy as np
 
 
@@ -12,6 +14,11 @@ def as_android_sends(text: bytes) -> bytes:
     units = np.frombuffer(text.decode().encode("utf-16-le"), "<u2").tolist()
     encoded = "".join(map(chr, units)).encode(errors="surrogatepass")
     return encoded.replace(b"\0", b"\xc0\x80") + b"\0"
+
+
+def kotlin_string(text: str) -> str:
+    """Write text as a Kotlin literal, in which a dollar sign would otherwise start a template."""
+    return json.dumps(text, ensure_ascii=False).replace("$", "\\$")
 
 
 def android_feed(feed: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -16,7 +16,7 @@ def is_among(name: str, names: Iterable[str]) -> bool:
 
 
 def merge_spellings(counts: Mapping[str, int], known: Sequence[str]) -> dict[str, str]:
-    """Each spelling that is not its class's name, with that name: a known one, else the commonest without a stop."""
+    """Map each variant spelling to its class's name: a known one, or else the commonest without a full stop."""
     names = {class_key(name): name for name in known}
     spellings = defaultdict(list)
     for spelling in counts:
@@ -29,5 +29,5 @@ def merge_spellings(counts: Mapping[str, int], known: Sequence[str]) -> dict[str
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
-    """2 comes before 10."""
+    """Sort so that 2 comes before 10."""
     return sorted(names, key=lambda name: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name))

@@ -6,15 +6,16 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import tensorflow as tf
 
+from nighttrain.features.date.timezones import DAY
+
 PART_SIZES = (7, 12, 24)
 
-_DAY = 86_400
 _CYCLE_DAYS = 4 * 365 + 1  # The calendar repeats at this interval from 1901 to 2099.
 _MONTH_OF_DAY = np.arange(_CYCLE_DAYS).astype("datetime64[D]").astype("datetime64[M]").astype(np.int32) % 12
 
 
 def clock_changes(timezone: str, first: int, last: int) -> list[tuple[int, int]]:
-    """The zone's offset from UTC at `first`, then each moment up to `last` at which it changes, and by how much."""
+    """List the offset from UTC at `first`, and then each moment up to `last` at which it changes, and the step."""
     zone = ZoneInfo(timezone)
 
     def offset(moment: int) -> int:
@@ -22,8 +23,8 @@ def clock_changes(timezone: str, first: int, last: int) -> list[tuple[int, int]]
         return int(delta.total_seconds()) if delta else 0
 
     changes = [(first, offset(first))]
-    for week in range(first, last, 7 * _DAY):
-        before, after = week, week + 7 * _DAY
+    for week in range(first, last, 7 * DAY):
+        before, after = week, week + 7 * DAY
         if step := offset(after) - offset(before):
             while after - before > 1:
                 middle = (before + after) // 2
@@ -44,4 +45,4 @@ def calendar_parts(seconds: tf.Tensor, changes: list[tuple[int, int]]) -> list[t
     def part(period: int, unit: int) -> tf.Tensor:
         return tf.cast(tf.math.floormod(local, period), tf.int32) // unit  # TFLite cannot divide int64.
 
-    return [part(7 * _DAY, _DAY), tf.gather(_MONTH_OF_DAY, part(_CYCLE_DAYS * _DAY, _DAY)), part(_DAY, 3600)]
+    return [part(7 * DAY, DAY), tf.gather(_MONTH_OF_DAY, part(_CYCLE_DAYS * DAY, DAY)), part(DAY, 3600)]

@@ -1,24 +1,23 @@
-"""Cells as dates: whole seconds since 1970. A date or time without an offset is in the spec's time zone."""
+"""From cells to whole seconds since 1970. A date or time without an offset is in the spec's time zone.
 
-import math
+pandas and dateutil are not used to guess formats. dateutil parses one cell at a time, about a hundred times slower,
+and both silently swap the day and the month in a cell that does not fit the order they were given.
+"""
+
 import re
 from collections.abc import Sequence
-from datetime import date, datetime
-from zoneinfo import ZoneInfo
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nighttrain.features.cells import as_text, per_distinct, tidy, tidy_quantity
+from nighttrain.features.date.timezones import DAY, EPOCH_ORDINAL, FIRST_SECOND, LAST_SECOND, from_wall_clock
+from nighttrain.features.evidence import DAY_FIRST, MONTH_FIRST
 
-DAY_FIRST, MONTH_FIRST = DATE_ORDERS = ("day first", "month first")
-DAY = 86_400
-
-_EPOCH = date(1970, 1, 1).toordinal()
-_FIRST_SECOND, _LAST_SECOND = (1 - _EPOCH) * DAY, (date.max.toordinal() + 1 - _EPOCH) * DAY - 1
 _IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal() - _EPOCH
+_SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal() - EPOCH_ORDINAL
 _ENGLISH_MONTHS = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: n for n, name in enumerate(_ENGLISH_MONTHS.split(), 1) for size in (3, 4, 9)}
 _PATTERN = (
@@ -33,81 +32,52 @@ _PATTERN = (
 def parse_dates(
     cells: pa.Array, order: str, timezone: str, missing: Sequence[str] = (), pattern: str | None = None
 ) -> tuple[pa.Array, np.ndarray]:
-    """The values, and which cells are neither a date nor missing. `order` settles dates such as 01/02/2024."""
+    """Return the values, and a mask of the cells that are neither a date nor missing.
+
+    `order` says how to read dates such as 01/02/2024.
+    """
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        return _typed(cells, timezone)
+        return _parse_typed(cells, timezone)
 
     if pattern and "%m" in pattern and "%d" in pattern:  # It also settles the cells that it does not quite match.
         order = MONTH_FIRST if pattern.index("%m") < pattern.index("%d") and pattern[:2] != "%Y" else DAY_FIRST
 
     def convert(distinct: pa.Array) -> pa.Array:
         text = as_text(distinct)
-        values = _written(tidy_quantity(text, missing), order, timezone)
-        return pc.coalesce(_by_pattern(tidy(text, missing), pattern, timezone), values) if pattern else values
+        values = _parse_text(tidy_quantity(text, missing), order, timezone)
+        return pc.coalesce(_parse_by_pattern(tidy(text, missing), pattern, timezone), values) if pattern else values
 
     values = per_distinct(cells, convert)
     present = per_distinct(cells, lambda distinct: tidy_quantity(as_text(distinct), missing)).is_valid()
     return values, pc.and_(present, values.is_null()).to_numpy(zero_copy_only=False)
 
 
-def day_ordinals(seconds: pa.Array, timezone: str) -> np.ndarray:
-    """The ordinal of the day on which each moment falls in the time zone, and 0 for a missing one."""
-    ordinals = np.clip(_wall(seconds.fill_null(0).to_numpy(), timezone) // DAY + _EPOCH, 1, date.max.toordinal())
-    return np.where(seconds.is_null().to_numpy(zero_copy_only=False), 0, ordinals)
-
-
 def is_date(text: str) -> bool:
-    """Whether one cell looks like a date. For telling a header from data."""
+    """Whether one cell looks like a date. The readers use this to tell a header from data."""
     return bool(re.match(_PATTERN, text.strip().lower()))
 
 
-def _typed(cells: pa.Array, timezone: str) -> tuple[pa.Array, np.ndarray]:
+def _parse_typed(cells: pa.Array, timezone: str) -> tuple[pa.Array, np.ndarray]:
     """A count of seconds that falls outside the years 1 to 9999 is no date."""
     stamps = cells if pa.types.is_timestamp(cells.type) else cells.cast(pa.timestamp("s"), safe=False)
     counts = stamps.cast(pa.int64()).fill_null(0).to_numpy() // _IN_A_SECOND[stamps.type.unit]
-    bad = (counts < _FIRST_SECOND) | (counts > _LAST_SECOND)
-    seconds = pa.array(counts, mask=bad | cells.is_null().to_numpy(zero_copy_only=False))
+    unreadable = (counts < FIRST_SECOND) | (counts > LAST_SECOND)
+    seconds = pa.array(counts, mask=unreadable | cells.is_null().to_numpy(zero_copy_only=False))
     if stamps.type.tz:
-        return seconds, bad
-    return per_distinct(seconds, lambda wall: pa.array(_utc(wall.to_numpy(), timezone))), bad
+        return seconds, unreadable
+    return per_distinct(seconds, lambda wall: pa.array(from_wall_clock(wall.to_numpy(), timezone))), unreadable
 
 
-def _wall(seconds: np.ndarray, timezone: str) -> np.ndarray:
-    import pandas as pd
-
-    inner = _clear_of_the_ends(seconds)
-    moments = pd.DatetimeIndex(inner.astype("datetime64[s]"), tz="UTC").tz_convert(timezone)
-    return moments.tz_localize(None).to_numpy().astype("datetime64[s]").astype(np.int64) + (seconds - inner)
-
-
-def _clear_of_the_ends(seconds: np.ndarray) -> np.ndarray:
-    """Databases write 0001-01-01 and 9999-12-31 for "never", and a zone's offset would take them off the calendar."""
-    return np.clip(seconds, _FIRST_SECOND + 2 * DAY, _LAST_SECOND - 2 * DAY)
-
-
-def _utc(wall: np.ndarray, timezone: str) -> np.ndarray:
-    """An hour that a clock change repeats is taken as the first; one that it skips, as the hour after."""
-    if timezone == "UTC":
-        return wall
-    import pandas as pd
-
-    inner = _clear_of_the_ends(wall)
-    local = pd.DatetimeIndex(inner.astype("datetime64[s]"))
-    zoned = local.tz_localize(timezone, ambiguous=np.ones(len(wall), bool), nonexistent=pd.Timedelta(hours=1))
-    moments = zoned.tz_convert("UTC").tz_localize(None).to_numpy().astype("datetime64[s]").astype(np.int64)
-    return moments + (wall - inner)
-
-
-def _by_pattern(text: pa.Array, pattern: str, timezone: str) -> pa.Array:
+def _parse_by_pattern(text: pa.Array, pattern: str, timezone: str) -> pa.Array:
     import pandas as pd
 
     zoned = "%z" in pattern.lower()
     parsed = pd.to_datetime(text.to_pylist(), format=pattern, errors="coerce", utc=zoned)
     wall = np.where(parsed.isna(), 0, parsed.tz_localize(None).to_numpy().astype("datetime64[s]").astype(np.int64))
-    return pa.array(wall if zoned else _utc(wall, timezone), mask=parsed.isna())
+    return pa.array(wall if zoned else from_wall_clock(wall, timezone), mask=parsed.isna())
 
 
-def _written(text: pa.Array, order: str, timezone: str) -> pa.Array:
+def _parse_text(text: pa.Array, order: str, timezone: str) -> pa.Array:
     text = pc.replace_substring_regex(text.fill_null(""), r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:\.0)?$", r"\1-\2-\3")
     match = pc.extract_regex(text, _PATTERN)
 
@@ -122,6 +92,7 @@ def _written(text: pa.Array, order: str, timezone: str) -> pa.Array:
     def where(name: str, pattern: str) -> np.ndarray:
         return pc.match_substring_regex(field(name), pattern).to_numpy(zero_copy_only=False)
 
+    # The pattern finds three fields, a, b and c. Which is the year, the month and the day follows from their form.
     a, b, c = number("a"), number("b"), number("c")
     year_first, dotted = where("a", r"^\d{4}$"), where("mark", r"\.")
     month_first = where("a", "^[a-z]") | (~where("b", "^[a-z]") & ~dotted & (order == MONTH_FIRST))
@@ -141,22 +112,17 @@ def _written(text: pa.Array, order: str, timezone: str) -> pa.Array:
     valid &= ~(dotted & short_year) | (where("a", r"^\d\d$") & where("b", r"^\d\d$"))  # 1.2.10 is a version.
     wall = np.where(valid, days.astype(np.int64) * DAY + hour * 3600 + minute * 60 + second, 0)
     offset = (number("zone_hour") * 3600 + number("zone_minute") * 60) * np.where(where("sign", "-"), -1, 1)
-    seconds = np.where(where("utc", ".") | where("sign", "."), wall - offset, _utc(wall, timezone))
-    return pc.coalesce(pa.array(seconds, mask=~valid), _counted(text, timezone))
+    seconds = np.where(where("utc", ".") | where("sign", "."), wall - offset, from_wall_clock(wall, timezone))
+    return pc.coalesce(pa.array(seconds, mask=~valid), _parse_counts(text, timezone))
 
 
-def _counted(text: pa.Array, timezone: str) -> pa.Array:
-    """Dates that are one number: a spreadsheet's count of days, or seconds or milliseconds since 1970."""
+def _parse_counts(text: pa.Array, timezone: str) -> pa.Array:
+    """Parse dates that are one number: a spreadsheet's count of days, or seconds or milliseconds since 1970."""
     numeric = pc.match_substring_regex(text, r"^\d{5,13}(\.\d+)?$")
     count = pc.if_else(numeric, text, "0").cast(pa.float64()).to_numpy()
     serial, milliseconds = (count >= 20_000) & (count < 80_000), (count >= 1e11) & (count < 1e13)
     wall = np.where(serial, np.rint((count + _SPREADSHEET_EPOCH) * DAY), 0).astype(np.int64)
-    seconds = np.select([serial, milliseconds], [_utc(wall, timezone), count // 1000], count).astype(np.int64)
+    seconds = np.select([serial, milliseconds], [from_wall_clock(wall, timezone), count // 1000], count).astype(
+        np.int64
+    )
     return pa.array(seconds, mask=~(serial | milliseconds | ((count >= 1e8) & (count < 1e10))))
-
-
-def iso(seconds: float, timezone: str) -> str:
-    """A stored date for people to read."""
-    whole = math.floor(seconds)
-    offset = datetime.fromtimestamp(_clear_of_the_ends(np.array(whole)).item(), ZoneInfo(timezone)).utcoffset()
-    return str(np.datetime64(whole, "s") + np.timedelta64(offset, "s")).removesuffix("T00:00:00")

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from nighttrain.ingest import limits
-
+MOST_PIXELS = 120_000_000
 ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".heif", ".avif")
 RESIZING = "upright by its EXIF tag, transparency on white, stretched to the size with Pillow's bilinear filter"
 
@@ -31,13 +30,13 @@ def looks_encoded(content: bytes) -> bool:
 class Geometry(NamedTuple):
     width: int
     height: int
-    """Both of the upright image."""
+    """The width and the height are those of the upright image."""
     orientation: int
-    """EXIF's: 1 if the image is stored upright."""
+    """The EXIF orientation, which is 1 if the image is stored upright."""
 
 
 def decode(content: bytes) -> Image.Image:
-    """The picture as a person sees it, in mode L or RGB."""
+    """Decode the picture as a person sees it, in mode L or RGB."""
     with _opened(content) as image:
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
@@ -45,7 +44,7 @@ def decode(content: bytes) -> Image.Image:
 
 
 def geometry(content: bytes) -> Geometry:
-    """From the header alone."""
+    """Read the size and the orientation from the header alone."""
     with _opened(content) as image:
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         turned = orientation in (5, 6, 7, 8) and image.format != "TIFF"  # Pillow gives a TIFF's size upright.
@@ -54,10 +53,14 @@ def geometry(content: bytes) -> Geometry:
 
 
 def pixels(content: bytes, shape: tuple[int, ...]) -> np.ndarray:
-    """uint8 pixels of the shape (height, width, channels)."""
+    """Decode an image, and resize it to uint8 pixels of the shape (height, width, channels)."""
     height, width, channels = shape
     image = decode(content).convert("L" if channels == 1 else "RGB")
     return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(shape)
+
+
+def stacked_pixels(contents: Iterable[bytes], shape: tuple[int, ...]) -> np.ndarray:
+    return np.array([pixels(content, shape) for content in contents], np.uint8)
 
 
 def encode_png(array: np.ndarray) -> bytes:
@@ -76,11 +79,11 @@ def _opened(content: bytes) -> Iterator[Image.Image]:
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(content), formats=_FORMATS)
-            if image.width * image.height > limits.PIXELS:
+            if image.width * image.height > MOST_PIXELS:
                 raise Image.DecompressionBombError
             yield image
     except Image.DecompressionBombError:
-        raise UnreadableImage(f"and it has more than {limits.PIXELS:,} pixels") from None
+        raise UnreadableImage(f"and it has more than {MOST_PIXELS:,} pixels") from None
     except Image.UnidentifiedImageError:
         raise UnreadableImage("and it is in no known format" if content else "and it is empty") from None
     except Exception as error:  # Pillow's decoders raise a dozen kinds.

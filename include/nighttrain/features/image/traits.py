@@ -1,7 +1,7 @@
-"""What ingest learns of each image by decoding it: that it can be decoded, and a few numbers for the statistics."""
+"""What ingest learns from decoding each image: that it can be decoded, a few numbers, and a thumbnail."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -9,26 +9,25 @@ from PIL import Image
 
 from nighttrain.features.image.decoding import UnreadableImage, decode
 
-WIDTH, HEIGHT, BRIGHTNESS, COLOUR = TRAITS = ("image width", "image height", "image brightness", "image colour")
-THUMBNAIL_SIDE = 8
+WIDTH = "image width"
+HEIGHT = "image height"
+BRIGHTNESS = "image brightness"
+COLOUR = "image colour"
+TRAITS = (WIDTH, HEIGHT, BRIGHTNESS, COLOUR)
 
-_WORTH_THREADS = 10_000  # Bytes. Smaller images spend their time in Python, where threads only get in each other's way.
+THUMBNAILS = ".thumbnails.npy"
+"""The ending of the file beside each shard, from which validation finds near copies."""
 
-
-@dataclass(frozen=True)
-class Inspected:
-    traits: dict[str, pa.Array]
-    thumbnails: np.ndarray
-    problems: dict[int, str]
-
-    def sizes(self, rows: np.ndarray) -> list[tuple[int, int]]:
-        """Width and height."""
-        return [(int(self.traits[WIDTH][row].as_py()), int(self.traits[HEIGHT][row].as_py())) for row in rows]
+_THUMBNAIL_COLUMN = " thumbnail"  # No column of the user's starts with a space.
+_THUMBNAIL_SIDE = 8
+# Images of fewer bytes spend their time in Python, where threads only get in each other's way.
+_WORTH_THREADS = 10_000
 
 
-def inspect_images(images: pa.Array) -> Inspected:
-    traits = np.zeros((len(images), len(TRAITS)))
-    thumbnails = np.zeros((len(images), THUMBNAIL_SIDE**2), np.uint8)
+def inspect_images(images: pa.Array) -> tuple[dict[str, pa.Array], dict[int, str]]:
+    """Return the traits and the thumbnails as columns, and the reason for each row that cannot be decoded."""
+    traits = {trait: np.zeros(len(images)) for trait in TRAITS}
+    thumbnails = np.zeros((len(images), _THUMBNAIL_SIDE**2), np.uint8)
     problems = {}
 
     def inspect(row: int) -> None:
@@ -37,10 +36,10 @@ def inspect_images(images: pa.Array) -> Inspected:
         except UnreadableImage as error:
             problems[row] = f"expected an image, {error}."
             return
-        small = image.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX)
-        coloured = image.mode == "RGB" and np.ptp(np.asarray(small), axis=-1).any()
+        small = image.resize((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.BOX)
         thumbnails[row] = np.frombuffer(small.convert("L").tobytes(), np.uint8)
-        traits[row] = image.width, image.height, 0, coloured
+        traits[WIDTH][row], traits[HEIGHT][row] = image.size
+        traits[COLOUR][row] = image.mode == "RGB" and np.ptp(np.asarray(small), axis=-1).any()
 
     if images.nbytes > _WORTH_THREADS * len(images):
         with ThreadPoolExecutor(pa.cpu_count()) as threads:
@@ -48,5 +47,18 @@ def inspect_images(images: pa.Array) -> Inspected:
     else:
         for row in range(len(images)):
             inspect(row)
-    traits[:, TRAITS.index(BRIGHTNESS)] = thumbnails.mean(axis=1)
-    return Inspected({name: pa.array(traits[:, index]) for index, name in enumerate(TRAITS)}, thumbnails, problems)
+    traits[BRIGHTNESS] = thumbnails.mean(axis=1)
+    columns = {trait: pa.array(values) for trait, values in traits.items()}
+    columns[_THUMBNAIL_COLUMN] = pa.FixedSizeListArray.from_arrays(thumbnails.ravel(), _THUMBNAIL_SIDE**2)
+    return columns, problems
+
+
+def thumbnails_of(rows: pa.RecordBatch) -> np.ndarray:
+    return rows[_THUMBNAIL_COLUMN].flatten().to_numpy().reshape(len(rows), -1)
+
+
+def original_sizes(extras: Mapping[str, pa.Array], rows: np.ndarray) -> list[tuple[int, int]]:
+    """The width and the height of each of these rows' images. The list is empty if the rows have no images."""
+    if WIDTH not in extras:
+        return []
+    return [(int(extras[WIDTH][row].as_py()), int(extras[HEIGHT][row].as_py())) for row in rows]

@@ -1,0 +1,81 @@
+"""Numbers, with either decimal mark."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain.errors import quote
+from nighttrain.features.base import FeatureType, ParsedColumn, ParseOptions, Slices, Snippet
+from nighttrain.features.drift import DriftTest
+from nighttrain.features.evidence import DECIMAL_MARKS, Evidence
+from nighttrain.features.hashing import hash_floats
+from nighttrain.features.number.drift import NumberDrift
+from nighttrain.features.number.parsing import exactly, parse_numbers
+from nighttrain.features.number.slices import slices_by_range
+from nighttrain.features.schema import Column, Input
+from nighttrain.features.statistics import ColumnStatistics
+from nighttrain.spec.data import Reading
+
+
+class NumberType(FeatureType):
+    name = "number"
+    description = "a number"
+    is_numeric = True
+    spellings = DECIMAL_MARKS
+    dtype = "float32"
+    meaning = "the value as it is; NaN if missing"
+    encoder = "nighttrain.features.number.encoder:NumberEncoder"
+
+    def is_likely(self, evidence: Evidence) -> bool:
+        return evidence.is_readable_but_for_faults(self.spellings) and not evidence.codes
+
+    def stated_spelling(self, reading: Reading) -> str | None:
+        return reading.decimal
+
+    def ambiguity(self, cell: str, point_is_doubtful: bool) -> str | None:
+        if "," not in cell and not point_is_doubtful:
+            return None
+        return (
+            f"the mark in {quote(cell)} could stand before decimals or between thousands, and no other number tells "
+            'which. Set data.decimal to "." or ",".'
+        )
+
+    def refined(self, column: Column, sources: Sequence[tuple[Evidence, str]]) -> Column:
+        has_fractions = any(mark in evidence.fractional for evidence, mark in sources)
+        return column.model_copy(update={"whole": not has_fractions})
+
+    def parse(self, column: Column, cells: pa.Array, options: ParseOptions) -> ParsedColumn:
+        values, unreadable = parse_numbers(cells, options.spelling, options.reading.missing)
+        return ParsedColumn(values.cast(self.arrow_type(column), safe=False), unreadable)
+
+    def arrow_type(self, column: Column) -> pa.DataType:
+        return pa.int64() if column.whole else pa.float64()
+
+    def hash(self, values: pa.Array) -> np.ndarray:
+        return hash_floats(values.fill_null(0).to_numpy())
+
+    def drift_tests(self, column: Column) -> dict[str, DriftTest]:
+        return {column.name: NumberDrift()}
+
+    def as_numbers(self, values: pa.Array) -> np.ndarray:
+        return np.nan_to_num(values.to_numpy(zero_copy_only=False).astype(np.float64))
+
+    def slices(self, column: Column, values: pa.Array, edges: tuple[float, ...], timezone: str) -> Slices:
+        return slices_by_range(column.name, values, edges, exactly)
+
+    def to_text(self, value: Any, timezone: str) -> str:
+        return exactly(value)
+
+    def summary(self, statistics: ColumnStatistics) -> str:
+        return f"{statistics.minimum:g} to {statistics.maximum:g}"
+
+    def to_input(self, item: Input, rows: pa.RecordBatch, row_numbers: np.ndarray) -> np.ndarray:
+        return rows[item.column].to_numpy(zero_copy_only=False).astype(np.float32)
+
+    def python_snippet(self, item: Input, example: str) -> Snippet:
+        return Snippet("np.array([0.0], np.float32)")
+
+    def kotlin_snippet(self, item: Input, example: str) -> Snippet:
+        return Snippet("floatArrayOf(0f)")

@@ -11,27 +11,27 @@ from nighttrain.features.schema import fold
 from nighttrain.ingest import limits
 from nighttrain.ingest.inference.survey import Survey
 from nighttrain.ingest.readers import Source
-from nighttrain.spec import Spec
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.tasks import TASK_KEYS
 
 _FEWEST_ROWS_OF_A_CLASS = 5
 
 
-def label_name(spec: Spec, source: Source) -> str:
+def label_name(settings: IngestSettings, source: Source) -> str:
     """Empty for a table that has none and needs none."""
-    name = spec.data.label or source.label_column or ""
-    if name or TASK_KEYS[spec.task].label_is_optional:
+    name = settings.data.label or source.label_column or ""
+    if name or TASK_KEYS[settings.task].label_is_optional:
         return name
     raise SpecError(
-        f"{spec.file.name}: data.label is required, since {source.name} is a table. Name the column to predict."
+        f"{settings.file.name}: data.label is required, since {source.name} is a table. Name the column to predict."
     )
 
 
-def label_in_use(spec: Spec, first: Source, evidence: dict[str, Evidence]) -> list[str]:
+def label_in_use(settings: IngestSettings, first: Source, evidence: dict[str, Evidence]) -> list[str]:
     """Its name, or nothing where the task needs none and the spec names none: if it is dropped, or no row has one."""
-    name = label_name(spec, first)
-    if TASK_KEYS[spec.task].label_is_optional and not spec.data.label:
-        dropped = fold(name) in map(fold, spec.data.drop)
+    name = label_name(settings, first)
+    if TASK_KEYS[settings.task].label_is_optional and not settings.data.label:
+        dropped = fold(name) in map(fold, settings.data.drop)
         if dropped or not evidence.get(fold(name), Evidence()).present:
             return []
     return [name]
@@ -57,7 +57,7 @@ def merge_labels(
 
 
 def refused_classes(
-    spec: Spec,
+    settings: IngestSettings,
     surveyed: Sequence[tuple[Source, Survey]],
     renamed: Mapping[str, str],
     known: Sequence[str],
@@ -72,7 +72,7 @@ def refused_classes(
     for _, survey in surveyed:
         for spelling, count in survey.labels.items():
             counts[renamed.get(spelling, spelling)] += count
-    refused = {name: "is in data.retired_classes" for name in counts if is_among(name, spec.data.retired_classes)}
+    refused = {name: "is in data.retired_classes" for name in counts if is_among(name, settings.data.retired_classes)}
     if refused:
         total = sum(counts.pop(name) for name in refused)
         warnings.append(f"Left out {counted(total, 'label')} of the retired class {listing(sorted(refused))}.")

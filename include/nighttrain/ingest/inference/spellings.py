@@ -1,10 +1,11 @@
-"""Settling what 1,234 and 01/02/2024 mean in a source, or saying that its cells cannot."""
+"""Deciding what 1,234 and 01/02/2024 mean in a source, or saying that its cells cannot tell."""
 
 from collections.abc import Iterable
 
 from nighttrain.errors import DataError, quote
-from nighttrain.features.evidence import SPELLINGS, Evidence
-from nighttrain.features.schema import ColumnType
+from nighttrain.features.base import ColumnType
+from nighttrain.features.evidence import Evidence
+from nighttrain.features.inference import likely_type
 from nighttrain.spec.data import Reading
 
 
@@ -16,27 +17,15 @@ def choose_spelling(
     reading: Reading,
     point_is_doubtful: bool = False,
 ) -> str:
-    """The column's own cells decide. If they cannot, each group of `neighbours` is asked in turn."""
-    usual = SPELLINGS[kind][0]
-    if kind == "number" and reading.decimal:
-        return reading.decimal
-    if favoured := own.favoured(kind):
-        return favoured
-    if kind not in own.two_ways:
-        return usual
+    """The spec decides, or else the column's own cells. If they cannot, each group of `neighbours` is asked in turn."""
+    decided = kind.stated_spelling(reading) or own.favoured(kind.spellings)
+    if decided or kind.name not in own.two_ways:
+        return decided or kind.spellings[0]
     for group in neighbours:
-        votes = {other.favoured(kind) for other in group if other.likely_type() == kind} - {None}
+        votes = {other.favoured(kind.spellings) for other in group if likely_type(other) is kind} - {None}
         if len(votes) == 1:
             return str(votes.pop())
-    place, cell = own.two_ways[kind]
-    if kind == "date":
-        raise DataError(
-            f"{place}, column {quote(name)}: {quote(cell)} could have the day or the month first, and no other date "
-            'tells which. Set data.date_format, such as "%d/%m/%Y" or "%m/%d/%Y".'
-        )
-    if "," in cell or point_is_doubtful:
-        raise DataError(
-            f"{place}, column {quote(name)}: the mark in {quote(cell)} could stand before decimals or between "
-            'thousands, and no other number tells which. Set data.decimal to "." or ",".'
-        )
-    return usual
+    place, cell = own.two_ways[kind.name]
+    if problem := kind.ambiguity(cell, point_is_doubtful):
+        raise DataError(f"{place}, column {quote(name)}: {problem}")
+    return kind.spellings[0]

@@ -1,7 +1,7 @@
 """The first look at a source: which columns it has in the window, and what their cells are like."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -11,16 +11,20 @@ import pyarrow as pa
 
 from nighttrain import progress
 from nighttrain.errors import DataError, listing, quote, suggestion
-from nighttrain.features.boxes.cells import class_names
-from nighttrain.features.cells import categories, count_values
-from nighttrain.features.date.parsing import DATE_ORDERS, day_ordinals, parse_dates
-from nighttrain.features.evidence import Evidence, examine
-from nighttrain.features.schema import by_folded, fold
+from nighttrain.features.category import CategoryType
+from nighttrain.features.cells import count_values
+from nighttrain.features.date import DateType
+from nighttrain.features.date.parsing import parse_dates
+from nighttrain.features.date.timezones import day_ordinals
+from nighttrain.features.evidence import DATE_ORDERS, Evidence
+from nighttrain.features.inference import examine
+from nighttrain.features.registry import type_of
+from nighttrain.features.schema import Column, by_folded, fold
 from nighttrain.ingest import limits
 from nighttrain.ingest.prefetch import prefetched
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import RawBatch
-from nighttrain.spec import Spec
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.dates import Window
 from nighttrain.store import Document
 
@@ -33,22 +37,22 @@ class DayFilter:
     order: str
     window: Window
 
-    def days(self, spec: Spec, cells: pa.Array) -> np.ndarray:
-        seconds, _ = parse_dates(cells, self.order, spec.timezone, spec.data.missing, spec.data.date_format)
-        return day_ordinals(seconds, spec.timezone)
+    def days(self, settings: IngestSettings, cells: pa.Array) -> np.ndarray:
+        seconds, _ = parse_dates(cells, self.order, settings.timezone, settings.data.missing, settings.data.date_format)
+        return day_ordinals(seconds, settings.timezone)
 
-    def apply(self, spec: Spec, batch: RawBatch) -> RawBatch:
+    def apply(self, settings: IngestSettings, batch: RawBatch) -> RawBatch:
         """Rows without a readable date stay, so that they are counted as skipped."""
 
         def keep(cells: pa.Array) -> np.ndarray:
-            days = self.days(spec, cells)
+            days = self.days(settings, cells)
             return (days == 0) | ((days >= self.window.first.toordinal()) & (days <= self.window.last.toordinal()))
 
         unread = batch.unread
         if unread:
             guesses = [{fold(name): cell for name, cell in row.cells.items()}.get(fold(self.column)) for row in unread]
             unread = [row for row, kept in zip(unread, keep(pa.array(guesses, pa.string())), strict=True) if kept]
-        return batch.where(keep(column_of(batch, self.column)), unread)
+        return batch.where(keep(batch.column(self.column)), unread)
 
 
 class Calendar(Document):
@@ -79,34 +83,29 @@ class Survey(Document):
         return {fold(name): evidence for name, evidence in self.columns.items()}
 
 
-def categories_of(spec: Spec, batch: RawBatch, name: str) -> pa.Array:
-    """In a column that the spec itself calls a category, NA is North America."""
-    literal = any(fold(column) == fold(name) and kind == "category" for column, kind in spec.data.types.items())
-    return categories(column_of(batch, name), spec.data.missing, literal)
+Surveyed = Sequence[tuple[Source, Survey]]
 
 
-def column_of(batch: RawBatch, name: str) -> pa.Array:
-    """A column's cells. A batch of JSON or of Examples lacks a column in which none of its rows has a value."""
-    cells = batch.columns.get(name)
-    if cells is None:
-        cells = batch.columns.get(by_folded(batch.columns).get(fold(name), name))
-    return pa.nulls(len(batch), pa.string()) if cells is None else cells
+def categories_in(settings: IngestSettings, batch: RawBatch, name: str) -> pa.Array:
+    """Read any column as categories, as split keys are."""
+    column = Column(name=name, type=CategoryType.name)
+    return type_of(column).parse(column, batch.column(name), settings.parse_options(name)).values
 
 
-def batches_in_window(spec: Spec, source: Source, days: DayFilter | None) -> Iterator[RawBatch]:
-    return (days.apply(spec, batch) if days else batch for batch in source.batches())
+def batches_in_window(settings: IngestSettings, source: Source, days: DayFilter | None) -> Iterator[RawBatch]:
+    return (days.apply(settings, batch) if days else batch for batch in source.batches())
 
 
-def read_calendar(spec: Spec, source: Source, column: str) -> Calendar:
+def read_calendar(settings: IngestSettings, source: Source, column: str) -> Calendar:
     evidence, rows = Evidence(), 0
     names: dict[str, str] = {}
     days: dict[str, Counter[int]] = {order: Counter() for order in DATE_ORDERS}
     for batch in source.batches():
         names |= by_folded(batch.columns)
-        cells = column_of(batch, column)
-        evidence.add(examine(column, cells, _places(source, batch), spec.data, as_date=True))
+        cells = batch.column(column)
+        evidence.add(examine(column, cells, _places(source, batch), settings.data, DateType.name))
         for order in DATE_ORDERS:
-            days[order].update(count_values(pa.array(DayFilter(column, order, Window()).days(spec, cells))))
+            days[order].update(count_values(pa.array(DayFilter(column, order, Window()).days(settings, cells))))
         progress.report(f"Reading the dates of {source.name}", rows := rows + len(batch))
     if rows and fold(column) not in names:
         raise no_such_column("data.date_column", column, source, list(names.values()))
@@ -116,19 +115,17 @@ def read_calendar(spec: Spec, source: Source, column: str) -> Calendar:
     return Calendar(evidence=evidence, days=dated, undated={order: days[order][0] for order in DATE_ORDERS})
 
 
-def survey(spec: Spec, source: Source, days: DayFilter | None, count_labels: str | None) -> Survey:
+def survey(settings: IngestSettings, source: Source, days: DayFilter | None, count_labels: str | None) -> Survey:
     columns: dict[str, Evidence] = {}
     names: dict[str, str] = {}
     labels: Counter[str] = Counter()
-    typed_dates = {fold(name) for name, kind in spec.data.types.items() if kind == "date"}
-    typed_dates.add(fold(spec.data.date_column or ""))
     rows = 0
-    for batch in prefetched(batches_in_window(spec, source, days)):
+    for batch in prefetched(batches_in_window(settings, source, days)):
         for name, cells in batch.columns.items():
             known = columns.setdefault(names.setdefault(fold(name), name), Evidence())
-            known.add(examine(name, cells, _places(source, batch), spec.data, fold(name) in typed_dates))
+            known.add(examine(name, cells, _places(source, batch), settings.data, settings.declared_type(name)))
         if count_labels and len(labels) <= limits.CLASSES:
-            labels.update(count_values(_classes(spec, source, batch, count_labels)))
+            labels.update(count_values(_classes(settings, source, batch, count_labels)))
         progress.report(f"Looking at {source.name}", rows := rows + len(batch) + len(batch.unread))
     return Survey(
         columns=columns,
@@ -151,8 +148,10 @@ def no_such_column(key: str, name: str, source: Source, columns: list[str]) -> D
     )
 
 
-def _classes(spec: Spec, source: Source, batch: RawBatch, label: str) -> pa.Array:
-    return class_names(column_of(batch, label)) if source.label_type == "boxes" else categories_of(spec, batch, label)
+def _classes(settings: IngestSettings, source: Source, batch: RawBatch, label: str) -> pa.Array:
+    column = Column(name=label, type=source.label_type)
+    kind = type_of(column)
+    return kind.class_names(kind.parse(column, batch.column(label), settings.parse_options(label)).values)
 
 
 def _places(source: Source, batch: RawBatch) -> Callable[[int], str]:

@@ -15,8 +15,8 @@ from nighttrain.ingest.inference.plan import Plan
 from nighttrain.ingest.inference.survey import Survey
 from nighttrain.ingest.ingestion import REVISION, Ingestion, Piece
 from nighttrain.ingest.partitions.writer import RECENT_DAYS, SKIPPED, Partition, Skipped
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.splits import SPLITS
-from nighttrain.spec import Spec
 from nighttrain.store import Artifact, Draft, build_artifact
 from nighttrain.user_code import code_digest
 
@@ -26,13 +26,13 @@ Parts = Sequence[tuple[Piece, Artifact[Partition]]]
 
 
 def build_examples(ingestion: Ingestion) -> ExamplesArtifact:
-    spec, store = ingestion.spec, ingestion.store
+    settings, store = ingestion.settings, ingestion.store
     assert store
     plan, pieces = ingestion.plan()
     parts = [(piece, part) for (piece, _), part in zip(pieces, ingestion.partitions(plan, pieces), strict=True)]
-    warnings = [*_notes(pieces), *plan.warnings, *_check_skipped(spec, parts), *_check_keys(spec, parts)]
-    warnings += _check_remarks(spec, parts)
-    _check_splits(spec, parts)
+    warnings = [*_notes(pieces), *plan.warnings, *_check_skipped(settings, parts), *_check_keys(settings, parts)]
+    warnings += _check_remarks(settings, parts)
+    _check_splits(settings, parts)
 
     def assemble(draft: Draft) -> ExamplesSummary:
         with (draft.folder / SKIPPED).open("wb") as skipped:
@@ -43,13 +43,13 @@ def build_examples(ingestion: Ingestion) -> ExamplesArtifact:
                 for name in part.files:
                     if "/" in name:
                         draft.include(part, name, name.replace("/", f"/{number:05d}-"))
-        return _summary(spec, plan, parts, warnings).model_copy(update={"made_from": ingestion.used})
+        return _summary(settings, plan, parts, warnings).model_copy(update={"made_from": ingestion.used})
 
     inputs = [REVISION, [(part.fingerprint, piece.located.fixed) for piece, part in parts], warnings]
     return build_artifact(store, "ingest", inputs, ExamplesSummary, assemble)
 
 
-def _summary(spec: Spec, plan: Plan, parts: Parts, warnings: list[str]) -> ExamplesSummary:
+def _summary(settings: IngestSettings, plan: Plan, parts: Parts, warnings: list[str]) -> ExamplesSummary:
     own = [(piece, part.summary) for piece, part in parts if not piece.located.fixed]
     by_day: dict[date, list[Statistics]] = defaultdict(list)
     for _, partition in own:
@@ -64,7 +64,7 @@ def _summary(spec: Spec, plan: Plan, parts: Parts, warnings: list[str]) -> Examp
         columns=plan.schema,
         rows=_rows(parts),
         origins=[_origin(piece, part.summary) for piece, part in parts],
-        split_key=spec.data.split.key and fold(spec.data.split.key),
+        split_key=settings.data.split.key and fold(settings.data.split.key),
         spellings=plan.spellings,
         classes=classes,
         train=merge([part.summary.train for _, part in parts]),
@@ -72,17 +72,17 @@ def _summary(spec: Spec, plan: Plan, parts: Parts, warnings: list[str]) -> Examp
         older=merge([*older, *(partition.older for _, partition in own)]),
         undated={} if by_day else {piece.digest: partition.older for piece, partition in own},
         warnings=warnings,
-        preparation=_preparation(spec, plan),
+        preparation=_preparation(settings, plan),
     )
 
 
-def _preparation(spec: Spec, plan: Plan) -> Preparation | None:
-    if not (function := spec.data.prepare):
+def _preparation(settings: IngestSettings, plan: Plan) -> Preparation | None:
+    if not (function := settings.data.prepare):
         return None
     derived = {fold(name) for _, survey in plan.surveyed for name in survey.derived}
     return Preparation(
         function=function,
-        code=code_digest(spec, {"data.prepare": function}),
+        code=code_digest(settings.file, {"data.prepare": function}),
         raw_columns=list(plan.raw_columns),
         derived=[column.name for column in plan.schema.columns if fold(column.name) in derived],
     )
@@ -117,15 +117,17 @@ def _notes(pieces: Sequence[tuple[Piece, Survey]]) -> list[str]:
     ]
 
 
-def _check_skipped(spec: Spec, parts: Parts) -> list[str]:
+def _check_skipped(settings: IngestSettings, parts: Parts) -> list[str]:
     """The newest day is held to the limit on its own, so that the days before cannot dilute it."""
     rows = _rows(parts)
     excused = sum(piece.stray_rows + part.summary.refused for piece, part in parts)
-    _check_share(spec, "", [(part, part.summary.skipped) for _, part in parts], sum(rows[s] for s in SPLITS), excused)
+    _check_share(
+        settings, "", [(part, part.summary.skipped) for _, part in parts], sum(rows[s] for s in SPLITS), excused
+    )
     if newest := max((day for piece, _ in parts for day in piece.days), default=None):
         tonight = [part for piece, part in parts if newest in piece.days]
         used = sum(part.summary.recent.get(newest, Statistics()).rows for part in tonight)
-        _check_share(spec, f" of {newest}", [(part, part.summary.skipped_on_last_day) for part in tonight], used)
+        _check_share(settings, f" of {newest}", [(part, part.summary.skipped_on_last_day) for part in tonight], used)
     first = [message for _, part in reversed(parts) for message in part.summary.skipped.first][:3]
     if rows["skipped"] > len(first):
         first.append(f"{rows['skipped'] - len(first):,} more; all are listed in the ingest stage's {SKIPPED}.")
@@ -133,32 +135,36 @@ def _check_skipped(spec: Spec, parts: Parts) -> list[str]:
 
 
 def _check_share(
-    spec: Spec, scope: str, skips: Sequence[tuple[Artifact[Partition], Skipped]], used: int, excused: int = 0
+    settings: IngestSettings,
+    scope: str,
+    skips: Sequence[tuple[Artifact[Partition], Skipped]],
+    used: int,
+    excused: int = 0,
 ) -> None:
     skipped = sum(skip.count for _, skip in skips) - excused
     total = used + skipped
     # A day of one row may lose it; a run may not lose all of its rows.
     few = _ALWAYS_TOLERATED if scope else min(_ALWAYS_TOLERATED, total // 4)
-    tolerated = 0 if "max_skipped" in spec.data.model_fields_set else few
-    if skipped > max(tolerated, spec.data.max_skipped * total) or not (used or scope):
+    tolerated = 0 if "max_skipped" in settings.data.model_fields_set else few
+    if skipped > max(tolerated, settings.data.max_skipped * total) or not (used or scope):
         part, worst = max(skips, key=lambda pair: pair[1].count)
         raise DataError(
             f"{skipped:,} of the {counted(total, 'row')}{scope} cannot be used, and data.max_skipped allows "
-            f"{spec.data.max_skipped:.0%}. The first:\n{''.join(worst.first[:1])}\n"
+            f"{settings.data.max_skipped:.0%}. The first:\n{''.join(worst.first[:1])}\n"
             f"The others of that source are in {part.store.uri(part.key)}/{SKIPPED}."
         )
 
 
-def _check_remarks(spec: Spec, parts: Parts) -> list[str]:
+def _check_remarks(settings: IngestSettings, parts: Parts) -> list[str]:
     """Boxes are held to the same limit as rows: many faulty ones mean that the format was misread."""
     left_out = sum(part.summary.parts_left_out.count for _, part in parts)
     total = left_out + sum(sum(part.summary.classes.values()) for _, part in parts)
-    tolerated = 0 if "max_skipped" in spec.data.model_fields_set else _ALWAYS_TOLERATED
-    if left_out > max(tolerated, spec.data.max_skipped * total):
+    tolerated = 0 if "max_skipped" in settings.data.model_fields_set else _ALWAYS_TOLERATED
+    if left_out > max(tolerated, settings.data.max_skipped * total):
         worst = max((part for _, part in parts), key=lambda part: part.summary.parts_left_out.count)
         raise DataError(
             f"{left_out:,} of the {total:,} boxes cannot be used, and data.max_skipped allows "
-            f"{spec.data.max_skipped:.0%}. The first:\n{worst.summary.parts_left_out.first[0]}\n"
+            f"{settings.data.max_skipped:.0%}. The first:\n{worst.summary.parts_left_out.first[0]}\n"
             f"The others of that source are in {worst.store.uri(worst.key)}/{SKIPPED}."
         )
     by_kind = defaultdict(list)
@@ -172,8 +178,8 @@ def _check_remarks(spec: Spec, parts: Parts) -> list[str]:
     ]
 
 
-def _check_keys(spec: Spec, parts: Parts) -> list[str]:
-    key, total = spec.data.split.key, sum(_rows(parts).values())
+def _check_keys(settings: IngestSettings, parts: Parts) -> list[str]:
+    key, total = settings.data.split.key, sum(_rows(parts).values())
     unkeyed = sum(part.summary.unkeyed for _, part in parts)
     if key and unkeyed >= total:
         raise DataError(
@@ -183,8 +189,8 @@ def _check_keys(spec: Spec, parts: Parts) -> list[str]:
     return [f"{counted(unkeyed, 'row')} without a split key were split by their values."] if unkeyed else []
 
 
-def _check_splits(spec: Spec, parts: Parts) -> None:
-    rows, split = _rows(parts), spec.data.split
+def _check_splits(settings: IngestSettings, parts: Parts) -> None:
+    rows, split = _rows(parts), settings.data.split
     if rows["train"] and rows["test"]:
         return
     empty, total = "test" if rows["train"] else "training", sum(rows[name] for name in SPLITS)

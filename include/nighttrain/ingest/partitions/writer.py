@@ -1,7 +1,7 @@
 """Writing one source's rows as records, with their statistics and the list of the rows that were skipped."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -12,19 +12,19 @@ import pyarrow as pa
 
 from nighttrain import progress
 from nighttrain.errors import quote
-from nighttrain.features.boxes.cells import box_traits, class_names
 from nighttrain.features.cells import cell_at, count_values
-from nighttrain.features.image.traits import TRAITS
-from nighttrain.features.schema import IMAGE, Schema
+from nighttrain.features.hashing import hash_text
+from nighttrain.features.registry import type_of
+from nighttrain.features.schema import Schema
 from nighttrain.features.statistics import Statistics, merge, summarise
-from nighttrain.ingest.inference.survey import DayFilter, batches_in_window, column_of
+from nighttrain.ingest.inference.survey import DayFilter, batches_in_window
 from nighttrain.ingest.prefetch import prefetched
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import BATCH_BYTES, BATCH_ROWS, RawBatch
 from nighttrain.ingest.records.encode import encode_examples
-from nighttrain.ingest.records.framing import contents, rows_as_binary, write_records
+from nighttrain.ingest.records.framing import contents, write_records
 from nighttrain.ingest.row_parser import RowParser
-from nighttrain.ingest.splits import IDENTITY, SPLITS, TRAIN, Assignment, hash_rows, hash_text, keyed_ids
+from nighttrain.ingest.splits import IDENTITY, SPLITS, TRAIN, Assignment, hash_rows, keyed_ids
 from nighttrain.store import Document, Record
 
 SKIPPED = "skipped.txt"
@@ -32,7 +32,7 @@ RECENT_DAYS = 29
 _DAILY_CATEGORIES = 1000
 
 # Columns of our own that travel with the rows. A user's column never starts with a space.
-_ID, _KEY, _DAY, _THUMBNAIL = " id", " key", " day", " thumbnail"
+_ID, _KEY, _DAY = " id", " key", " day"
 
 
 class Skipped(Record):
@@ -78,9 +78,9 @@ class PartitionWriter:
     def write(self, folder: Path, expected_rows: int) -> Partition:
         tally = _Tally()
         with (folder / SKIPPED).open("w", encoding="utf-8") as skipped:
-            batches = batches_in_window(self.parser.spec, self.source, self.day_filter)
+            batches = batches_in_window(self.parser.settings, self.source, self.day_filter)
             usable = (self._usable(batch, tally, skipped) for batch in batches)
-            for number, rows in enumerate(prefetched(_evenly(usable))):
+            for number, rows in enumerate(prefetched(_evenly(usable, self._bulky_columns))):
                 self._write_shards(rows, folder, number, tally)
                 progress.report(f"Writing {self.source.name}", tally.rows.total() + tally.skipped.count, expected_rows)
         return Partition(
@@ -99,16 +99,18 @@ class PartitionWriter:
             older=merge(tally.older, _DAILY_CATEGORIES),
         )
 
+    @property
+    def _bulky_columns(self) -> list[str]:
+        return [column.name for column in self.schema.columns if type_of(column).is_bulky]
+
     def _usable(self, batch: RawBatch, tally: "_Tally", skipped: IO[str]) -> pa.RecordBatch:
         parsed = self.parser.parse(self.source, batch)
         columns = dict(zip(parsed.rows.schema.names, parsed.rows.columns, strict=True))
-        if parsed.images:
-            columns |= {**parsed.images.traits, _THUMBNAIL: rows_as_binary(parsed.images.thumbnails)}
-
+        columns |= parsed.extras
         days = np.full(len(batch), self.day.toordinal() if self.day else 0)
         if self.day_filter:
-            dates = column_of(batch, self.day_filter.column)
-            days = self.day_filter.days(self.parser.spec, dates)
+            dates = batch.column(self.day_filter.column)
+            days = self.day_filter.days(self.parser.settings, dates)
             for row in np.flatnonzero(days == 0).tolist():
                 place = f"{self.source.place(batch.positions[row])}, column {quote(self.day_filter.column)}"
                 parsed.problems.setdefault(row, f"{place}: expected a date, got {quote(cell_at(dates, row) or '')}.")
@@ -140,30 +142,30 @@ class PartitionWriter:
         splits = self.assignment.apply(rows[_KEY].to_numpy(), days)
         identities = np.rec.fromarrays([rows[_ID].to_numpy(), rows[_KEY].to_numpy(), days], IDENTITY)
         records = encode_examples(rows, self.schema.columns)
+        side_files: dict[str, np.ndarray] = {}
+        for column in self.schema.features:
+            side_files |= type_of(column).side_files(rows)
         for index, split in enumerate(SPLITS):
             chosen = splits == index
             if chosen.any():
                 shard = folder / split / f"{number:05d}"
                 write_records(shard.with_suffix(".tfrecord"), records.filter(chosen))
                 np.save(shard.with_suffix(".ids.npy"), identities[chosen])
-                if self.schema.has_images:
-                    thumbnails = np.frombuffer(contents(rows[_THUMBNAIL])[0], np.uint8).reshape(len(rows), -1)
-                    np.save(shard.with_suffix(".thumbnails.npy"), thumbnails[chosen])
+                for ending, array in side_files.items():
+                    np.save(shard.with_suffix(ending), array[chosen])
                 tally.rows[split] += int(chosen.sum())
 
         label = self.schema.label
-        if self.schema.labelled and label.type != "number":
-            cells = rows[label.name]
-            tally.classes.update(count_values(class_names(cells) if label.type == "boxes" else cells))
-        names = [column.name for column in self.schema.columns if column.type != "image"]
-        summarised = rows.select([*names, *(TRAITS if self.schema.has_images else ())])
+        if self.schema.labelled and type_of(label).has_classes:
+            tally.classes.update(count_values(type_of(label).class_names(rows[label.name])))
+        measured = rows.drop_columns(self._bulky_columns)
 
         def statistics(chosen: np.ndarray, **options: int) -> Statistics:
-            part = summarised if chosen.all() else summarised.filter(chosen)
-            columns = dict(zip(part.schema.names, part.columns, strict=True))
-            if label.type == "boxes":
-                columns |= box_traits(label.name, columns.pop(label.name))
-            return summarise(columns, **options)
+            part = measured if chosen.all() else measured.filter(chosen)
+            measurements: dict[str, pa.Array] = {}
+            for column in self.schema.columns:
+                measurements |= type_of(column).measurements(column, part)
+            return summarise(len(part), measurements, **options)
 
         tally.train.append(statistics(splits == TRAIN))
         recent = days > (self.last_day.toordinal() - RECENT_DAYS if self.last_day else 0)
@@ -184,20 +186,20 @@ class _Tally:
         self.recent: dict[int, list[Statistics]] = defaultdict(list)
 
 
-def _evenly(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _evenly(batches: Iterable[pa.RecordBatch], bulky: Sequence[str]) -> Iterator[pa.RecordBatch]:
     """The same rows in runs whose ends depend on those rows alone, not on the format or on rows outside the window."""
     waiting: pa.RecordBatch | None = None
     for batch in batches:
         waiting = batch if waiting is None or not len(waiting) else pa.concat_batches([waiting, batch])
-        while size := _full_run(waiting):
+        while size := _full_run(waiting, bulky):
             yield waiting[:size]
             waiting = waiting[size:]
     if waiting is not None and len(waiting):
         yield waiting
 
 
-def _full_run(rows: pa.RecordBatch) -> int:
+def _full_run(rows: pa.RecordBatch, bulky: Sequence[str]) -> int:
     size = min(BATCH_ROWS, max(1, 4_000_000 // rows.num_columns))
-    if _THUMBNAIL in rows.schema.names and len(rows):
-        size = min(size, int(np.searchsorted(contents(rows[IMAGE])[1], BATCH_BYTES)))
+    for name in bulky if len(rows) else ():
+        size = min(size, int(np.searchsorted(contents(rows[name])[1], BATCH_BYTES)))
     return size if size <= len(rows) else 0

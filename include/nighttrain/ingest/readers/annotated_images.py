@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from nighttrain.features.boxes import BoxesType
 from nighttrain.features.boxes.cells import BOXES
+from nighttrain.features.image import IMAGE
 from nighttrain.features.image.decoding import UnreadableImage, geometry
-from nighttrain.features.schema import IMAGE
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.annotations import Annotation, Annotations
 from nighttrain.ingest.readers.annotations.placing import place_boxes
@@ -23,7 +24,7 @@ class AnnotatedImages(Source):
     """Those of one folder and one split."""
 
     label_column = BOXES
-    label_type = "boxes"
+    label_type = BoxesType.name
 
     def __init__(self, name: str, files: Sequence[Path], annotations: Annotations, data: Data) -> None:
         super().__init__(files[0].parent, name, data)

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nighttrain.errors import DataError, quote
-from nighttrain.features.schema import ColumnType, fold
+from nighttrain.features.category import CategoryType
+from nighttrain.features.schema import by_folded, fold
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.streams import open_file
 from nighttrain.spec.data import Reading
@@ -55,6 +56,13 @@ class RawBatch:
     def __len__(self) -> int:
         return len(self.positions)
 
+    def column(self, name: str) -> pa.Array:
+        """A batch of JSON or of Examples lacks a column in which none of its rows has a value. That is all nulls."""
+        cells = self.columns.get(name)
+        if cells is None:
+            cells = self.columns.get(by_folded(self.columns).get(fold(name), name))
+        return pa.nulls(len(self), pa.string()) if cells is None else cells
+
     def where(self, keep: np.ndarray, unread: Sequence[Unread]) -> "RawBatch":
         if keep.all():
             return replace(self, unread=unread)
@@ -75,7 +83,7 @@ class Source(ABC):
     label_column: str | None = None
     """The column that is the label even if the spec names none."""
 
-    label_type: ColumnType = "category"
+    label_type: str = CategoryType.name
     """That column's."""
 
     def __init__(self, path: Path, name: str, reading: Reading, label: str | None = None) -> None:

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from nighttrain.errors import DataError, listing, quote
 from nighttrain.features.cells import cell_at, is_text
-from nighttrain.features.schema import IMAGE, fold
+from nighttrain.features.image import IMAGE
+from nighttrain.features.schema import fold
 from nighttrain.ingest.readers.base import RawBatch, Source, Unread, files_digest
 from nighttrain.ingest.readers.image_files import is_image_name, read_files
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain.errors import quote
+from nighttrain.features.image import IMAGE
 from nighttrain.features.image.decoding import ENDINGS
-from nighttrain.features.schema import IMAGE
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.base import BATCH_BYTES, RawBatch, Source, Unread, files_digest
 from nighttrain.spec.data import Reading

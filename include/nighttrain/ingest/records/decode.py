@@ -4,6 +4,7 @@ They hold their features in the order of the names, each with one value, as `enc
 batch can be walked in step, which is many times faster than making a protobuf object of each.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -11,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 
+from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column
-from nighttrain.ingest.records.encode import FLOAT_LIST, INT64_LIST, list_kind, name_field
+from nighttrain.ingest.records.encode import FLOAT_LIST, INT64_LIST, list_kind, name_field, value_shape
 from nighttrain.ingest.records.framing import binary_array, own_records
 
 _BATCH_BYTES = 4_000_000
@@ -38,34 +40,32 @@ def _rows(records: list[bytes], stored: Sequence[Column], wanted: Sequence[Colum
     padding = bytes(max(map(len, names.values())) + 2)  # To look for a further entry after the last record's last.
     data = np.frombuffer(b"".join([*records, padding]), np.uint8)
     at, ends = _field(data, np.cumsum([0, *map(len, records[:-1])]))
-    kinds = {column.name: list_kind(column) for column in stored}
+    columns = {column.name: column for column in stored}
     found = dict.fromkeys((column.name for column in wanted), pa.nulls(len(records)))
     for name, key in sorted(names.items()):
         entry, after = _field(data, at)
         present = (at < ends) & (sliding_window_view(data, len(key))[entry] == np.frombuffer(key, np.uint8)).all(axis=1)
         at = np.where(present, after, at)
         if name in found:
-            values = _values(data, entry[present] + len(key), kinds[name])
+            values = _values(data, entry[present] + len(key), columns[name])
             found[name] = values.take(pa.array(np.cumsum(present) - 1, mask=~present))
     assert (at == ends).all(), "The records hold a column that is not among the stored ones."
-    return pa.record_batch({column.name: _typed(found[column.name], column) for column in wanted})
+    return pa.record_batch(
+        {column.name: found[column.name].cast(type_of(column).arrow_type(column)) for column in wanted}
+    )
 
 
-def _values(data: np.ndarray, features: np.ndarray, kind: int) -> pa.Array:
+def _values(data: np.ndarray, features: np.ndarray, column: Column) -> pa.Array:
     lists, _ = _field(data, features)
     starts, ends = _field(data, _field(data, lists)[0])
+    kind, shape = list_kind(column), value_shape(column)
     if kind == FLOAT_LIST:
-        return pa.array(sliding_window_view(data, 4)[starts].view("<f4").ravel())
+        floats = data[starts[:, None] + np.arange(4 * math.prod(shape))].view("<f4").ravel()
+        return pa.FixedSizeListArray.from_arrays(floats, *shape) if shape else pa.array(floats)
     if kind == INT64_LIST:
         return pa.array(_varints(data, starts)[0])
     with_gaps = binary_array(data, np.concatenate([[0], np.stack([starts, ends], axis=1).ravel()]))
     return with_gaps.take(np.arange(1, len(with_gaps), 2))
-
-
-def _typed(values: pa.Array, column: Column) -> pa.Array:
-    if column.type == "image":
-        return values.cast(pa.large_binary())
-    return values.cast({FLOAT_LIST: pa.float64(), INT64_LIST: pa.int64()}.get(list_kind(column), pa.string()))
 
 
 def _field(data: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

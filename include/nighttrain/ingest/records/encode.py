@@ -8,12 +8,14 @@ only on the column and on the value's size in bytes, so it can be looked up, and
 A missing value leaves its feature out.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column
 from nighttrain.ingest.records.framing import binary_array, joined, rows_as_binary
 
@@ -21,9 +23,17 @@ BYTES_LIST, FLOAT_LIST, INT64_LIST = 1, 2, 3
 
 
 def list_kind(column: Column) -> int:
-    if column.type in ("category", "image", "boxes"):
-        return BYTES_LIST
-    return INT64_LIST if column.whole or column.type == "date" else FLOAT_LIST
+    """Which of a tf.train.Feature's three lists holds this column's values."""
+    stored = type_of(column).arrow_type(column)
+    if pa.types.is_integer(stored):
+        return INT64_LIST
+    return FLOAT_LIST if pa.types.is_floating(stored) or value_shape(column) else BYTES_LIST
+
+
+def value_shape(column: Column) -> tuple[int, ...]:
+    """The shape of one value in the records. It is empty unless the value is an array."""
+    stored = type_of(column).arrow_type(column)
+    return (stored.list_size,) if pa.types.is_fixed_size_list(stored) else ()
 
 
 def name_field(name: str) -> bytes:
@@ -44,7 +54,7 @@ def _entry(column: Column, values: pa.Array) -> tuple[pa.Array, pa.Array]:
     if kind == BYTES_LIST:
         payload = values.cast(pa.large_binary())
     else:
-        numbers = values.fill_null(0).to_numpy()
+        numbers = _as_matrix(values) if value_shape(column) else values.fill_null(0).to_numpy()
         payload = _varints(numbers) if kind == INT64_LIST else _floats(numbers)
         if values.null_count:
             payload = pc.if_else(values.is_valid(), payload, pa.scalar(None, payload.type))
@@ -58,6 +68,12 @@ def _entry(column: Column, values: pa.Array) -> tuple[pa.Array, pa.Array]:
         return _field_head(1, len(prefix) + size) + prefix
 
     return _by_size(payload, head), payload
+
+
+def _as_matrix(arrays: pa.Array) -> np.ndarray:
+    size = arrays.type.list_size
+    numbers = arrays.values[arrays.offset * size : (arrays.offset + len(arrays)) * size]
+    return numbers.to_numpy(zero_copy_only=False).reshape(len(arrays), size)
 
 
 def _by_size(values: pa.Array, head: Callable[[int], bytes]) -> pa.Array:
@@ -74,7 +90,8 @@ def _field_head(number: int, size: int) -> bytes:
 
 
 def _floats(numbers: np.ndarray) -> pa.Array:
-    return rows_as_binary((numbers.astype("<f4") + np.float32(0)).view(np.uint8).reshape(-1, 4))  # -0.0 + 0 is 0.0.
+    floats = numbers.astype("<f4") + np.float32(0)  # Adding zero turns -0.0 into 0.0.
+    return rows_as_binary(floats.view(np.uint8).reshape(len(numbers), 4 * math.prod(numbers.shape[1:])))
 
 
 def _varints(numbers: np.ndarray) -> pa.Array:

@@ -77,7 +77,7 @@ def _tails(records: Collection[bytes]) -> np.ndarray:
 
 
 def _damaged(shard: Path) -> Damaged:
-    return Damaged(f"{shard} is damaged. Remove the store's artifacts/ folder, and the next run rebuilds it.")
+    return Damaged(f"{shard} is damaged. Start a new run, which builds it again.")
 
 
 def starts_a_record(head: bytes) -> bool:

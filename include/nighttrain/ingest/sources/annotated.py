@@ -10,44 +10,52 @@ from nighttrain.ingest.readers import Source, is_table_name
 from nighttrain.ingest.readers.annotated_images import AnnotatedImages
 from nighttrain.ingest.readers.annotations import Annotations, Images, find_annotations
 from nighttrain.ingest.readers.image_files import is_image_name
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.files import files_under, matching, name_of
 from nighttrain.ingest.sources.patterns import on_disk, shown
 from nighttrain.ingest.splits import SplitName
-from nighttrain.spec import Spec
 from nighttrain.store import in_bucket
 
 _IMAGE_FOLDERS, _ANNOTATION_FOLDERS = ("images", "jpegimages"), ("labels", "annotations", "imagesets")
 
 
-def annotated_in(spec: Spec, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+def annotated_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
     """One source for each folder of images and each split. None at all if there are no images or no annotations."""
-    data, below = spec.data, files_under(paths)
+    data, below = settings.data, files_under(paths)
     images = Images([(root, file) for root, file in below if is_image_name(file.name)])
     if not images.files:
         return []
-    search = partial(find_annotations, images, name=partial(name_of, spec), encoding=data.encoding)
+    search = partial(find_annotations, images, name=partial(name_of, settings), encoding=data.encoding)
     within = None if data.annotations else search(below)
-    annotations = within or search(files_under(_named(spec, data.annotations) if data.annotations else _beside(paths)))
+    annotations = within or search(
+        files_under(_named(settings, data.annotations) if data.annotations else _beside(paths))
+    )
     if annotations is None:
         return []
     # Otherwise, an annotation that is left over may be that of another day's or another source's image.
     complete = all(path.is_dir() for path in paths) and bool(within or not (data.dated or data.test_source))
-    return _sources(spec, images, annotations, complete)
+    return _sources(settings, images, annotations, complete)
 
 
-def with_boxes_in(spec: Spec, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+def with_boxes_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
     """The same for a look at data whose task is not known yet: only if it has no table, and some box can be read."""
     if any(is_table_name(file.name) for _, file in files_under(paths)):
         return []
-    sources = annotated_in(spec, paths)
+    sources = annotated_in(settings, paths)
     return sources if any(isinstance(source, AnnotatedImages) and source.has_boxes for source, _ in sources) else []
 
 
-def no_annotations(spec: Spec, paths: Sequence[Path]) -> DataError:
+def no_annotations(settings: IngestSettings, paths: Sequence[Path]) -> DataError:
     images = [file for _, file in files_under(paths) if is_image_name(file.name)]
     if not images:
-        return DataError(f"{shown(paths[0])}: {spec.task} needs image files, and there are none. Check data.source.")
-    where = f"in data.annotations, {quote(spec.data.annotations, 200)}" if spec.data.annotations else "in or beside it"
+        return DataError(
+            f"{shown(paths[0])}: {settings.task} needs image files, and there are none. Check data.source."
+        )
+    where = (
+        f"in data.annotations, {quote(settings.data.annotations, 200)}"
+        if settings.data.annotations
+        else "in or beside it"
+    )
     return DataError(
         f"{shown(paths[0])}: none of its {counted(len(images), 'image')} has an annotation {where}. "
         f"Expected {images[0].stem}.xml (Pascal VOC), {images[0].stem}.txt (YOLO), or a COCO file that lists "
@@ -56,7 +64,7 @@ def no_annotations(spec: Spec, paths: Sequence[Path]) -> DataError:
 
 
 def _sources(
-    spec: Spec, images: Images, annotations: Annotations, complete: bool
+    settings: IngestSettings, images: Images, annotations: Annotations, complete: bool
 ) -> list[tuple[Source, SplitName | None]]:
     splits = {file: images.split(file) or annotations.split(file) for file in images.files}
     divided = len(set(splits.values())) > 1  # One part of a data set, given alone, is split like any other data.
@@ -64,7 +72,7 @@ def _sources(
     for file, split in splits.items():
         groups[file.parent, split if divided else None].append(file)
     sources = [
-        (AnnotatedImages(name_of(spec, folder), files, annotations, spec.data), split)
+        (AnnotatedImages(name_of(settings, folder), files, annotations, settings.data), split)
         for (folder, split), files in groups.items()
     ]
     if complete:
@@ -72,11 +80,11 @@ def _sources(
     return list(sources)
 
 
-def _named(spec: Spec, value: str) -> list[Path]:
-    if paths := matching(path := on_disk(spec, value)):
+def _named(settings: IngestSettings, value: str) -> list[Path]:
+    if paths := matching(path := on_disk(settings, value)):
         return paths
     raise DataError(
-        f"{spec.file.name}: data.annotations is {quote(value, 200)}, and there is nothing at {shown(path)}. "
+        f"{settings.file.name}: data.annotations is {quote(value, 200)}, and there is nothing at {shown(path)}. "
         "A relative path starts at the spec's folder."
     )
 

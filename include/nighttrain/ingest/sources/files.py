@@ -8,8 +8,8 @@ from pathlib import Path
 
 from nighttrain.errors import DataError
 from nighttrain.ingest.readers.image_files import printable
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.patterns import shown
-from nighttrain.spec import Spec
 from nighttrain.store import in_bucket
 
 CLUTTER = re.compile(
@@ -32,9 +32,9 @@ def files_under(paths: Sequence[Path]) -> list[tuple[Path, Path]]:
     return [(path, file) for path in paths for file in (_walk(path) if path.is_dir() else [path])]
 
 
-def name_of(spec: Spec, path: Path) -> str:
+def name_of(settings: IngestSettings, path: Path) -> str:
     """As the spec would say it, so that moving the project changes no fingerprint."""
-    home = spec.file.parent
+    home = settings.file.parent
     if in_bucket(name := shown(path)):
         return name
     return printable(str(path.relative_to(home) if path.is_relative_to(home) and path != home else path))

@@ -15,7 +15,7 @@ from nighttrain import progress, user_code
 from nighttrain.errors import SpecError
 from nighttrain.ingest.readers import Source, open_table
 from nighttrain.ingest.readers.tables.frames import Frame
-from nighttrain.spec import Spec
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.dates import Window
 from nighttrain.store import Store
 
@@ -23,24 +23,24 @@ DAYS = "days"
 _DAYS_OF_A_LOOK = 7
 
 
-def asked_days(spec: Spec, window: Window, store: Store | None) -> list[tuple[date, Source]]:
+def asked_days(settings: IngestSettings, window: Window, store: Store | None) -> list[tuple[date, Source]]:
     """The window's days that have rows. Without a store, only the newest of them is asked for, and is not kept."""
-    if window.last >= datetime.now(ZoneInfo(spec.timezone)).date():
+    if window.last >= datetime.now(ZoneInfo(settings.timezone)).date():
         raise SpecError(
             f"{window.last} is not over yet, and what data.source gives for a day is kept. Ask for an earlier one."
         )
-    first = max(window.first, spec.start_date or date.min)
+    first = max(window.first, settings.start_date or date.min)
     days = [first + timedelta(offset) for offset in range((window.last - first).days + 1)]
     if store is None:
         newest = next(
-            ((day, frame) for day, frame in _ask(spec, days[::-1][:_DAYS_OF_A_LOOK]) if len(frame.table)), None
+            ((day, frame) for day, frame in _ask(settings, days[::-1][:_DAYS_OF_A_LOOK]) if len(frame.table)), None
         )
         return [newest] if newest else []
 
-    folder = f"{DAYS}/{user_code.code_digest(spec, _named(spec))[:24]}"
+    folder = f"{DAYS}/{user_code.code_digest(settings.file, _named(settings))[:24]}"
     sizes = {date.fromisoformat(Path(name).stem): size for name, size in store.sizes(folder).items()}
     newest_day, empty = max((day for day, size in sizes.items() if size), default=date.min), []
-    for day, frame in _ask(spec, [day for day in days if day not in sizes]):
+    for day, frame in _ask(settings, [day for day in days if day not in sizes]):
         if len(frame.table):
             pyarrow.parquet.write_table(frame.table, content := io.BytesIO())
             store.create(f"{folder}/{day}.parquet", content.getvalue())
@@ -53,24 +53,24 @@ def asked_days(spec: Spec, window: Window, store: Store | None) -> list[tuple[da
 
     local = store.fetch(folder, wanted={f"{day}.parquet" for day in days}.__contains__)
     paths = {day: path for day in days if (path := local / f"{day}.parquet").exists() and path.stat().st_size}
-    others = [*spec.data.drop, *spec.data.types, spec.data.label or ""]
+    others = [*settings.data.drop, *settings.data.types, settings.data.label or ""]
     return [
-        (day, open_table(path, _name(spec, day), spec.data, spec.data.label, spec.file.parent, others))
+        (day, open_table(path, _name(settings, day), settings.data, settings.data.label, settings.file.parent, others))
         for day, path in paths.items()
     ]
 
 
-def _ask(spec: Spec, days: list[date]) -> Iterator[tuple[date, Frame]]:
+def _ask(settings: IngestSettings, days: list[date]) -> Iterator[tuple[date, Frame]]:
     for done, day in enumerate(days):
-        progress.report(f"Asking {spec.data.source}", done, len(days))
-        with user_code.running_user_code(spec, _named(spec)):
-            frame = user_code.load(spec.data.source)(day)
-        yield day, Frame(frame, _name(spec, day), spec.data)
+        progress.report(f"Asking {settings.data.source}", done, len(days))
+        with user_code.running_user_code(settings.file, _named(settings)):
+            frame = user_code.load(settings.data.source)(day)
+        yield day, Frame(frame, _name(settings, day), settings.data)
 
 
-def _named(spec: Spec) -> user_code.Named:
-    return {"data.source": spec.data.source}
+def _named(settings: IngestSettings) -> user_code.Named:
+    return {"data.source": settings.data.source}
 
 
-def _name(spec: Spec, day: date) -> str:
-    return f"{spec.data.source}({day})"
+def _name(settings: IngestSettings, day: date) -> str:
+    return f"{settings.data.source}({day})"

@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from nighttrain.cloud import Access
 from nighttrain.errors import DataError, SpecError, counted, listing, quote, suggestion
+from nighttrain.features.boxes import BoxesType
 from nighttrain.ingest.readers import Source, is_table_name, open_table
 from nighttrain.ingest.readers.image_files import ImageFolder, is_image_name
 from nighttrain.ingest.readers.tables.idx import is_idx_labels
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.annotated import annotated_in, no_annotations
 from nighttrain.ingest.sources.files import CLUTTER, files_under, matching, name_of
 from nighttrain.ingest.sources.function import asked_days
 from nighttrain.ingest.sources.patterns import as_glob, as_regex, day_of, objects_matching, on_disk, shown
 from nighttrain.ingest.sources.samples import sample_source
 from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName
-from nighttrain.spec import Spec
 from nighttrain.spec.data import DATE_MARK, EXAMPLE_PREFIX
 from nighttrain.spec.dates import Window
 from nighttrain.spec.tasks import TASK_KEYS
@@ -37,48 +39,54 @@ class Located:
     """From `test_source`, so read whole whatever the dates."""
 
 
-def locate(spec: Spec, window: Window, store: Store | None) -> list[Located]:
+def locate(settings: IngestSettings, window: Window, store: Store | None) -> list[Located]:
     """The run's sources, in a stable order. Partitions outside the window are not even opened."""
-    data = spec.data
+    data = settings.data
     if data.function:
-        found = [Located(source, day) for day, source in asked_days(spec, window, store)]
+        found = [Located(source, day) for day, source in asked_days(settings, window, store)]
         if not found:
             raise DataError(f"data.source {data.function} gave no rows for the days {window}. Check its query.")
     elif DATE_MARK.search(data.source):
-        days = _days(spec, window)
-        found = [Located(source, day, split) for day in sorted(days) for source, split in _labelled(spec, days[day])]
+        days = _days(settings, window)
+        found = [
+            Located(source, day, split) for day in sorted(days) for source, split in _labelled(settings, days[day])
+        ]
         if not found:
-            held = "" if in_bucket(data.source) else _days_held(spec)  # To know would mean fetching them all.
-            raise DataError(f"data.source {quote(spec.locate(data.source), 200)} has no data {window}.{held}")
+            held = "" if in_bucket(data.source) else _days_held(settings)  # To know would mean fetching them all.
+            raise DataError(f"data.source {quote(settings.locate(data.source), 200)} has no data {window}.{held}")
     else:
-        found = [Located(source, None, split) for source, split in _named(spec, "data.source", data.source)]
+        found = [Located(source, None, split) for source, split in _named(settings, "data.source", data.source)]
     if data.test_source:
         fixed = [
-            Located(source, None, "test", True) for source, _ in _named(spec, "data.test_source", data.test_source)
+            Located(source, None, "test", True) for source, _ in _named(settings, "data.test_source", data.test_source)
         ]
         held_out = {located.source.path for located in fixed}
         found = [located for located in found if located.source.path not in held_out] + fixed
         if len(found) == len(fixed):
-            raise SpecError(f"{spec.file.name}: data.test_source takes all of data.source. Give it rows of its own.")
+            raise SpecError(
+                f"{settings.file.name}: data.test_source takes all of data.source. Give it rows of its own."
+            )
     return found
 
 
-def sources_in(spec: Spec, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+def sources_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
     """The sources among some files and folders, each with the split that its folder names."""
     below = files_under(paths)
     images = [(root, file) for root, file in below if is_image_name(file.name)]
     tables = [(root, file) for root, file in below if root == file or is_table_name(file.name)]
     tables = [(root, file) for root, file in tables if not is_image_name(file.name)]
     class_folders = len({file.parent for _, file in images if file.parent.name.lower() not in SPLIT_FOLDERS}) > 1
-    if images and (not tables or (class_folders and not spec.data.label)):
+    if images and (not tables or (class_folders and not settings.data.label)):
         chosen = images
-        sources = list(_image_folders(spec, images))
+        sources = list(_image_folders(settings, images))
     else:
         chosen = tables or below
-        not_images = [*spec.data.drop, *spec.data.types, spec.data.label or ""]
+        not_images = [*settings.data.drop, *settings.data.types, settings.data.label or ""]
         sources = [
             (
-                open_table(file, name_of(spec, file), spec.data, spec.data.label, spec.file.parent, not_images),
+                open_table(
+                    file, name_of(settings, file), settings.data, settings.data.label, settings.file.parent, not_images
+                ),
                 _split(root, file),
             )
             for root, file in chosen
@@ -90,43 +98,43 @@ def sources_in(spec: Spec, paths: Sequence[Path]) -> list[tuple[Source, SplitNam
     return sources
 
 
-def has_files(pattern: str) -> bool:
+def has_files(pattern: str, access: Access) -> bool:
     """Whether a full path, without {date}, matches anything that `locate` would look at."""
     if in_bucket(pattern):
-        return any(not any(map(CLUTTER.fullmatch, name.split("/"))) for name in objects_matching(pattern))
+        return any(not any(map(CLUTTER.fullmatch, name.split("/"))) for name in objects_matching(pattern, access))
     return bool(files_under(matching(Path(pattern))))
 
 
-def _labelled(spec: Spec, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+def _labelled(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
     """Boxes, unlike other labels, are in files of their own."""
-    if TASK_KEYS[spec.task].label_type != "boxes":
-        return sources_in(spec, paths)
-    if not (sources := annotated_in(spec, paths)) and files_under(paths):
-        raise no_annotations(spec, paths)
+    if TASK_KEYS[settings.task].label_type != BoxesType.name:
+        return sources_in(settings, paths)
+    if not (sources := annotated_in(settings, paths)) and files_under(paths):
+        raise no_annotations(settings, paths)
     return sources
 
 
-def _named(spec: Spec, key: str, value: str) -> list[tuple[Source, SplitName | None]]:
+def _named(settings: IngestSettings, key: str, value: str) -> list[tuple[Source, SplitName | None]]:
     example = value.startswith(EXAMPLE_PREFIX)
-    path = sample_source(value.removeprefix(EXAMPLE_PREFIX)) if example else on_disk(spec, value)
+    path = sample_source(value.removeprefix(EXAMPLE_PREFIX)) if example else on_disk(settings, value)
     paths = matching(path)
     if not paths:
         hint = suggestion(path.name, [near.name for near in path.parent.iterdir()]) if path.parent.is_dir() else ""
         raise DataError(
-            f"{spec.file.name}: {key} is {quote(value, 200)}, and there is nothing at {shown(path)}.{hint} "
+            f"{settings.file.name}: {key} is {quote(value, 200)}, and there is nothing at {shown(path)}.{hint} "
             "A relative path starts at the spec's folder."
         )
-    if sources := _labelled(spec, paths):
+    if sources := _labelled(settings, paths):
         return sources
-    raise DataError(f"{spec.file.name}: {key} is {quote(value, 200)}, and there are no files in {shown(path)}.")
+    raise DataError(f"{settings.file.name}: {key} is {quote(value, 200)}, and there are no files in {shown(path)}.")
 
 
-def _days(spec: Spec, window: Window) -> dict[date, list[Path]]:
+def _days(settings: IngestSettings, window: Window) -> dict[date, list[Path]]:
     """What `data.source` matches in the window, by day.
 
     The days' names are listed once, not tried for every day since year one, and only the window's are looked into.
     """
-    parts = on_disk(spec, spec.data.source, window).parts
+    parts = on_disk(settings, settings.data.source, window).parts
     start = next(index for index, part in enumerate(parts) if "{date" in part)
     end = len(parts) if "**" in parts else max(index for index, part in enumerate(parts, 1) if "}" in part)
     folder, dated, inside = Path(*parts[:start]), str(Path(*parts[start:end])), parts[end:]
@@ -138,12 +146,14 @@ def _days(spec: Spec, window: Window) -> dict[date, list[Path]]:
     return {day: paths for day, paths in days.items() if paths}
 
 
-def _days_held(spec: Spec) -> str:
-    days = _days(spec, Window())
+def _days_held(settings: IngestSettings) -> str:
+    days = _days(settings, Window())
     return f" It has days from {min(days)} to {max(days)}." if days else " It matches no file on any day."
 
 
-def _image_folders(spec: Spec, images: Sequence[tuple[Path, Path]]) -> Iterator[tuple[Source, SplitName | None]]:
+def _image_folders(
+    settings: IngestSettings, images: Sequence[tuple[Path, Path]]
+) -> Iterator[tuple[Source, SplitName | None]]:
     """An image's class is the first folder under the source, not counting `train` or `test`."""
     by_parent = defaultdict(list)
     for root, file in images:
@@ -162,7 +172,7 @@ def _image_folders(spec: Spec, images: Sequence[tuple[Path, Path]]) -> Iterator[
         else:  # A glob matched the class folders themselves, or these images have no class.
             groups[parent, parent.name if not (any(names) or only_one) else None, split] += files
     for (folder, class_name, split), files in groups.items():
-        yield ImageFolder(folder, name_of(spec, folder), files, class_name, spec.data.label), split
+        yield ImageFolder(folder, name_of(settings, folder), files, class_name, settings.data.label), split
 
 
 def _split(root: Path, file: Path) -> SplitName | None:

@@ -6,7 +6,8 @@ from itertools import groupby
 from os.path import commonprefix
 from pathlib import Path
 
-from nighttrain.spec import Spec
+from nighttrain.cloud import Access
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.data import DATE_MARK, DEFAULT_DATE_MARK
 from nighttrain.spec.dates import Window
 from nighttrain.store import cache, in_bucket
@@ -48,11 +49,11 @@ def day_of(match: re.Match[str]) -> date | None:
         return None
 
 
-def on_disk(spec: Spec, pattern: str, window: Window = Window()) -> Path:  # noqa: B008 - it is frozen
+def on_disk(settings: IngestSettings, pattern: str, window: Window = Window()) -> Path:  # noqa: B008 - it is frozen
     """A path of the spec. Of a bucket, what it matches within the window is first brought into the local cache."""
     if not in_bucket(pattern):
-        return spec.resolve(pattern)
-    found = _InBucket(pattern)
+        return settings.resolve(pattern)
+    found = _InBucket(pattern, settings.access)
 
     def wanted(name: str) -> bool:
         match = found.regex.fullmatch(name)
@@ -69,21 +70,21 @@ def shown(path: Path) -> str:
     return f"gs://{path.relative_to(cache.folder())}" if path.is_relative_to(cache.folder()) else str(path)
 
 
-def objects_matching(pattern: str) -> list[str]:
+def objects_matching(pattern: str, access: Access) -> list[str]:
     """The names of a bucket's objects that the pattern matches. Nothing is downloaded."""
-    found = _InBucket(pattern)
+    found = _InBucket(pattern, access)
     return list(filter(found.regex.fullmatch, found.folder.sizes("", found.starting)))
 
 
 class _InBucket:
     """A pattern as the folder to list, and the rest. Its last part may be a file, so that is among the rest."""
 
-    def __init__(self, pattern: str) -> None:
+    def __init__(self, pattern: str, access: Access) -> None:
         from nighttrain.store.gcs import GcsStore
 
         bucket, *parts = pattern.removeprefix("gs://").rstrip("/").split("/")
         fixed = next((index for index, part in enumerate(parts) if _VARIES.search(part)), max(0, len(parts) - 1))
-        self.folder, self.rest = GcsStore.at("/".join([bucket, *parts[:fixed]])), "/".join(parts[fixed:])
+        self.folder, self.rest = GcsStore.at("/".join([bucket, *parts[:fixed]]), access), "/".join(parts[fixed:])
         self.starting = _VARIES.split(self.rest)[0]
         self.regex = re.compile(f"{as_regex(self.rest)}(?:/.*)?" if self.rest else ".*")
 

@@ -32,11 +32,12 @@ class ReportTable(Record):
 class Picture(Record):
     title: str
     png: str
-    """In base64."""
+    """The picture as a PNG file, in base64."""
 
     @classmethod
     def of(cls, title: str, image: Image.Image) -> Self:
-        image.save(buffer := io.BytesIO(), "PNG")
+        buffer = io.BytesIO()
+        image.save(buffer, "PNG")
         return cls(title=title, png=base64.b64encode(buffer.getvalue()).decode())
 
 
@@ -44,7 +45,7 @@ Detail = Chart | ReportTable | Picture
 
 
 def thinned_curve(x: np.ndarray, y: np.ndarray) -> tuple[list[float], list[float]]:
-    """Points spaced evenly along the curve."""
+    """Keep a few points, spaced evenly along the curve."""
     along = np.concatenate([[0], np.cumsum(np.abs(np.diff(x)) + np.abs(np.diff(y)))])
     kept = np.unique(np.searchsorted(along, np.linspace(0, along[-1], _POINTS)).clip(max=len(x) - 1))
     return x[kept].round(4).tolist(), y[kept].round(4).tolist()

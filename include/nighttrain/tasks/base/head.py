@@ -1,63 +1,69 @@
-"""A task's TensorFlow side: its network and loss, its targets, and how a raw output becomes the named outputs."""
+"""A task's TensorFlow side: the end of its network, its loss, its targets and its named outputs."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from nighttrain.features.inputs import Input
+from nighttrain.features.encoder import Encoder
+from nighttrain.features.image.encoder import PIXELS
+from nighttrain.features.schema import Input
+from nighttrain.models.batch import Batch
 from nighttrain.models.network import Network
-from nighttrain.models.preprocessor import Preprocessor, Rows
+from nighttrain.models.preprocessor import EncodedInputs, Preprocessor
 from nighttrain.models.recipe import Recipe
-from nighttrain.models.simple_networks import ImageFront
-from nighttrain.tasks.signature import Signature
+from nighttrain.tasks.base.task import Task
+
+T = TypeVar("T", bound=Task)
 
 
 class UnsuitableModel(Exception):
     """Its text completes the sentence "The user's model ..."."""
 
 
-class Head(ABC):
+class Head(ABC, Generic[T]):
     target: Input | None = None
-    """What the targets are made from, if not from the label as the records hold it."""
+    """What the targets are made from, if that is not the label as the records hold it."""
     target_bytes = 4
-    """Of one row."""
+    """The size of one row's target."""
 
-    def front(self, signature: Signature, recipe: Recipe) -> Preprocessor | None:
-        """None for a table, whose front is fitted on its rows."""
-        image = signature.image
-        return ImageFront(input=image.name, shape=image.shape, augment=recipe.augment) if image else None
+    def __init__(self, task: T) -> None:
+        self.task = task
 
-    @abstractmethod
-    def network(self, inputs: dict[str, Any], features: Any, recipe: Recipe, backbone: Path | None) -> Network:
-        """The default one, on what the front has prepared."""
+    def own_encoders(self) -> dict[str, Encoder]:
+        """Encoders to use in the place of the usual ones, by the name of the feature type."""
+        return {}
 
     @abstractmethod
-    def around(self, inputs: dict[str, Any], raw: Any, own: keras.Model) -> Network:
-        """One with the user's model, which has made `raw` of what the front has prepared."""
+    def default_network(self, encoded: EncodedInputs, recipe: Recipe, backbone: Path | None) -> Network: ...
+
+    @abstractmethod
+    def network_around(self, encoded: EncodedInputs, raw: Any, own: keras.Model) -> Network:
+        """Complete the user's model, which has made `raw` of the encoded inputs."""
 
     @abstractmethod
     def targets(self, labels: tf.Tensor) -> tf.Tensor:
-        """The records' labels as the loss takes them."""
+        """Convert the records' labels to the form that the loss takes."""
 
     @abstractmethod
-    def truth(self, rows: Rows) -> np.ndarray:
-        """Those again as the metrics take them."""
+    def truth(self, batch: Batch) -> np.ndarray:
+        """Convert a batch's targets to the form that the metrics take."""
 
     @abstractmethod
-    def outputs(self, raw: tf.Tensor, activated: bool) -> dict[str, tf.Tensor]: ...
+    def outputs(self, raw: tf.Tensor, activated: bool) -> dict[str, tf.Tensor]:
+        """Make the named outputs. `activated` says that the network ends in a softmax or a sigmoid."""
 
-    def varies(self, recipe: Recipe) -> bool:
-        """Whether `varied` changes anything."""
+    def needs_augmentation(self, recipe: Recipe) -> bool:
         return bool(recipe.augment)
 
-    def varied(self, front: Preprocessor, rows: Rows, seed: tf.Tensor) -> Rows:
-        """A training batch, with all that is random in it. It depends on the seed alone."""
-        return front.augmented(rows[0], seed), rows[1]
+    def augment(self, batch: Batch, preprocessor: Preprocessor, recipe: Recipe, seed: tf.Tensor) -> Batch:
+        """Add all that is random to a training batch. The result must depend only on the seed."""
+        return replace(batch, inputs=preprocessor.augment(batch.inputs, seed))
 
-    def pictures(self, rows: Rows) -> tf.Tensor | None:
-        """The images among the rows."""
-        return rows[0].get("pixels")
+    def pictures(self, batch: Batch) -> tf.Tensor | None:
+        """The images in a batch, if it has any."""
+        return batch.inputs.get(PIXELS)

@@ -1,13 +1,12 @@
 """What the gate needs to know about a metric: its value, its sampling error, and how much it varies by luck."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-Outputs = Mapping[str, np.ndarray]
-"""A model's named outputs. Each has one entry for each row."""
+from nighttrain.tasks.base.outputs import Outputs
 
 Scale = Literal["share", "error", "explained variance"]
 

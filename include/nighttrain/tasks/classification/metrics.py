@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nighttrain.tasks.base.metric import Metric, Outputs, mean_of
+from nighttrain.tasks.base.metric import Metric, mean_of
+from nighttrain.tasks.base.outputs import Outputs
 
 PROBABILITIES, CLASS_INDEX = "probabilities", "class_index"
-SAID_WEIGHTS = {"f1": 0.5, "precision": 1.0, "recall": 0.0}
-"""Each is hits / (weight * times said + (1 - weight) * times true)."""
+PREDICTED_WEIGHTS = {"f1": 0.5, "precision": 1.0, "recall": 0.0}
+"""Each of these metrics is hits / (weight * times predicted + (1 - weight) * times true)."""
 
 _SMALLEST_PROBABILITY = 1e-7
 
 
 class Curve(NamedTuple):
-    """What comes of saying yes from each distinct score on, lowest first."""
+    """The results of taking each distinct score as the threshold, from the lowest to the highest."""
 
     levels: np.ndarray
     precision: np.ndarray
@@ -29,8 +30,8 @@ class Curve(NamedTuple):
 
 def curve(is_positive: np.ndarray, scores: np.ndarray) -> Curve:
     levels, level = np.unique(scores, return_inverse=True)
-    hits, said = _from_the_top(np.bincount(level, is_positive)), _from_the_top(np.bincount(level))
-    return Curve(levels, hits / said, hits / hits[0], (said - hits) / max(said[0] - hits[0], 1))
+    hits, answered = _from_the_top(np.bincount(level, is_positive)), _from_the_top(np.bincount(level))
+    return Curve(levels, hits / answered, hits / hits[0], (answered - hits) / max(answered[0] - hits[0], 1))
 
 
 def predicted(outputs: Outputs) -> np.ndarray:
@@ -42,9 +43,9 @@ def log_losses(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
     return -np.log(np.maximum(right, _SMALLEST_PROBABILITY))
 
 
-def by_class(truth: np.ndarray, said: np.ndarray, classes: np.ndarray, said_weight: float) -> np.ndarray:
-    """The precision, recall or F1 of each of the classes; NaN where it has nothing to count."""
-    hits, totals = _counts(truth, said, classes, said_weight)
+def by_class(truth: np.ndarray, answered: np.ndarray, classes: np.ndarray, predicted_weight: float) -> np.ndarray:
+    """Compute the precision, recall or F1 of each of the classes. It is NaN where there is nothing to count."""
+    hits, totals = _counts(truth, answered, classes, predicted_weight)
     return (hits / np.where(totals, totals, np.nan))[classes]
 
 
@@ -67,42 +68,52 @@ def class_metrics(positive: int | None) -> dict[str, Metric]:
             if not np.ptp(truth):
                 return np.array(np.nan)
             chosen = classes(truth)
-            return sum(function(truth == k, outputs[PROBABILITIES][:, k]) for k in chosen) / np.array(len(chosen))
+            return sum(function(truth == index, outputs[PROBABILITIES][:, index]) for index in chosen) / np.array(
+                len(chosen)
+            )
 
         return Metric(
             lambda *rows: float(mean(value, *rows)), lambda *rows: mean(influence, *rows), cases=cases_of_ranks
         )
 
-    def of_counts(said_weight: float) -> Metric:
+    def of_counts(predicted_weight: float) -> Metric:
         def score(truth: np.ndarray, outputs: Outputs) -> float:
-            values = by_class(truth, predicted(outputs), classes(truth), said_weight)
+            values = by_class(truth, predicted(outputs), classes(truth), predicted_weight)
             return float(np.nan_to_num(values).mean() if positive is None else values[0])
 
         def influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
-            return _count_influence(truth, predicted(outputs), classes(truth), said_weight)
+            return _count_influence(truth, predicted(outputs), classes(truth), predicted_weight)
 
-        return Metric(score, influence, one_sided=positive is not None and said_weight != 0.5, cases=cases)
+        return Metric(score, influence, one_sided=positive is not None and predicted_weight != 0.5, cases=cases)
 
     return {
         "accuracy": mean_of(lambda truth, outputs: truth == predicted(outputs), "share"),
         "auc": of_ranks(_auc, _auc_influence),
         "pr_auc": of_ranks(_average_precision, _average_precision_influence),
-        **{name: of_counts(weight) for name, weight in SAID_WEIGHTS.items()},
+        **{name: of_counts(weight) for name, weight in PREDICTED_WEIGHTS.items()},
         "log_loss": mean_of(log_losses, "error"),
     }
 
 
-def _counts(truth: np.ndarray, said: np.ndarray, classes: np.ndarray, weight: float) -> tuple[np.ndarray, np.ndarray]:
-    size = max(truth.max(), said.max(), classes.max()) + 1
-    totals = weight * np.bincount(said, minlength=size) + (1 - weight) * np.bincount(truth, minlength=size)
-    return np.bincount(truth[truth == said], minlength=size), totals
+def _counts(
+    truth: np.ndarray, answered: np.ndarray, classes: np.ndarray, weight: float
+) -> tuple[np.ndarray, np.ndarray]:
+    size = max(truth.max(), answered.max(), classes.max()) + 1
+    totals = weight * np.bincount(answered, minlength=size) + (1 - weight) * np.bincount(truth, minlength=size)
+    return np.bincount(truth[truth == answered], minlength=size), totals
 
 
-def _count_influence(truth: np.ndarray, said: np.ndarray, classes: np.ndarray, said_weight: float) -> np.ndarray:
-    hits, totals = _counts(truth, said, classes, said_weight)
+def _count_influence(
+    truth: np.ndarray, answered: np.ndarray, classes: np.ndarray, predicted_weight: float
+) -> np.ndarray:
+    hits, totals = _counts(truth, answered, classes, predicted_weight)
     inverse = np.isin(np.arange(len(totals)), classes) / np.where(totals, totals, np.inf)
     ratio = hits * inverse**2
-    change = (truth == said) * inverse[truth] - said_weight * ratio[said] - (1 - said_weight) * ratio[truth]
+    change = (
+        (truth == answered) * inverse[truth]
+        - predicted_weight * ratio[answered]
+        - (1 - predicted_weight) * ratio[truth]
+    )
     return change * len(truth) / len(classes)
 
 

@@ -1,83 +1,110 @@
 """What the report shows of a classifier."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from nighttrain.errors import quote
 from nighttrain.tasks.base.details import Chart, Detail, ReportTable, thinned_curve
-from nighttrain.tasks.base.metric import Outputs
-from nighttrain.tasks.classification.metrics import PROBABILITIES, SAID_WEIGHTS, by_class, curve, predicted
+from nighttrain.tasks.base.outputs import Outputs
+from nighttrain.tasks.base.report import Reporting
+from nighttrain.tasks.classification.metrics import (
+    PREDICTED_WEIGHTS,
+    PROBABILITIES,
+    by_class,
+    curve,
+    log_losses,
+    predicted,
+)
+from nighttrain.tasks.classification.task import Classification
 
 _CLASSES_IN_MATRIX = 20
+_MOST_CASES_IN_A_CURVE = 500_000
 
 
-def class_details(
-    classes: Sequence[str], positive: int | None, truth: np.ndarray, outputs: Mapping[str, Outputs]
-) -> list[Detail]:
-    said = predicted(next(iter(outputs.values())))
-    present = np.union1d(truth, said)
-    scores = [by_class(truth, said, present, SAID_WEIGHTS[name]) for name in ("precision", "recall", "f1")]
-    counts = np.bincount(truth, minlength=len(classes))[present]
-    rows = [
-        [classes[k], int(count), *(None if np.isnan(score) else float(score) for score in own)]
-        for k, count, *own in zip(present, counts, *scores, strict=True)
-    ]
-    details: list[Detail] = [
-        ReportTable(
-            title="By class" + ("" if positive is None else f"; the positive one is {quote(classes[positive])}"),
-            header=["class", "rows", "precision", "recall", "f1"],
-            rows=rows,
-        )
-    ]
-    if len(present) < 2:
+class ClassificationReporting(Reporting[Classification]):
+    def details(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Detail]:
+        answered = predicted(next(iter(outputs.values())))
+        present = np.union1d(truth, answered)
+        details: list[Detail] = [self._by_class(truth, answered, present)]
+        if len(present) > 1:
+            details.append(self._confusion_matrix(truth, answered, present))
+        if np.ptp(truth):
+            details += self._curves(truth, outputs)
         return details
-    shown = np.sort(present[np.argsort(-counts, kind="stable")[:_CLASSES_IN_MATRIX]])
-    details.append(
-        Chart(
+
+    def row_errors(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+        return log_losses(truth, outputs) * (predicted(outputs) != truth)
+
+    def captions(self, truth: np.ndarray, outputs: Outputs) -> list[str]:
+        names = self.task.classes
+        return [
+            f"{names[right]}, taken for {names[wrong]}" for right, wrong in zip(truth, predicted(outputs), strict=True)
+        ]
+
+    def _by_class(self, truth: np.ndarray, answered: np.ndarray, present: np.ndarray) -> ReportTable:
+        classes, positive = self.task.classes, self.task.positive
+        metrics = ["precision", "recall", "f1"]
+        scores = [by_class(truth, answered, present, PREDICTED_WEIGHTS[name]) for name in metrics]
+        rows = [
+            [classes[index], int(np.sum(truth == index)), *(None if np.isnan(score) else float(score) for score in own)]
+            for index, *own in zip(present, *scores, strict=True)
+        ]
+        title = "By class" if positive is None else f"By class; the positive one is {quote(classes[positive])}"
+        return ReportTable(title=title, header=["class", "rows", *metrics], rows=rows)
+
+    def _confusion_matrix(self, truth: np.ndarray, answered: np.ndarray, present: np.ndarray) -> Chart:
+        classes = self.task.classes
+        counts = np.bincount(truth, minlength=len(classes))[present]
+        shown = np.sort(present[np.argsort(-counts, kind="stable")[:_CLASSES_IN_MATRIX]])
+        return Chart(
             title="Confusion matrix" + (f" of the {len(shown)} largest classes" if len(shown) < len(present) else ""),
             kind="grid",
             x_label="predicted",
             y_label="actual",
-            names=[classes[k] for k in shown],
-            counts=[np.bincount(said[truth == k], minlength=len(classes))[shown].tolist() for k in shown],
+            names=[classes[index] for index in shown],
+            counts=[np.bincount(answered[truth == index], minlength=len(classes))[shown].tolist() for index in shown],
         )
-    )
-    if not np.ptp(truth):
-        return details
 
-    roc, precision_recall, calibration = {}, {}, {}
-    for name, answers in outputs.items():
-        probabilities = np.clip(answers[PROBABILITIES], 0, 1)
-        if positive is None:  # Every pair of a row and a class is one case.
-            rows_used = slice(None, None, max(1, probabilities.size // 500_000))
-            is_true = (truth[rows_used, None] == np.arange(len(classes))).ravel()
-            score = probabilities[rows_used].ravel()
-        else:
-            is_true, score = truth == positive, probabilities[:, positive]
-        points = curve(is_true, score)
-        recall = np.append(points.recall, 0)
-        roc[name] = thinned_curve(np.append(points.false_rate, 0), recall)
-        precision_recall[name] = thinned_curve(recall, np.append(points.precision, 1))
-        calibration[name] = thinned_curve(*_calibration(is_true, score))
-    return [
-        *details,
-        Chart(title="ROC", kind="lines", x_label="false positive rate", y_label="recall", series=roc, diagonal=True),
-        Chart(
-            title="Precision and recall", kind="lines", x_label="recall", y_label="precision", series=precision_recall
-        ),
-        Chart(
-            title="Calibration",
-            kind="lines",
-            x_label="probability",
-            y_label="share true",
-            series=calibration,
-            diagonal=True,
-        ),
-    ]
+    def _curves(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Chart]:
+        roc, precision_recall, calibration = {}, {}, {}
+        for name, answers in outputs.items():
+            is_true, score = self._cases(truth, np.clip(answers[PROBABILITIES], 0, 1))
+            points = curve(is_true, score)
+            recall = np.append(points.recall, 0)
+            roc[name] = thinned_curve(np.append(points.false_rate, 0), recall)
+            precision_recall[name] = thinned_curve(recall, np.append(points.precision, 1))
+            calibration[name] = thinned_curve(*_calibration(is_true, score))
+        return [
+            Chart(
+                title="ROC", kind="lines", x_label="false positive rate", y_label="recall", series=roc, diagonal=True
+            ),
+            Chart(
+                title="Precision and recall",
+                kind="lines",
+                x_label="recall",
+                y_label="precision",
+                series=precision_recall,
+            ),
+            Chart(
+                title="Calibration",
+                kind="lines",
+                x_label="probability",
+                y_label="share true",
+                series=calibration,
+                diagonal=True,
+            ),
+        ]
+
+    def _cases(self, truth: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give whether each case is true, and its score. Of many classes, each pair of a row and a class is a case."""
+        if self.task.positive is not None:
+            return truth == self.task.positive, probabilities[:, self.task.positive]
+        rows = slice(None, None, max(1, probabilities.size // _MOST_CASES_IN_A_CURVE))
+        return (truth[rows, None] == np.arange(len(self.task.classes))).ravel(), probabilities[rows].ravel()
 
 
 def _calibration(is_true: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each tenth of the range that has any, the mean of the scores and the share of their cases that are true."""
+    """For each tenth of the range that has scores, give their mean and the share of their cases that are true."""
     _, tenth = np.unique(np.minimum(score * 10, 9).astype(int), return_inverse=True)
     return np.bincount(tenth, score) / np.bincount(tenth), np.bincount(tenth, is_true) / np.bincount(tenth)

@@ -8,14 +8,14 @@ import tensorflow as tf
 
 from nighttrain.tasks.detection.matching import BOXES, CLASS, CLASSES, COUNT, CROWD, SCORES
 
-_SUPPRESSED_FROM = 0.5
+_NMS_IOU = 0.5
 _MOST_ZOOM, _MOST_SHIFT = 1.28, 0.1
 _LEAST_IN_VIEW = 0.3
 _GREY = 128
 
 
 def cells_of(raw: tf.Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """The centre of each cell of a grid of the shape (images, down, across, values), and the size of one."""
+    """Give the centre of each cell of a grid of the shape (images, down, across, values), and a cell's size."""
     size = 1 / np.array(raw.shape[1:3], np.float32)
     return (np.indices(raw.shape[1:3], np.float32).reshape(2, -1).T + 0.5) * size, size
 
@@ -35,7 +35,7 @@ def area(low: tf.Tensor, high: tf.Tensor) -> tf.Tensor:
 
 
 def iou_and_slack(first: tf.Tensor, second: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Intersection over union, and the share of the smallest box around both that neither covers."""
+    """Give the IoU, and the share of the smallest box around both that neither covers. Their difference is GIoU."""
     lows, highs = (first[..., :2], second[..., :2]), (first[..., 2:4], second[..., 2:4])
     shared = area(tf.maximum(*lows), tf.minimum(*highs))
     union = area(lows[0], highs[0]) + area(lows[1], highs[1]) - shared + 1e-9
@@ -45,7 +45,7 @@ def iou_and_slack(first: tf.Tensor, second: tf.Tensor) -> tuple[tf.Tensor, tf.Te
 def shift_and_flip(
     pixels: tf.Tensor, truth: tf.Tensor, seed: tf.Tensor, shift: bool, flip: bool
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each image through a window of its own, with its boxes. One that is mostly out of view becomes a crowd."""
+    """Zoom, shift and flip each image with its boxes. A box that ends up mostly out of view becomes a crowd."""
     rows = tf.shape(pixels)[0]
     draws = tf.random.stateless_uniform([rows, 4], seed, -1, 1)
     zoom, middle = _MOST_ZOOM ** (draws[:, :1] * shift), 0.5 + _MOST_SHIFT * draws[:, 1:3] * shift
@@ -67,7 +67,7 @@ def shift_and_flip(
 
 
 def nms(boxes: tf.Tensor, scores: tf.Tensor, slots: int, lowest_score: float) -> dict[str, tf.Tensor]:
-    """Greedy non-max suppression within each class, of each cell's likeliest class, in ops that TFLite has built in.
+    """Apply NMS within each class, to each cell's likeliest class, using only ops that TFLite has built in.
 
     The combined op, and the tensor lists of `tf.map_fn`, would each need the Flex runtime. So this loops over the
     images with the plain op, and moves each class's boxes to a place of their own, where no other can suppress them.
@@ -86,7 +86,7 @@ def nms(boxes: tf.Tensor, scores: tf.Tensor, slots: int, lowest_score: float) ->
             boxes=tf.gather(apart, image),
             scores=tf.gather(best, image),
             max_output_size=slots,
-            iou_threshold=_SUPPRESSED_FROM,
+            iou_threshold=_NMS_IOU,
             score_threshold=lowest_score,
             pad_to_max_output_size=True,
         )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,16 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from nighttrain.features.image.encoder import IMAGE_BRANCH, PIXELS, augment_pixels
+from nighttrain.models.batch import Batch
 from nighttrain.models.network import Network
-from nighttrain.models.preprocessor import Preprocessor, Rows
+from nighttrain.models.preprocessor import EncodedInputs, Preprocessor
 from nighttrain.models.recipe import Recipe
 from nighttrain.models.resnet import resnet
-from nighttrain.models.simple_networks import ImageFront
 from nighttrain.tasks.base.head import Head, UnsuitableModel
 from nighttrain.tasks.detection.box_ops import boxes_and_logits, cells_of, iou_and_slack, nms, shift_and_flip
 from nighttrain.tasks.detection.matching import CLASS, CROWD
+from nighttrain.tasks.detection.scoring import DetectionScoring
 from nighttrain.tasks.detection.task import LOWEST_SCORE, Detection
 
 _WIDTH = 64
@@ -27,50 +30,50 @@ _BOX_WEIGHT = 2.0
 _MOST_CLASS_WEIGHT = 5.0
 
 
-class DetectionHead(Head):
+class DetectionHead(Head[Detection]):
     def __init__(self, task: Detection) -> None:
-        self._task = task
+        super().__init__(task)
         self.target_bytes = 24 * task.most_objects
         shares = (np.array(task.counts) + 1) / (sum(task.counts) + len(task.counts))
         self._class_weights = np.minimum(shares**-0.5 / np.sqrt(shares).sum(), _MOST_CLASS_WEIGHT).astype(np.float32)
 
-    def network(self, inputs: dict[str, Any], features: Any, recipe: Recipe, backbone: Path | None) -> Network:
+    def default_network(self, encoded: EncodedInputs, recipe: Recipe, backbone: Path | None) -> Network:
         """The map at a sixteenth of the image sees large objects whole, and that at an eighth places small ones."""
-        fine, coarse = _small_backbone(features) if recipe.kind == "cnn" else resnet(features, backbone, stages=(2, 3))
+        pixels = encoded.branches[IMAGE_BRANCH]
+        fine, coarse = _small_backbone(pixels) if recipe.kind == "cnn" else resnet(pixels, backbone, stages=(2, 3))
         enlarged = keras.layers.UpSampling2D(interpolation="bilinear", name="enlarge")(_block(coarse, "coarse", size=1))
         merged = keras.layers.Add(name="merge")([_block(fine, "fine", size=1), enlarged])
-        return self._ending(inputs, _block(_block(merged, "neck_1"), "neck_2"))
+        return self._ending(encoded.inputs, _block(_block(merged, "neck_1"), "neck_2"))
 
-    def around(self, inputs: dict[str, Any], raw: Any, own: keras.Model) -> Network:
+    def network_around(self, encoded: EncodedInputs, raw: Any, own: keras.Model) -> Network:
         if not isinstance(raw, keras.KerasTensor) or len(raw.shape) != 4 or own.compiled:
             raise UnsuitableModel(
                 f"must give one map of features, of the shape (rows, down, across, units), and not be compiled. It "
                 f"{'is compiled' if own.compiled else f'gives {raw}'}. Nighttrain adds the last layers and the loss."
             )
-        return self._ending(inputs, raw)
+        return self._ending(encoded.inputs, raw)
 
     def targets(self, labels: tf.Tensor) -> tf.Tensor:
         def read(cells: Sequence[bytes]) -> np.ndarray:
-            return self._task.truth(pa.array(cells, pa.string())).astype(np.float32)
+            return DetectionScoring(self.task).truth(pa.array(cells, pa.string())).astype(np.float32)
 
         targets = tf.numpy_function(read, [labels], tf.float32, stateful=False)
-        return tf.ensure_shape(targets, [None, self._task.most_objects, 6])
+        return tf.ensure_shape(targets, [None, self.task.most_objects, 6])
 
-    def truth(self, rows: Rows) -> np.ndarray:
-        return rows[1].numpy().astype(np.float64)
+    def truth(self, batch: Batch) -> np.ndarray:
+        return batch.targets.numpy().astype(np.float64)
 
     def outputs(self, raw: tf.Tensor, activated: bool) -> dict[str, tf.Tensor]:
         boxes, logits = boxes_and_logits(raw)
-        return nms(boxes, tf.sigmoid(logits), self._task.slots, LOWEST_SCORE)
+        return nms(boxes, tf.sigmoid(logits), self.task.slots, LOWEST_SCORE)
 
-    def varied(self, front: Preprocessor, rows: Rows, seed: tf.Tensor) -> Rows:
-        assert isinstance(front, ImageFront)
+    def augment(self, batch: Batch, preprocessor: Preprocessor, recipe: Recipe, seed: tf.Tensor) -> Batch:
+        """The boxes must move with their image, so the encoder's own augmentation is used only for the light."""
         for_window, for_light = tf.unstack(tf.random.split(seed))
-        pixels, truth = shift_and_flip(
-            rows[0]["pixels"], rows[1], for_window, "shift" in front.augment, "flip" in front.augment
-        )
-        lighting = front.model_copy(update={"augment": tuple(set(front.augment) & {"light"})})
-        return lighting.augmented({"pixels": pixels}, for_light), truth
+        shift, flip = "shift" in recipe.augment, "flip" in recipe.augment
+        pixels, boxes = shift_and_flip(batch.inputs[PIXELS], batch.targets, for_window, shift, flip)
+        pixels = augment_pixels(pixels, set(recipe.augment) & {"light"}, for_light)
+        return replace(batch, inputs={PIXELS: pixels}, targets=boxes)
 
     def loss(self, truth: tf.Tensor, raw: tf.Tensor) -> tf.Tensor:
         """Generalised IoU for the boxes, and a varifocal loss for the scores, so that a better box scores higher.
@@ -99,14 +102,14 @@ class DetectionHead(Head):
             )
             return layer(features)
 
-        parts = [last(4, 0, "places"), last(len(self._task.classes), math.log(_FIRST_SCORE), "head")]
+        parts = [last(4, 0, "places"), last(len(self.task.classes), math.log(_FIRST_SCORE), "head")]
         raw = keras.layers.Concatenate(dtype="float32", name="grid")(parts)
         # Tuning the first layers, whose maps are the largest, would take half of the time and gain little.
         return Network(keras.Model(inputs, raw, name="network"), self.loss, never_tuned=("conv1", "layer1_"))
 
 
 def _assigned(truth: tf.Tensor, centres: np.ndarray, cell: np.ndarray) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """For each cell: its object; one over the count of that object's cells, or 0 for none; and 1 in a crowd.
+    """Give each cell its object, its share of that object (0 if it has none), and a 1 if it lies in a crowd.
 
     An object has the cells near its centre that lie within it, and at least the nearest. A cell that several objects
     could have goes to the one whose centre is nearest.

@@ -8,17 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nighttrain.tasks.base.metric import Metric, Outputs
+from nighttrain.tasks.base.metric import Metric
+from nighttrain.tasks.base.outputs import Outputs
 
 BOXES, CLASSES, SCORES, COUNT = "boxes", "classes", "scores", "count"
 CLASS, CROWD = 4, 5
-ENOUGH_OVERLAP = 0.5
+ENOUGH_IOU = 0.5
 
 _RECALLS = np.linspace(0, 1, 101)
 
 
 def iou(first: np.ndarray, second: np.ndarray, crowd: np.ndarray | bool = False) -> np.ndarray:
-    """Intersection over union, broadcast. Where the second is a crowd, the share of the first that lies in it."""
+    """Compute the intersection over union. Where the second box is a crowd, give the share of the first inside it."""
 
     def area(low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return np.maximum(high - low, 0).prod(axis=-1)
@@ -29,7 +30,7 @@ def iou(first: np.ndarray, second: np.ndarray, crowd: np.ndarray | bool = False)
 
 
 def objects_in(truth: np.ndarray) -> np.ndarray:
-    """Which entries are there to be found."""
+    """Mark the entries that are objects to be found, and neither padding nor a crowd."""
     return (truth[..., CLASS] >= 0) & (truth[..., CROWD] == 0)
 
 
@@ -41,7 +42,7 @@ class Ranking:
     scores: np.ndarray
     right: np.ndarray
     objects: np.ndarray
-    """How many each image has."""
+    """The number of objects in each image."""
 
     @property
     def precision(self) -> np.ndarray:
@@ -57,7 +58,7 @@ class Ranking:
         return float(best[np.searchsorted(self.recall, _RECALLS)].mean())
 
     def influence(self) -> np.ndarray:
-        """Each image's. A box counts in the precision at its own rank, and at that of each right box after it."""
+        """Give each image's influence. A box counts in the precision at its own rank and at each later right box."""
         ranks, precision, total = np.arange(1, len(self.right) + 1), self.precision, self.objects.sum()
         gained, diluted = (np.cumsum((self.right * w / ranks)[::-1])[::-1] for w in (1, precision))
         of_boxes = np.bincount(self.images, self.right * (precision + gained) - diluted, len(self.objects))
@@ -71,7 +72,7 @@ class Matches:
         self._truth, self._classes, self.scores = truth, outputs[CLASSES], outputs[SCORES]
         self.right = np.zeros(self.scores.shape, bool)
         self.wrong = np.zeros(self.scores.shape, bool)
-        """A box in a crowd is neither."""
+        """A box in a crowd is neither right nor wrong."""
         self.found_at = np.zeros(truth.shape[:2])
         """For each object, the score of its box; 0 if it has none."""
         crowds = truth[..., CROWD] > 0
@@ -81,14 +82,14 @@ class Matches:
                 break
             at = rows, slots[rows]
             overlap = iou(outputs[BOXES][at][:, None].astype(np.float64), truth[rows], crowds[rows])
-            near = (overlap >= ENOUGH_OVERLAP) & (truth[rows, :, CLASS] == self._classes[at][:, None])
+            near = (overlap >= ENOUGH_IOU) & (truth[rows, :, CLASS] == self._classes[at][:, None])
             free = near & ~crowds[rows] & (self.found_at[rows] == 0)
             self.right[at] = hit = free.any(axis=1)
             self.wrong[at] = ~hit & ~(near & crowds[rows]).any(axis=1)
             self.found_at[rows[hit], (overlap * free).argmax(axis=1)[hit]] = self.scores[at][hit]
 
     def by_class(self) -> dict[int, Ranking]:
-        """Of the classes that have objects among these images."""
+        """Rank the boxes of each class that has objects among these images."""
         objects, rankings = objects_in(self._truth), {}
         for index in np.unique(self._truth[objects, CLASS]).astype(int).tolist():
             images, slots = np.nonzero((self._classes == index) & (self.right | self.wrong))
@@ -102,7 +103,7 @@ class Matches:
 def class_scores(truth: np.ndarray, outputs: Outputs, classes: int) -> np.ndarray:
     """For each object and each class, the highest score among the found boxes of that class that cover the object."""
     images, entries = np.nonzero(objects_in(truth))
-    covering = iou(outputs[BOXES][images], truth[images, entries, None]) >= ENOUGH_OVERLAP
+    covering = iou(outputs[BOXES][images], truth[images, entries, None]) >= ENOUGH_IOU
     objects, slots = np.nonzero(covering)
     found = images[objects], slots
     scores = np.zeros((len(images), classes))

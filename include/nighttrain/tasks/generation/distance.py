@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nighttrain.tasks.base.metric import Metric, Outputs
+from nighttrain.tasks.base.metric import Metric
+from nighttrain.tasks.base.outputs import Outputs
 from nighttrain.tasks.generation.embedding import distances, embed, resized
 
 PICTURE = "picture"
@@ -27,7 +28,7 @@ def as_truth(classes: np.ndarray, pixels: np.ndarray) -> np.ndarray:
 
 
 def row_distances(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
-    """Their mean is the unbiased squared maximum mean discrepancy within classes. NaN for a row without a peer.
+    """The mean of these is the unbiased squared MMD within classes. A row that is alone in its class gets NaN.
 
     The kernel is minus the Euclidean distance, which makes it the energy distance: there is no bandwidth to choose.
     """
@@ -66,7 +67,7 @@ def copied_shares(truth: np.ndarray, outputs: Outputs, training: np.ndarray) -> 
 
 
 def _blocks(classes: np.ndarray) -> Iterator[np.ndarray]:
-    """Rows of one class, and no more than make it cheap to compare each with each. Classes of one row count as one."""
+    """Group rows by class, in blocks small enough to compare all pairs. The classes with one row form one group."""
     indices, counts = np.unique(classes, return_counts=True)
     for group in (*indices[counts > 1], indices[counts == 1]):
         rows = np.flatnonzero(np.isin(classes, group))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from nighttrain.features.inputs import fixed_normal
+from nighttrain.features.noise.normal import fixed_normal
 
 _SIDE, _LAYOUT_SIDE = 32, 8
 _FILTERS, _FILTER_SIDE, _STEP, _REGIONS = 32, 4, 2, 3
@@ -23,11 +23,11 @@ _recent: dict[tuple[bytes, tuple[int, ...]], np.ndarray] = {}
 
 
 def embed(pixels: np.ndarray) -> np.ndarray:
-    """Of uint8 pictures of any size, grey or coloured. One verdict asks for the same ones many times."""
+    """Embed uint8 pictures of any size, grey or coloured. One verdict asks for the same ones often, so this caches."""
     key = hashlib.sha256(pixels.tobytes()).digest(), pixels.shape
     values = _recent.pop(key, None)
     if values is None:
-        values = np.concatenate([_features(pixels[at : at + _AT_ONCE]) for at in range(0, len(pixels), _AT_ONCE)])
+        values = np.concatenate([_embed(pixels[at : at + _AT_ONCE]) for at in range(0, len(pixels), _AT_ONCE)])
     _recent[key] = values
     if len(_recent) > _REMEMBERED:
         del _recent[next(iter(_recent))]
@@ -35,19 +35,19 @@ def embed(pixels: np.ndarray) -> np.ndarray:
 
 
 def resized(pixels: np.ndarray, side: int) -> np.ndarray:
-    """Square, from 0 to 1, and in the order (pictures, channels, rows, columns)."""
+    """Resize to a square, with values from 0 to 1 and in the order (pictures, channels, rows, columns)."""
     planes = pixels.transpose(0, 3, 1, 2).astype(np.float32) / 255
     return _resampling(planes.shape[2], side) @ planes @ _resampling(planes.shape[3], side).T
 
 
 def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Between each row of the one and each row of the other."""
+    """Give the Euclidean distance from each row of the first to each row of the second."""
     first, second = first.astype(np.float64), second.astype(np.float64)
     squares = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1) - 2 * first @ second.T
     return np.sqrt(np.maximum(squares, 0))
 
 
-def _features(pixels: np.ndarray) -> np.ndarray:
+def _embed(pixels: np.ndarray) -> np.ndarray:
     planes, count = resized(pixels, _SIDE), len(pixels)
     filters = _filters() if planes.shape[1] == 3 else _filters().sum(axis=0, keepdims=True)
     patches = sliding_window_view(planes, (_FILTER_SIDE,) * 2, axis=(2, 3))[:, :, ::_STEP, ::_STEP]
@@ -62,7 +62,7 @@ def _features(pixels: np.ndarray) -> np.ndarray:
 
 @cache
 def _filters() -> np.ndarray:
-    """(channels, rows, columns, filters). Each has length 1, and gives 0 on a plain colour."""
+    """The shape is (channels, rows, columns, filters). Each filter has length 1, and gives 0 on a plain colour."""
     filters = fixed_normal(np.arange(_FILTERS), 3 * _FILTER_SIDE**2).T.reshape(3, _FILTER_SIDE, _FILTER_SIDE, _FILTERS)
     filters = filters - filters.mean(axis=(1, 2), keepdims=True)
     return filters / np.sqrt(np.square(filters).sum(axis=(0, 1, 2)))

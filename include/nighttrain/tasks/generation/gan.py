@@ -3,7 +3,8 @@
 import keras
 import tensorflow as tf
 
-from nighttrain.models.preprocessor import Rows, Tensors
+from nighttrain.features.encoder import Tensors
+from nighttrain.models.batch import Batch
 
 CLASSES = "classes"
 
@@ -16,7 +17,7 @@ class GAN(keras.Model):
     """
 
     def __init__(self, generator: keras.Model, discriminator: keras.Model) -> None:
-        super().__init__(name="adversaries")
+        super().__init__(name="gan")
         self.generator, self.discriminator = generator, discriminator
         self._means = [keras.metrics.Mean(name=name) for name in ("loss", "generator_loss", "discriminator_loss")]
         self.built = True
@@ -28,9 +29,9 @@ class GAN(keras.Model):
     def call(self, inputs: Tensors, training: bool = False) -> tf.Tensor:
         return self.generator(inputs, training=training)
 
-    def losses_on(self, rows: Rows, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
-        """The generator's and the discriminator's: the non-saturating losses of the first GAN."""
-        inputs, pixels = rows
+    def losses_on(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
+        """Give the generator's loss and the discriminator's. They are the non-saturating losses of the original GAN."""
+        inputs, pixels = batch.inputs, batch.targets
         real = self.discriminator(tf.cast(pixels, tf.float32) / 127.5 - 1, training=training)
         made = self.discriminator(self.generator(inputs, training=training), training=training)
         of_generator = tf.nn.softplus(-_realness(made, inputs))
@@ -41,14 +42,14 @@ class GAN(keras.Model):
             of_discriminator += tf.nn.sparse_softmax_cross_entropy_with_logits(inputs[CLASSES], real["class"])
         return tf.reduce_mean(of_generator), tf.reduce_mean(of_discriminator)
 
-    def own_loss(self, rows: Rows) -> tf.Tensor:
-        """That of the model that ships, without changing it."""
-        return self.losses_on(rows, training=False)[0]
+    def own_loss(self, batch: Batch) -> tf.Tensor:
+        """Give the loss of the generator, which is the model that ships, without changing it."""
+        return self.losses_on(batch, training=False)[0]
 
-    def train_step(self, rows: Rows) -> dict[str, tf.Tensor]:
+    def train_step(self, data: tuple) -> dict[str, tf.Tensor]:
         replicas = tf.distribute.get_strategy().num_replicas_in_sync
         with tf.GradientTape(persistent=True) as tape:
-            losses = self.losses_on(rows, training=True)
+            losses = self.losses_on(Batch(*data), training=True)
             scaled = [self.optimizer.scale_loss(loss / replicas) for loss in losses]
         gradients, variables = [], []
         for network, loss in zip((self.generator, self.discriminator), scaled, strict=True):
@@ -64,6 +65,6 @@ class GAN(keras.Model):
 
 
 def _realness(verdict: Tensors, inputs: Tensors) -> tf.Tensor:
-    """A logit. With classes it is a projection discriminator's: real at all, plus real for that class."""
+    """Give the logit of being real. With classes, a projection discriminator adds that of being real for the class."""
     logits = verdict["real"][:, 0]
     return logits + tf.gather(verdict["real_in_class"], inputs[CLASSES], batch_dims=1) if CLASSES in inputs else logits

@@ -1,102 +1,103 @@
 """A convolutional GAN for small images, which takes a class if the data has classes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from nighttrain.features.inputs import Input
-from nighttrain.features.schema import IMAGE
+from nighttrain.features.category import CategoryType
+from nighttrain.features.category.layers import lookup_table
+from nighttrain.features.encoder import COLUMNS_BRANCH, Compact, Encoder, FittingData, Tensors
+from nighttrain.features.image import image_input
+from nighttrain.features.image.encoder import augment_pixels
+from nighttrain.features.schema import Input
+from nighttrain.models.batch import Batch
 from nighttrain.models.network import Network
-from nighttrain.models.preprocessor import Preprocessor, Rows, Tensors
+from nighttrain.models.preprocessor import EncodedInputs, Preprocessor
 from nighttrain.models.recipe import Recipe
-from nighttrain.models.simple_networks import ImageFront
 from nighttrain.tasks.base.head import Head, UnsuitableModel
 from nighttrain.tasks.generation.distance import PICTURE, as_truth
 from nighttrain.tasks.generation.gan import CLASSES, GAN
-from nighttrain.tasks.generation.task import CONDITION, NOISE, NOISE_SIZE, Generation
-from nighttrain.tasks.models.lookup import lookup_table
-from nighttrain.tasks.signature import Signature
+from nighttrain.tasks.generation.task import CONDITION, Generation
 
 _COARSEST_SIDE = 8
 _CLASS_SCALE = 4.0  # A plain 1 would be lost among the 64 numbers of noise.
 
 
-class NoiseFront(Preprocessor):
-    kind: Literal["noise"] = "noise"
-    classes: tuple[str, ...]
-    real: ImageFront
-    """For the images that the generator is to imitate."""
+class ConditionEncoder(Encoder):
+    """Encodes the class that is asked for as a one-hot vector. Its indices are the task's, so they only ever grow."""
 
-    def compact(self, resources: list[Any]) -> Callable[[Tensors], Tensors]:
-        if not self.classes:
-            return lambda raw: {NOISE: raw[NOISE]}
+    learns_from_data: ClassVar[bool] = False
+
+    classes: tuple[str, ...]
+
+    @classmethod
+    def fit(cls, inputs: Sequence[Input], data: FittingData) -> Self:
+        raise TypeError("The head makes this encoder from the task's classes.")
+
+    def compact(self, resources: list[Any]) -> Callable[[Tensors], Compact]:
         table = lookup_table(self.classes, unknown=-1)
         resources.append(table)
-        return lambda raw: {NOISE: raw[NOISE], CLASSES: tf.cast(table.lookup(raw[CONDITION]), tf.int32)}
+        return lambda raw: Compact(tensors={CLASSES: tf.cast(table.lookup(raw[CONDITION]), tf.int32)})
 
-    def prepared(self) -> tuple[dict[str, Any], Any]:
-        inputs = {NOISE: keras.Input((NOISE_SIZE,), name=NOISE)}
-        if not self.classes:
-            return inputs, inputs[NOISE]
-        inputs[CLASSES] = keras.Input((), dtype="int32", name=CLASSES)
-        asked_for = _Mark(len(self.classes), dtype="float32", name="prepare_class")(inputs[CLASSES])
-        return inputs, keras.layers.Concatenate(dtype="float32", name="prepare")([inputs[NOISE], asked_for])
+    def keras_inputs(self) -> dict[str, Any]:
+        return {CLASSES: keras.Input((), dtype="int32", name=CLASSES)}
+
+    def expand(self, inputs: Mapping[str, Any]) -> list[Any]:
+        return [_OneHot(len(self.classes), dtype="float32", name="prepare_class")(inputs[CLASSES])]
 
 
-class GenerationHead(Head):
+class GenerationHead(Head[Generation]):
     def __init__(self, task: Generation) -> None:
-        self._task = task
-        self.target = Input(name=IMAGE, column=IMAGE, type="image", shape=task.shape)
+        super().__init__(task)
+        self.target = image_input(task.shape)
         self.target_bytes = math.prod(task.shape)
 
-    def front(self, signature: Signature, recipe: Recipe) -> Preprocessor:
-        real = ImageFront(input=IMAGE, shape=self._task.shape, augment=recipe.augment)
-        return NoiseFront(classes=self._task.classes, real=real)
+    def own_encoders(self) -> dict[str, Encoder]:
+        return {CategoryType.name: ConditionEncoder(classes=self.task.classes)}
 
-    def network(self, inputs: dict[str, Any], features: Any, recipe: Recipe, backbone: Path | None) -> Network:
-        return self._opposed(inputs, _generator(features, self._task.shape))
+    def default_network(self, encoded: EncodedInputs, recipe: Recipe, backbone: Path | None) -> Network:
+        return self._with_discriminator(encoded, _generator(encoded.branches[COLUMNS_BRANCH], self.task.shape))
 
-    def around(self, inputs: dict[str, Any], raw: Any, own: keras.Model) -> Network:
-        if not isinstance(raw, keras.KerasTensor) or raw.shape[1:] != self._task.shape or own.compiled:
+    def network_around(self, encoded: EncodedInputs, raw: Any, own: keras.Model) -> Network:
+        if not isinstance(raw, keras.KerasTensor) or raw.shape[1:] != self.task.shape or own.compiled:
             raise UnsuitableModel(
-                f"must give pictures of the shape {self._task.shape}, with values from -1 to 1, and not be compiled. "
+                f"must give pictures of the shape {self.task.shape}, with values from -1 to 1, and not be compiled. "
                 f"It {'is compiled' if own.compiled else f'gives {raw}'}. Nighttrain adds the discriminator."
             )
-        return self._opposed(
-            inputs, keras.layers.Identity(dtype="float32", name="head")(keras.ops.cast(raw, "float32"))
-        )
+        pictures = keras.layers.Identity(dtype="float32", name="head")(keras.ops.cast(raw, "float32"))
+        return self._with_discriminator(encoded, pictures)
 
     def targets(self, labels: tf.Tensor) -> tf.Tensor:
         return labels
 
-    def truth(self, rows: Rows) -> np.ndarray:
-        return as_truth(np.asarray(rows[0].get(CLASSES, 0)), rows[1].numpy())
+    def truth(self, batch: Batch) -> np.ndarray:
+        return as_truth(np.asarray(batch.inputs.get(CLASSES, 0)), batch.targets.numpy())
 
     def outputs(self, raw: tf.Tensor, activated: bool) -> dict[str, tf.Tensor]:
         return {PICTURE: tf.cast(tf.round(tf.clip_by_value((raw + 1) * 127.5, 0.0, 255.0)), tf.uint8)}
 
-    def varies(self, recipe: Recipe) -> bool:
+    def needs_augmentation(self, recipe: Recipe) -> bool:
+        """Every step needs fresh noise."""
         return True
 
-    def varied(self, front: Preprocessor, rows: Rows, seed: tf.Tensor) -> Rows:
-        """The noise is part of the batch, so a resumed run draws what an unbroken one would."""
-        assert isinstance(front, NoiseFront)
+    def augment(self, batch: Batch, preprocessor: Preprocessor, recipe: Recipe, seed: tf.Tensor) -> Batch:
         for_noise, for_images = tf.unstack(tf.random.split(seed))
-        noise = tf.random.stateless_normal([tf.shape(rows[1])[0], NOISE_SIZE], for_noise)
-        return {**rows[0], NOISE: noise}, front.real.augmented({"pixels": rows[1]}, for_images)["pixels"]
+        inputs = preprocessor.augment(batch.inputs, for_noise)
+        return replace(batch, inputs=inputs, targets=augment_pixels(batch.targets, recipe.augment, for_images))
 
-    def pictures(self, rows: Rows) -> tf.Tensor:
-        return rows[1]
+    def pictures(self, batch: Batch) -> tf.Tensor:
+        return batch.targets
 
-    def _opposed(self, inputs: dict[str, Any], pictures: Any) -> Network:
-        generator = keras.Model(inputs, pictures, name="network")
-        discriminator = _discriminator(self._task.shape, len(self._task.classes))
-        return Network(generator, loss=None, coach=GAN(generator, discriminator), decays=(0.5, 0.99))
+    def _with_discriminator(self, encoded: EncodedInputs, pictures: Any) -> Network:
+        generator = keras.Model(encoded.inputs, pictures, name="network")
+        discriminator = _discriminator(self.task.shape, len(self.task.classes))
+        return Network(generator, loss=None, trainer=GAN(generator, discriminator), adam_betas=(0.5, 0.99))
 
 
 def _doublings(shape: tuple[int, ...]) -> int:
@@ -129,7 +130,7 @@ def _discriminator(shape: tuple[int, ...], classes: int) -> keras.Model:
     for number in range(1, max(2, _doublings(shape)) + 1):
         features = keras.layers.Conv2D(min(16 * 2**number, 128), 4, 2, "same", name=f"judge_{number}")(features)
         features = keras.layers.LeakyReLU(0.2, name=f"judge_{number}_relu")(features)
-    features = _WithSpread(dtype="float32", name="spread")(keras.layers.Flatten(name="judge_flatten")(features))
+    features = _MinibatchDeviation(dtype="float32", name="spread")(keras.layers.Flatten(name="judge_flatten")(features))
     features = keras.layers.LeakyReLU(0.2, name="judge_relu")(keras.layers.Dense(128, name="judge_dense")(features))
     units = {"real": 1} | ({"real_in_class": classes, "class": classes} if classes else {})
     outputs = {
@@ -138,9 +139,7 @@ def _discriminator(shape: tuple[int, ...], classes: int) -> keras.Model:
     return keras.Model(pixels, outputs, name="discriminator")
 
 
-class _Mark(keras.layers.Layer):
-    """One number for each class, all but one of them 0."""
-
+class _OneHot(keras.layers.Layer):
     def __init__(self, classes: int, **options: Any) -> None:
         super().__init__(**options)
         self._classes = classes
@@ -149,7 +148,7 @@ class _Mark(keras.layers.Layer):
         return tf.one_hot(indices, self._classes, on_value=_CLASS_SCALE)
 
 
-class _WithSpread(keras.layers.Layer):
+class _MinibatchDeviation(keras.layers.Layer):
     """Adds how much the batch's rows differ, by which the discriminator can tell a generator that repeats itself."""
 
     def call(self, rows: tf.Tensor) -> tf.Tensor:

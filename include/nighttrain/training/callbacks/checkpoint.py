@@ -10,14 +10,14 @@ import keras
 import numpy as np
 
 from nighttrain.store import Store
-from nighttrain.training.callbacks.supervisor import State, Supervisor
+from nighttrain.training.callbacks.supervisor import Supervisor, TrainingState
 from nighttrain.training.job import Preempted, stop_soon
 
 log = logging.getLogger(__name__)
 
 
 class Checkpoint(keras.callbacks.Callback):
-    """Goes last among the callbacks. Its key holds the fingerprint, so it is found only by the very same work."""
+    """This goes last among the callbacks. Its key holds the fingerprint, so only the same training finds it."""
 
     def __init__(self, store: Store, key: str, supervisor: Supervisor) -> None:
         super().__init__()
@@ -25,7 +25,7 @@ class Checkpoint(keras.callbacks.Callback):
         self._stored: dict[str, list[np.ndarray]] = {}
         if content := store.read(key):
             with np.load(io.BytesIO(content)) as arrays:
-                supervisor.state = State(**json.loads(str(arrays["state"])))
+                supervisor.state = TrainingState(**json.loads(str(arrays["state"])))
                 for name in sorted(set(arrays.files) - {"state"}):
                     self._stored.setdefault(name.partition("-")[0], []).append(arrays[name])
             supervisor.best_weights = self._stored.pop("best", [])
@@ -69,7 +69,9 @@ class Checkpoint(keras.callbacks.Callback):
             return
         groups: dict[str, list[Any]] = {"best": supervisor.best_weights, **self._variables()}
         arrays: dict[str, Any] = {
-            f"{g}-{i:05d}": np.asarray(v) for g, values in groups.items() for i, v in enumerate(values)
+            f"{group}-{index:05d}": np.asarray(value)
+            for group, values in groups.items()
+            for index, value in enumerate(values)
         }
         content = io.BytesIO()
         np.savez(content, state=json.dumps(asdict(supervisor.state)), **arrays)

@@ -9,15 +9,13 @@ from dataclasses import dataclass, field
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from nighttrain import progress
 from nighttrain.errors import Diverged
+from nighttrain.models.batch import Batch
 from nighttrain.models.network import Network
-from nighttrain.models.preprocessor import Rows, Tensors
 from nighttrain.models.recipe import Recipe
-from nighttrain.tasks import Outputs, Task
-from nighttrain.tasks.base.task import concatenate, measure, take
+from nighttrain.training.callbacks.scorer import Scorer
 from nighttrain.training.data.feeder import Feeder
 from nighttrain.training.machines import Machines
 
@@ -25,17 +23,16 @@ log = logging.getLogger(__name__)
 
 _PLATEAU_EPOCHS, _PLATEAU_FACTOR = 2, 0.3
 _FINE_TUNING_FACTOR = 0.1
-_MEASURED_ROWS = 5000
 # Inputs and labels are scaled, so a loss starts near 1. Whether one that explodes overflows depends on the processor.
 _EXPLODED = 1e9
 
 
 @dataclass
-class State:
+class TrainingState:
     epoch: int = 0
-    """How many are done."""
+    """The number of epochs that are done."""
     step: int = 0
-    """How many of the next epoch's are done, if it was cut short."""
+    """The number of steps of the next epoch that are done, if it was cut short."""
     best_loss: float = math.inf
     best_epoch: int = 0
     plateaus: int = 0
@@ -43,57 +40,16 @@ class State:
     history: list[dict[str, float | None]] = field(default_factory=list)
 
 
-class Scorer:
-    """The network's loss and outputs on rows in memory."""
-
-    def __init__(self, network: Network, task: Task, chunk_rows: int) -> None:
-        self._network, self._task, self._head, self._chunk_rows = network, task, task.head(), chunk_rows
-        inputs = {name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in network.model.input.items()}
-        self._forward = tf.function(lambda x: network.model(x, training=False), [inputs], autograph=False)
-        raw = tf.TensorSpec(network.model.output.shape, network.model.output.dtype)
-        self._named = tf.function(lambda x: self._head.outputs(x, network.activated), [raw], autograph=False)
-
-    @property
-    def graph(self) -> tf.Graph:
-        return self._forward.get_concrete_function().graph
-
-    def __call__(self, rows: Rows) -> tuple[float, np.ndarray, Outputs]:
-        """The loss, the truth and the outputs. Of a network without a loss, the task's metric stands in for it."""
-        (inputs, targets), truth = rows, self._head.truth(rows)
-        parts, loss = [], 0.0
-        for at in range(0, len(targets), self._chunk_rows):
-            chunk = slice(at, at + self._chunk_rows)
-            raw = self._forward(take(inputs, chunk))
-            parts.append(self._outputs(raw))
-            if self._network.loss:
-                loss += float(self._network.mean_loss(targets[chunk], raw)) * len(raw) / len(targets)
-        outputs = concatenate(parts)
-        if not self._network.loss:
-            metric = self._task.metrics()[self._task.default_metric]
-            loss = metric.value(truth, outputs) * (-1 if metric.higher_is_better else 1)
-        return loss, truth, outputs
-
-    def answer(self, inputs: Tensors) -> Outputs:
-        return self._outputs(self._forward(inputs))
-
-    def _outputs(self, raw: tf.Tensor) -> Outputs:
-        return {name: value.numpy() for name, value in self._named(raw).items()}
-
-    def metrics(self, truth: np.ndarray, outputs: Outputs) -> dict[str, float]:
-        some = slice(None, None, math.ceil(len(truth) / _MEASURED_ROWS))
-        return {name: v for name, v in measure(self._task, truth[some], take(outputs, some)).items() if v is not None}
-
-
 class Supervisor(keras.callbacks.Callback):
-    """Goes first among the callbacks, so that the others see the validation figures in their logs."""
+    """This goes first among the callbacks, so that the others see the validation figures in their logs."""
 
     def __init__(
-        self, network: Network, feeder: Feeder, scorer: Scorer, validation: Rows, recipe: Recipe, machines: Machines
+        self, network: Network, feeder: Feeder, scorer: Scorer, validation: Batch, recipe: Recipe, machines: Machines
     ) -> None:
         super().__init__()
         self.network, self.feeder, self.scorer = network, feeder, scorer
         self.validation, self.recipe = validation, recipe
-        self.state = State()
+        self.state = TrainingState()
         self.best_weights: list[np.ndarray] = []
         self.machines = machines
         self._own_rate = network.optimizer is not None
@@ -122,9 +78,9 @@ class Supervisor(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: dict) -> None:
         state = self.state
         loss, truth, outputs = self.scorer(self.validation)
-        loss = self.machines.chiefs(loss)
+        loss = self.machines.chiefs_value(loss)
         rate = float(self.model.optimizer.learning_rate.numpy())
-        training_loss = self.machines.chiefs(logs["loss"])
+        training_loss = self.machines.chiefs_value(logs["loss"])
         if not (abs(training_loss) < _EXPLODED and math.isfinite(loss)):
             raise Diverged(
                 f"The loss became {training_loss if math.isfinite(loss) else loss:.3g} in epoch {epoch + 1}. The "
@@ -142,8 +98,10 @@ class Supervisor(keras.callbacks.Callback):
                 state.best_epoch = state.epoch
             state.best_loss = loss
         waited = state.epoch - state.best_epoch
-        state.plateaus += waited > 0 and waited % _PLATEAU_EPOCHS == 0
-        self.model.stop_training |= waited >= self.recipe.patience and state.epoch > self.recipe.frozen_epochs
+        if waited > 0 and waited % _PLATEAU_EPOCHS == 0:
+            state.plateaus += 1
+        if waited >= self.recipe.patience and state.epoch > self.recipe.frozen_epochs:
+            self.model.stop_training = True
         self.feeder.epoch.assign(state.epoch)
 
     def _learning_rate(self, epoch: int) -> float:

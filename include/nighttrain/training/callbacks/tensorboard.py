@@ -11,16 +11,18 @@ from tensorboard.plugins.hparams import summary_v2 as hparams
 from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 
 from nighttrain.features.image.decoding import as_picture
-from nighttrain.models.preprocessor import Preprocessor, Rows
-from nighttrain.tasks import Outputs, Task
-from nighttrain.tasks.base.head import Head
-from nighttrain.tasks.base.task import take, worst_rows
+from nighttrain.models.batch import Batch
+from nighttrain.models.preprocessor import Preprocessor
+from nighttrain.tasks.base.outputs import Outputs, take
+from nighttrain.tasks.base.report import Reporting
+from nighttrain.tasks.base.task import Task
+from nighttrain.tasks.registry import reporting_of
 from nighttrain.training.callbacks.supervisor import Supervisor
-from nighttrain.training.data.feeder import thinned
+from nighttrain.training.data.records import Records
 
 _PICTURES = 12
 _PROBE_ROWS = 32
-_MEASURED_PIXELS = 3_000_000
+_MEASURED_BYTES = 9_000_000
 _HISTOGRAM_VALUES = 20_000
 
 
@@ -30,29 +32,29 @@ class TensorBoardLogger(keras.callbacks.Callback):
         folder: Path,
         name: str,
         supervisor: Supervisor,
-        task: Task,
-        head: Head,
-        front: Preprocessor,
-        training: Rows,
+        records: Records,
+        preprocessor: Preprocessor,
+        training: Batch,
     ) -> None:
         super().__init__()
-        self._supervisor, self._task, self._head, self._training = supervisor, task, head, training
-        if shape := supervisor.recipe.image_shape:  # Scoring them all would take a third of a small data set's epoch.
-            self._training = thinned(training, max(_PROBE_ROWS, _MEASURED_PIXELS // (shape[0] * shape[1])))
-        self._compact = front.compact([])
+        self._supervisor, self._head, self._reporting = supervisor, records.head, reporting_of(records.head.task)
+        # Scoring all of a sample of images would take a third of a small data set's epoch.
+        self._training = training.thinned(max(_PROBE_ROWS, _MEASURED_BYTES // records.row_bytes))
+        self._compact = preprocessor.compact([])
         self._network, self._name = supervisor.network, name
         self._writers = {split: tf.summary.create_file_writer(str(folder / split)) for split in ("train", "validation")}
-        self._probe = thinned(training, _PROBE_ROWS)
+        self._probe = training.thinned(_PROBE_ROWS)
         self._before: list[np.ndarray] = []
 
-    def describe(self, settings: dict[str, Any], first_batch: Rows) -> None:
-        """Once: the settings, the graph, and the inputs as the network gets them."""
+    def describe(self, settings: dict[str, Any], first_batch: Batch) -> None:
+        """Log the settings, the graph, and the inputs as the network gets them."""
         with self._writers["validation"].as_default():
             hparams.hparams(settings, trial_id=self._name)
         with self._writers["train"].as_default():
             tf.summary.graph(self._supervisor.scorer.graph)
-            if (pictures := self._head.pictures(first_batch)) is not None:
-                drawn = _illustrated(self._task, pictures, self._head.truth(first_batch), None)
+            pictures = self._head.pictures(first_batch)
+            if pictures is not None:
+                drawn = _illustrated(self._reporting, pictures, self._head.truth(first_batch), None)
                 tf.summary.image("inputs", drawn, step=0, max_outputs=_PICTURES)
 
     def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
@@ -69,12 +71,14 @@ class TensorBoardLogger(keras.callbacks.Callback):
                 scalars[f"update_ratio/{variable.path}"] = np.linalg.norm(update) / np.linalg.norm(before)
         summaries = [scalar_pb(name, value) for name, value in scalars.items()]
         # Histograms cost as much as a small model's whole epoch, and change most at the start.
-        if step & (step - 1) == 0 or self.model.stop_training or step == self._supervisor.recipe.epochs:
-            summaries += [histogram_pb(name, _some(values)) for name, values in self._distributions().items()]
+        is_power_of_two = step & (step - 1) == 0
+        if is_power_of_two or self.model.stop_training or step == self._supervisor.recipe.epochs:
+            summaries += [histogram_pb(name, _sample(values)) for name, values in self._distributions().items()]
         self._write("train", step, summaries)
-        if samples := self._task.showcase(
+        samples = self._reporting.showcase(
             lambda feed: scorer.answer(self._compact(tf.nest.map_structure(tf.constant, feed)))
-        ):
+        )
+        if samples:
             with self._writers["validation"].as_default():
                 tf.summary.image("samples", np.asarray(samples)[None], step=step)
         self._write(
@@ -82,11 +86,17 @@ class TensorBoardLogger(keras.callbacks.Callback):
         )
 
     def close(self, task: Task, truth: np.ndarray, outputs: Outputs) -> None:
-        """With the worst mistakes on the validation rows of the model that was kept."""
-        pictures, worst = self._head.pictures(self._supervisor.validation), worst_rows(task, truth, outputs, _PICTURES)
+        """Log the worst mistakes that the model which was kept makes on the validation rows, and close the files."""
+        reporting = reporting_of(task)
+        pictures, worst = (
+            self._head.pictures(self._supervisor.validation),
+            reporting.worst_rows(truth, outputs, _PICTURES),
+        )
         if pictures is not None and len(worst):
             wrong = truth[worst], take(outputs, worst)
-            shown = zip(task.captions(*wrong), _illustrated(task, tf.gather(pictures, worst), *wrong), strict=True)
+            shown = zip(
+                reporting.captions(*wrong), _illustrated(reporting, tf.gather(pictures, worst), *wrong), strict=True
+            )
             with self._writers["validation"].as_default():
                 for rank, (caption, picture) in enumerate(shown, 1):
                     tf.summary.image(f"mistakes/{rank:02d} {caption}", picture[None], step=self._supervisor.state.epoch)
@@ -94,16 +104,16 @@ class TensorBoardLogger(keras.callbacks.Callback):
             writer.close()
 
     def _distributions(self) -> dict[str, Any]:
-        """Of the model that ships."""
-        network, (inputs, targets) = self._network, self._probe
+        """Collect the weights, gradients and activations of the model that ships."""
+        network, inputs, targets = self._network, self._probe.inputs, self._probe.targets
         model, variables = network.model, network.model.trainable_weights
         layers = [layer for layer in model.layers if layer.weights and not isinstance(layer, keras.Model)]
         taps = {layer.name: layer.output for layer in layers} | {"output": model.output}
         with tf.GradientTape() as tape:
             activations = keras.Model(model.input, taps)(inputs, training=False)
             loss = (
-                network.coach.own_loss(self._probe)
-                if network.coach
+                network.trainer.own_loss(self._probe)
+                if network.trainer
                 else network.mean_loss(targets, activations["output"])
             )
         gradients = tape.gradient(loss, [variable.value for variable in variables])
@@ -123,11 +133,11 @@ class TensorBoardLogger(keras.callbacks.Callback):
         self._writers[split].flush()
 
 
-def _illustrated(task: Task, pixels: tf.Tensor, truth: np.ndarray, outputs: Outputs | None) -> np.ndarray:
-    pictures = task.illustrated([as_picture(image) for image in pixels.numpy()], truth, outputs)
+def _illustrated(reporting: Reporting, pixels: tf.Tensor, truth: np.ndarray, outputs: Outputs | None) -> np.ndarray:
+    pictures = reporting.illustrated([as_picture(image) for image in pixels.numpy()], truth, outputs)
     return np.stack([np.atleast_3d(np.asarray(picture)) for picture in pictures])
 
 
-def _some(values: Any) -> np.ndarray:
+def _sample(values: Any) -> np.ndarray:
     flat = np.asarray(values, np.float32).ravel()
     return np.nan_to_num(flat[:: 1 + len(flat) // _HISTOGRAM_VALUES])

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from nighttrain.errors import DataError, quote
 from nighttrain.ingest.readers.annotations.base import Annotation, Misread
 from nighttrain.ingest.readers.annotations.coco import read_coco
-from nighttrain.ingest.readers.annotations.matching import Entry, Images, is_split_folder, split_named_by
+from nighttrain.ingest.readers.annotations.matching import FoundAnnotation, Images, is_split_folder, split_named_by
 from nighttrain.ingest.readers.annotations.voc import read_image_set, read_voc
 from nighttrain.ingest.readers.annotations.yolo import NAME_LISTS, find_class_list, read_yolo
 from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName
@@ -25,8 +25,8 @@ Files = Sequence[tuple[Path, Path]]
 @dataclass(frozen=True)
 class Annotations:
     format: str
-    of: dict[Path, Entry]
-    unused: list[Entry]
+    of: dict[Path, FoundAnnotation]
+    unused: list[FoundAnnotation]
     """Those whose image is missing."""
     listed: dict[str, SplitName] = field(default_factory=dict)
     """The splits that VOC's lists give, by the images' names."""
@@ -78,11 +78,11 @@ class _Search:
     name: Callable[[Path], str]
     encoding: str | None
 
-    def voc(self) -> Iterator[Entry]:
+    def voc(self) -> Iterator[FoundAnnotation]:
         for path, folders in self._ending_in(".xml"):
             yield self._entry(path, folders, partial(read_voc, path, self.name(path), self.encoding))
 
-    def yolo(self) -> Iterator[Entry]:
+    def yolo(self) -> Iterator[FoundAnnotation]:
         classes = cache(partial(find_class_list, encoding=self.encoding))
         stems = {file.stem for file in self.images.files}
 
@@ -94,7 +94,7 @@ class _Search:
             if path.stem in stems or not (is_a_list or path.stem.lower().startswith(("readme", "license"))):
                 yield self._entry(path, folders, partial(read, path))
 
-    def coco(self) -> Iterator[Entry]:
+    def coco(self) -> Iterator[FoundAnnotation]:
         for path, folders in self._ending_in(".json"):
             if not self.images.may_be_in([*folders, path.stem]):
                 continue  # Not even opened: a fault in a later day's file must not stop this run.
@@ -104,7 +104,9 @@ class _Search:
             ).items():
                 place, within = f"{self.name(path)}, image {quote(image, 200)}", image.parts[:-1]
                 own_split = split_named_by(filter(is_split_folder, within)) or split
-                yield Entry(place, image.name, (*folders, path.stem, *within), own_split, partial(_itself, annotation))
+                yield FoundAnnotation(
+                    place, image.name, (*folders, path.stem, *within), own_split, partial(_itself, annotation)
+                )
 
     def image_sets(self) -> dict[str, SplitName]:
         listed: dict[str, SplitName] = {}
@@ -123,8 +125,10 @@ class _Search:
             if path.suffix.lower() == ending:
                 yield path, (root.name, *path.relative_to(root).parts[:-1]) if root != path else ()
 
-    def _entry(self, path: Path, folders: tuple[str, ...], read: Callable[[], Annotation]) -> Entry:
-        return Entry(self.name(path), path.stem, folders, split_named_by(filter(is_split_folder, folders)), read)
+    def _entry(self, path: Path, folders: tuple[str, ...], read: Callable[[], Annotation]) -> FoundAnnotation:
+        return FoundAnnotation(
+            self.name(path), path.stem, folders, split_named_by(filter(is_split_folder, folders)), read
+        )
 
 
 @lru_cache(maxsize=1)

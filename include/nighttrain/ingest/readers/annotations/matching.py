@@ -15,7 +15,7 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d|^[\d_-]+$")
 
 
 @dataclass(frozen=True)
-class Entry:
+class FoundAnnotation:
     """An annotation that has been found. It is read only if an image takes it."""
 
     place: str
@@ -48,11 +48,11 @@ class Images:
         """Not if the folders name a day that none of the images is of."""
         return self._marks(folders) <= self._all_folders
 
-    def could_take(self, entry: Entry) -> bool:
+    def could_take(self, entry: FoundAnnotation) -> bool:
         """Whether its image would be among these, if there were one."""
         return any(self._fit(folder, entry) is not None for folder in self._folders)
 
-    def matched(self, entries: Iterable[Entry]) -> dict[Path, Entry]:
+    def matched(self, entries: Iterable[FoundAnnotation]) -> dict[Path, FoundAnnotation]:
         by_name = defaultdict(list)
         for entry in entries:
             by_name[fold(entry.image)].append(entry)
@@ -70,7 +70,7 @@ class Images:
                 matches[file] = ranked[0][1]
         return matches
 
-    def _fit(self, folder: Path, entry: Entry) -> int | None:
+    def _fit(self, folder: Path, entry: FoundAnnotation) -> int | None:
         """How much their places have in common; None if they contradict each other."""
         marks, split = self._marks(entry.folders), self._splits[folder]
         if not marks <= self._folders[folder] or (split and entry.split and split != entry.split):

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain.errors import SpecError
+from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column
 from nighttrain.ingest.readers.base import BATCH_ROWS, RawBatch, Source
 from nighttrain.ingest.readers.tables.nested import cells_from
@@ -62,8 +63,5 @@ def batches_of(table: pa.Table, positions: np.ndarray) -> Iterator[RawBatch]:
 
 
 def as_frame(rows: pa.RecordBatch, columns: Sequence[Column], timezone: str) -> "pd.DataFrame":
-    """Dates become timestamps in the time zone."""
-    moment = pa.timestamp("s", timezone)
-    return pa.table(
-        {c.name: rows[c.name].cast(moment) if c.type == "date" else rows[c.name] for c in columns}
-    ).to_pandas()
+    values = {column.name: type_of(column).to_pandas(rows[column.name], timezone) for column in columns}
+    return pa.table(values).to_pandas()

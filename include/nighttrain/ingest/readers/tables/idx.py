@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain.errors import DataError
-from nighttrain.features.image.decoding import encode_png
-from nighttrain.features.schema import IMAGE
+from nighttrain.features.image import IMAGE
+from nighttrain.features.image.decoding import MOST_PIXELS, encode_png
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.base import BATCH_BYTES, RawBatch, Source, files_digest
 from nighttrain.ingest.readers.streams import open_bytes
@@ -39,7 +39,7 @@ class Idx(Source):
     def _batches(self) -> Iterator[RawBatch]:
         with open_bytes(self.path, self.name) as file:
             count, *shape = self._shape(file)
-            if len(shape) < 2 or shape[2:] not in ([], [1], [3]) or not 0 < math.prod(shape) <= limits.PIXELS:
+            if len(shape) < 2 or shape[2:] not in ([], [1], [3]) or not 0 < math.prod(shape) <= MOST_PIXELS:
                 raise DataError(f"{self.name}: expected IDX images, got an array of the shape {[count, *shape]}.")
             labels, size = self._labels(count), math.prod(shape)
             step = max(1, min(8192, BATCH_BYTES // size))

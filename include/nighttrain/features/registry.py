@@ -1,0 +1,42 @@
+"""The list of the feature types. Code outside this package asks a type, and never compares its name."""
+
+from collections.abc import Iterable
+
+from nighttrain.features.base import ColumnType, InputType
+from nighttrain.features.boxes import BoxesType
+from nighttrain.features.category import CategoryType
+from nighttrain.features.date import DateType
+from nighttrain.features.image import ImageType
+from nighttrain.features.noise import NoiseType
+from nighttrain.features.number import NumberType
+from nighttrain.features.schema import Column, Input
+
+# Inference asks the types in this order, and takes the first that finds a column likely.
+_TYPES: list[ColumnType | InputType] = [
+    ImageType(),
+    DateType(),
+    NumberType(),
+    CategoryType(),
+    BoxesType(),
+    NoiseType(),
+]
+
+COLUMN_TYPES = {kind.name: kind for kind in _TYPES if isinstance(kind, ColumnType)}
+INPUT_TYPES = {kind.name: kind for kind in _TYPES if isinstance(kind, InputType)}
+
+
+def type_of(column: Column) -> ColumnType:
+    return COLUMN_TYPES[column.type]
+
+
+def input_type_of(item: Input) -> InputType:
+    return INPUT_TYPES[item.type]
+
+
+def any_bulky(columns: Iterable[Column]) -> bool:
+    return any(type_of(column).is_bulky for column in columns)
+
+
+def without_bulky(columns: Iterable[Column]) -> list[Column]:
+    """The columns that are small enough to hold in memory for a whole split."""
+    return [column for column in columns if not type_of(column).is_bulky]

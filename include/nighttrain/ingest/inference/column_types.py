@@ -1,0 +1,109 @@
+"""Deciding one column's type from the spec, the baseline and the cells of all sources."""
+
+from collections.abc import Sequence
+
+from nighttrain.errors import DataError, listing, quote
+from nighttrain.features.base import ColumnType
+from nighttrain.features.evidence import Evidence
+from nighttrain.features.inference import TYPE_OF_AN_EMPTY_COLUMN, likely_type
+from nighttrain.features.registry import COLUMN_TYPES, type_of
+from nighttrain.features.schema import Column, fold
+from nighttrain.ingest.inference.spellings import choose_spelling
+from nighttrain.ingest.inference.survey import Survey, Surveyed
+from nighttrain.ingest.settings import IngestSettings
+from nighttrain.spec.data import Reading
+
+# These are the types that a cell can fail to be, such as numbers and dates.
+_QUANTITY_TYPES = [kind for kind in reversed(COLUMN_TYPES.values()) if kind.spellings]
+_ROWS_TO_BE_SURE = 20
+
+
+def infer_type(
+    name: str, evidence: Evidence, in_baseline: Column | None, surveyed: Surveyed, warnings: list[str]
+) -> ColumnType:
+    """A column keeps the type that it has in the baseline, as long as its cells can still be read that way."""
+    likely = likely_type(evidence)
+    if in_baseline:
+        before = type_of(in_baseline)
+        if likely in (None, before) or before.is_categorical or _is_mostly(evidence, before):
+            return before
+    if likely and likely.is_categorical:
+        _require_agreement(name, surveyed)
+        warnings += category_warnings(name, evidence)
+    return likely or TYPE_OF_AN_EMPTY_COLUMN
+
+
+def refined(reading: Reading, column: Column, surveyed: Surveyed) -> Column:
+    """Let the column's type complete it from the sources, as numbers do by noting whether all are whole."""
+    surveys = [survey for _, survey in surveyed]
+    sources = []
+    for survey in surveys:
+        if evidence := survey.evidence(column.name):
+            sources.append((evidence, spellings_of(reading, [column], survey, surveys).get(column.name, "")))
+    return type_of(column).refined(column, sources)
+
+
+def spellings_of(reading: Reading, columns: Sequence[Column], survey: Survey, run: Sequence[Survey]) -> dict[str, str]:
+    """Choose one source's spelling for each column that needs one. `run` holds the surveys of all sources."""
+
+    def spelling(column: Column) -> str:
+        kind = type_of(column)
+        if fold(column.name) in survey.settled and not kind.stated_spelling(reading):
+            return survey.settled[fold(column.name)]
+        same_source = survey.columns.values()
+        same_column = filter(None, (other.evidence(column.name) for other in run))
+        any_column = (evidence for other in run for evidence in other.columns.values())
+        own = survey.evidence(column.name) or Evidence()
+        neighbours = same_source, same_column, any_column
+        return choose_spelling(column.name, kind, own, neighbours, reading, survey.point_is_doubtful)
+
+    return {column.name: spelling(column) for column in columns if type_of(column).spellings}
+
+
+def category_warnings(name: str, evidence: Evidence) -> list[str]:
+    """Warn of a column that is read as categories and may have been meant as numbers or dates."""
+    likely = likely_type(evidence)
+    if not (likely and likely.is_categorical and evidence.words) or evidence.codes:
+        return []
+    start, word = f"Column {quote(name)} is read as categories", quote(min(evidence.words))
+    if evidence.with_units > evidence.present / 2 and len(evidence.words) > min(10, evidence.present / 2):
+        return [f"{start}, because its numbers have units, as in {word}. Remove the units to have it read as numbers."]
+    kind = next((kind for kind in _QUANTITY_TYPES if _is_mostly(evidence, kind)), None)
+    # A short scale with a common word, such as 2, 4 and "more", is plainly categories.
+    if kind and (evidence.varied or len(evidence.quantities) == 1 or evidence.share(kind.spellings) >= 0.9):
+        advice = "To settle it, set data.types."
+        return [f"{start}: most of its cells are {kind.name}s, but others are like {word}. {advice}"]
+    return []
+
+
+def require_readable(settings: IngestSettings, column: Column, evidence: Evidence, is_label: bool) -> None:
+    kind = type_of(column)
+    if not (kind.spellings and evidence.words):
+        return
+    if evidence.share(kind.spellings) < min(0.5, 1 - settings.data.max_skipped):
+        advice = "Correct its type in data.types or validate.schema."
+        if is_label:
+            advice = "If the labels are classes, set task: classification."
+        raise DataError(
+            f"{settings.file.name}: column {quote(column.name)} should hold {kind.name}s, and most of its cells do "
+            f"not, such as {listing(sorted(evidence.words)[:3])}. {advice} {kind.parsing_advice(settings.file.name)}"
+        )
+
+
+def _is_mostly(evidence: Evidence, kind: ColumnType) -> bool:
+    return evidence.share(kind.spellings) > 0.5
+
+
+def _require_agreement(name: str, surveyed: Surveyed) -> None:
+    """One file of words must not quietly turn the other files' numbers into categories."""
+    sources = [(source, survey.evidence(name) or Evidence()) for source, survey in surveyed]
+    sources = [(source, evidence) for source, evidence in sources if evidence.present >= _ROWS_TO_BE_SURE]
+    for kind in _QUANTITY_TYPES:
+        typed = [source for source, cells in sources if likely_type(cells) is kind and cells.share(kind.spellings) == 1]
+        worded = [(source, cells) for source, cells in sources if cells.share(kind.spellings) < 0.1]
+        if typed and worded:
+            source, cells = worded[-1]
+            raise DataError(
+                f"{source.name}, column {quote(name)}: expected {kind.name}s, as in {typed[0].name}, got text such as "
+                f"{quote(min(cells.words, default=''))}. Correct the file, or set the column's type in data.types."
+            )

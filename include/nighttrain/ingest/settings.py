@@ -1,0 +1,54 @@
+"""The part of a spec that ingest reads."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from nighttrain import cloud
+from nighttrain.features.base import ParseOptions
+from nighttrain.features.date import DateType
+from nighttrain.features.schema import fold
+from nighttrain.spec import Spec
+from nighttrain.spec.data import Data
+from nighttrain.spec.paths import locate_path, resolve_path
+
+
+@dataclass(frozen=True)
+class IngestSettings:
+    data: Data
+    task: str
+    timezone: str
+    start_date: date | None
+    sliced_columns: tuple[str, ...]
+    """The columns of `evaluate.slices`. The records carry them even if the model does not see them."""
+    file: Path
+    """The spec's file. Relative paths start at its folder, and messages name it."""
+    access: cloud.Access
+    """The credentials for sources in a bucket."""
+
+    @classmethod
+    def of(cls, spec: Spec, access: cloud.Access) -> Self:
+        sliced = tuple(each.column for each in spec.evaluate.slices)
+        return cls(spec.data, spec.task, spec.timezone, spec.start_date, sliced, spec.file, access)
+
+    def resolve(self, path: str) -> Path:
+        return resolve_path(self.file, path)
+
+    def locate(self, path: str) -> str:
+        return locate_path(self.file, path)
+
+    def declared_type(self, column: str) -> str | None:
+        """The name of the type that the spec gives this column, if it gives one."""
+        return self._declared_types.get(fold(column))
+
+    def parse_options(self, column: str, spelling: str = "") -> ParseOptions:
+        return ParseOptions(self.data, self.timezone, spelling, declared=self.declared_type(column) is not None)
+
+    @cached_property
+    def _declared_types(self) -> dict[str, str]:
+        declared: dict[str, str] = {fold(column): kind for column, kind in self.data.types.items()}
+        if self.data.date_column:
+            declared[fold(self.data.date_column)] = DateType.name
+        return declared

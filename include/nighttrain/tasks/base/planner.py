@@ -1,0 +1,44 @@
+"""Deciding what to train: the defaults of a task, and its stored state."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from nighttrain.features.category.class_names import in_natural_order, is_among
+from nighttrain.features.schema import Schema
+from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
+from nighttrain.models.recipe import Recipe
+from nighttrain.spec import Spec
+from nighttrain.tasks.base.outputs import Outputs
+from nighttrain.tasks.base.task import Task
+
+T = TypeVar("T", bound=Task)
+
+
+class Planner(ABC, Generic[T]):
+    @abstractmethod
+    def check(self, spec: Spec, schema: Schema, classes: Sequence[str]) -> None:
+        """Refuse what training would refuse, as far as a first look at the data can tell."""
+
+    @abstractmethod
+    def recipe(self, spec: Spec, examples: ExamplesSummary, image_shape_before: tuple[int, ...]) -> Recipe:
+        """The baseline's image shape is kept by default, since an app relies on it."""
+
+    @abstractmethod
+    def fit(self, spec: Spec, examples: ExamplesArtifact, previous: Task | None, recipe: Recipe) -> T:
+        """Make the task of a new model. `previous` is the baseline's, which may be of another kind."""
+
+    def calibrate(self, task: T, truth: np.ndarray, outputs: Outputs) -> T:
+        """Complete the task after training with what it fits on the validation split, such as a threshold."""
+        return task
+
+
+def grown_classes(spec: Spec, previous: Task | None, present: Collection[str]) -> tuple[str, ...]:
+    """The baseline's classes keep their order, unless they are retired or the data has none of them."""
+    known = previous.class_names if previous and previous.kind == spec.task else ()
+    known = [name for name in known if not is_among(name, spec.data.retired_classes)]
+    if set(known).isdisjoint(present):
+        known = ()
+    return (*known, *in_natural_order(set(present) - set(known)))

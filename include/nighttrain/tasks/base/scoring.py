@@ -1,0 +1,85 @@
+"""How a task's answers are judged."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from nighttrain.ingest.examples import ExamplesArtifact
+from nighttrain.tasks.base.metric import Metric
+from nighttrain.tasks.base.outputs import Outputs, finite
+from nighttrain.tasks.base.task import Task
+
+T = TypeVar("T", bound=Task)
+
+
+@dataclass(frozen=True)
+class Scoring(ABC, Generic[T]):
+    task: T
+
+    @staticmethod
+    def labels(column: Callable[[str], pa.Array], label: str) -> pa.Array:
+        """Pick what the answers are judged against, given a way to get the rows' columns and the label's name."""
+        return column(label)
+
+    @abstractmethod
+    def truth(self, labels: pa.Array) -> np.ndarray:
+        """Convert labels to the form that the metrics take."""
+
+    @property
+    @abstractmethod
+    def default_metric(self) -> str: ...
+
+    @abstractmethod
+    def metrics(self) -> dict[str, Metric]: ...
+
+    def measure(self, truth: np.ndarray, outputs: Outputs) -> dict[str, float | None]:
+        """Compute every metric of the task. One that cannot be computed is None."""
+        usable = len(truth) > 0 and finite(outputs)
+        values = {name: metric.value(truth, outputs) if usable else np.nan for name, metric in self.metrics().items()}
+        return {name: float(value) if np.isfinite(value) else None for name, value in values.items()}
+
+    @abstractmethod
+    def trivial(self, rows: int) -> Outputs:
+        """The outputs of a model that ignores its inputs."""
+
+    @abstractmethod
+    def same_answers(self, ours: Outputs, theirs: Outputs, bits: int) -> np.ndarray:
+        """For each row, the share of its answers that a copy of the model with weights of so many bits repeats."""
+
+    def objections(self, truth: np.ndarray, outputs: Outputs, examples: ExamplesArtifact | None) -> list[str]:
+        """Say why these outputs are of no use whatever they score, and what to do about it."""
+        return []
+
+    def extreme_labels(self, truth: np.ndarray) -> np.ndarray:
+        """Mark the few rows whose label is so extreme that they would decide a metric alone."""
+        return np.zeros(len(truth), bool)
+
+    def extreme_errors(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+        """Mark the few rows whose answer is so wrong that they would decide a metric alone."""
+        return np.zeros(len(truth), bool)
+
+    # The remaining methods compare two models that may have different classes.
+
+    def shared_with(self, other: T) -> Self:
+        """The scoring of the part of the task that both models have."""
+        return self
+
+    def narrowed(self, outputs: Outputs, of: T) -> Outputs:
+        """Express the outputs of a model of the task `of` in the terms of this task, which is a part of that one."""
+        return outputs
+
+    def knows(self, truth: np.ndarray) -> np.ndarray:
+        """Mark the rows whose label this task has a class for."""
+        return np.ones(len(truth), bool)
+
+    def can_compare(self, truth: np.ndarray) -> bool:
+        """Whether rows with these labels can tell a good model from a bad one."""
+        return bool(self.knows(truth).any())
+
+    def exchanged_classes(self, truth: np.ndarray, outputs: Outputs) -> dict[str, str]:
+        """For each label that seems to stand for another class, the name that the model has for that class."""
+        return {}

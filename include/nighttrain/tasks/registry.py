@@ -1,0 +1,81 @@
+"""The list of the tasks. Code outside this package asks a task's parts, and never compares its name."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from nighttrain.tasks.base.adoption import Adoption
+from nighttrain.tasks.base.planner import Planner
+from nighttrain.tasks.base.report import Reporting
+from nighttrain.tasks.base.scoring import Scoring
+from nighttrain.tasks.base.task import Task
+from nighttrain.tasks.classification.adoption import ClassificationAdoption
+from nighttrain.tasks.classification.planner import ClassificationPlanner
+from nighttrain.tasks.classification.report import ClassificationReporting
+from nighttrain.tasks.classification.scoring import ClassificationScoring
+from nighttrain.tasks.classification.task import Classification
+from nighttrain.tasks.detection.planner import DetectionPlanner
+from nighttrain.tasks.detection.report import DetectionReporting
+from nighttrain.tasks.detection.scoring import DetectionScoring
+from nighttrain.tasks.detection.task import Detection
+from nighttrain.tasks.generation.planner import GenerationPlanner
+from nighttrain.tasks.generation.report import GenerationReporting
+from nighttrain.tasks.generation.scoring import GenerationScoring
+from nighttrain.tasks.generation.task import Generation
+from nighttrain.tasks.regression.adoption import RegressionAdoption
+from nighttrain.tasks.regression.planner import RegressionPlanner
+from nighttrain.tasks.regression.report import RegressionReporting
+from nighttrain.tasks.regression.scoring import RegressionScoring
+from nighttrain.tasks.regression.task import Regression
+
+
+@dataclass(frozen=True)
+class TaskParts:
+    planner: Planner
+    scoring: type[Scoring]
+    reporting: type[Reporting]
+    head: str
+    """Its `Head`, as "module:class". It is named and not imported, because it needs TensorFlow."""
+    adoption: Adoption | None = None
+    """This is None where nothing in a model's file says what its outputs mean."""
+
+
+TASKS = {
+    "classification": TaskParts(
+        ClassificationPlanner(),
+        ClassificationScoring,
+        ClassificationReporting,
+        "nighttrain.tasks.classification.head:ClassificationHead",
+        ClassificationAdoption(),
+    ),
+    "regression": TaskParts(
+        RegressionPlanner(),
+        RegressionScoring,
+        RegressionReporting,
+        "nighttrain.tasks.regression.head:RegressionHead",
+        RegressionAdoption(),
+    ),
+    "detection": TaskParts(
+        DetectionPlanner(), DetectionScoring, DetectionReporting, "nighttrain.tasks.detection.head:DetectionHead"
+    ),
+    "generation": TaskParts(
+        GenerationPlanner(), GenerationScoring, GenerationReporting, "nighttrain.tasks.generation.head:GenerationHead"
+    ),
+}
+
+AnyTask = Annotated[Classification | Regression | Detection | Generation, Field(discriminator="kind")]
+
+
+def scoring_of(task: Task) -> Scoring:
+    return TASKS[task.kind].scoring(task)
+
+
+def reporting_of(task: Task) -> Reporting:
+    return TASKS[task.kind].reporting(task)
+
+
+def head_class_of(task: Task) -> Any:
+    """Calling this imports TensorFlow."""
+    return resolve_name(TASKS[task.kind].head)
