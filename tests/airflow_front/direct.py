@@ -1,6 +1,6 @@
 """DAG runs without a scheduler: the real operators of the real DAG are executed in this process, one after another.
 
-A night costs well under a second this way, against half a minute on a scheduler. `DirectRun` does what Airflow's task
+A run takes a few seconds at most this way, against half a minute on a scheduler. `DirectRun` does what Airflow's task
 runner (`airflow.sdk.execution_time.task_runner`) does with each result or exception of an operator. It does not expand
 mapped tasks or render templates. The tests in `on_scheduler` show that a real Airflow behaves in the same way.
 """

@@ -14,7 +14,7 @@ RESULT_KEYS = [
     *("format_version", "pipeline", "run_id", "data_date", "outcome", "reasons", "warnings", "forced_by", "rows"),
     *("baseline", "metrics", "release", "report", "stages"),
 ]
-SLOW_EXAMPLES = ("draw_digits", "find_digits")
+SLOW_EXAMPLES = ("digits", "draw_digits", "find_digits")
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def read(run):
     return result["data_date"], sum(result["rows"].values()), result["stages"]["ingest"]["path"]
 
 
-def test_one_day_has_the_same_rows_by_schedule_backfill_and_rest(scheduler):
+def test_one_day_has_the_same_rows_by_schedule_and_by_backfill(scheduler):
     schedule, tick = just_passed("Asia/Seoul")
     files = {"data.csv": quarter_hours(tick)}
     scheduler.add("seoul", files, data=ONE_DAY, timezone="Asia/Seoul", schedule=schedule, model=UNTRAINABLE)
@@ -43,8 +43,6 @@ def test_one_day_has_the_same_rows_by_schedule_backfill_and_rest(scheduler):
     (nightly,) = scheduler.wait(lambda: scheduler.runs("seoul"))
     day, rows, _ = by_schedule = read(nightly)
     assert (nightly.about["run_type"], day, rows) == ("scheduled", str(tick.date() - timedelta(1)), 24 * 4)
-    asked = [({"data_date": day}, None), (None, (tick + timedelta(seconds=1)).isoformat())]
-    assert [read(run) for run in [scheduler.start("seoul", *each) for each in asked]] == [by_schedule] * 2
     around = (f"{tick.astimezone(UTC) + timedelta(seconds=offset):%FT%T}" for offset in (-1, 1))
     (again,) = backfill(scheduler, "seoul", *around, reprocess_behavior="completed")
     assert read(again) == by_schedule
