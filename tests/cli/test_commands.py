@@ -11,8 +11,8 @@ from nighttrain.pipeline import STAGES
 from tests.project import ROOT, command, customers, text
 
 RESULT_KEYS = [
-    *("format_version", "pipeline", "run_id", "data_date", "outcome", "reasons", "warnings", "forced_by", "rows"),
-    *("baseline", "metrics", "release", "report", "stages"),
+    *("format_version", "pipeline", "run_id", "data_date", "newest_row", "outcome", "reasons", "warnings"),
+    *("forced_by", "rows", "baseline", "metrics", "release", "report", "stages"),
 ]
 SLOW_EXAMPLES = ("digits", "draw_digits", "find_digits")
 

@@ -129,8 +129,8 @@ def test_the_released_model_on_new_test_rows_is_unchanged_but_scored_anew(projec
     project.customers({"test_source": "test.csv"})
     project.write("test.csv", customers(300, seed=1))
     assert project.run()["outcome"] == "pushed"
-    project.write("test.csv", customers(300, seed=1).replace({"yes": "no", "no": "yes"}))
+    project.write("test.csv", customers(300, seed=1).assign(left=customers(300, seed=2)["left"]))
     result = project.run()
     assert (result["outcome"], result["release"]["version"]) == ("unchanged", 1)
-    assert result["metrics"]["candidate"]["accuracy"] < 0.2
+    assert result["metrics"]["candidate"]["accuracy"] < 0.65
     assert "It would not pass tonight" in text(result, "warnings")

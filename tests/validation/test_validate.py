@@ -104,7 +104,7 @@ def test_the_written_schema_can_be_edited_and_then_binds_every_run(project):
 
 def test_ids_constants_disguised_labels_and_rare_classes_are_pointed_out(project):
     rows = customers().assign(
-        row=range(1500), country="KR", bonus=lambda r: r["age"] % 7, left=lambda r: ["maybe", *r["left"][1:]]
+        row=range(1500), country="KR", bonus=lambda r: r["age"] % 7, left=lambda r: ["maybe"] * 5 + list(r["left"][5:])
     )
     project.write("data.csv", rows.assign(total=rows["spend"] + 9 * rows["bonus"]))
     project.write_spec({"label": "total"}, task="regression")
@@ -116,7 +116,7 @@ def test_ids_constants_disguised_labels_and_rare_classes_are_pointed_out(project
     ):
         assert part in warnings
     assert '"age"' not in warnings
-    project.write_spec()
+    project.write_spec({"split": {"validation": 0.4, "test": 0.4}})
     assert 'too few to learn or to judge: "maybe"' in text(project.run("--until", "validate"))
 
 

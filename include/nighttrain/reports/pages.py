@@ -5,18 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from nighttrain.evaluation.sentences import number
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.lite.variants import Exported
 from nighttrain.releases.release import StepRun
 from nighttrain.reports import charts
 from nighttrain.reports.backtest import Backtest
+from nighttrain.reports.rendering import OTHER_COLOUR, OUTCOME_COLOURS, render
 from nighttrain.reports.result import Outcome, Result
 from nighttrain.store import Record
 from nighttrain.tasks.base.details import Chart, Picture, ReportTable
@@ -24,8 +21,6 @@ from nighttrain.tasks.registry import reporting_of
 from nighttrain.tasks.signature import ModelSummary
 from nighttrain.training.tuning import Tuning
 from nighttrain.validation.findings import Findings
-
-_OUTCOME_COLOURS = {"pushed": "#059669", "rejected": "#d97706"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ def run_page(result: Result, summaries: Summaries) -> str:
     details = list(summaries.evaluate.details) if summaries.evaluate else []
     if summaries.train and summaries.train.history:
         details += _curves(summaries.train)
-    return _render(
+    return render(
         "run.html",
         result=result,
         summaries=summaries,
@@ -70,22 +65,18 @@ def run_page(result: Result, summaries: Summaries) -> str:
     )
 
 
-def result_fragment(result: Result) -> str:
-    return _render("result.html", result=result, colour=_OUTCOME_COLOURS.get(result.outcome, "#6b7280"))
-
-
 def history_page(pipeline: str, nights: Sequence[Night], template: str = "history.html", **values: Any) -> str:
     """`nights` is oldest first. Another template extends the usual one, and may take further values."""
     metric = next((night.metric for night in reversed(nights) if night.metric), None)
     series: dict[str, list[tuple[date, float]]] = defaultdict(list)
     for night in nights:
         if night.metric == metric and night.value is not None:
-            series[night.outcome if night.outcome in _OUTCOME_COLOURS else "other"].append(
+            series[night.outcome if night.outcome in OUTCOME_COLOURS else "other"].append(
                 (night.data_date, night.value)
             )
-    colours = [_OUTCOME_COLOURS.get(outcome, "#6b7280") for outcome in series]
+    colours = [OUTCOME_COLOURS.get(outcome, OTHER_COLOUR) for outcome in series]
     pictures = [charts.over_days(metric, series, colours, lines=False)] if metric and series else []
-    return _render(
+    return render(
         template, title=f"{pipeline}: history", nights=nights[::-1], metric=metric, pictures=pictures, **values
     )
 
@@ -99,7 +90,7 @@ def backtest_page(backtest: Backtest) -> str:
     }
     pictures = [charts.over_days(backtest.metric or "", series, charts.COLOURS, lines=True)] if backtest.means else []
     title = f"{backtest.pipeline}: backtest"
-    return _render(
+    return render(
         "backtest.html", title=title, metric=backtest.metric or "score", pictures=pictures, nights=backtest.nights
     )
 
@@ -114,26 +105,3 @@ def _curves(model: ModelSummary) -> Iterator[Chart]:
 
 def _or_nan(value: float | None) -> float:
     return math.nan if value is None else value
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("nighttrain.reports"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["number"] = _shown
-    return environment
-
-
-def _render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(**values)
-
-
-def _shown(value: object, digits: int = 4) -> object:
-    if value is None:
-        return "\N{EN DASH}"
-    return f"{value:,}" if isinstance(value, int) else number(value, digits) if isinstance(value, float) else value

@@ -60,10 +60,10 @@ class Result(Document):
     stages: dict[str, StageResult] = {}
 
     def _repr_html_(self) -> str:
-        """For Jupyter."""
-        from nighttrain.reports.pages import result_fragment
+        """Jupyter shows this."""
+        from nighttrain.reports.rendering import OTHER_COLOUR, OUTCOME_COLOURS, render
 
-        return result_fragment(self)
+        return render("result.html", result=self, colour=OUTCOME_COLOURS.get(self.outcome, OTHER_COLOUR))
 
     @property
     def headline(self) -> str:
