@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from nighttrain import __doc__ as description
-
 
 def provider_info() -> dict[str, Any]:
     links = ("ReportLink", "TensorBoardLink", "VertexJobLink")
@@ -17,7 +15,12 @@ def provider_info() -> dict[str, Any]:
     return {
         "package-name": "nighttrain",
         "name": "Nighttrain",
-        "description": description,
+        "description": "Retrain TensorFlow models every night, and ship only what has been shown to work.",
         "extra-links": [f"nighttrain_airflow.links.{name}" for name in links],
-        "config": {"nighttrain": {"description": description, "options": {"tensorboard_url": tensorboard}}},
+        "config": {
+            "nighttrain": {
+                "description": "Retrain TensorFlow models every night, and ship only what has been shown to work.",
+                "options": {"tensorboard_url": tensorboard},
+            }
+        },
     }

@@ -5,6 +5,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from nighttrain.evaluation.sentences import number
+
 OUTCOME_COLOURS = {"pushed": "#059669", "rejected": "#d97706"}
 OTHER_COLOUR = "#6b7280"
 
