@@ -13,8 +13,9 @@ from benchmarks.harness import FASHION_MNIST, examples_of, run, run_command, scr
 from nighttrain.spec import load_spec
 from nighttrain.stages.train import planned_model
 from nighttrain.training.build import build_network
-from nighttrain.training.data import feeder
-from nighttrain.training.fit import compiled_loop, fit_front
+from nighttrain.training.data.feeder import Feeder
+from nighttrain.training.data.records import Records
+from nighttrain.training.fit import compiled_loop, fit_preprocessor
 from nighttrain.training.job import ALONE
 from nighttrain.training.machines import Machines
 
@@ -25,20 +26,20 @@ def rates(folder: Path, described: dict[str, Any], steps: int) -> Iterator[tuple
     examples = examples_of(run(folder, described, until="ingest")[1])
     spec = load_spec(folder / f"{described['name']}.yaml")
     recipe, signature = planned_model(spec, examples, None)
-    recipe, task = recipe.model_copy(update={"steps": steps}), signature.task
-    records = feeder.Records(examples, signature)
-    front = fit_front(records, recipe)
-    network = build_network(spec, recipe, front, task.head(), None)
-    loop = compiled_loop(network, recipe, Machines(ALONE))
+    recipe = recipe.model_copy(update={"steps": steps})
+    records = Records(examples, signature)
+    preprocessor = fit_preprocessor(records, recipe)
+    network = build_network(spec, recipe, preprocessor, records.head, None)
+    loop = compiled_loop(network, recipe, Machines(ALONE), records.are_bulky)
 
-    feeder = feeder.Feeder(records, front, task.head(), recipe)
+    feeder = Feeder(records, preprocessor, recipe)
     # The best case: the batches are kept ready, so nothing is parsed, shuffled, sliced or augmented.
     ready = feeder.dataset().cache()
     sum(1 for _ in ready)
     feeds = {"tensors": ready.prefetch(8), "cached": feeder.dataset()}
     # Just too little memory. Its blocks are still several times smaller, and so more, than those of data that large.
     started, too_little = time.perf_counter(), (records.count("train") - 1) * records.row_bytes
-    feeds["streamed"] = feeder.Feeder(records, front, task.head(), recipe, memory_bytes=too_little).dataset()
+    feeds["streamed"] = Feeder(records, preprocessor, recipe, memory_bytes=too_little).dataset()
     parsed = records.count("train") / (time.perf_counter() - started)
     seconds: dict[str, list[float]] = {name: [] for name in feeds}
     for _ in range(ROUNDS + 1):

@@ -21,6 +21,7 @@ from nighttrain.evaluation.comparison import LabelledRows, Predictions
 from nighttrain.evaluation.gate import judge
 from nighttrain.spec.model import Evaluate
 from nighttrain.tasks.classification.task import Classification
+from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.regression.task import Regression
 
 SEEDS, ROWS, TEST_ROWS, TEST_SETS = 10, 100_000, 10_000, 10
@@ -48,7 +49,7 @@ class Trial:
 
     @property
     def metric(self):
-        return self.task.metrics()[self.task.default_metric]
+        return scoring_of(self.task).metrics()[scoring_of(self.task).default_metric]
 
     def outputs(self, answers: np.ndarray) -> dict[str, np.ndarray]:
         if isinstance(self.task, Regression):
@@ -56,7 +57,7 @@ class Trial:
         return {"probabilities": np.stack([expit(-answers), expit(answers)], axis=1)}
 
     def score(self, answers: np.ndarray, rows: slice = slice(None)) -> float:
-        return self.metric.value(self.task.truth(self.labels[rows]), self.outputs(answers[rows]))
+        return self.metric.value(scoring_of(self.task).truth(self.labels[rows]), self.outputs(answers[rows]))
 
     def made_worse(self, answers: np.ndarray, seed: int) -> np.ndarray:
         own, noise = self.score(answers), np.random.default_rng(seed).normal(size=len(answers))
@@ -70,7 +71,10 @@ class Trial:
 
     def passes(self, candidate: np.ndarray, baseline: np.ndarray, rows: slice, settings: Evaluate) -> bool:
         unseen = np.zeros(TEST_ROWS, bool)
-        models = [Predictions("", self.task, self.outputs(answers[rows]), unseen) for answers in (candidate, baseline)]
+        models = [
+            Predictions("", scoring_of(self.task), self.outputs(answers[rows]), unseen)
+            for answers in (candidate, baseline)
+        ]
         return judge(settings, LabelledRows(self.labels[rows], np.arange(TEST_ROWS)), *models, None, force=False).passed
 
 
@@ -94,7 +98,7 @@ def measurements(folder: Path, task: Classification | Regression) -> Iterator[tu
     models = list(trained_answers(folder, task.kind, fresh))
     worse = [trial.made_worse(answers, seed) for seed, answers in enumerate(models)]
     scores = [trial.score(answers) for answers in models]
-    name = f"{task.default_metric} {min(scores):.4f} to {max(scores):.4f}"
+    name = f"{scoring_of(task).default_metric} {min(scores):.4f} to {max(scores):.4f}"
 
     for rule, settings in (("the default", Evaluate()), ("tolerance: 0", Evaluate(tolerance=0))):
         equal, against_luckiest, rejected = [], [], []

@@ -8,13 +8,14 @@ import pyarrow as pa
 from nighttrain.evaluation.comparison import LabelledRows, Predictions
 from nighttrain.evaluation.gate import judge
 from nighttrain.spec.model import Evaluate
+from nighttrain.tasks.classification.scoring import ClassificationScoring
 from nighttrain.tasks.classification.task import Classification
 
 TASK = Classification(classes=("no", "yes"), counts=(1, 1), positive=1)
 ACCURACY, DISAGREEMENT = 0.85, 0.05
 
 
-class AccuracyOnly(Classification):
+class AccuracyOnly(ClassificationScoring):
     """The other six metrics decide nothing here, and would take most of the time."""
 
     def metrics(self):
@@ -30,11 +31,10 @@ class World:
     slices: int = 0
 
     def __post_init__(self):
-        self.task = AccuracyOnly(**TASK.model_dump())
         self.truth = self.random.integers(0, 2, self.size)
         self.difficulty = self.random.random(self.size)
         masks = {f"part {k}": np.arange(self.size) % self.slices == k for k in range(self.slices)}
-        self.rows = LabelledRows(pa.array(self.task.classes).take(self.truth), np.arange(self.size), masks)
+        self.rows = LabelledRows(pa.array(TASK.classes).take(self.truth), np.arange(self.size), masks)
 
     def model(self, gain=0.0, right=None):
         """Its true accuracy is ACCURACY + gain, and it disagrees with one of no gain on DISAGREEMENT of the rows."""
@@ -43,7 +43,7 @@ class World:
             coin = self.random.random(self.size) < 0.5 + gain / hard
             right = np.where(self.difficulty < hard, coin, self.difficulty < ACCURACY + hard / 2)
         said = np.where(right, self.truth, 1 - self.truth)
-        return Predictions("a model", self.task, {"probabilities": np.eye(2)[said]}, np.zeros(self.size, bool))
+        return Predictions("a model", AccuracyOnly(TASK), {"probabilities": np.eye(2)[said]}, np.zeros(self.size, bool))
 
     def right(self, model):
         return model.outputs["probabilities"].argmax(1) == self.truth

@@ -6,6 +6,7 @@ from nighttrain.evaluation.comparison import LabelledRows, Pairing, Predictions
 from nighttrain.evaluation.gate import Unscorable, judge
 from nighttrain.spec.model import Evaluate
 from nighttrain.tasks.classification.task import Classification
+from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.regression.task import Regression
 from tests.evaluation.simulation import TASK, World, a_year, share_of_bad_slices_caught, share_that_passes
 
@@ -57,7 +58,8 @@ def paired(task, random, rows):
             [{"probabilities": s / s.sum(1, keepdims=True)} for s in scores],
         )
     return Pairing(
-        LabelledRows(labels, np.arange(rows)), *(Predictions("a model", task, each, None) for each in outputs)
+        LabelledRows(labels, np.arange(rows)),
+        *(Predictions("a model", scoring_of(task), each, None) for each in outputs),
     )
 
 
@@ -69,7 +71,7 @@ TASKS = {
 
 
 @pytest.mark.parametrize(
-    ("kind", "metric"), [(kind, metric) for kind, task in TASKS.items() for metric in task.metrics()]
+    ("kind", "metric"), [(kind, metric) for kind, task in TASKS.items() for metric in scoring_of(task).metrics()]
 )
 def test_each_standard_error_matches_the_spread_over_fresh_test_sets(random, kind, metric):
     comparisons = [paired(TASKS[kind], random, 800).compare(metric) for _ in range(150)]
@@ -82,7 +84,10 @@ def test_each_standard_error_matches_the_spread_over_fresh_test_sets(random, kin
 def test_rows_of_one_split_key_count_as_one(random):
     world = World(500, random)
     models = world.model(), world.model()
-    repeated = [Predictions("", TASK, {"probabilities": m.outputs["probabilities"].repeat(9, 0)}, None) for m in models]
+    repeated = [
+        Predictions("", scoring_of(TASK), {"probabilities": m.outputs["probabilities"].repeat(9, 0)}, None)
+        for m in models
+    ]
     rows = LabelledRows(world.rows.labels.take(np.arange(500).repeat(9)), np.arange(500).repeat(9))
     alone = Pairing(world.rows, *models).compare("accuracy").standard_error
     assert Pairing(rows, *repeated).compare("accuracy").standard_error == pytest.approx(alone)
@@ -109,7 +114,7 @@ def test_a_model_that_always_says_no_to_three_percent_positives_is_rejected_even
     task = Classification(classes=("no", "yes"), counts=(970, 30), positive=1)
     truth = (random.random(3000) < 0.03).astype(int)
     yes = 0.05 + 0.2 * truth
-    answers = Predictions("", task, {"probabilities": np.stack([1 - yes, yes], 1)}, None)
+    answers = Predictions("", scoring_of(task), {"probabilities": np.stack([1 - yes, yes], 1)}, None)
     found = judge(
         Evaluate(metric=metric),
         LabelledRows(pa.array(task.classes).take(truth), np.arange(3000)),
@@ -125,9 +130,9 @@ def test_a_model_that_always_says_no_to_three_percent_positives_is_rejected_even
 def test_an_empty_tiny_or_one_class_slice_is_not_judged_and_says_so(random):
     world = World(2000, random)
     slices = {"empty": np.zeros(2000, bool), "tiny": np.arange(2000) < 5, "one class": world.truth == 1}
-    baseline = Predictions("", TASK, world.model().outputs, None)
+    baseline = Predictions("", scoring_of(TASK), world.model().outputs, None)
     right = world.right(baseline) & ~slices["tiny"]
-    candidate = Predictions("", TASK, world.model(right=right).outputs, None)
+    candidate = Predictions("", scoring_of(TASK), world.model(right=right).outputs, None)
     found = judge(
         Evaluate(metric="auc", tolerance=0.01),
         LabelledRows(world.rows.labels, np.arange(2000), slices),
@@ -142,18 +147,23 @@ def test_an_empty_tiny_or_one_class_slice_is_not_judged_and_says_so(random):
 
 def test_a_metric_that_cannot_be_computed_never_passes(random):
     one_class = LabelledRows(pa.array(["yes"] * 50), np.arange(50))
-    sure = Predictions("", TASK, {"probabilities": np.tile([0.1, 0.9], (50, 1))}, None)
+    sure = Predictions("", scoring_of(TASK), {"probabilities": np.tile([0.1, 0.9], (50, 1))}, None)
     found = judge(Evaluate(metric="auc", limits={"pr_auc": {"min": 0}}), one_class, sure, None, None, False)
     assert [("cannot be computed" in reason) for reason in found.reasons] == [True, True]
     assert "only 50 rows" in found.warnings[0]
     world = World(500, random)
     assert not verdict(
-        world, Predictions("", TASK, {"probabilities": np.full((500, 2), np.nan)}, None), world.model(), True
+        world,
+        Predictions("", scoring_of(TASK), {"probabilities": np.full((500, 2), np.nan)}, None),
+        world.model(),
+        True,
     ).passed
 
 
 def test_a_slice_without_positives_does_not_block_the_model_that_gets_it_right(random):
     world = World(2000, random)
     rows = LabelledRows(world.rows.labels, np.arange(2000), {"negatives": world.truth == 0})
-    perfect, baseline = (Predictions("", TASK, m.outputs, None) for m in (world.model(right=True), world.model()))
+    perfect, baseline = (
+        Predictions("", scoring_of(TASK), m.outputs, None) for m in (world.model(right=True), world.model())
+    )
     assert judge(Evaluate(metric="f1"), rows, perfect, baseline, None, False).passed

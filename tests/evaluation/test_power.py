@@ -10,6 +10,7 @@ from nighttrain.evaluation.comparison import LabelledRows, Predictions
 from nighttrain.evaluation.gate import judge
 from nighttrain.spec.model import Evaluate
 from nighttrain.tasks.classification.task import Classification
+from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.regression.task import Regression
 
 TWO_CLASSES = Classification(classes=("no", "yes"), counts=(1, 1), positive=1)
@@ -22,7 +23,10 @@ def random():
 
 def verdict(task, truth, candidate, baseline, **settings):
     labels = pa.array(task.class_names).take(truth) if task.class_names else pa.array(truth)
-    models = [Predictions("a model", task, outputs, np.zeros(len(truth), bool)) for outputs in (candidate, baseline)]
+    models = [
+        Predictions("a model", scoring_of(task), outputs, np.zeros(len(truth), bool))
+        for outputs in (candidate, baseline)
+    ]
     return judge(Evaluate(**settings), LabelledRows(labels, np.arange(len(truth))), *models, None, force=False)
 
 
@@ -77,7 +81,7 @@ def test_one_wild_answer_does_not_hide_a_loss_on_all_other_rows(random, wild):
 @pytest.mark.parametrize("claims", [0, 25, 400])
 def test_ordinary_and_mostly_zero_labels_are_not_taken_for_extreme(random, claims):
     labels = np.pad(random.uniform(500, 1500, claims), (0, 20_000 - claims)) if claims else random.normal(size=20_000)
-    assert not Regression(mean=0, deviation=1).extreme_labels(labels).any()
+    assert not scoring_of(Regression(mean=0, deviation=1)).extreme_labels(labels).any()
 
 
 def test_a_perfect_ranking_scores_exactly_one(random):
@@ -85,14 +89,14 @@ def test_a_perfect_ranking_scores_exactly_one(random):
         truth = np.arange(rows) % 2
         yes = (truth + random.random(rows) / 2) / 2
         outputs = {"probabilities": np.stack([1 - yes, yes], axis=1)}
-        assert TWO_CLASSES.metrics()["pr_auc"].value(truth, outputs) == 1
+        assert scoring_of(TWO_CLASSES).metrics()["pr_auc"].value(truth, outputs) == 1
 
 
 def test_exchanged_classes_are_told_from_confused_ones(random):
     task = Classification(classes=tuple("abcde"), counts=(1,) * 5)
     truth = random.choice(5, 2000, p=[0.8, 0.05, 0.05, 0.05, 0.05])
     outputs = {"probabilities": 0.5 * np.eye(5)[truth] + 0.5 * random.dirichlet(np.ones(5), 2000)}
-    assert task.exchanged_classes(truth, outputs) == {}
-    assert task.exchanged_classes(np.array([0, 2, 1, 3, 4])[truth], outputs) == {"c": "b", "b": "c"}
-    assert task.exchanged_classes(np.array([0, 2, 2, 3, 4])[truth], outputs) == {}
-    assert task.exchanged_classes(random.permutation(truth), outputs) == {}
+    assert scoring_of(task).exchanged_classes(truth, outputs) == {}
+    assert scoring_of(task).exchanged_classes(np.array([0, 2, 1, 3, 4])[truth], outputs) == {"c": "b", "b": "c"}
+    assert scoring_of(task).exchanged_classes(np.array([0, 2, 2, 3, 4])[truth], outputs) == {}
+    assert scoring_of(task).exchanged_classes(random.permutation(truth), outputs) == {}

@@ -14,6 +14,7 @@ from nighttrain.spec.model import Evaluate
 from nighttrain.tasks.generation.distance import KERNEL_DISTANCE, as_truth
 from nighttrain.tasks.generation.embedding import embed
 from nighttrain.tasks.generation.task import Generation
+from nighttrain.tasks.registry import scoring_of
 from tests.project import Project
 
 
@@ -25,13 +26,16 @@ class Digits:
         examples = project.ingest()
         self.task = Generation.fit(project.spec, examples, None, (8, 8, 1))
         self.rows = TestSet(project.spec, examples).rows
-        self.truth = self.rows.truth(self.task)
+        self.truth = self.rows.truth(scoring_of(self.task))
         self.examples = examples
 
     def drawn_from(self, split, most=None, classes=None, seed=0):
         """For each test row, a real picture of its class from another split."""
         table = table_of(self.examples, split, self.examples.summary.columns.columns)
-        pool, random = self.task.truth(self.task.labels(table.column, "label")), np.random.default_rng(seed)
+        pool, random = (
+            scoring_of(self.task).truth(scoring_of(self.task).labels(table.column, "label")),
+            np.random.default_rng(seed),
+        )
         classes, pixels = self.truth["class"] if classes is None else classes, self.truth["pixels"].copy()
         for index in range(10):
             own = random.permutation(pool["pixels"][pool["class"] == index])[:most]
@@ -43,7 +47,7 @@ class Digits:
 
     def verdict(self, pixels, baseline=None):
         ours, theirs = (
-            None if p is None else Predictions("a model", self.task, {"picture": p}, np.zeros(len(p), bool))
+            None if p is None else Predictions("a model", scoring_of(self.task), {"picture": p}, np.zeros(len(p), bool))
             for p in (pixels, baseline)
         )
         return judge(Evaluate(), self.rows, ours, theirs, None, force=False)
@@ -81,7 +85,7 @@ def test_real_pictures_are_near_and_blur_noise_the_mean_and_the_wrong_class_are_
     far = {
         "blur": np.stack([Image.fromarray(p[..., 0]).resize((4, 4)).resize((8, 8)) for p in real])[..., None],
         "noise": jittered(real, 80),
-        "mean": digits.task.trivial(len(real))["picture"],
+        "mean": scoring_of(digits.task).trivial(len(real))["picture"],
         "wrong class": digits.drawn_from("validation", classes=(digits.truth["class"] + 1) % 10),
     }
     for name, pixels in far.items():

@@ -5,6 +5,7 @@ from nighttrain.tasks.base.outputs import take
 from nighttrain.tasks.detection.matching import MAP50
 from nighttrain.tasks.detection.planner import typical_boxes
 from nighttrain.tasks.detection.task import Detection
+from nighttrain.tasks.registry import scoring_of
 from tests.tasks.reference import pycocotools_map50
 
 
@@ -53,7 +54,7 @@ def test_the_trivial_model_finds_objects_that_are_always_in_one_place_and_no_oth
 
     def score(of):
         task = Detection(classes=tuple("abcd"), counts=(1,) * 4, most_objects=8, typical=typical_boxes(of[:100], 100))
-        return MAP50.value(of[100:], task.trivial(100))
+        return MAP50.value(of[100:], scoring_of(task).trivial(100))
 
     assert (score(still), score(truth) < 0.1) == (1, True)
 
@@ -62,7 +63,7 @@ def test_models_are_compared_on_the_classes_that_both_know():
     truth, outputs = world(0)
     old = Detection(classes=("b", "a"), counts=(1, 1), most_objects=8)
     new = Detection(classes=("a", "b", "c", "d", "e"), counts=(1,) * 5, most_objects=8)
-    shared = new.shared_with(old)
+    shared = scoring_of(new).shared_with(old)
     truth[..., 4] = np.where(truth[..., 4] < 2, truth[..., 4], -1)
     swapped = {**outputs, "classes": 1 - outputs["classes"] % 2, "scores": outputs["scores"] * (outputs["classes"] < 2)}
     scores = [MAP50.value(truth, shared.narrowed(*model)) for model in ((outputs, new), (swapped, old))]
@@ -77,5 +78,5 @@ def test_a_file_that_loses_or_moves_boxes_does_not_answer_the_same():
         {"scores": outputs["scores"] / 2},
         {"boxes": outputs["boxes"] + 0.3},
     ]
-    nearly, lost, moved = (task.same_answers(outputs, outputs | change, 16).mean() for change in changes)
+    nearly, lost, moved = (scoring_of(task).same_answers(outputs, outputs | change, 16).mean() for change in changes)
     assert (nearly, lost < 0.8, moved < 0.5) == (1, True, True)

@@ -5,9 +5,9 @@ import pytest
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from nighttrain.tasks.base.task import measure
 from nighttrain.tasks.classification.metrics import curve
 from nighttrain.tasks.classification.task import Classification
+from nighttrain.tasks.registry import reporting_of, scoring_of
 from nighttrain.tasks.regression.task import Regression
 
 
@@ -26,7 +26,7 @@ def test_the_metrics_of_classes(classes, positive):
     task = Classification(classes=tuple("abcd"[:classes]), counts=(1,) * classes, positive=positive)
     judged, said = range(classes) if positive is None else [positive], probabilities.argmax(axis=1)
     counted = {"labels": judged, "average": "macro", "zero_division": 0}
-    assert measure(task, truth, {"probabilities": probabilities}) == pytest.approx(
+    assert scoring_of(task).measure(truth, {"probabilities": probabilities}) == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(truth, said),
             "auc": np.mean([metrics.roc_auc_score(truth == k, probabilities[:, k]) for k in judged]),
@@ -41,14 +41,14 @@ def test_the_metrics_of_classes(classes, positive):
 
 def test_precision_is_unknown_where_the_positive_class_is_never_the_answer():
     task = Classification(classes=("a", "b"), counts=(1, 1), positive=1)
-    measured = measure(task, np.array([0, 1]), task.trivial(2))
+    measured = scoring_of(task).measure(np.array([0, 1]), scoring_of(task).trivial(2))
     assert (measured["precision"], measured["recall"], measured["f1"]) == (None, 0, 0)
 
 
 def test_the_metrics_of_numbers():
     truth, noise = np.random.default_rng(0).normal(50, 10, (2, 400))
     said = (truth + noise / 5).astype(np.float32)
-    assert measure(Regression(mean=50, deviation=10), truth, {"prediction": said}) == pytest.approx(
+    assert scoring_of(Regression(mean=50, deviation=10)).measure(truth, {"prediction": said}) == pytest.approx(
         {
             "rmse": metrics.root_mean_squared_error(truth, said),
             "mae": metrics.mean_absolute_error(truth, said),
@@ -66,7 +66,7 @@ def test_the_curves_and_the_confusion_matrix():
 
     task = Classification(classes=("a", "b"), counts=(1, 1), positive=1)
     outputs = {"probabilities": np.stack([1 - scores, scores], axis=1)}
-    _, matrix, _, _, calibration = task.details(truth, {"candidate": outputs})
+    _, matrix, _, _, calibration = reporting_of(task).details(truth, {"candidate": outputs})
     assert matrix.counts == metrics.confusion_matrix(truth, scores > 0.5).tolist()
     theirs = calibration_curve(truth, scores, n_bins=10)[::-1]
     np.testing.assert_allclose(calibration.series["candidate"], theirs, atol=1e-4)

@@ -6,11 +6,15 @@ import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
-from nighttrain.models.simple_networks import ImageFront
+from nighttrain.features.noise.encoder import NoiseEncoder
+from nighttrain.features.schema import NO_LABEL, Schema
+from nighttrain.models.batch import Batch
+from nighttrain.models.preprocessor import Preprocessor
 from nighttrain.tasks.detection.box_ops import nms, shift_and_flip
+from nighttrain.tasks.detection.head import DetectionHead
 from nighttrain.tasks.detection.matching import iou
 from nighttrain.tasks.detection.task import Detection
-from nighttrain.tasks.generation.head import NoiseFront
+from nighttrain.tasks.generation.head import GenerationHead
 from nighttrain.tasks.generation.task import Generation
 
 
@@ -47,7 +51,7 @@ def test_suppression_is_greedy_within_each_class_and_each_image():
 
 def test_litert_suppresses_as_tensorflow_does_at_any_batch_size_and_with_boxes_outside_the_image(tmp_path):
     def outputs(raw):
-        return Detection(classes=("a", "b"), counts=(1, 1), most_objects=1).head().outputs(raw, False)
+        return DetectionHead(Detection(classes=("a", "b"), counts=(1, 1), most_objects=1)).outputs(raw, False)
 
     module = tf.Module()
     module.serve = tf.function(outputs, input_signature=[tf.TensorSpec([None, 4, 6, 6], name="raw")], autograph=False)
@@ -72,7 +76,10 @@ def test_litert_suppresses_as_tensorflow_does_at_any_batch_size_and_with_boxes_o
     ids=["an object smaller than a cell", "no object", "a crowd"],
 )
 def test_what_the_loss_asks_of_the_scores(entry, pulled_up, pushed_down):
-    head, raw = Detection(classes=("a",), counts=(1,), most_objects=1).head(), tf.Variable(tf.fill([1, 4, 4, 5], -1.0))
+    head, raw = (
+        DetectionHead(Detection(classes=("a",), counts=(1,), most_objects=1)),
+        tf.Variable(tf.fill([1, 4, 4, 5], -1.0)),
+    )
     with tf.GradientTape() as tape:
         loss = head.loss(tf.constant([[entry]], tf.float32), raw)
     slopes = tape.gradient(loss, raw).numpy()
@@ -81,9 +88,10 @@ def test_what_the_loss_asks_of_the_scores(entry, pulled_up, pushed_down):
 
 
 def gan(shape):
-    head = Generation(classes=("a", "b"), shape=shape, mean_image="").head()
-    front = NoiseFront(classes=("a", "b"), real=ImageFront(input="image", shape=shape, augment=()))
-    return head.network(*front.prepared(), None, None)
+    task = Generation(classes=("a", "b"), shape=shape, mean_image="")
+    head, inputs = GenerationHead(task), task.inputs(Schema(features=(), label=NO_LABEL), {})
+    encoders = {"noise": NoiseEncoder(input=inputs[0]), **head.own_encoders()}
+    return head.default_network(Preprocessor(inputs, encoders).expand(), None, None)
 
 
 @pytest.mark.parametrize("shape", [(4, 4, 1), (28, 28, 1), (21, 50, 3), (128, 96, 3)])
@@ -93,13 +101,13 @@ def test_the_generator_makes_pictures_of_any_size(shape):
 
 def test_in_a_step_each_network_follows_its_own_loss_and_batchnorm_sees_the_batch_once():
     network, random = gan((8, 8, 1)), np.random.default_rng(0)
-    coach, norm = network.coach, network.model.get_layer("project_norm")
+    trainer, norm = network.trainer, network.model.get_layer("project_norm")
     inputs = {"noise": tf.constant(random.normal(size=(6, 64)), tf.float32), "classes": tf.constant([0, 1] * 3)}
     batch = inputs, tf.constant(random.integers(0, 255, (6, 8, 8, 1), np.uint8))
     start, expected = network.weights(), []
-    for index, part in enumerate((coach.generator, coach.discriminator)):
+    for index, part in enumerate((trainer.generator, trainer.discriminator)):
         with tf.GradientTape() as tape:
-            loss = coach.losses_on(batch, training=True)[index]
+            loss = trainer.losses_on(Batch(*batch), training=True)[index]
         slopes = tape.gradient(loss, part.trainable_variables)
         expected += [
             (v, v.numpy() - 0.1 * slope.numpy()) for v, slope in zip(part.trainable_variables, slopes, strict=True)
@@ -107,8 +115,8 @@ def test_in_a_step_each_network_follows_its_own_loss_and_batchnorm_sees_the_batc
     network.assign(start)
     batch_mean = keras.Model(network.model.input, norm.input)(inputs).numpy().mean(axis=(0, 1, 2))
 
-    coach.compile(keras.optimizers.SGD(0.1))
-    coach.train_step(batch)
+    trainer.compile(keras.optimizers.SGD(0.1))
+    trainer.train_step(batch)
     for variable, value in expected:
         assert variable.numpy() == pytest.approx(value, abs=1e-5), variable.path
     assert norm.moving_mean.numpy() == pytest.approx((1 - norm.momentum) * batch_mean, abs=1e-6)

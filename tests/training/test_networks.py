@@ -10,18 +10,19 @@ import pytest
 import tensorflow as tf
 from safetensors.numpy import save_file
 
-from nighttrain.models.simple_networks import ImageFront
+from nighttrain.features.image import image_input
+from nighttrain.features.image.encoder import ImageEncoder
 from nighttrain.tasks.model_files import PREPROCESSING
 from tests.project import customers, summary_of, text
 
 
 def test_augmentation_varies_with_the_seed_and_only_with_it():
-    front = ImageFront(input="image", shape=(24, 24, 3), augment=("shift", "flip", "light"))
+    encoder = ImageEncoder(input=image_input((24, 24, 3)), augmentations=("shift", "flip", "light"))
     batch = {"pixels": tf.constant(np.random.default_rng(0).integers(0, 255, (8, 24, 24, 3), np.uint8))}
-    first, again, other = (front.augmented(batch, tf.constant([seed, 0], tf.int64))["pixels"] for seed in (1, 1, 2))
+    first, again, other = (encoder.augment(batch, tf.constant([seed, 0], tf.int64))["pixels"] for seed in (1, 1, 2))
     assert (np.array_equal(first, again), np.array_equal(first, other), first.dtype) == (True, False, tf.uint8)
     assert np.array_equal(
-        front.compact([])({"image": batch["pixels"]})["pixels"], batch["pixels"]
+        encoder.compact([])({"image": batch["pixels"]}).tensors["pixels"], batch["pixels"]
     )  # What ships has none.
 
 

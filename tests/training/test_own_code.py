@@ -75,3 +75,32 @@ def test_batch_norm_and_dropout_give_a_row_one_answer_alone_in_a_batch_and_in_ei
     ]
     assert answers[0] < 0.99
     assert answers == pytest.approx([answers[0]] * 4, abs=1e-5)
+
+
+def test_a_model_with_its_own_train_step_is_refused_and_not_silently_trained_otherwise(project):
+    own = """
+import keras
+
+class Custom(keras.Model):
+    def train_step(self, data):
+        return super().train_step(data)
+
+def build(inputs, spec):
+    return Custom(inputs, keras.layers.Dense(4)(inputs))
+"""
+    project.write("stepping.py", own)
+    project.customers(model={"function": "stepping:build"})
+    assert "with its own train_step, which Nighttrain would not call" in text(project.run(status=2))
+
+
+def test_weights_that_the_dataset_function_adds_reach_the_loss(project):
+    own = """
+import tensorflow as tf
+
+def only_yes(dataset, spec):
+    return dataset.map(lambda inputs, targets: (inputs, targets, tf.cast(targets, tf.float32)))
+"""
+    project.write("weighting.py", own)
+    project.customers(train={"epochs": 2, "dataset": "weighting:only_yes"})
+    scores = project.run("--until", "evaluate")["metrics"]["candidate"]
+    assert (scores["recall"], scores["precision"] < 0.7) == (1, True)
