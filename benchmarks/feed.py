@@ -11,7 +11,7 @@ import keras
 from benchmarks import datasets
 from benchmarks.harness import FASHION_MNIST, examples_of, run, run_command, scratch, show
 from nighttrain.spec import load_spec
-from nighttrain.stages.train import planned_model
+from nighttrain.stages.train.planning import planned_model
 from nighttrain.training.build import build_network
 from nighttrain.training.data.feeder import Feeder
 from nighttrain.training.data.records import Records

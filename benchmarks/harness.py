@@ -64,7 +64,7 @@ def run(
 
 
 def examples_of(finished: Run) -> ExamplesArtifact:
-    return open_artifact(finished.store, finished.record.steps["ingest"].key, ExamplesSummary)
+    return open_artifact(finished.store, finished.record.results["ingest"].key, ExamplesSummary)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ import httpx
 
 from benchmarks.harness import scratch, show
 from nighttrain import __version__
-from nighttrain.pipeline import STAGES
+from nighttrain.stages.registry import standard_stage_names
 
 ROOT = Path(__file__).parents[1]
 UV = Path(sys.executable).with_name("uv")
@@ -145,7 +145,7 @@ class Newcomer:
             _wait(lambda: api("GET", run)["state"] in ("success", "failed"))
             tasks = f"{run}/taskInstances"
             states = {task["task_id"]: task["state"] for task in api("GET", tasks)["task_instances"]}
-            require(states == dict.fromkeys(STAGES, "success"), f"{states}\n{self._failures()}")
+            require(states == dict.fromkeys(standard_stage_names(), "success"), f"{states}\n{self._failures()}")
             result = api("GET", f"{tasks}/report/xcomEntries/return_value")["value"]
             require("nighttrain" in [plugin["name"] for plugin in api("GET", "plugins")["plugins"]], "No plugin.")
             providers = api("GET", "providers")["providers"]

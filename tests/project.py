@@ -25,6 +25,7 @@ from nighttrain.stages.ingest import ingest
 from nighttrain.store import open_store
 
 ROOT = Path(__file__).parents[1]
+STAGES = ("ingest", "validate", "train", "evaluate", "export", "push", "report")
 QUICK = {"epochs": 3}
 VERTEX = {"project": "my-project", "region": "us-central1", "image": "my-image"}
 

@@ -12,11 +12,11 @@ from typing import Any
 
 from nighttrain.commands.prune import prune
 from nighttrain.errors import DataError
-from nighttrain.pipeline import STAGES
 from nighttrain.pipeline.run import Run
 from nighttrain.releases.history import roll_back
 from nighttrain.releases.publishing import publish
 from nighttrain.spec import load_spec
+from nighttrain.stages.registry import standard_stage_names
 from nighttrain.store import Store, open_store
 
 Announce = Callable[[str], None]
@@ -29,7 +29,7 @@ class Tasks:
     run_id: str
     data_date: date
     overrides: dict[str, Any] = field(default_factory=dict)
-    phases: tuple[str, ...] = STAGES
+    phases: tuple[str, ...] = standard_stage_names()
 
     def carry_out(self, spec_path: Path, store: Store, announce: Announce) -> None:
         spec, run = load_spec(spec_path, self.overrides), Run.find(store, self.run_id)

@@ -18,7 +18,7 @@ from benchmarks.soak.machine import Attempt, Machine
 from benchmarks.soak.plan import Event, Night
 from benchmarks.soak.world import SPEC, World
 from nighttrain.commands.prune import LIVE_FOR
-from nighttrain.pipeline import STAGES
+from nighttrain.stages.registry import standard_stage_names
 
 _OVERRIDES: dict[Event, dict[str, Any]] = {
     Event.POOR_MODEL: {"train.learning_rate": 0.001},
@@ -117,7 +117,7 @@ class Soak:
                 self._prune()
             given_up = given_up or sequel == "given up"
             first = "report" if given_up else "ingest" if sequel == "cleared and run again" else stage
-            run = replace(run, phases=STAGES[STAGES.index(first) :])
+            run = replace(run, phases=standard_stage_names()[standard_stage_names().index(first) :])
         outcome = self.audit.after_run(run, given_up)
         self.happened[f"run ended {outcome}"] += 1
         return outcome
@@ -125,10 +125,17 @@ class Soak:
     def _race(self, run: Tasks) -> str | None:
         """While the run waits for its push, another of the same date overtakes it, and the store is pruned."""
         self.happened[Event.RACE] += 1
-        self._attempt(replace(run, phases=STAGES[:-2]), may_kill=False)
+        self._attempt(replace(run, phases=standard_stage_names()[:-2]), may_kill=False)
         self._run(Tasks(f"manual__{run.data_date}", run.data_date, {"train.seed": 1}))
         self._prune()
-        return self._run(replace(run, phases=STAGES[-2:] if self.stored.awaits_push(run.run_id) else STAGES[-1:]))
+        return self._run(
+            replace(
+                run,
+                phases=standard_stage_names()[-2:]
+                if self.stored.awaits_push(run.run_id)
+                else standard_stage_names()[-1:],
+            )
+        )
 
     def _repeat(self, run: Tasks) -> None:
         """Once as a cleared run, and once as a new one."""

@@ -29,8 +29,8 @@ class Pipeline:
         pipeline.run()
         pipeline.release().predict(new_customers)
 
-    :param spec: The path of a spec, or its keys. In the latter, relative paths start at the working folder.
-    :param store: Default: NIGHTTRAIN_STORE, else `.nighttrain` in the working folder.
+    :param spec: The path of a spec, or a dictionary of its keys, in which relative paths start at the working folder.
+    :param store: A folder or `gs://` path. The default is `NIGHTTRAIN_STORE`, or else `./.nighttrain`.
     """
 
     def __init__(self, spec: str | Path | Mapping[str, Any], *, store: str | Path | None = None) -> None:
@@ -49,7 +49,7 @@ class Pipeline:
         force: bool = False,
         approve: bool = False,
     ) -> Result:
-        """As `nighttrain run`. A rejection is a result; what would end the command with an error is raised."""
+        """Run the pipeline once, like `nighttrain run`. A rejection is returned as a result, and an error is raised."""
         spec, store = changed(self.spec, set or {}), self._store()
         day = data_date(spec, date.date() if isinstance(date, datetime.datetime) else date)
         check_stage(spec, until)
@@ -60,12 +60,12 @@ class Pipeline:
             if approve:
                 approve_run(run, spec, user_name())
         finally:
-            run.release_machines()
+            run.cancel_jobs()
             result = run.report()
         return result
 
     def releases(self) -> "pd.DataFrame":
-        """One row for each, indexed by its number, with the scores of its TFLite file."""
+        """Return one row for each release, indexed by its number, with the scores of its TFLite file."""
         import pandas as pd
 
         history = History.read(self._store())
@@ -82,7 +82,7 @@ class Pipeline:
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("version")
 
     def release(self, version: int | None = None) -> Model:
-        """The current one, by default."""
+        """Return a release by its number. The default is the current release."""
         return model_of(self.spec, History.read(self._store()).find(version))
 
     def _store(self) -> Store:

@@ -16,12 +16,12 @@ _SECTION = "Settings for this run only"
 _WHOLE = {"type": ["null", "integer"], "minimum": 1}
 # Each field of the form, with the key of the spec that it overrides, its type and its description.
 _FIELDS: dict[str, tuple[str, dict[str, Any], str]] = {
-    "epochs": ("train.epochs", _WHOLE, "The most epochs to train for."),
-    "batch_size": ("train.batch_size", _WHOLE, "The rows in one step of training."),
-    "learning_rate": ("train.learning_rate", {"type": ["null", "number"], "minimum": 0}, "At the start of training."),
-    "patience": ("train.patience", _WHOLE, "Epochs without a gain before training stops."),
+    "epochs": ("train.epochs", _WHOLE, "The maximum number of epochs."),
+    "batch_size": ("train.batch_size", _WHOLE, "The number of rows in a batch."),
+    "learning_rate": ("train.learning_rate", {"type": ["null", "number"], "minimum": 0}, "The initial learning rate."),
+    "patience": ("train.patience", _WHOLE, "Training stops after this many epochs without improvement."),
     "seed": ("train.seed", _WHOLE | {"minimum": 0}, "The same seed and data give the same model."),
-    "window_days": ("data.window_days", _WHOLE, "How many days of data to read."),
+    "window_days": ("data.window_days", _WHOLE, "The number of days of data to read."),
     "quantization": (
         "export.quantization",
         {"type": ["null", "array"], "examples": list(get_args(Quantization))},
@@ -32,7 +32,7 @@ SETTABLE = tuple(key for key, _, _ in _FIELDS.values())
 
 
 def params() -> dict[str, Param]:
-    """The fields of the trigger and backfill forms."""
+    """Return the fields of the trigger and backfill forms."""
     return {
         "data_date": _param(
             None,
@@ -50,7 +50,7 @@ def params() -> dict[str, Param]:
             ),
         ),
         **{
-            name: _param(None, f"{about} Empty: as in the spec.", title=key, section=_SECTION, **schema)
+            name: _param(None, f"{about} Leave it empty to use the spec.", title=key, section=_SECTION, **schema)
             for name, (key, schema, about) in _FIELDS.items()
         },
         "set": _param(
@@ -71,7 +71,7 @@ class Conf:
 
 
 def read_conf(conf: Mapping[str, Any], declared: ParamsDict, is_backfill: bool) -> Conf:
-    """`declared` is the DAG's params, among which a hand-wired DAG may have its own."""
+    """Check a run's conf. `declared` holds the DAG's params, to which a hand-wired DAG may have added its own."""
     known = list(dict.fromkeys([*params(), *declared]))
     for key in conf:
         if key not in known:

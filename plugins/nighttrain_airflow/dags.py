@@ -1,6 +1,5 @@
 """From specs to DAGs. This runs at every parse, so it reads nothing but the specs and imports nothing heavy."""
 
-from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -8,16 +7,18 @@ from typing import Any
 from airflow.sdk import DAG, Asset, AssetAll, AssetOrTimeSchedule, CronTriggerTimetable, chain
 
 from nighttrain.errors import SpecError
-from nighttrain.pipeline import STAGES, WITH_TENSORFLOW, stage_order
 from nighttrain.spec import Spec, load_spec
 from nighttrain.spec.yaml_file import YamlFile
+from nighttrain.stages.base.stage import Stage
+from nighttrain.stages.registry import stages_of
 from nighttrain_airflow import operators
 from nighttrain_airflow.conf import params
 from nighttrain_airflow.markdown import documentation
+from nighttrain_airflow.operators.stages import OPERATORS
 
 
 def build_dag(spec: Spec | str | Path) -> DAG:
-    """The nightly DAG of one spec. Its id is the spec's name, and its task ids are the stages'.
+    """Return the nightly DAG of one spec. Its id is the spec's name, and its task ids are the names of the stages.
 
     Example::
 
@@ -38,15 +39,14 @@ def build_dag(spec: Spec | str | Path) -> DAG:
         },
         tags={"nighttrain", spec.task},
     ) as dag:
-        chain(*(task for stage in stage_order(spec) for task in _tasks(spec, stage)))
-        if spec.train.tune:  # Or one failed trial would let the report end the run while others start jobs.
-            dag.get_task("trials").set_downstream(dag.get_task("report"))
-    dag.params.update(params())  # Only now, or each operator would copy them all, which triples the time of a parse.
+        _add_tasks(spec)
+    # The params are added last. Otherwise each operator would copy them all, which triples the time of a parse.
+    dag.params.update(params())
     return dag
 
 
 def load_dags(folder: str | Path) -> dict[str, DAG]:
-    """A DAG for each valid spec in a folder, by id. Called in a DAG file, it is all that the file needs.
+    """Return a DAG for each valid spec in a folder, by its id. A DAG file needs nothing but this call.
 
     It does not raise for a broken spec, since Airflow would then drop the others too. `check_specs` reports those.
     """
@@ -68,29 +68,52 @@ def _schedule(spec: Spec) -> Any:
     return AssetOrTimeSchedule(timetable=clock, assets=assets) if clock else assets
 
 
-def _tasks(spec: Spec, stage: str) -> Iterator[Any]:
-    """The stage's task, after any that the spec puts before it."""
-    settings = spec.airflow
-    hours = settings.timeout_hours + ((spec.data.wait_hours or 0) if stage == "ingest" else 0)
-    options: dict[str, Any] = {"execution_timeout": timedelta(hours=hours)}
-    heavy = options | settings.tensorflow.model_dump(exclude_none=True)
-    mapped = {"spec": str(spec.file), **spec.cloud.model_dump(mode="json")}
-    if stage == "ingest" and (shares := settings.ingest_tasks) > 1:
-        partial = operators.IngestShareOperator.partial(task_id="partitions", shares=shares, **mapped, **options)
-        yield partial.expand(share=list(range(shares)))
-    if stage == "tune" and (tune := spec.train.tune):
-        mapped |= {"max_active_tis_per_dagrun": tune.parallel} | ({} if spec.train.vertex else heavy)
-        yield operators.TrialOperator.partial(task_id="trials", **mapped).expand(trial=list(range(tune.count)))
-    if stage == "push" and spec.push.approval:
-        yield operators.ApproveOperator(spec=spec)
+def _add_tasks(spec: Spec) -> None:
+    last: list[Any] = []
+    before_report = []
+    for stage in stages_of(spec):
+        tasks = [*_preceding_tasks(spec, stage), _stage_task(spec, stage)]
+        chain(*last, *tasks)
+        if stage.beside:
+            before_report.append(tasks[-1])
+        else:
+            last = [tasks[-1]]
+        if stage.name == "tune":
+            # Otherwise one failed trial would let the report end the run while other trials are starting jobs.
+            before_report.append(tasks[0])
+    operators.ReportOperator(spec=spec, **_task_options(spec)).set_upstream([*last, *before_report])
 
-    if stage == "train" and spec.train.vertex:
-        yield operators.VertexTrainOperator(spec=spec)  # The job has a time limit of its own.
-    elif stage in (*STAGES, "tune"):
-        kind = getattr(operators, f"{stage.capitalize()}Operator")
-        yield kind(spec=spec, **(heavy if stage in WITH_TENSORFLOW else options))
-    else:
-        yield operators.StepOperator(spec=spec, name=stage, **heavy)
+
+def _stage_task(spec: Spec, stage: Stage) -> Any:
+    waits_hours = spec.data.wait_hours if stage.name == "ingest" else None
+    options = _task_options(spec, stage.needs_tensorflow, waits_hours)
+    if stage.name == "train" and spec.train.vertex:
+        return operators.VertexTrainOperator(spec=spec)  # The job has a time limit of its own.
+    if any(step.name == stage.name for step in spec.push.steps):
+        return operators.StepOperator(spec=spec, name=stage.name, **options)
+    return OPERATORS[stage.name](spec=spec, **options)
+
+
+def _preceding_tasks(spec: Spec, stage: Stage) -> list[Any]:
+    """Return the tasks that do part of a stage's work in parallel, or that ask for its approval."""
+    mapped = {"spec": str(spec.file), **spec.cloud.model_dump(mode="json")}
+    shares, tune = spec.airflow.ingest_tasks, spec.train.tune
+    if stage.name == "ingest" and shares > 1:
+        mapped |= _task_options(spec, waits_hours=spec.data.wait_hours)
+        partitions = operators.IngestShareOperator.partial(task_id="partitions", shares=shares, **mapped)
+        return [partitions.expand(share=list(range(shares)))]
+    if stage.name == "tune" and tune:
+        mapped |= {} if spec.train.vertex else _task_options(spec, needs_tensorflow=True)
+        trials = operators.TrialOperator.partial(task_id="trials", max_active_tis_per_dagrun=tune.parallel, **mapped)
+        return [trials.expand(trial=list(range(tune.count)))]
+    if stage.name == "push" and spec.push.approval:
+        return [operators.ApproveOperator(spec=spec)]
+    return []
+
+
+def _task_options(spec: Spec, needs_tensorflow: bool = False, waits_hours: float | None = None) -> dict[str, Any]:
+    options = {"execution_timeout": timedelta(hours=spec.airflow.timeout_hours + (waits_hours or 0))}
+    return options | spec.airflow.tensorflow.model_dump(exclude_none=True) if needs_tensorflow else options
 
 
 def _specs(folder: Path) -> tuple[list[Spec], list[str]]:
@@ -103,6 +126,7 @@ def _specs(folder: Path) -> tuple[list[Spec], list[str]]:
             continue
         try:
             spec = load_spec(path)
+            stages_of(spec)  # This refuses a step that has the name of a stage.
         except SpecError as error:
             if not _is_schema(path):
                 errors.append(str(error))
@@ -113,7 +137,7 @@ def _specs(folder: Path) -> tuple[list[Spec], list[str]]:
 
 
 def _is_schema(path: Path) -> bool:
-    """A reviewed schema may stand beside the specs."""
+    """Tell whether a file is a reviewed schema, which may be kept in the same folder as the specs."""
     try:
         content = YamlFile.read(path, "spec").content
     except SpecError:

@@ -20,8 +20,11 @@ class TensorBoardLink(BaseOperatorLink):
     name = "TensorBoard"
 
     def get_link(self, operator: Any, *, ti_key: Any) -> str:
+        from nighttrain.stages.train import TrainResult
+
         address = conf.get("nighttrain", "tensorboard_url", fallback="http://127.0.0.1:6006").rstrip("/")
-        logs = operator.step and operator.step.tensorboard
+        result = operator.record.result if operator.record else None
+        logs = result.tensorboard if isinstance(result, TrainResult) else None
         return f"{address}/?runFilter={quote(logs.split('/')[1])}#timeseries" if logs else address
 
 
@@ -29,4 +32,4 @@ class VertexJobLink(BaseOperatorLink):
     name = "Vertex AI job"
 
     def get_link(self, operator: Any, *, ti_key: Any) -> str:
-        return operator.step.job.link if operator.step and operator.step.job else ""
+        return operator.record.job.link if operator.record and operator.record.job else ""

@@ -4,8 +4,8 @@ import re
 from typing import TYPE_CHECKING
 
 from nighttrain.errors import counted
-from nighttrain.pipeline import APPROVAL_DAYS
 from nighttrain.spec import Spec
+from nighttrain.spec.push import APPROVAL_DAYS
 
 if TYPE_CHECKING:
     from nighttrain.reports.result import Result
@@ -34,7 +34,7 @@ def documentation(spec: Spec) -> str:
         "Own actions": ", ".join(_code(step.name) for step in spec.push.actions),
         "TFLite": ", ".join(spec.export.quantization or ["float16, else float32"]),
         "Approval": spec.push.approval and f"needed within {APPROVAL_DAYS} days",
-        "Tells": notify and " and ".join(name for name in ("email", "slack") if getattr(notify, name)),
+        "Notifies": notify and " and ".join(name for name in ("email", "slack") if getattr(notify, name)),
     }
     table = "\n".join(f"| {name} | {value} |" for name, value in rows.items() if value)
     return (
@@ -53,7 +53,7 @@ def approval_request(result: "Result", report: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """Sentences hold cells of data, which must not become links or pictures."""
+    """Escape Markdown. The sentences quote values from the data, which must not become links or pictures."""
     return re.sub(r"[][\\`*_<>!#|~$&:@]", r"\\\g<0>", text)
 
 

@@ -31,7 +31,7 @@ class Message:
 
 
 def send_message(spec: Spec, run: "Run", result: "Result", context: Context) -> None:
-    """For the chosen outcomes, a crash or a stale release. Each channel gets it once, however often this is called."""
+    """Send a message about a chosen outcome, a crash or a stale release. Each channel gets it only once."""
     notify = spec.report.notify
     stale = _staleness(run, notify.stale_days + spec.data.label_delay_days) if notify else None
     if not notify or not (stale or result.outcome in (*notify.outcomes, "failed")):
@@ -57,26 +57,25 @@ def send_message(spec: Spec, run: "Run", result: "Result", context: Context) -> 
 
 
 def send_alarm(spec: Spec, error: Exception, context: Context) -> None:
-    """For a run whose store cannot even be read."""
+    """Send a message about a run whose store cannot even be read."""
     link = report_address(context["dag"].dag_id, context["run_id"])
+    message = Message(f"{spec.name}: Failed, and has no report", [str(error)], link)
     for name, send in _CHANNELS.items():
         if spec.report.notify and getattr(spec.report.notify, name):
             try:
-                send(
-                    spec.report.notify, Message(f"{spec.name}: Failed, and has no report", [str(error)], link), context
-                )
+                send(spec.report.notify, message, context)
             except Exception:
                 log.exception("The %s message was not sent.", name)
 
 
 def _staleness(run: "Run", most_days: int) -> str | None:
-    """Undated data has no age of its own. Its release is fresh as long as tonight's run arrives at the same model."""
+    """Say how old a stale release is. With undated data, a release is fresh while each run trains the same model."""
     from nighttrain.releases.history import History
 
     current, day = History.read(run.store).current, run.record.data_date
     if not (current and day):
         return None
-    if run.record.outcome == "unchanged" and not current.manifest.newest_row:
+    if run.outcome == "unchanged" and not current.manifest.newest_row:
         return None
     age = (day - current.data_ends).days
     return f"Release {current.version} is stale: its data is {counted(age, 'day')} old." if age > most_days else None

@@ -21,9 +21,8 @@ from nighttrain.releases.history import History
 from nighttrain.releases.release import MANIFEST, Release
 from nighttrain.reports.pages import history_page
 from nighttrain.spec import load_spec
-from nighttrain.stages.report import REPORT
 from nighttrain.store import Store
-from nighttrain.store.run_keys import RUNS, run_key
+from nighttrain.store.run_keys import REPORT, RUNS, run_key
 from nighttrain_airflow.hooks import GoogleCloudHook
 from nighttrain_airflow.places import pipeline_store, stored_run_id
 

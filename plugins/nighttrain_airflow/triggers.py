@@ -1,4 +1,4 @@
-"""The waits, which hold no worker. Each only says when to look again: the operator decides what has happened."""
+"""Triggers wait without holding a worker. Each only wakes its operator, which then finds out what has happened."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -34,7 +34,7 @@ class _Trigger(BaseTrigger):
         return await asyncio.to_thread(function, await self._hook.aget_conn())
 
     async def _leave_to_the_task(self, error: NighttrainError) -> None:
-        """It records the error if it meets it too. If not, it defers again, and the pause keeps that from spinning."""
+        """The task records the error if it gets it too. If it defers again instead, the pause prevents a busy loop."""
         self.log.warning("In the triggerer: %s", error)
         await asyncio.sleep(self.poll_interval)
 
@@ -57,11 +57,12 @@ class DataArrivalTrigger(_Trigger):
             except NighttrainError as error:
                 await self._leave_to_the_task(error)
                 break
-            await asyncio.sleep(min(left, pause := min(1.2 * pause, self.poll_interval)))
+            pause = min(1.2 * pause, self.poll_interval)
+            await asyncio.sleep(min(left, pause))
         yield TriggerEvent({"pattern": self.pattern})
 
     def _has_arrived(self, access: cloud.Access) -> bool:
-        from nighttrain.pipeline.arrival import has_arrived
+        from nighttrain.ingest.sources.arrival import has_arrived
 
         return has_arrived(self.pattern, self.is_ready_file, access)
 

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from nighttrain.pipeline import STAGES
 from nighttrain_airflow import check_specs, release_asset
 from tests.airflow_front.direct import DirectRun
 from tests.pipeline import sums
-from tests.project import text
+from tests.project import STAGES, text
 
 FLOAT32 = {"set": {"export.quantization": "float32"}}
 

@@ -6,10 +6,9 @@ import sys
 
 import pytest
 
-from nighttrain.pipeline import STAGES, WITH_TENSORFLOW
 from nighttrain.pipeline.run import Run
 from tests.airflow_front.environments import python_without
-from tests.project import ROOT
+from tests.project import ROOT, STAGES
 
 PARSE = """
 import json, sys
@@ -95,7 +94,7 @@ def test_a_worker_without_tensorflow_does_all_other_stages_and_says_what_it_lack
 
     assert "needs tensorflow, which is not installed here" in light("ingest", "validate", "train").stderr
     run = Run.find(project.store, "night")
-    for stage in WITH_TENSORFLOW:
+    for stage in ("train", "evaluate", "export"):
         run.execute(project.spec, stage)
     assert light("push", "report").stdout.split() == ["pushed", "pushed"]
     assert "tensorflow" in project.history.current.manifest.lineage.libraries
@@ -111,5 +110,6 @@ def test_the_spec_shapes_the_dag(project):
     parsed = parse(project.folder / "dag.py", project.folder)
     assert parsed["tasks"]["churn"] == ["partitions", *STAGES[:5], "approve", "push", "report"]
     settings = parsed["settings"]["churn"]
-    assert {name for name, task in settings.items() if workers.items() <= task.items()} == set(WITH_TENSORFLOW)
+    with_tensorflow = {name for name, task in settings.items() if workers.items() <= task.items()}
+    assert with_tensorflow == {"train", "evaluate", "export"}
     assert [settings[name]["execution_timeout"] for name in ("ingest", "train")] == ["6:00:00", "2:00:00"]

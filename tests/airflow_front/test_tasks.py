@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from nighttrain.pipeline import STAGES
 from tests.airflow_front.direct import DirectRun
+from tests.project import STAGES
 from tests.scenes import as_coco, scenes
 
 pytestmark = pytest.mark.slow

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from nighttrain.ingest.sources.samples import SAMPLES
-from nighttrain.pipeline import STAGES
-from tests.project import ROOT, command, customers, text
+from tests.project import ROOT, STAGES, command, customers, text
 
 RESULT_KEYS = [
     *("format_version", "pipeline", "run_id", "data_date", "newest_row", "outcome", "reasons", "warnings"),

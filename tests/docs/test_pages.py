@@ -12,11 +12,10 @@ import yaml
 from typer.main import get_command
 
 from nighttrain.cli import app
-from nighttrain.pipeline import STAGES
 from nighttrain.spec import Spec, load_spec
 from nighttrain.spec.load import _dotted_keys
 from tests.manual import PAGES, blocks, commands, example, prose, read, shows
-from tests.project import ROOT, command
+from tests.project import ROOT, STAGES, command
 
 
 def test_the_generated_reference_is_what_the_code_gives(tmp_path):

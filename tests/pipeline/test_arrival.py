@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from nighttrain.pipeline.arrival import awaited, has_arrived
+from nighttrain.ingest.sources.arrival import awaited, has_arrived
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pandas as pd
 
 from nighttrain.errors import Diverged
-from nighttrain.stages.train import Training
+from nighttrain.stages.train.planning import Training
 from tests.project import customers
 
 

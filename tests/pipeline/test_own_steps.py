@@ -81,7 +81,7 @@ def test_an_edit_reruns_that_step_and_what_follows_and_nothing_before_even_in_th
 @pytest.mark.parametrize(
     ("code", "given", "status", "said"),
     [
-        ("def f(): ...", {}, 2, "is no step. Put @nighttrain.step above it"),
+        ("def f(): ...", {}, 2, "is not a step. Put @nighttrain.step above it"),
         ("@step\ndef f(a): ...", {"a": 1}, 2, "needs a type annotation on a"),
         ("@step\ndef f(a: int): ...", {}, 2, "needs a. Add it under `with`"),
         ("@step\ndef f(limit: int): ...", {"limt": 1}, 2, 'Did you mean "limit"?'),
@@ -110,7 +110,7 @@ def test_an_action_that_fails_leaves_the_release_and_says_so(released):
     ("checks", "said"),
     [
         (["a:f", "b:f"], 'two steps are named "f"'),
-        (["a:train"], "no stage's name"),
+        (["a:train"], "the name of a stage"),
         ([{"function": "a:f", "with": {"x": {"from": "g"}}}], 'from "g"'),
     ],
 )
@@ -125,4 +125,4 @@ def test_an_action_is_left_out_once_its_release_is_no_longer_current(released):
     first = Run.find(released.store, released.history.current.entry.run_id)
     promote(released.store, propose(released.store, "later", night=100, force=True))
     step = first.execute(released.spec, "ship")
-    assert step.warnings == ["The action ship was left out: release 1 is no longer current."]
+    assert step.result.warnings == ["The action ship was left out: release 1 is no longer current."]

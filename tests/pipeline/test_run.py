@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from nighttrain.errors import SpecError
-from nighttrain.pipeline.record import Step
 from nighttrain.pipeline.run import Run
+from nighttrain.stages.base.result import StageRecord
 from tests.project import customers, text
 
 CRIPPLED = ("--set", "train.learning_rate=1e-9")
@@ -48,7 +48,7 @@ def test_a_worse_model_is_a_decision_and_not_a_crash(released):
 def test_several_rejections_in_a_row_say_how_old_the_release_has_become(released):
     results = [released.run("--date", f"2024-03-0{day}", *CRIPPLED) for day in (2, 3, 4)]
     assert ["in a row" in text(result) for result in results] == [False, False, True]
-    assert "release 1, still in force, is 3 days old" in text(results[-1])
+    assert "Release 1 stays current, and its data is 3 days old" in text(results[-1])
 
 
 def test_a_run_of_an_earlier_date_changes_nothing(released):
@@ -114,9 +114,9 @@ def test_a_stage_whose_process_vanished_makes_a_failed_run_with_a_report(project
     run.execute(project.spec, "ingest")
     with pytest.raises(SpecError, match="train comes after validate"):
         run.execute(project.spec, "train")
-    result = Run(project.store, run.record.with_step("validate", Step(status="running"))).report()
+    result = Run(project.store, run.record.with_stage("validate", StageRecord(status="running"))).report()
     assert result.outcome == "failed"
-    assert "The validate stage ended without a word" in Path(result.report).read_text()
+    assert "The validate stage&#39;s process ended without reporting a result" in Path(result.report).read_text()
 
 
 def test_a_run_that_is_cleared_and_repeated_stays_pushed_without_a_second_release(released):

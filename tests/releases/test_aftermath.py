@@ -6,9 +6,11 @@ from dataclasses import replace
 import pytest
 
 from nighttrain.commands.prune import prune
-from nighttrain.pipeline.record import RunRecord, Step
+from nighttrain.pipeline.outcome import result_of
+from nighttrain.pipeline.record import RunRecord
 from nighttrain.releases.history import History, roll_back
 from nighttrain.releases.promotion import promote
+from nighttrain.stages.base.result import StageRecord, StageResult
 from nighttrain.store import Document, build_artifact, open_store
 from tests.releases.proposals import day, propose
 
@@ -26,14 +28,16 @@ def test_a_rollback_to_any_release_that_a_prune_kept_finds_its_anchor(store):
     assert History.read(store).anchor(target).version == 1
 
 
-@pytest.mark.parametrize("step", [Step(status="running"), Step(outcome="failed", reasons=["It was interrupted."])])
-def test_a_push_that_is_ended_after_making_its_release_does_not_report_that_nothing_was_released(store, step):
-    record = RunRecord(pipeline="p", run_id="run", data_date=day(1), steps={"push": step})
+@pytest.mark.parametrize(
+    "push", [StageRecord(status="running"), StageRecord(result=StageResult(outcome="failed", reasons=["Interrupted."]))]
+)
+def test_a_push_that_is_ended_after_making_its_release_does_not_report_that_nothing_was_released(store, push):
+    record = RunRecord(pipeline="p", run_id="run", data_date=day(1), stages={"push": push})
     promote(store, propose(store, "another", 0))
-    assert record.result(store).headline == "Failed: nothing was released"
+    assert result_of(record, store).headline == "Failed: nothing was released"
     promote(store, propose(store, "run", 1))
-    assert record.result(store).headline == "Failed after release 2 was made"
-    assert "run the push again" in record.result(store).reasons[-1]
+    assert result_of(record, store).headline == "Failed after release 2 was made"
+    assert "run the push again" in result_of(record, store).reasons[-1]
 
 
 def test_a_prune_that_is_cut_short_leaves_no_commit_without_its_files(store, monkeypatch):

@@ -18,11 +18,12 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule, 
 
 from nighttrain.commands.prune import prune
 from nighttrain.errors import SpecError
-from nighttrain.pipeline.record import RunRecord, Step
+from nighttrain.pipeline.record import RunRecord
 from nighttrain.releases.history import History, roll_back
 from nighttrain.releases.promotion import promote
 from nighttrain.releases.serving import serve_current
 from nighttrain.reports.result import BaselineReference
+from nighttrain.stages.base.result import StageRecord
 from nighttrain.store import in_bucket, open_folder, open_store
 from nighttrain.store.run_keys import RECORD
 from tests.releases.proposals import FILES, check_history, propose, quality
@@ -59,7 +60,7 @@ class Nights(RuleBasedStateMachine):
         baseline = proposal.baseline and BaselineReference(
             version=proposal.baseline.version, data_date=proposal.baseline.entry.data_date
         )
-        record = RunRecord(pipeline="p", run_id=run_id, baseline=baseline, steps={"ingest": Step()})
+        record = RunRecord(pipeline="p", run_id=run_id, baseline=baseline, stages={"ingest": StageRecord()})
         self.store.replace(f"{record.key}/{RECORD}", record.to_bytes())
         return proposal, compared
 

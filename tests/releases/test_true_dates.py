@@ -57,7 +57,7 @@ def test_lineage_gives_the_settings_and_the_code_that_each_stage_used(project):
     project.write_spec({"drop": ["age"]}, train={"epochs": 50, "callbacks": "own:callbacks"}, push={"approval": True})
 
     run = Run.find(project.store, pending["run_id"])  # As Airflow's tasks do after an approval.
-    run.answer(run.record.steps["push"].digest, granted=True, by="ann")
+    run.answer(run.record.results["push"].digest, granted=True, by="ann")
     run.execute(project.spec, "push")
     assert 'The spec was edited during this run: "data.drop", "train.epochs"' in run.report().warnings[-1]
     lineage = yaml.safe_load(project("lineage").out)

@@ -10,13 +10,12 @@ import pandas as pd
 import pytest
 import yaml
 
-from nighttrain.pipeline.record import WORK
 from nighttrain.pipeline.run import Run
 from nighttrain.releases.promotion import promote
 from nighttrain.spec import load_spec
 from nighttrain.store.run_keys import RECORD
 from nighttrain.worker import TENSORFLOW
-from tests.project import Project, customers, text
+from tests.project import STAGES, Project, customers, text
 from tests.releases.proposals import propose
 
 SECOND = ("--date", "2024-03-02", "--set", "train.seed=1", "--set", "evaluate.tolerance=0.1")
@@ -45,7 +44,7 @@ def test_a_withdrawn_model_stays_out_unless_forced_and_serving_always_counts_up(
 
 def paused_before_push(project, day, **overrides):
     spec, run = load_spec(project.spec_path, overrides), Run.start("churn", project.store, date.fromisoformat(day))
-    for stage in WORK[:-1]:
+    for stage in STAGES[:-2]:
         assert run.execute(spec, stage).outcome is None
     return lambda: (run.execute(spec, "push"), run.report())[1]
 
@@ -106,7 +105,7 @@ def test_prune_after_thirty_releases_keeps_what_is_needed_and_what_a_live_run_us
     assert released("prune", "--keep", 0).status == 0
     assert [release["version"] for release in released("releases", "--json").json["releases"]] == [1, 29, 30]
     assert len(store.children("releases")) == 4
-    assert store.sizes(old.steps["ingest"].key) == {}
+    assert store.sizes(old.results["ingest"].key) == {}
     assert {name for name in before if name.startswith("runs/")} <= store.sizes("").keys()
     assert released.ingest("2024-03-02").cached
     for stage in ("train", "evaluate"):

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from nighttrain.pipeline import steps
 from nighttrain.remote import component
 from nighttrain.remote.bundle import Bundle
+from nighttrain.stages import validate
 
 
 def test_a_component_that_failed_does_its_stage_when_kubeflow_retries_it(project, monkeypatch):
@@ -23,8 +23,9 @@ def test_a_component_that_failed_does_its_stage_when_kubeflow_retries_it(project
     bundle = Bundle.of(project.spec).packed()
     _, ingested = run("ingest")
     with monkeypatch.context() as outage:
-        outage.setattr(steps, "validate", broken)
+        outage.setattr(validate, "validate", broken)
         with pytest.raises(OSError, match="went away"):
             run("validate", ingested)
     record, validated = run("validate", ingested)
-    assert (record.decision, validated.metadata["path"]) == (None, project.store.uri(record.steps["validate"].key))
+    assert record.stages["validate"].passed
+    assert validated.metadata["path"] == (project.store.uri(record.results["validate"].key))

@@ -14,7 +14,7 @@ from benchmarks.soak.jobs import Tasks
 from benchmarks.soak.machine import Attempt
 from benchmarks.soak.nights import Soak
 from benchmarks.soak.plan import EARLY_NIGHT, YEAR, Event, Night, make_plan
-from nighttrain.pipeline import STAGES
+from tests.project import STAGES
 
 pytestmark = pytest.mark.xdist_group("soak")
 

@@ -56,7 +56,7 @@ def test_files_that_are_damaged_while_they_await_approval_are_built_again(stored
     without_its_release(stored).write_spec(push={"approval": True})
     run = Run.find(stored.store, stored.run(*DAY)["run_id"])
     flip_a_bit(stored, "artifacts/export/*/*/model.tflite")
-    run.answer(run.record.steps["push"].digest, granted=True, by="ann")
+    run.answer(run.record.results["push"].digest, granted=True, by="ann")
     assert run.execute(stored.spec, "push").outcome == "pushed"
     assert_ships_intact_files(stored)
 

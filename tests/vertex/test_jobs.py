@@ -152,8 +152,8 @@ def test_a_run_that_is_ended_before_it_knows_its_job_or_is_begun_anew_still_canc
     vertex.fail("create_job", "lost")
     with pytest.raises(SpecError):
         run.execute(in_cloud.spec, "train")
-    assert (run.record.steps["train"].job, len(vertex.live)) == (None, 1)
-    Run.start("churn", run.store, date(2024, 3, 1), run_id=run.record.run_id).release_machines()
+    assert (run.record.stages["train"].job, len(vertex.live)) == (None, 1)
+    Run.start("churn", run.store, date(2024, 3, 1), run_id=run.record.run_id).cancel_jobs()
     assert vertex.live == []
 
 

@@ -34,7 +34,7 @@ def test_a_second_try_finds_its_job_and_an_ended_run_cancels_it(project):
     project.store.create(f"{job.key}/claim-0001", str(time.time()).encode())
     run.fail("train", RuntimeError())
     assert run.execute(project.spec, "train").job == job
-    run.release_machines()
+    run.cancel_jobs()
     jobs.Watch(project.store, job).wait()
     assert jobs.look(project.store, job).state == "CANCELLED"
 

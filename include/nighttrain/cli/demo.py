@@ -10,8 +10,8 @@ from nighttrain.cli import console
 from nighttrain.cli.data import examples_folder
 from nighttrain.cli.embedded import EmbeddedAirflow
 from nighttrain.errors import NighttrainError
-from nighttrain.pipeline import STAGES
 from nighttrain.reports.result import Result
+from nighttrain.stages.registry import standard_stage_names
 from nighttrain.store import store_location
 
 PIPELINE = "digits"
@@ -44,7 +44,7 @@ def demo() -> int:
 
 
 def _follow(airflow: EmbeddedAirflow, run: str) -> Result:
-    for stage in STAGES:
+    for stage in standard_stage_names():
         task = f"{run}/taskInstances/{stage}"
         airflow.wait(lambda task=task: airflow.api("GET", task)["state"] in _ENDED, 900)  # type: ignore[misc]
         ended = airflow.api("GET", task)

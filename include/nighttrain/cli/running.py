@@ -45,11 +45,11 @@ def run(
     except (Exception, KeyboardInterrupt) as error:
         status = console.exit_status(error)
     try:
-        started.release_machines()
+        started.cancel_jobs()
         result = started.report()
     except (OSError, NighttrainError) as error:
         console.err.print(f"The run could not be brought to its end: {error}")
-        result, status = started.record.result(store), status or 1
+        result, status = started.result(), status or 1
     if as_json:
         console.print_json(result.model_dump(mode="json"))
     if status or not as_json:

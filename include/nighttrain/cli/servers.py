@@ -49,7 +49,7 @@ def up(
 
 def tensorboard(spec_path: SpecPath, port: Port = 6006, store_path: StoreOption = None) -> None:
     """Open TensorBoard on a pipeline's training runs, on loopback only."""
-    from nighttrain.stages.train import TENSORBOARD
+    from nighttrain.store.folders import TENSORBOARD
 
     _, store = open_pipeline(spec_path, store_path)
     if not store.children(TENSORBOARD):

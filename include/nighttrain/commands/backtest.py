@@ -74,7 +74,7 @@ def _replay(spec: Spec, store: Store, days: Sequence[date], every: int) -> Itera
             run.execute_all(spec)
         except (DataError, Diverged) as error:  # As in production, the release stays and the next night comes.
             log.warning("%s", error)
-        result, standing = run.record.result(store), History.read(store).standing
+        result, standing = run.result(), History.read(store).standing
         night = Replayed(data_date=day, outcome=result.outcome, reasons=result.reasons)
         if standing:
             following = Window(

@@ -4,26 +4,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from nighttrain.ingest.examples import ExamplesSummary
+from nighttrain.pipeline.outcome import outcome_of
 from nighttrain.pipeline.record import RunRecord, all_records
-from nighttrain.releases.event_log import LOG, RELEASES, Event
+from nighttrain.releases.event_log import LOG, Event
 from nighttrain.releases.history import History
-from nighttrain.stages.train import CHECKPOINTS, TENSORBOARD
+from nighttrain.stages.registry import STAGES, find_stage
 from nighttrain.store import Store
 from nighttrain.store.artifacts import find_summary
+from nighttrain.store.folders import TENSORBOARD
 from nighttrain.tasks.signature import ModelSummary
-from nighttrain.vertex.jobs import JOBS
 
 LIVE_FOR = timedelta(days=14)
-
-# Where each stage writes. While a run is in a stage, nothing there can be told to be unused.
-_WORKPLACES = {
-    "ingest": [f"artifacts/{kind}" for kind in ("calendar", "survey", "partition", "ingest")],
-    "validate": ["artifacts/advice", "artifacts/validate"],
-    "train": ["artifacts/train", CHECKPOINTS, TENSORBOARD, JOBS],
-    "evaluate": ["artifacts/evaluate"],
-    "export": ["artifacts/export"],
-    "push": [RELEASES, "artifacts/step"],
-}
 
 
 @dataclass(frozen=True)
@@ -37,12 +28,11 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
     """An unfinished run that began more than `live_for` ago counts as abandoned."""
     while True:
         # Listed first, so that whatever a run adds from here on is not among the candidates.
-        stored = [
-            f"{place}/{name}" for places in _WORKPLACES.values() for place in places for name in store.children(place)
-        ]
+        places = dict.fromkeys(folder for stage in STAGES for folder in stage.folders)
+        stored = [f"{place}/{name}" for place in places for name in store.children(place)]
         records = all_records(store)
         history = History.read(store)
-        unfinished = [r for r in records if not r.reported or r.outcome == "pending"]
+        unfinished = [r for r in records if not r.reported or outcome_of(r) == "pending"]
         live = [r for r in unfinished if datetime.now(UTC) - r.started < live_for]
         kept = _kept_releases(history, keep, live)
         dropped = [
@@ -57,8 +47,8 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
         used.add(release.entry.key)
         if release.has_intact_manifest:
             used.add(release.manifest.model.tensorboard or "")
-    newest = [record for record in records if "train" in record.steps][-1:]  # So that the next night reuses its work.
-    keys = [step.key for record in (*live, *newest) for step in record.steps.values() if step.key]
+    newest = [record for record in records if "train" in record.stages][-1:]  # So that the next night reuses its work.
+    keys = [result.key for record in (*live, *newest) for result in record.results.values() if result.key]
     keys += history.current.manifest.lineage.artifacts.values() if history.current else []
     for key in list(keys):
         if key.startswith("artifacts/ingest/") and (examples := find_summary(store, key, ExamplesSummary)):
@@ -67,7 +57,7 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
             used.add(model.tensorboard or "")
     used |= {key.rpartition("/")[0] for key in keys if key.startswith("artifacts/")}
     used |= {key.removesuffix("/logs") for key in used if key.startswith(TENSORBOARD)}
-    busy = tuple(f"{place}/" for record in live for stage in _stages_ahead(record) for place in _WORKPLACES[stage])
+    busy = tuple(f"{place}/" for record in live for place in _busy_folders(record))
     gone = {history.releases[version - 1].entry.key for version in dropped}
     folders = [
         key for key in stored if key not in used and (key in gone or not key.startswith(busy)) and "/." not in key
@@ -91,7 +81,12 @@ def _kept_releases(history: History, keep: int, live: list[RunRecord]) -> set[in
     return {release.version for release in (*newest, *needed, *anchors)}
 
 
-def _stages_ahead(record: RunRecord) -> list[str]:
-    """The stage that a run is in, or is about to start or to try again."""
-    done = {name for name, step in record.steps.items() if step.status == "done" and step.outcome != "failed"}
-    return [stage for stage in _WORKPLACES if stage not in done][:1] or ["push"]
+def _busy_folders(record: RunRecord) -> list[str]:
+    """Return the folders that an unfinished run may be writing to. Nothing in them can be known to be unused."""
+    done = [
+        name for name, stage in record.stages.items() if stage.status == "done" and stage.result.outcome != "failed"
+    ]
+    unfinished = [stage for stage in STAGES if stage.name in record.order and stage.name not in done]
+    side_stages = [stage for stage in unfinished if stage.beside]
+    next_stage = next((stage for stage in unfinished if not stage.beside), find_stage("push"))
+    return [folder for stage in (next_stage, *side_stages) for folder in stage.folders]

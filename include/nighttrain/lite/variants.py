@@ -1,7 +1,9 @@
 """What is known of each variant of a model, and which of them ships."""
 
+from nighttrain.spec import Spec
 from nighttrain.spec.model import Export
-from nighttrain.store import Document, Record
+from nighttrain.store import Document, Record, fingerprint
+from nighttrain.tasks.signature import ModelSummary
 
 MAIN_FILE = "model.tflite"
 FLEX_GRADLE_LINE = "implementation 'org.tensorflow:tensorflow-lite-select-tf-ops:2.16.1'"
@@ -81,3 +83,8 @@ def flex_warning(flex_ops: dict[str, str]) -> str:
 
 def _named(flex_ops: dict[str, str]) -> str:
     return ", ".join(f'{op} (in the layer "{layer}")' for op, layer in sorted(flex_ops.items()))
+
+
+def export_settings(spec: Spec, model: ModelSummary) -> str:
+    """Return a fingerprint of what, apart from the weights, makes the files of two releases differ."""
+    return fingerprint(spec.export.model_dump(exclude_defaults=True), model.graph_revision)

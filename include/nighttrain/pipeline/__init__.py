@@ -1,6 +1,6 @@
-"""The stage order, a run's record and its outcome: all that a front needs to run a pipeline.
+"""A run, its record and its outcome.
 
-Importing this package is light, so that parsing a DAG is. `nighttrain.pipeline.run` does the work.
+Importing this package is quick, because parsing a DAG does it. `nighttrain.pipeline.run` does the work.
 """
 
 import getpass
@@ -8,41 +8,25 @@ from collections.abc import Sequence
 
 from nighttrain import cloud
 from nighttrain.spec import Spec
+from nighttrain.stages.base.stage import Stage
 from nighttrain.store import Store, open_store, store_location
 from nighttrain.worker import LITERT, TENSORFLOW
 
-STAGES = ("ingest", "validate", "train", "evaluate", "export", "push", "report")
-APPROVAL_DAYS = 3
-WITH_TENSORFLOW = ("train", "evaluate", "export")
 
-
-def stage_order(spec: Spec) -> list[str]:
-    """The stages, with tuning and the user's own steps in their places."""
-    before = {"train": ["tune"] if spec.train.tune else [], "push": [step.name for step in spec.push.checks]}
-    before["report"] = [step.name for step in spec.push.actions]
-    return [name for stage in STAGES for name in (*before.get(stage, ()), stage)]
-
-
-def stages_to_run(spec: Spec, first: str = "ingest", until: str | None = None) -> list[str]:
-    """Without the report, which is made however the others end."""
-    order = stage_order(spec)[:-1]
-    return order[order.index(first) : order.index(until) + 1 if until in order else None]
-
-
-def warm_up(spec: Spec, coming: Sequence[str]) -> None:
-    """Start the workers that the coming stages need. Their imports then take a second core, and none of our time."""
-    if spec.train.vertex and "train" in coming:
+def warm_up(spec: Spec, coming: Sequence[Stage]) -> None:
+    """Start the workers that the coming stages need, so that their slow imports run on a second core meanwhile."""
+    names = [stage.name for stage in coming]
+    if spec.train.vertex and "train" in names:
         return
-    if "train" in coming:
-        TENSORFLOW.preload("tensorflow", "nighttrain.training.fit")
-    elif set(coming) & set(WITH_TENSORFLOW):
-        TENSORFLOW.preload("tensorflow", "nighttrain.evaluation.saved_model")
-    if "export" in coming and coming[0] in WITH_TENSORFLOW:  # Before that, both cores are busy.
+    modules = [stage.preload for stage in coming if stage.preload]
+    if modules:
+        TENSORFLOW.preload("tensorflow", modules[0])
+    if "export" in names and coming[0].needs_tensorflow:  # Before that, both cores are busy.
         LITERT.preload("ai_edge_litert.interpreter", "ai_edge_quantizer.quantizer")
 
 
 def store_of(spec: Spec, location: str | None) -> Store:
-    """For a front that has no credentials of its own to give: Google Cloud is reached as the spec says."""
+    """Open the pipeline's store with the default credentials, acting as the service account that the spec names."""
     access = cloud.Access(impersonation_chain=spec.cloud.impersonation_chain)
     return open_store(store_location(location), spec.name, access)
 

@@ -1,4 +1,4 @@
-"""What can be checked before any work is done."""
+"""The checks that can be made before any work is done."""
 
 import logging
 import secrets
@@ -9,11 +9,11 @@ from nighttrain.errors import SpecError, counted, listing, quote, suggestion
 from nighttrain.ingest.inference.plan import Plan
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.settings import IngestSettings
-from nighttrain.pipeline import stage_order
 from nighttrain.releases.history import History
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
 from nighttrain.stages.ingest import expectations
+from nighttrain.stages.registry import REPORT_STAGE, stages_of
 from nighttrain.store import Store, in_bucket, open_folder
 from nighttrain.tasks.base.planner import grown_classes
 from nighttrain.tasks.registry import TASKS
@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 
 
 def check_setup(spec: Spec, store: Store) -> None:
-    """The schema and the code that the spec names, and that the store suits it."""
+    """Check the steps, the schema and the code that the spec names, and that the store suits the spec."""
+    stages_of(spec)
     registry = spec.push.vertex_registry
     needs = {
         "train.vertex": spec.train.vertex,
@@ -44,8 +45,8 @@ def check_setup(spec: Spec, store: Store) -> None:
 
 
 def check_stage(spec: Spec, until: str | None) -> None:
-    order = stage_order(spec)
-    ends = [*order[: order.index("push") + 1], "report"]
+    names = [stage.name for stage in stages_of(spec)]
+    ends = [*names[: names.index("push") + 1], REPORT_STAGE]
     if until and until not in ends:
         raise SpecError(f"--until expects one of {listing(ends, 50)}, got {quote(until)}.{suggestion(until, ends)}")
 
@@ -64,14 +65,14 @@ def check_data(spec: Spec, store: Store, day: date) -> Plan:
 
 
 def check_model(spec: Spec, store: Store, day: date, plan: Plan) -> None:
-    """What training would refuse, as far as that look at the data tells."""
+    """Raise the errors that training would raise, as far as they can be told from the plan of the data."""
     planner, baseline = TASKS[spec.task].planner, History.read(store).baseline(day)
     classes = grown_classes(spec, baseline.manifest.model.signature.task if baseline else None, plan.classes)
     planner.check(spec, plan.schema, classes)
 
 
 def check_cloud(spec: Spec, store: Store) -> Iterator[str]:
-    """Try all that a run will ask of Google Cloud and that costs nothing, and say what worked."""
+    """Try each request to Google Cloud that a run will make and that is free. Yield a sentence for each."""
     serving = spec.push.serving_dir
     for place in (store, *([open_folder(spec.locate(serving), store.access)] if serving else [])):
         if in_bucket(place.uri()):

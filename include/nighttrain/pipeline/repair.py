@@ -10,16 +10,16 @@ from nighttrain.store.documents import Damaged
 
 
 def stages_to_repeat(store: Store, record: RunRecord, stage: str, damage: DamagedArtifact) -> list[str]:
-    """The stages before `stage`, from the one that made the damaged artifact. None are needed if `stage` made it."""
-    earlier = record.order[: record.order.index(stage)]
-    maker = next((name for name in earlier if record.steps[name].key == damage.key), None)
+    """Return the stages before `stage`, starting at the one that made the damaged artifact, if one of them did."""
+    earlier = record.predecessors(stage)
+    maker = next((name for name in earlier if record.results[name].key == damage.key), None)
     if maker == "ingest":
         _check_partitions(store, damage.key)
     return earlier[earlier.index(maker) :] if maker else []
 
 
 def _check_partitions(store: Store, examples_key: str) -> None:
-    """Ingest takes over its partitions' files unread, so it would take over the same damage if that is theirs too."""
+    """Verify the partitions too. Ingest reuses their files without reading them, so it could inherit the damage."""
     try:
         made_from = ExamplesSummary.read(store, f"{examples_key}/{SUMMARY}").made_from
     except Damaged:

@@ -1,4 +1,4 @@
-"""Running a pipeline: all at once, or one stage in each process."""
+"""Running a pipeline, either all at once or one stage in each process."""
 
 import logging
 import secrets
@@ -6,53 +6,40 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
-from itertools import takewhile
 from typing import Any, Self
 
-from nighttrain.errors import DataError, FinalError, NighttrainError, SpecError, counted, listing, quote
-from nighttrain.evaluation.verdict import Evaluation
-from nighttrain.ingest.examples import ExamplesSummary
-from nighttrain.lite.variants import Exported
-from nighttrain.pipeline import stages_to_run, warm_up
-from nighttrain.pipeline.context import Context
-from nighttrain.pipeline.full_disk import explain_full_disk
-from nighttrain.pipeline.nights import add_night, nights
-from nighttrain.pipeline.record import Approval, RunRecord, Step, reference
+from nighttrain.errors import DataError, FinalError, NighttrainError, SpecError, StageError, listing, quote
+from nighttrain.pipeline import warm_up
+from nighttrain.pipeline.failures import explain, explain_full_disk
+from nighttrain.pipeline.nights import add_night, repeated_rejections
+from nighttrain.pipeline.outcome import outcome_of, result_of
+from nighttrain.pipeline.record import RunRecord
 from nighttrain.pipeline.repair import stages_to_repeat
-from nighttrain.pipeline.steps import execute_step
 from nighttrain.releases.event_log import copy_events
 from nighttrain.releases.history import History
-from nighttrain.reports.pages import Summaries
-from nighttrain.reports.result import BaselineReference, Outcome, Result, StageResult
+from nighttrain.reports.result import BaselineReference, Outcome, Result, StageReference
 from nighttrain.spec import Spec
 from nighttrain.spec.load import changed
-from nighttrain.stages.push import Unpublished
-from nighttrain.stages.report import REPORT, report
+from nighttrain.stages.base.context import StageContext
+from nighttrain.stages.base.provenance import Provenance
+from nighttrain.stages.base.result import StageRecord, StageResult, WaitForJob, release_reference
+from nighttrain.stages.base.run_info import Approval
+from nighttrain.stages.push import PublishingError
+from nighttrain.stages.registry import REPORT_STAGE, find_stage, stages_of
+from nighttrain.stages.report import report
 from nighttrain.stages.tune import TRIALS, run_trial
-from nighttrain.store import Document, Store
-from nighttrain.store.artifacts import DamagedArtifact, find_summary
-from nighttrain.store.documents import Damaged
-from nighttrain.store.run_keys import RECORD, run_key
-from nighttrain.tasks.signature import ModelSummary
-from nighttrain.training.tuning import RESULT, Tuning
-from nighttrain.validation.findings import Findings
+from nighttrain.store import Store
+from nighttrain.store.artifacts import DamagedArtifact
+from nighttrain.store.run_keys import REPORT, run_key
 from nighttrain.vertex import jobs
 
 log = logging.getLogger(__name__)
 
-_SUMMARIES: dict[str, type[Document]] = {
-    "ingest": ExamplesSummary,
-    "validate": Findings,
-    "train": ModelSummary,
-    "evaluate": Evaluation,
-    "export": Exported,
-}
-_REJECTIONS_WORTH_A_WORD = 3
 _MOST_REPAIRS = 5
 
 
 class Run:
-    """One run. Its state is its record in the store, so any process can take it up."""
+    """One run. All its state is in its record in the store, so any process can continue it."""
 
     def __init__(self, store: Store, record: RunRecord) -> None:
         self.store, self.record = store, record
@@ -69,228 +56,252 @@ class Run:
         forced_by: str | None = None,
         until: str | None = None,
     ) -> Self:
-        """Begin a run, or begin one of that id anew. Its baseline is settled here."""
-        baseline, set_aside = None, list[int]()
-        if data_date:
-            history = History.read(store)
-            copy_events(store, history.log.items)
-            if forced_by:
-                baseline, set_aside = history.baseline_despite_damage(data_date)
-            else:
-                baseline = history.baseline(data_date)
+        """Start a run and choose its baseline. If a run has this id already, it starts again from the beginning."""
+        baseline, set_aside = _choose_baseline(pipeline, store, data_date, forced_by) if data_date else (None, [])
         record = RunRecord(
             pipeline=pipeline,
             run_id=run_id or f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}",
             data_date=data_date,
             overrides=dict(overrides or {}),
             forced_by=forced_by,
-            until=None if until == "report" else until,
-            baseline=BaselineReference(version=baseline.version, data_date=baseline.entry.data_date)
-            if baseline
-            else None,
+            until=None if until == REPORT_STAGE else until,
+            baseline=baseline,
             set_aside=set_aside,
         )
-        if data_date:
-            log.info("%s, data date %s. The store is %s.", pipeline, data_date, store.uri())
-            if baseline:
-                log.info("The baseline is release %d, of the data date %s.", baseline.version, baseline.entry.data_date)
-            else:
-                log.info("The store has no release for this date, so the baseline is a trivial model.")
-        run = cls(store, record)
-        run._save(record)
-        return run
+        record.save(store)
+        return cls(store, record)
 
     @classmethod
     def find(cls, store: Store, run_id: str) -> Self | None:
-        record = RunRecord.find(store, f"{run_key(run_id)}/{RECORD}")
+        record = RunRecord.load(store, run_key(run_id))
         return cls(store, record) if record else None
 
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.record)
+
+    def result(self) -> Result:
+        return result_of(self.record, self.store)
+
     def execute_all(self, spec: Spec, first: str = "ingest") -> None:
-        """Up to a stage that says no, or the one asked for. The report is a call of its own."""
-        stages = stages_to_run(spec, first, self.record.until)
-        for done, stage in enumerate(stages):
+        """Run the stages one after another, until one ends the run or `until` is reached. The report is not made.
+
+        If a side stage fails, the others still run, and a `StageError` is raised at the end.
+        """
+        names = [stage.name for stage in stages_of(spec)]
+        last = names.index(self.record.until) if self.record.until else len(names)
+        stages = stages_of(spec)[names.index(first) : last + 1]
+        side_errors: dict[str, Exception] = {}
+        for position, stage in enumerate(stages):
             if not self._seems_a_repeat():
-                warm_up(spec, stages[done:])
-            if self.complete(spec, stage).outcome not in (None, "pushed"):
-                return
-
-    def complete(self, spec: Spec, stage: str, poll_seconds: float = jobs.POLL_SECONDS) -> Step:
-        """Execute a stage, and sleep while it waits."""
-        while (step := self.execute(spec, stage)).status == "waiting" and step.job:
+                warm_up(spec, stages[position:])
             try:
-                jobs.Watch(self.store, step.job, poll_seconds).wait()
+                if not self.complete(spec, stage.name).passed:
+                    break
+            except Exception as error:
+                if not stage.beside:
+                    raise
+                side_errors[stage.name] = error
+        for name, side_error in side_errors.items():
+            raise StageError(explain(side_error, name)) from side_error
+
+    def complete(self, spec: Spec, name: str, poll_seconds: float = jobs.POLL_SECONDS) -> StageRecord:
+        """Run one stage to its end. While it waits for a job, this process sleeps."""
+        stage = self.execute(spec, name)
+        while stage.status == "waiting" and stage.job:
+            try:
+                jobs.Watch(self.store, stage.job, poll_seconds).wait()
             except BaseException as error:
-                self.fail(stage, error)
+                self.fail(name, error)
                 raise
-        return step
+            stage = self.execute(spec, name)
+        return stage
 
-    def execute(self, spec: Spec, stage: str) -> Step:
-        """Run one stage and record it. A no is returned; an error, or a check that stops the run, is raised.
+    def execute(self, spec: Spec, name: str) -> StageRecord:
+        """Run one stage and record it. A rejection is returned. An error, or a check that stops the run, is raised.
 
-        If the stage finds an artifact damaged, that is built again, and all the stages since check the new one.
+        If the stage finds a damaged artifact, the stage that made it is repeated, and so are those in between.
         """
         for _ in range(_MOST_REPAIRS):
             try:
-                return self._execute_once(spec, stage)
+                return self._execute_once(spec, name)
             except DamagedArtifact as error:
                 damage = error
-            if self._is_after_push(stage):  # Building anew could give another model than the one that was released.
+            # After the push, a rebuilt model could differ from the released one. And a side stage must not repeat
+            # stages while another process continues from them.
+            if self._cannot_end_the_run(name):
                 break
             log.warning("%s It is built again.", damage)
-            for earlier in stages_to_repeat(self.store, self.record, stage, damage):
-                step = self._repeat(spec, earlier, damage)
-                if step.outcome:
-                    return step
+            for earlier in stages_to_repeat(self.store, self.record, name, damage):
+                repeated = self._repeat(spec, earlier, damage)
+                if repeated.result.outcome:
+                    return repeated
         failure = FinalError(
             f"{damage} This run cannot build it again. Start a new run, which does. If this happens again, check the "
             "disk or the bucket."
         )
-        self.fail(stage, failure)
+        self.fail(name, failure)
         raise failure
 
-    def _repeat(self, spec: Spec, stage: str, damage: DamagedArtifact) -> Step:
-        try:
-            return self.complete(spec, stage)
-        except (SpecError, DataError) as error:  # This machine may lack the data, or TensorFlow.
-            failure = type(error)(
-                f"{damage} The {stage} stage could not build it again here: {error}\n"
-                f"Start a new run or, in Airflow, clear {stage}."
-            )
-            self.fail(stage, failure)
-            raise failure from None
-
-    def _execute_once(self, spec: Spec, stage: str) -> Step:
-        before = self.record.steps.get(stage, Step())
-        awaited = before.job if before.status == "waiting" else None
-        if stage not in (order := stages_to_run(spec)):
-            raise SpecError(f"{spec.file.name} has no stage or step {quote(stage)}. It has {listing(order, 50)}.")
-        record = self.record.model_copy(update={"order": order}).with_step(
-            stage, Step(status="running", job=before.job)
-        )
-        for earlier in order[: order.index(stage)]:
-            step = record.steps.get(earlier)
-            if step is None or step.status != "done" or step.outcome not in (None, "pushed"):
-                raise SpecError(f"{stage} comes after {earlier}, which has not passed in this run. Run that first.")
-        self._save(record)
-        started = (before.waiting_since if awaited else None) or datetime.now(UTC)
-        try:
-            step = execute_step(stage, self._context(spec, awaited))
-        except BaseException as error:
-            self.fail(stage, error, (datetime.now(UTC) - started).total_seconds())
-            raise
-        if step.status == "waiting":
-            self._save(record.with_step(stage, step := step.model_copy(update={"waiting_since": started})))
-            return step
-        step = step.model_copy(update={"seconds": (datetime.now(UTC) - started).total_seconds()})
-        if step.outcome == "rejected":
-            step = step.model_copy(update={"reasons": [*step.reasons, *self._staleness()]})
-        self._save(record.with_step(stage, step))
-        for warning in step.warnings:
-            log.warning("%s", warning)
-        log.info("%s", _done(stage, step))
-        if step.outcome == "stopped":
-            raise DataError("\n".join(step.reasons))
-        return step
-
     def trial(self, spec: Spec, number: int, awaited: jobs.Job | None) -> jobs.Job | None:
-        """One trial ahead of the tune stage, for a front that runs several at once. Only a failure is recorded."""
-        self.record = self.record.model_copy(update={"order": stages_to_run(spec)})
-        run = self._context(spec)
+        """Run one trial ahead of the tune stage, and return the job to wait for, if any.
+
+        Airflow runs several trials at once, so only a failure is written to the record.
+        """
+        self._follow(spec)
         try:
-            return run_trial(spec, run.examples, run.data_date, run.baseline, self.record.key, awaited, number)
+            run_trial(self._context(spec, "tune", awaited), number)
+        except WaitForJob as waiting:
+            return waiting.job
         except BaseException as error:
             self.fail("tune", error)
             raise
+        return None
 
-    def fail(self, stage: str, error: BaseException, seconds: float = 0) -> None:
-        released = self._is_after_push(stage)
-        outcome: Outcome = "stopped" if isinstance(error, DataError | SpecError) and not released else "failed"
-        job = self.record.steps.get(stage, Step()).job
-        release = reference(error.release) if isinstance(error, Unpublished) else None
-        reason = explain_full_disk(error, self.store.uri()) or explain(error, stage)
-        step = Step(outcome=outcome, reasons=[reason], seconds=seconds, job=job, release=release)
-        # Where the store is full or away, the error that matters is the first.
+    def fail(self, name: str, error: BaseException, seconds: float = 0) -> None:
+        """Record that a stage ended with an error."""
+        is_stop = isinstance(error, DataError | SpecError) and not self._cannot_end_the_run(name)
+        result = StageResult(
+            outcome="stopped" if is_stop else "failed",
+            reasons=[explain_full_disk(error, self.store.uri()) or explain(error, name)],
+            release=release_reference(error.release) if isinstance(error, PublishingError) else None,
+        )
+        job = self.record.stages.get(name, StageRecord()).job
+        # If the store is full or cannot be reached, the first error is the one that matters.
         with suppress(OSError, NighttrainError):
-            self._save(self.record.with_step(stage, step))
+            self._record_stage(name, StageRecord(seconds=seconds, job=job, result=result))
 
     def answer(self, digest: str, granted: bool, by: str | None) -> None:
-        """Record a person's word on the model that they were shown. It takes effect when push is executed again."""
-        self._save(self.record.model_copy(update={"approval": Approval(digest=digest, granted=granted, by=by)}))
+        """Record a person's answer about the model that they were shown. It takes effect when push runs again."""
+        self._update(approval=Approval(digest=digest, granted=granted, by=by))
 
     def forget_answer(self) -> None:
-        self._save(self.record.model_copy(update={"approval": None}))
+        self._update(approval=None)
 
-    def release_machines(self) -> None:
-        """When the run ends: cancel any job of its for which nobody will wait any more."""
-        key = self.record.key
-        for asker in (key, *(f"{key}/{TRIALS}/{number}" for number in self.store.children(f"{key}/{TRIALS}"))):
-            jobs.abandon(self.store, asker)
+    def cancel_jobs(self) -> None:
+        """Cancel the Vertex AI jobs of this run that are still running. Call it when the run ends."""
+        trials = f"{self.record.key}/{TRIALS}"
+        for owner in (self.record.key, *(f"{trials}/{number}" for number in self.store.children(trials))):
+            jobs.abandon(self.store, owner)
 
     def report(self) -> Result:
+        """Write the report and return the result. This works however the other stages ended."""
         started, key = time.monotonic(), self.record.key
-        self._save(self.record.model_copy(update={"reported": True}))
-        summaries: dict[str, Any] = {
-            stage: find_summary(self.store, step.key, _SUMMARIES[stage])
-            for stage, step in self.record.steps.items()
-            if step.key and stage in _SUMMARIES
-        }
-        steps = self.record.steps
-        summaries["steps"] = [step.own for step in steps.values() if step.own]
-        if tuned := steps.get("tune", Step()).key:
-            with suppress(Damaged):
-                summaries["tune"] = Tuning.find(self.store, f"{tuned}/{RESULT}")
-        result = self.record.result(self.store)
-        own = StageResult(path=self.store.uri(key), seconds=round(time.monotonic() - started, 3), cached=False)
+        self._update(reported=True)
+        result, nights = self.result(), add_night(self.store, self.record)
+        own = StageReference(path=self.store.uri(key), seconds=round(time.monotonic() - started, 3), cached=False)
         result = result.model_copy(
-            update={"report": self.store.uri(f"{key}/{REPORT}"), "stages": result.stages | {"report": own}}
+            update={"report": self.store.uri(f"{key}/{REPORT}"), "stages": result.stages | {REPORT_STAGE: own}}
         )
-        report(self.store, key, result, Summaries(**summaries), add_night(self.store, self.record))
+        report(self.store, key, result, self.record.results, nights)
         return result
 
-    def _context(self, spec: Spec, awaited: jobs.Job | None = None) -> Context:
-        baseline = self.record.baseline
-        if spec.train.warm_start and baseline and baseline.version in self.record.set_aside:
-            spec = changed(spec, {"train.warm_start": False})
-        return Context(spec, self.store, self.record, awaited)
+    def unpassed_predecessor(self, spec: Spec, name: str) -> str | None:
+        """Return the first stage that keeps this one from running, if there is one."""
+        self._follow(spec)
+        if name not in self.record.order:
+            names = listing(self.record.order, 50)
+            raise SpecError(f"{spec.file.name} has no stage or step {quote(name)}. It has {names}.")
+        for earlier in self.record.predecessors(name):
+            if earlier not in self.record.stages or not self.record.stages[earlier].passed:
+                return earlier
+        return None
 
-    def _is_after_push(self, stage: str) -> bool:
-        return self.record.order.index(stage) > self.record.order.index("push")
+    def _execute_once(self, spec: Spec, name: str) -> StageRecord:
+        if earlier := self.unpassed_predecessor(spec, name):
+            raise SpecError(f"{name} comes after {earlier}, which has not passed in this run. Run that first.")
+        previous_try = self.record.stages.get(name, StageRecord())
+        awaited = previous_try.job if previous_try.status == "waiting" else None
+        started = previous_try.waiting_since or datetime.now(UTC)
+        self._record_stage(name, StageRecord(status="running", job=previous_try.job))
+        try:
+            context = self._context(spec, name, awaited)
+            provenance = Provenance.of(context.spec, context.stage)
+            result = context.stage.function(context)
+        except WaitForJob as waiting:
+            return self._record_stage(name, StageRecord(status="waiting", job=waiting.job, waiting_since=started))
+        except BaseException as error:
+            self.fail(name, error, _seconds_since(started))
+            raise
+        assert not (context.stage.beside and result.outcome), "A side stage cannot end the run."
+        seconds = _seconds_since(started)
+        if result.outcome == "rejected":
+            reasons = [*result.reasons, *repeated_rejections(self.store, self.record)]
+            result = result.model_copy(update={"reasons": reasons})
+        stage = self._record_stage(
+            name, StageRecord(seconds=seconds, job=awaited, provenance=provenance, result=result)
+        )
+        _log_stage(name, stage)
+        if result.outcome == "stopped":
+            raise DataError("\n".join(result.reasons))
+        return stage
+
+    def _repeat(self, spec: Spec, name: str, damage: DamagedArtifact) -> StageRecord:
+        try:
+            return self.complete(spec, name)
+        except (SpecError, DataError) as error:  # This machine may lack the data, or TensorFlow.
+            failure = type(error)(
+                f"{damage} The {name} stage could not build it again here: {error}\n"
+                f"Start a new run or, in Airflow, clear {name}."
+            )
+            self.fail(name, failure)
+            raise failure from None
+
+    def _context(self, spec: Spec, name: str, awaited: jobs.Job | None) -> StageContext:
+        record = self.record
+        if spec.train.warm_start and record.baseline and record.baseline.version in record.set_aside:
+            spec = changed(spec, {"train.warm_start": False})
+        earlier = {find_stage(other): record.stages[other] for other in record.predecessors(name)}
+        return StageContext(find_stage(name), spec, self.store, record, earlier, awaited)
+
+    def _cannot_end_the_run(self, name: str) -> bool:
+        """Tell whether a stage comes too late to stop a release, or runs beside those that make it."""
+        return find_stage(name).beside or "push" in self.record.predecessors(name)
 
     def _seems_a_repeat(self) -> bool:
-        """Its date has been released, and nothing shows that the data has changed. It may then need no worker."""
-        baseline, ingest = self.record.baseline, self.record.steps.get("ingest")
+        """Tell whether this date has a release and the data seems unchanged. Such a run may need no worker."""
+        baseline, ingest = self.record.baseline, self.record.results.get("ingest")
         return bool(baseline and baseline.data_date == self.record.data_date and (ingest is None or ingest.cached))
 
-    def _save(self, record: RunRecord) -> None:
-        self.record = record
-        self.store.replace(f"{record.key}/{RECORD}", record.to_bytes())
+    def _follow(self, spec: Spec) -> None:
+        """Take the list of stages from the spec, which may have been edited since the last stage ran."""
+        self.record = self.record.model_copy(update={"order": [stage.name for stage in stages_of(spec)]})
 
-    def _staleness(self) -> list[str]:
-        current, day = History.read(self.store).current, self.record.data_date
-        others = [night for night in reversed(nights(self.store)) if night.run_id != self.record.run_id]
-        since = takewhile(lambda night: night.outcome != "pushed", others)
-        in_a_row = 1 + sum(night.outcome == "rejected" for night in since)
-        if not (current and day) or in_a_row < _REJECTIONS_WORTH_A_WORD or day < current.entry.data_date:
-            return []
-        age = counted((day - current.data_ends).days, "day")
-        return [
-            f"This is rejection {in_a_row} in a row. The data of release {current.version}, still in force, "
-            f"is {age} old."
-        ]
+    def _record_stage(self, name: str, stage: StageRecord) -> StageRecord:
+        self.record = self.record.with_stage(name, stage)
+        if find_stage(name).beside:
+            self.record.save_side_stage(self.store, name)
+        else:
+            self.record.save(self.store)
+        return stage
 
-
-def explain(error: BaseException, stage: str) -> str:
-    if isinstance(error, NighttrainError):
-        return str(error)
-    if not isinstance(error, Exception):
-        timed_out = "Timeout" in type(error).__name__
-        return f"The {stage} stage {'ran out of its time, airflow.timeout_hours' if timed_out else 'was interrupted'}."
-    return f"The {stage} stage raised {type(error).__name__}: {error}"
+    def _update(self, **fields: Any) -> None:
+        self.record = self.record.model_copy(update=fields)
+        self.record.save(self.store)
 
 
-def _done(stage: str, step: Step) -> str:
-    line = f"{stage}: {'reused' if step.cached else 'done'} in {step.seconds:.1f} s"
-    if rows := step.rows:
-        line += f" ({rows.train:,} training, {rows.validation:,} validation and {rows.test:,} test rows"
-        line += f"; {rows.skipped:,} skipped)"
-    return line
+def _choose_baseline(
+    pipeline: str, store: Store, data_date: date, forced_by: str | None
+) -> tuple[BaselineReference | None, list[int]]:
+    """Return the baseline, and the damaged releases that a forced run goes on without."""
+    history = History.read(store)
+    copy_events(store, history.log.items)
+    baseline, set_aside = history.baseline_despite_damage(data_date) if forced_by else (history.baseline(data_date), [])
+    log.info("%s, data date %s. The store is %s.", pipeline, data_date, store.uri())
+    if baseline is None:
+        log.info("The store has no release for this date, so the baseline is a trivial model.")
+        return None, set_aside
+    log.info("The baseline is release %d, of the data date %s.", baseline.version, baseline.entry.data_date)
+    return BaselineReference(version=baseline.version, data_date=baseline.entry.data_date), set_aside
+
+
+def _seconds_since(moment: datetime) -> float:
+    return (datetime.now(UTC) - moment).total_seconds()
+
+
+def _log_stage(name: str, stage: StageRecord) -> None:
+    for warning in stage.result.warnings:
+        log.warning("%s", warning)
+    line = f"{name}: {'reused' if stage.result.cached else 'done'} in {stage.seconds:.1f} s"
+    details = stage.result.describe()
+    log.info("%s", f"{line} ({details})" if details else line)

@@ -15,10 +15,10 @@ from nighttrain.errors import NighttrainError
 from nighttrain.releases.release import MANIFEST, Entry
 from nighttrain.store import Document, Record, Store
 from nighttrain.store.documents import Damaged
+from nighttrain.store.folders import RELEASES
 from nighttrain.store.log import Log, item_name, item_numbers
 from nighttrain.store.run_keys import RECORD, run_key
 
-RELEASES = "releases"
 LOG = f"{RELEASES}/log"
 LOG_COPY = "release-log-copy"
 

@@ -28,7 +28,7 @@ class Bundle(Document):
 
     @classmethod
     def of(cls, spec: Spec) -> Self:
-        """The data is not in it, so its paths become absolute."""
+        """Bundle a spec. The data is not included, so the paths to it are made absolute."""
         data, modules = spec.data, source_files(spec.file, all_functions(spec))
         files = {
             str(path.relative_to(root)): path.read_bytes() for path, root in modules.items() if not is_installed(root)
@@ -53,7 +53,7 @@ class Bundle(Document):
         )
 
     def packed(self) -> str:
-        """Compressed and encoded, so that nothing in the user's code is taken for a placeholder."""
+        """Return the bundle compressed and encoded, so that Kubeflow takes nothing in it for a placeholder."""
         text = base64.b64encode(zlib.compress(self.to_bytes(), 9)).decode()
         if len(text) > _MOST_BYTES:
             raise SpecError(

@@ -1,4 +1,4 @@
-"""The training container: it plans the train stage anew from an order in the store, and carries it out."""
+"""The training container. It reads a job request from the store, plans the same training, and carries it out."""
 
 import json
 import logging
@@ -10,12 +10,12 @@ from dataclasses import replace
 
 from nighttrain.errors import Diverged, NighttrainError, SpecError
 from nighttrain.ingest.examples import ExamplesSummary
-from nighttrain.pipeline.run import explain
+from nighttrain.pipeline.failures import explain
 from nighttrain.releases.history import History
 from nighttrain.spec import Spec
 from nighttrain.spec.load import restore_spec
-from nighttrain.stages.hand_off import BACKBONE, CODE, FAILURE, FILES, ORDER, Failure, Order
-from nighttrain.stages.train import plan_training
+from nighttrain.stages.train.on_vertex import BACKBONE, CODE, FAILURE, FILES, REQUEST, JobFailure, JobRequest
+from nighttrain.stages.train.planning import plan_training
 from nighttrain.store import Store, open_artifact, open_folder
 from nighttrain.training.entry import train_as_assistant, train_as_chief
 from nighttrain.training.job import ALONE, Preempted, Rank, stop_soon
@@ -43,7 +43,7 @@ def main(arguments: list[str]) -> int:
         return 128 + signal.SIGTERM
     except Exception as error:
         known = isinstance(error, NighttrainError)
-        failure = Failure(
+        failure = JobFailure(
             message=explain(error, "train"),
             exit_status=getattr(error, "exit_status", 1),
             diverged=isinstance(error, Diverged),
@@ -56,21 +56,22 @@ def main(arguments: list[str]) -> int:
 
 
 def _train(store: Store, key: str) -> None:
-    order, files = Order.read(store, f"{key}/{ORDER}"), store.fetch(f"{key}/{FILES}")
+    request, files = JobRequest.read(store, f"{key}/{REQUEST}"), store.fetch(f"{key}/{FILES}")
     differs = SpecError(
-        f"The image has Nighttrain {__version__}, and does not arrive at the same training as the {order.nighttrain} "
-        "that made the job. Build it anew from the same source, with the same versions of any installed model code."
+        f"The image has Nighttrain {__version__}, and it plans another training than the Nighttrain "
+        f"{request.nighttrain} that started the job. Rebuild the image from the same source, with the same versions of "
+        "any installed model code."
     )
-    if order.nighttrain != __version__:
+    if request.nighttrain != __version__:
         raise differs
     training = plan_training(
-        restore_spec(order.spec, files / CODE / order.spec_name),
-        open_artifact(store, order.examples, ExamplesSummary),
-        order.data_date,
-        History.read(store).releases[order.baseline - 1] if order.baseline else None,
+        restore_spec(request.spec, files / CODE / request.spec_name),
+        open_artifact(store, request.examples, ExamplesSummary),
+        request.data_date,
+        History.read(store).releases[request.baseline - 1] if request.baseline else None,
         files / BACKBONE if (files / BACKBONE).exists() else None,
     )
-    if training.fingerprint != order.fingerprint:
+    if training.fingerprint != request.fingerprint:
         raise differs
     _require_gpus(training.job.spec)
     rank = _rank()
@@ -82,7 +83,7 @@ def _train(store: Store, key: str) -> None:
 
 
 def _require_gpus(spec: Spec) -> None:
-    """Or they would be billed, night after night, while the CPU trains."""
+    """Raise if the GPUs cannot be used. Otherwise they would be billed every night while the CPU trains."""
     import tensorflow as tf
 
     if spec.train.vertex and spec.train.vertex.accelerator_type and not tf.config.list_physical_devices("GPU"):
@@ -92,7 +93,7 @@ def _require_gpus(spec: Spec) -> None:
 
 
 def _rank() -> Rank:
-    """Indices start anew in each pool, so index 0 does not mean chief."""
+    """Return this machine's place in the cluster. Each pool counts from 0, so index 0 need not be the chief."""
     config = json.loads(os.environ.get("TF_CONFIG", "{}").replace('"master"', '"chief"'))
     pools = config.get("cluster", {})
     machines = [(pool, index) for pool in ("chief", "worker") for index in range(len(pools.get(pool, ())))]

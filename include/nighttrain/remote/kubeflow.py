@@ -1,6 +1,6 @@
 """From a spec to a pipeline file for Kubeflow Pipelines and Vertex AI Pipelines.
 
-kfp copies the source of each component's function into the file, so those import what they need themselves.
+kfp copies the source of each component's function into the file, so each function imports what it needs itself.
 """
 
 from collections.abc import Callable
@@ -10,9 +10,10 @@ from typing import Any
 from kfp import compiler, dsl
 from kfp.dsl import HTML, Artifact, Dataset, Input, Metrics, Model, Output
 
-from nighttrain.pipeline import stage_order
 from nighttrain.remote.bundle import Bundle
 from nighttrain.spec import Spec
+from nighttrain.stages.base.stage import Stage
+from nighttrain.stages.registry import REPORT_STAGE, stages_of
 from nighttrain.vertex.request import as_label
 
 
@@ -22,7 +23,7 @@ def ingest(bundle: str, store: str, data_date: str, force: bool, output: Output[
     run_component("ingest", bundle, store, output, day=data_date, force=force)
 
 
-def finding(stage: str, bundle: str, store: str, after: Input[Artifact], output: Output[Artifact]) -> None:
+def artifact(stage: str, bundle: str, store: str, after: Input[Artifact], output: Output[Artifact]) -> None:
     from nighttrain.remote.component import run_component
 
     run_component(stage, bundle, store, output, after=after)
@@ -34,7 +35,7 @@ def model(stage: str, bundle: str, store: str, after: Input[Artifact], output: O
     run_component(stage, bundle, store, output, after=after)
 
 
-def scores(
+def artifact_with_scores(
     stage: str, bundle: str, store: str, after: Input[Artifact], output: Output[Artifact], metrics: Output[Metrics]
 ) -> None:
     from nighttrain.remote.component import run_component
@@ -42,7 +43,7 @@ def scores(
     run_component(stage, bundle, store, output, after=after, metrics=metrics)
 
 
-def files(
+def model_with_scores(
     stage: str, bundle: str, store: str, after: Input[Artifact], output: Output[Model], metrics: Output[Metrics]
 ) -> None:
     from nighttrain.remote.component import run_component
@@ -53,40 +54,44 @@ def files(
 def report(bundle: str, store: str, after: Input[Artifact], page: Output[HTML]) -> str:
     from nighttrain.remote.component import run_component
 
-    return run_component("report", bundle, store, page, after=after).record.outcome
+    return run_component("report", bundle, store, page, after=after).outcome
 
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "ingest": ingest,
-    "train": model,
-    "evaluate": scores,
-    "export": files,
-    "push": model,
-    "report": report,
-}
+def _function_for(stage: Stage) -> Callable[..., Any]:
+    """Choose by the stage's outputs, which Kubeflow reads from the function's annotations."""
+    if stage.has_scores:
+        return model_with_scores if stage.output == "model" else artifact_with_scores
+    return model if stage.output == "model" else artifact
 
 
 def compile_pipeline(spec: Spec, image: str, location: str, path: Path) -> None:
     bundle = Bundle.of(spec).packed()
+    first, *others = stages_of(spec)
 
-    def task(stage: str, /, **arguments: Any) -> Any:
-        component = dsl.component(_FUNCTIONS.get(stage, finding), base_image=image, install_kfp_package=False)
-        component.name = component.component_spec.name = _plain(stage)
+    def task(name: str, function: Callable[..., Any], /, **arguments: Any) -> Any:
+        component = dsl.component(function, base_image=image, install_kfp_package=False)
+        component.name = component.component_spec.name = _plain(name)
         # Kubeflow would reuse a stage by its arguments, which stay the same while the data changes.
-        return component(bundle=bundle, **arguments).set_display_name(stage).set_caching_options(False)
+        return component(bundle=bundle, **arguments).set_display_name(name).set_caching_options(False)
 
     @dsl.pipeline(name=_plain(spec.name), description=f"Retrains a {spec.task} model with Nighttrain.")
     def pipeline(data_date: str = "", force: bool = False, store: str = location) -> str:
         """
         Args:
-            data_date: The last day of data to read, as 2024-03-01. Default: yesterday.
+            data_date: The last day of data to read, as 2024-03-01. The default is yesterday.
             force: Turn differences from the baseline into warnings.
-            store: Where artifacts, runs and releases live. All components must reach it.
+            store: Where artifacts, runs and releases live. All components must be able to reach it.
         """
-        last = task("ingest", store=store, data_date=data_date, force=force)
-        for stage in stage_order(spec)[1:-1]:
-            last = task(stage, stage=stage, store=store, after=last.outputs["output"])
-        return task("report", store=store, after=last.outputs["output"]).outputs["Output"]
+        last = task(first.name, ingest, store=store, data_date=data_date, force=force)
+        side_tasks = []
+        for stage in others:
+            made = task(stage.name, _function_for(stage), stage=stage.name, store=store, after=last.outputs["output"])
+            if stage.beside:
+                side_tasks.append(made)
+            else:
+                last = made
+        ending = task(REPORT_STAGE, report, store=store, after=last.outputs["output"]).after(*side_tasks)
+        return ending.outputs["Output"]
 
     compiler.Compiler().compile(pipeline, str(path))
 

@@ -36,7 +36,7 @@ class ReleaseReference(Record):
     tflite: str
 
 
-class StageResult(Record):
+class StageReference(Record):
     path: str | None
     seconds: float
     cached: bool
@@ -57,7 +57,7 @@ class Result(Document):
     metrics: Scores = Scores()
     release: ReleaseReference | None = None
     report: str | None = None
-    stages: dict[str, StageResult] = {}
+    stages: dict[str, StageReference] = {}
 
     def _repr_html_(self) -> str:
         """Jupyter shows this."""

@@ -9,45 +9,42 @@ from nighttrain.errors import listing, quote
 from nighttrain.spec.cloud import Location, RegistrySettings
 from nighttrain.spec.section import FunctionName, Section, Several, Text
 
-_TAKEN = (
-    "ingest",
-    "validate",
-    "train",
-    "evaluate",
-    "export",
-    "push",
-    "report",
-    "partitions",
-    "trials",
-    "tune",
-    "approve",
-)
+APPROVAL_DAYS = 3
+"""A request for approval that has had no answer for this many days counts as refused."""
 
 
 class OwnStep(Section):
     function: FunctionName
-    """`module:function`, under `@nighttrain.step`."""
+    """The function to call, as `module:function`. It must be decorated with `@nighttrain.step`."""
     name: Text
-    """Of its stage and its Airflow task. Default: the function's."""
+    """The name of the step and of its Airflow task. The default is the function's name."""
     arguments: dict[Text, Any] = Field(default_factory=dict, alias="with")
-    """Its arguments, by name. `{from: NAME}` takes what an earlier step gave."""
+    """The function's arguments, by name. `{from: NAME}` passes the result of an earlier step."""
 
     @property
     def fed_by(self) -> dict[str, str]:
         """The earlier step that each argument of the form {from: NAME} comes from."""
-        return {key: str(v["from"]) for key, v in self.arguments.items() if isinstance(v, dict) and set(v) == {"from"}}
+        return {
+            name: str(value["from"])
+            for name, value in self.arguments.items()
+            if isinstance(value, dict) and set(value) == {"from"}
+        }
 
     @model_validator(mode="before")
     @classmethod
     def _named_for_its_function(cls, given: Any) -> Any:
-        given = {"function": given} if isinstance(given, str) else given
-        return {"name": str(given.get("function")).rpartition(":")[2]} | given if isinstance(given, dict) else given
+        if isinstance(given, str):
+            given = {"function": given}
+        if not isinstance(given, dict):
+            return given
+        function_name = str(given.get("function")).rpartition(":")[2]
+        return {"name": function_name} | given
 
     @field_validator("name")
     @classmethod
     def _own_name(cls, name: str) -> str:
-        if name in _TAKEN or not re.fullmatch(r"[A-Za-z0-9_-]{1,50}", name):
-            raise ValueError(f"expected up to 50 letters, digits, _ and -, and no stage's name, got {quote(name)}.")
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,50}", name):
+            raise ValueError(f"expected up to 50 letters, digits, _ and -, got {quote(name)}.")
         return name
 
 
@@ -59,9 +56,9 @@ class Push(Section):
     vertex_registry: RegistrySettings | None = None
     """Add each release to the Vertex AI Model Registry. `true` takes all defaults."""
     checks: Several[OwnStep] = ()
-    """Your own steps before the push. Each is `module:function`, or has the next three keys."""
+    """Your own steps that run before the push. Each is `module:function`, or a mapping with the keys below."""
     actions: Several[OwnStep] = ()
-    """The same, after the push."""
+    """Your own steps that run after the push. They are written like `push.checks`."""
 
     @property
     def steps(self) -> tuple[OwnStep, ...]:

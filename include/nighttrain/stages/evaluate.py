@@ -1,9 +1,12 @@
-"""Evaluate: the candidate against the baseline."""
+"""Evaluate compares the candidate with the baseline, and applies the gate."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 
+from nighttrain.errors import listing
 from nighttrain.evaluation.baseline_health import baseline_symptoms
 from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.gate import judge
@@ -14,17 +17,56 @@ from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.releases.release import Release
 from nighttrain.releases.scoring import release_runner, score_release
+from nighttrain.reports.result import Result, Scores
 from nighttrain.spec import Spec
-from nighttrain.stages import library_versions
-from nighttrain.store import Artifact, Draft, build_artifact, fingerprint
+from nighttrain.stages.base.context import StageContext
+from nighttrain.stages.base.libraries import library_versions
+from nighttrain.stages.base.result import StageResult
+from nighttrain.store import Artifact, Document, Draft, build_artifact, fingerprint, open_artifact
+from nighttrain.store.documents import Damaged
 from nighttrain.tasks.base.details import Detail, Picture
 from nighttrain.tasks.base.outputs import finite, take
 from nighttrain.tasks.model_files import SAVED_MODEL
 from nighttrain.tasks.registry import reporting_of
 from nighttrain.tasks.signature import ModelSummary, TrainedModel
+from nighttrain.validation.findings import Finding, stops_and_warnings
 
 REVISION = 2
 CANDIDATE_OUTPUTS = "candidate.npz"
+
+D = TypeVar("D", bound=Document)
+
+
+class EvaluateResult(StageResult):
+    metric: str
+    """The metric that decides."""
+    scores: Scores
+
+    def add_to(self, result: Result) -> Result:
+        return result.model_copy(update={"metrics": self.scores})
+
+
+def run(context: StageContext) -> EvaluateResult:
+    spec, baseline = context.spec, context.baseline
+    evaluation = artifact_of_the_identical_release(context, "evaluate", Evaluation) or evaluate(
+        spec, context.examples, context.model, baseline, context.history.anchor(baseline), context.force
+    )
+    verdict = evaluation.summary.verdict
+    findings = [Finding(kind=symptom.kind, message=symptom.message) for symptom in evaluation.summary.symptoms]
+    stops, warnings = stops_and_warnings(findings, spec.validation, context.force)
+    is_the_baseline = baseline and baseline.entry.model_id == context.model.summary.id
+    baseline_metrics = verdict.metrics if is_the_baseline else verdict.baseline_metrics
+    result = EvaluateResult(
+        key=evaluation.key,
+        cached=evaluation.cached,
+        reasons=verdict.reasons,
+        warnings=[*warnings, *verdict.warnings, *_preparation_warnings(context)],
+        metric=verdict.metric,
+        scores=Scores(candidate=verdict.metrics, baseline=baseline_metrics or None),
+    )
+    if stops:
+        return result.ending("stopped", stops)
+    return result if verdict.passed else context.reject(result)
 
 
 def evaluate(
@@ -36,21 +78,20 @@ def evaluate(
     force: bool,
 ) -> Artifact[Evaluation]:
     """Score the candidate, the baseline and the anchor on the same test rows, and apply the gate."""
-    conditions = judged_on(spec, examples, force)
+    conditions = _conditions(spec, examples, force)
 
     def build(draft: Draft) -> Evaluation:
         test = TestSet(spec, examples)
         candidate = test.predictions(
             ScoredModel("the candidate", model.summary, model.folder, SavedModel(model.folder / SAVED_MODEL))
         )
-        rivals = {
-            "baseline": score_release("the baseline", baseline, "savedmodel", examples, test),
-            "anchor": score_release("the anchor", anchor, "savedmodel", examples, test),
-        }
-        verdict = judge(spec.evaluate, test.rows, candidate, rivals["baseline"], rivals["anchor"], force)
-        scored = {"candidate": candidate} | {role: a for role, a in rivals.items() if isinstance(a, Predictions)}
-        for role, answers in scored.items():
-            np.savez(draft.folder / f"{role}.npz", allow_pickle=False, **answers.outputs)
+        of_baseline = score_release("the baseline", baseline, "savedmodel", examples, test)
+        of_anchor = score_release("the anchor", anchor, "savedmodel", examples, test)
+        verdict = judge(spec.evaluate, test.rows, candidate, of_baseline, of_anchor, force)
+        by_role = {"candidate": candidate, "baseline": of_baseline, "anchor": of_anchor}
+        scored = {role: predictions for role, predictions in by_role.items() if isinstance(predictions, Predictions)}
+        for role, predictions in scored.items():
+            np.savez(draft.folder / f"{role}.npz", allow_pickle=False, **predictions.outputs)
         np.save(draft.folder / "truth.npy", test.rows.truth(candidate.scoring))
         symptoms = []
         if baseline and "baseline" in scored:
@@ -63,13 +104,36 @@ def evaluate(
         details = [*_showcases(model, baseline if "baseline" in scored else None), *_details(test, scored)]
         return evaluation.model_copy(update={"details": details, "mistakes": mistakes})
 
-    rivals = [release and release.entry.key for release in (baseline, anchor)]
-    inputs = [REVISION, library_versions("numpy"), conditions, model.key, rivals]
+    releases = [release and release.entry.key for release in (baseline, anchor)]
+    inputs = [REVISION, library_versions("numpy"), conditions, model.key, releases]
     return build_artifact(examples.store, "evaluate", inputs, Evaluation, build)
 
 
-def judged_on(spec: Spec, examples: ExamplesArtifact, force: bool) -> str:
+def artifact_of_the_identical_release(context: StageContext, stage: str, summary: type[D]) -> Artifact[D] | None:
+    """Return an artifact of the run that released this same model, if the test rows and the gate are unchanged."""
+    if context.identical_release is None:
+        return None
+    keys = context.identical_release.manifest.lineage.artifacts
+    with suppress(Damaged):
+        evaluation = open_artifact(context.store, keys["evaluate"], Evaluation).summary
+        if evaluation.judged_on == _conditions(context.spec, context.examples, context.force):
+            return open_artifact(context.store, keys[stage], summary)
+    return None
+
+
+def _conditions(spec: Spec, examples: ExamplesArtifact, force: bool) -> str:
     return fingerprint(examples.digest("test/"), spec.evaluate, force)
+
+
+def _preparation_warnings(context: StageContext) -> list[str]:
+    baseline = context.baseline
+    columns = baseline.prepared_otherwise(context.examples.summary) if baseline else []
+    if not baseline or not columns:
+        return []
+    return [
+        f"data.prepare has changed since release {baseline.version}, which was scored on tonight's "
+        f"{listing(columns)}. If their meaning has changed, it looks worse than it is, and the app must change too."
+    ]
 
 
 def _showcases(model: TrainedModel, baseline: Release | None) -> Iterator[Picture]:
@@ -78,13 +142,13 @@ def _showcases(model: TrainedModel, baseline: Release | None) -> Iterator[Pictur
     }
     if baseline:
         shown["baseline"] = baseline.manifest.model, release_runner(baseline, "savedmodel")
-    for role, (summary, run) in shown.items():
-        if picture := reporting_of(summary.signature.task).showcase(run):
+    for role, (summary, runner) in shown.items():
+        if picture := reporting_of(summary.signature.task).showcase(runner):
             yield Picture.of(f"What the {role} makes of fixed inputs", picture)
 
 
 def _details(test: TestSet, scored: dict[str, Predictions]) -> list[Detail]:
-    """The baseline is drawn beside the candidate where it has the same classes and has seen none of the rows."""
+    """Return the charts and tables. They show the baseline too if it has the same classes and saw none of the rows."""
     candidate, baseline = scored["candidate"], scored.get("baseline")
     unseen = np.flatnonzero(candidate.unseen)
     shown = {"candidate": take(candidate.outputs, unseen)}

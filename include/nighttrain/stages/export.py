@@ -1,4 +1,4 @@
-"""Export: TFLite files, each run and judged as an app would run it."""
+"""Export converts the candidate to TFLite files, and scores each file as an app would run it."""
 
 import shutil
 import time
@@ -10,6 +10,7 @@ import numpy as np
 
 from nighttrain.errors import StageError
 from nighttrain.evaluation.gate import ReleasePredictions, judge
+from nighttrain.evaluation.sentences import number
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.features.base import Feed
@@ -21,19 +22,62 @@ from nighttrain.lite.inspection import describe
 from nighttrain.lite.metadata import with_metadata
 from nighttrain.lite.quantize import BITS, LOWEST_RUNTIME, quantize
 from nighttrain.lite.runtime import LiteModel
-from nighttrain.lite.variants import AGREEMENT, MAIN_FILE, Exported, Variant, flex_refusal, flex_warning, over_budget
+from nighttrain.lite.variants import (
+    AGREEMENT,
+    MAIN_FILE,
+    Exported,
+    Variant,
+    export_settings,
+    flex_refusal,
+    flex_warning,
+    over_budget,
+)
 from nighttrain.releases.release import Release
 from nighttrain.releases.scoring import score_release
+from nighttrain.reports.result import Result, Scores
 from nighttrain.spec import Spec
-from nighttrain.stages import library_versions
-from nighttrain.stages.evaluate import CANDIDATE_OUTPUTS
-from nighttrain.store import Artifact, Draft, build_artifact, fingerprint
+from nighttrain.stages.base.context import StageContext
+from nighttrain.stages.base.libraries import library_versions
+from nighttrain.stages.base.result import StageResult
+from nighttrain.stages.evaluate import CANDIDATE_OUTPUTS, artifact_of_the_identical_release
+from nighttrain.store import Artifact, Draft, build_artifact
 from nighttrain.tasks.model_files import SAVED_MODEL
-from nighttrain.tasks.signature import ModelSummary, TrainedModel
+from nighttrain.tasks.signature import TrainedModel
 from nighttrain.worker import WorkerDied
 
 REVISION = 2
 _ANDROID_ROWS = 500
+_LIBRARIES_IN_THE_LINEAGE = ("tensorflow", "keras", "ai-edge-litert", "ai-edge-quantizer", "numpy", "pyarrow", "pillow")
+
+
+class ExportResult(StageResult):
+    scores: Scores = Scores()
+    libraries: dict[str, str] = {}
+    """The versions on the machine that made the files. Push may run on one that lacks these libraries."""
+
+    def add_to(self, result: Result) -> Result:
+        metrics = result.metrics.model_copy(update={"tflite": self.scores.tflite})
+        return result.model_copy(update={"metrics": metrics})
+
+
+def run(context: StageContext) -> ExportResult:
+    evaluation = context.artifact("evaluate", Evaluation)
+    files = artifact_of_the_identical_release(context, "export", Exported) or export(
+        context.spec, context.examples, context.model, evaluation, context.baseline, context.force
+    )
+    files.verify()
+    exported, chosen, metric = files.summary, files.summary.chosen, evaluation.summary.verdict.metric
+    if chosen is None:
+        return context.reject(ExportResult(key=files.key, cached=files.cached, reasons=exported.problems))
+    score = f", and scores {metric} {number(chosen.metrics[metric])} in LiteRT alone" if chosen.metrics else ""
+    return ExportResult(
+        key=files.key,
+        cached=files.cached,
+        reasons=[f"{MAIN_FILE} is the {chosen.name} variant, has {chosen.size_bytes:,} bytes{score}."],
+        warnings=[*exported.problems, *exported.warnings, *chosen.forced],
+        scores=Scores(tflite=chosen.metrics),
+        libraries=library_versions(*_LIBRARIES_IN_THE_LINEAGE),
+    )
 
 
 def export(
@@ -51,10 +95,10 @@ def export(
         exported = Exported(settings=export_settings(spec, model.summary), variants=[], flex_ops=converted.flex_ops)
         if converted.content is None:
             return exported.model_copy(update={"refusal": flex_refusal(converted.flex_ops)})
-        trial = _Trial(spec, examples, model, evaluation, baseline, force, runnable=not converted.flex_ops)
+        builder = _VariantBuilder(spec, examples, model, evaluation, baseline, force, runnable=not converted.flex_ops)
         variants = []
         for name in dict.fromkeys(spec.export.quantization or ["float16", "float32"]):
-            variants.append(trial.of(name, converted.content, draft.folder))
+            variants.append(builder.build(name, converted.content, draft.folder))
             if spec.export.quantization is None and not variants[-1].problems:
                 break
         warnings = [flex_warning(converted.flex_ops)] if converted.flex_ops else []
@@ -64,15 +108,10 @@ def export(
         return exported
 
     libraries = library_versions("tensorflow", "ai-edge-litert", "ai-edge-quantizer")
-    # A latency is of this machine at this moment, so a miss on a busy night must not be found again.
+    # Latency depends on how busy the machine is, so an export with a latency budget is never reused.
     moment = time.time() if spec.export.max_latency_ms else None
     inputs = [REVISION, libraries, evaluation.fingerprint, spec.export, moment]
     return build_artifact(examples.store, "export", inputs, Exported, build)
-
-
-def export_settings(spec: Spec, model: ModelSummary) -> str:
-    """The same weights make another release under other export settings, or in a graph of another revision."""
-    return fingerprint(spec.export.model_dump(exclude_defaults=True), model.graph_revision)
 
 
 def _android_problems(file: LiteModel, feed: Feed) -> list[str]:
@@ -90,7 +129,9 @@ def _android_problems(file: LiteModel, feed: Feed) -> list[str]:
 
 
 @dataclass
-class _Trial:
+class _VariantBuilder:
+    """Quantizes the converted model, and tests each variant against the float model and the gate."""
+
     spec: Spec
     examples: ExamplesArtifact
     model: TrainedModel
@@ -99,7 +140,7 @@ class _Trial:
     force: bool
     runnable: bool
 
-    def of(self, name: str, float_content: bytes, folder: Path) -> Variant:
+    def build(self, name: str, float_content: bytes, folder: Path) -> Variant:
         variant = Variant(name=name, size_bytes=0)
         path = folder / variant.file
         try:
@@ -110,7 +151,7 @@ class _Trial:
             variant = Variant(name=name, size_bytes=len(content), min_runtime=describe(content, name).min_runtime)
             variant = self._scored(variant, LiteModel(path)) if self.runnable else variant
         except WorkerDied:
-            raise  # That says nothing of the file, so it must not be stored as a verdict.
+            raise  # This says nothing about the file, so it must not be stored as a verdict.
         except StageError as error:
             variant = variant.model_copy(update={"problems": [f"It could not be made or run. {error}"]})
         variant = variant.model_copy(update={"problems": [*variant.problems, *over_budget(variant, self.spec.export)]})
@@ -120,12 +161,12 @@ class _Trial:
 
     def _scored(self, variant: Variant, file: LiteModel) -> Variant:
         signature, bits = self.model.summary.signature, BITS[variant.name]
-        answers = self._test.predictions(
+        predictions = self._test.predictions(
             ScoredModel(f"the {variant.name} file", self.model.summary, self.model.folder, file)
         )
         with np.load(self.evaluation.folder / CANDIDATE_OUTPUTS) as expected:
-            agreement = float(answers.scoring.same_answers(dict(expected), answers.outputs, bits).mean())
-        verdict = judge(self.spec.evaluate, self._test.rows, answers, self._baseline_file, None, self.force)
+            agreement = float(predictions.scoring.same_answers(dict(expected), predictions.outputs, bits).mean())
+        verdict = judge(self.spec.evaluate, self._test.rows, predictions, self._baseline_file, None, self.force)
         problems = [] if verdict.passed else verdict.reasons
         if agreement < AGREEMENT[bits]:
             problems.append(

@@ -1,19 +1,50 @@
-"""Ingest: from the sources to TFRecords."""
+"""Ingest reads the sources and writes TFRecords."""
 
 from datetime import date
 
 from nighttrain.features.schema import Column, Schema
-from nighttrain.ingest.examples import ExamplesArtifact
+from nighttrain.ingest.examples import ExamplesArtifact, newest_row
 from nighttrain.ingest.inference.plan import Expected
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.partitions.assembly import build_examples
 from nighttrain.ingest.settings import IngestSettings
+from nighttrain.ingest.sources.arrival import require_ready
 from nighttrain.releases.release import Release
+from nighttrain.reports.result import Result, RowCounts
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
 from nighttrain.spec.tasks import TASK_KEYS
+from nighttrain.stages.base.context import StageContext
+from nighttrain.stages.base.result import StageResult
 from nighttrain.store import Store
 from nighttrain.validation.schema_file import load_reviewed
+
+
+class IngestResult(StageResult):
+    rows: RowCounts
+    newest_row: date | None = None
+
+    def add_to(self, result: Result) -> Result:
+        return result.model_copy(update={"rows": self.rows, "newest_row": self.newest_row})
+
+    def describe(self) -> str:
+        rows = self.rows
+        return (
+            f"{rows.train:,} training, {rows.validation:,} validation and {rows.test:,} test rows; "
+            f"{rows.skipped:,} skipped"
+        )
+
+
+def run(context: StageContext) -> IngestResult:
+    require_ready(context.spec, context.data_date, context.store.access)
+    examples = ingest(context.spec, context.store, context.data_date, context.baseline)
+    return IngestResult(
+        key=examples.key,
+        cached=examples.cached,
+        warnings=examples.summary.warnings,
+        rows=RowCounts(**examples.summary.rows),
+        newest_row=newest_row(examples.summary.origins),
+    )
 
 
 def ingest(spec: Spec, store: Store, data_date: date, baseline: Release | None) -> ExamplesArtifact:
@@ -24,6 +55,7 @@ def ingest(spec: Spec, store: Store, data_date: date, baseline: Release | None) 
 
 
 def expectations(spec: Spec, baseline: Release | None) -> Expected:
+    """Return the columns and classes that the reviewed schema and the baseline lead us to expect."""
     reviewed = load_reviewed(spec)
     listed = reviewed.classes if reviewed else ()
     expected = Expected(TASK_KEYS[spec.task].label_type, reviewed.as_schema() if reviewed else None, classes=listed)
@@ -37,7 +69,7 @@ def expectations(spec: Spec, baseline: Release | None) -> Expected:
 
 
 def ingest_share(spec: Spec, store: Store, data_date: date, baseline: Release | None, share: int, shares: int) -> int:
-    """Write every `shares`-th partition, for `ingest` to find stored. Returns how many were not stored before."""
+    """Write one share of the partitions, which `ingest` will then find stored. Return how many were new."""
     ingestion = Ingestion(
         IngestSettings.of(spec, store.access), window(spec, data_date), expectations(spec, baseline), store
     )

@@ -1,9 +1,10 @@
-"""Push: the release."""
+"""Push makes the candidate the current release."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
+from functools import partial
 
-from nighttrain.errors import NighttrainError, StageError
+from nighttrain.errors import NighttrainError, StageError, listing
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Check, Evaluation, Verdict
@@ -14,18 +15,38 @@ from nighttrain.releases.promotion import Promotion, Proposal, promote
 from nighttrain.releases.publishing import publish
 from nighttrain.releases.release import STATISTICS, Lineage, Manifest, Release
 from nighttrain.releases.scoring import score_release
-from nighttrain.spec import Spec
-from nighttrain.store import Artifact, Draft
+from nighttrain.spec.push import APPROVAL_DAYS
+from nighttrain.stages.base.context import StageContext
+from nighttrain.stages.base.provenance import Provenance, code_used, differing_settings, settings_used
+from nighttrain.stages.base.result import StageResult, release_reference
+from nighttrain.stages.export import ExportResult
+from nighttrain.stages.own_step import OwnStepResult
+from nighttrain.stages.train import tuned_settings
+from nighttrain.store import Artifact, Draft, fingerprint
 from nighttrain.store.artifacts import SUMMARY
 from nighttrain.tasks.model_files import WEIGHTS
 from nighttrain.tasks.signature import TrainedModel
 from nighttrain.validation.findings import Findings
 from nighttrain.validation.schema_file import SCHEMA_FILE
+from nighttrain.version import __version__
+
+
+class PushResult(StageResult):
+    digest: str
+    """The digest of the model and its TFLite files. An approval counts only if it was given for this digest."""
+
+
+class PublishingError(StageError):
+    """The release was made, and then updating `serving_dir` or the registry failed."""
+
+    def __init__(self, release: Release, cause: Exception) -> None:
+        super().__init__(f"{cause}\nRelease {release.version} stands. To finish, run the push again.")
+        self.release = release
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """The artifacts of a run that has passed every gate."""
+    """The artifacts of a run that has passed every gate, by the stage that made each."""
 
     ingest: ExamplesArtifact
     validate: Artifact[Findings]
@@ -34,77 +55,125 @@ class Candidate:
     export: Artifact[Exported]
 
 
-@dataclass(frozen=True)
-class Occasion:
-    data_date: date
-    run_id: str
-    forced_by: str | None
-    approved_by: str | None
-    lineage: Lineage
-    set_aside: list[int]
-    """The damaged releases that a forced run goes on without."""
+def run(context: StageContext) -> PushResult:
+    candidate = Candidate(
+        context.examples,
+        context.artifact("validate", Findings),
+        context.model,
+        context.artifact("evaluate", Evaluation),
+        context.artifact("export", Exported),
+    )
+    digest = fingerprint(context.model.summary.id, candidate.export.digest(MAIN_FILE, "tflite/"))
+    approval = context.run.approval
+    answer = approval if approval and approval.digest == digest else None
+    if answer and not answer.granted:
+        reason = f"{answer.by} refused it." if answer.by else f"Nobody approved it within {APPROVAL_DAYS} days."
+        return context.reject(PushResult(reasons=[reason], digest=digest))
+
+    lineage = _lineage(context, candidate)
+    promotion = push(context, candidate, lineage, approved_by=answer.by if answer else None)
+    reasons, warnings = list(promotion.reasons), _edit_warnings(lineage)
+    if answer and promotion.outcome == "pushed":
+        reasons.insert(0, f"{answer.by} approved it.")
+    if approval and not answer and promotion.outcome == "pending":
+        warnings.insert(0, "The approval was given for other files than this run now has. Approve the new files.")
+    return PushResult(
+        key=promotion.release.entry.key if promotion.release else None,
+        cached=promotion.outcome == "unchanged",
+        outcome=promotion.outcome,
+        reasons=reasons,
+        warnings=warnings,
+        release=release_reference(promotion.release) if promotion.release else None,
+        digest=digest,
+    )
 
 
-class Unpublished(StageError):
-    """The release was made, and then `serving_dir` or the registry failed."""
-
-    def __init__(self, release: Release, cause: Exception) -> None:
-        super().__init__(f"{cause}\nRelease {release.version} stands. To finish, run the push again.")
-        self.release = release
-
-
-def push(spec: Spec, candidate: Candidate, baseline: Release | None, occasion: Occasion) -> Promotion:
-    """Make the candidate the current release, unless that would go backwards or past one that it has not beaten."""
-    store, model, verdict = candidate.ingest.store, candidate.train, candidate.evaluate.summary.verdict
+def push(context: StageContext, candidate: Candidate, lineage: Lineage, approved_by: str | None) -> Promotion:
+    """Release the candidate, unless that would go back in time or replace a release that it was not compared with."""
+    spec, verdict = context.spec, candidate.evaluate.summary.verdict
     chosen = candidate.export.summary.chosen
     assert chosen, "Only a run whose export passed reaches push."
-
-    def write_files(draft: Draft) -> None:
-        for verified in (candidate.validate, model, candidate.export):
-            verified.verify()
-        draft.include(candidate.ingest, SUMMARY, STATISTICS)  # Opening the artifact has verified its summary.
-        draft.include(candidate.validate, SCHEMA_FILE, SCHEMA_FILE)
-        for artifact in (model, candidate.export):
-            for name in set(artifact.files) - {SUMMARY}:
-                draft.include(artifact, name, name)
-
-    def compare(current: Release) -> Verdict:
-        if candidate.export.summary.flex_ops:
-            why = "A file with Flex ops cannot be run for that. Run again to compare the SavedModels."
-            return verdict.model_copy(update={"checks": [Check(kind="baseline", status="failed", sentence=why)]})
-        test = TestSet(spec, candidate.ingest)
-        ours = test.predictions(
-            ScoredModel(
-                "the candidate's file", model.summary, model.folder, LiteModel(candidate.export.folder / MAIN_FILE)
-            )
-        )
-        theirs = score_release("the current file", current, "tflite", candidate.ingest, test)
-        return judge(spec.evaluate, test.rows, ours, theirs, None, force=bool(occasion.forced_by))
-
     manifest = Manifest(
         pipeline=spec.name,
-        data_date=occasion.data_date,
-        run_id=occasion.run_id,
+        data_date=context.data_date,
+        run_id=context.run.run_id,
         created=datetime.now(UTC),
-        forced_by=occasion.forced_by,
-        approved_by=occasion.approved_by,
+        forced_by=context.run.forced_by,
+        approved_by=approved_by,
         reasons=verdict.reasons,
         metric=verdict.metric,
         metrics={"candidate": verdict.metrics, "baseline": verdict.baseline_metrics, "tflite": chosen.metrics},
-        model=model.summary,
+        model=candidate.train.summary,
         export=candidate.export.summary,
-        lineage=occasion.lineage,
+        lineage=lineage,
         preparation=candidate.ingest.summary.preparation,
     )
-    held = spec.push.approval and not occasion.approved_by
     proposal = Proposal(
-        manifest, write_files, baseline, verdict.beats_anchor, compare, held, occasion.set_aside, model.files[WEIGHTS]
+        manifest,
+        partial(_write_files, candidate),
+        context.baseline,
+        verdict.beats_anchor,
+        partial(_compare_with_current, context, candidate),
+        spec.push.approval and not approved_by,
+        context.run.set_aside,
+        candidate.train.files[WEIGHTS],
     )
-    promotion = promote(store, proposal)
+    promotion = promote(context.store, proposal)
     try:
-        publish(spec, store, promotion.release)
+        publish(spec, context.store, promotion.release)
     except (NighttrainError, OSError) as error:
         if promotion.release and promotion.outcome == "pushed":
-            raise Unpublished(promotion.release, error) from None
+            raise PublishingError(promotion.release, error) from None
         raise
     return promotion
+
+
+def _write_files(candidate: Candidate, draft: Draft) -> None:
+    for verified in (candidate.validate, candidate.train, candidate.export):
+        verified.verify()
+    draft.include(candidate.ingest, SUMMARY, STATISTICS)  # Opening the artifact has verified its summary.
+    draft.include(candidate.validate, SCHEMA_FILE, SCHEMA_FILE)
+    for artifact in (candidate.train, candidate.export):
+        for name in set(artifact.files) - {SUMMARY}:
+            draft.include(artifact, name, name)
+
+
+def _compare_with_current(context: StageContext, candidate: Candidate, current: Release) -> Verdict:
+    """Compare the TFLite files of the candidate and of a release that was made while this run was under way."""
+    if candidate.export.summary.flex_ops:
+        reason = "A file with Flex ops cannot be run for that. Run again to compare the SavedModels."
+        check = Check(kind="baseline", status="failed", sentence=reason)
+        return candidate.evaluate.summary.verdict.model_copy(update={"checks": [check]})
+    test, model = TestSet(context.spec, candidate.ingest), candidate.train
+    file = LiteModel(candidate.export.folder / MAIN_FILE)
+    of_candidate = test.predictions(ScoredModel("the candidate's file", model.summary, model.folder, file))
+    of_current = score_release("the current file", current, "tflite", candidate.ingest, test)
+    return judge(context.spec.evaluate, test.rows, of_candidate, of_current, None, context.force)
+
+
+def _lineage(context: StageContext, candidate: Candidate) -> Lineage:
+    # A stage that ran before an upgrade may have recorded nothing. It is taken to have had today's settings.
+    by_stage = {
+        stage: record.provenance or Provenance.of(context.spec, stage) for stage, record in context.earlier.items()
+    }
+    by_stage[context.stage] = Provenance.of(context.spec, context.stage)
+    checks = [result for result in context.results.values() if isinstance(result, OwnStepResult)]
+    artifacts = {stage: artifact.key for stage, artifact in vars(candidate).items()}
+    artifacts |= {check.own.name: check.key for check in checks if check.own and check.key}
+    return Lineage(
+        spec=settings_used(by_stage),
+        differing_settings=differing_settings(by_stage),
+        sources=candidate.ingest.summary.origins,
+        code=code_used(by_stage),
+        libraries={"nighttrain": __version__, **context.result_of("export", ExportResult).libraries},
+        artifacts=artifacts,
+        tuned=tuned_settings(context),
+        steps=[check.own for check in checks if check.own],
+    )
+
+
+def _edit_warnings(lineage: Lineage) -> list[str]:
+    keys = dict.fromkeys(key for of_stage in lineage.differing_settings.values() for key in of_stage)
+    if not keys:
+        return []
+    return [f"The spec was edited during this run: {listing(keys)}. Stages that had finished were not run again."]

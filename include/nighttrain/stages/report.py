@@ -1,15 +1,53 @@
-"""Report: the run's page and result, and the pipeline's history. It decides nothing."""
+"""Report writes the run's page, its result and the pipeline's history. It decides nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TypeVar
 
+from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.ingest.examples import ExamplesSummary
+from nighttrain.lite.variants import Exported
 from nighttrain.reports.pages import Night, Summaries, history_page, run_page
 from nighttrain.reports.result import Result
-from nighttrain.store import Store
+from nighttrain.stages.base.result import StageResult
+from nighttrain.stages.own_step import OwnStepResult
+from nighttrain.store import Document, Store
+from nighttrain.store.artifacts import find_summary
+from nighttrain.store.documents import Damaged
+from nighttrain.store.run_keys import HISTORY, REPORT, RESULT
+from nighttrain.tasks.signature import ModelSummary
+from nighttrain.training import tuning
+from nighttrain.validation.findings import Findings
 
-REPORT, RESULT, HISTORY = "report.html", "result.json", "history.html"
+D = TypeVar("D", bound=Document)
 
 
-def report(store: Store, run_key: str, result: Result, summaries: Summaries, nights: Sequence[Night]) -> None:
+def report(
+    store: Store, run_key: str, result: Result, stages: Mapping[str, StageResult], nights: Sequence[Night]
+) -> None:
     store.replace(f"{run_key}/{RESULT}", result.to_bytes())
-    store.replace(f"{run_key}/{REPORT}", run_page(result, summaries).encode(errors="backslashreplace"))
+    page = run_page(result, _summaries(store, stages))
+    store.replace(f"{run_key}/{REPORT}", page.encode(errors="backslashreplace"))
     store.replace(HISTORY, history_page(result.pipeline or "", nights).encode(errors="backslashreplace"))
+
+
+def _summaries(store: Store, stages: Mapping[str, StageResult]) -> Summaries:
+    """Read what the page shows of each stage. A stage that did not finish, or whose files are gone, is left out."""
+    keys = {name: result.key for name, result in stages.items() if result.key}
+
+    def summary(stage: str, summary_type: type[D]) -> D | None:
+        return find_summary(store, keys[stage], summary_type) if stage in keys else None
+
+    study = None
+    if "tune" in keys:
+        with suppress(Damaged):
+            study = tuning.Tuning.find(store, f"{keys['tune']}/{tuning.RESULT}")
+    return Summaries(
+        ingest=summary("ingest", ExamplesSummary),
+        validate=summary("validate", Findings),
+        train=summary("train", ModelSummary),
+        evaluate=summary("evaluate", Evaluation),
+        export=summary("export", Exported),
+        tune=study,
+        steps=[result.own for result in stages.values() if isinstance(result, OwnStepResult) and result.own],
+    )

@@ -1,15 +1,19 @@
-"""Validate: whether tonight's data is fit to train on."""
+"""Validate decides whether tonight's data is fit to train on."""
 
 from collections.abc import Iterator
 
 from nighttrain.features.category.class_names import is_among
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
 from nighttrain.releases.release import Release
+from nighttrain.releases.repeats import release_with_the_same_inputs
 from nighttrain.spec import Spec
+from nighttrain.spec.dates import window
+from nighttrain.stages.base.context import StageContext
+from nighttrain.stages.base.result import StageResult
 from nighttrain.store import Artifact, Draft, build_artifact
-from nighttrain.validation.changes import schema_changes
+from nighttrain.validation.changes import lateness, schema_changes
 from nighttrain.validation.drift import find_drift
-from nighttrain.validation.findings import Finding, Findings
+from nighttrain.validation.findings import Finding, Findings, stops_and_warnings
 from nighttrain.validation.leaks import advice
 from nighttrain.validation.renames import class_changes
 from nighttrain.validation.schema_file import SCHEMA_FILE, load_reviewed, schema_yaml
@@ -17,11 +21,38 @@ from nighttrain.validation.schema_file import SCHEMA_FILE, load_reviewed, schema
 REVISION = 2
 
 
+def run(context: StageContext) -> StageResult:
+    spec, examples = context.spec, context.examples
+    artifact = validate(spec, examples, context.baseline)
+    findings = [*lateness(examples.summary, window(spec, context.data_date).last), *artifact.summary.findings]
+    stops, warnings = stops_and_warnings(findings, spec.validation, context.force)
+    result = StageResult(key=artifact.key, cached=artifact.cached, warnings=warnings)
+    if stops:
+        return result.ending("stopped", stops)
+    if context.force:
+        return result
+    release = release_with_the_same_inputs(spec, examples, context.data_date, context.history)
+    return _nothing_new(result, release) if release else result
+
+
+def _nothing_new(result: StageResult, release: Release) -> StageResult:
+    """End a run that has the same data and the same settings as a release had."""
+    reason = (
+        f"There is no new or changed data since release {release.version}, whose newest row is of "
+        f"{release.manifest.newest_row}, and no setting has changed. Nothing was trained."
+    )
+    if release.withdrawn:
+        advice = "That release was rolled back. To train on the same data anyway, run with force."
+        return result.ending("rejected", [reason, advice])
+    release.verify()
+    return result.ending("unchanged", [reason], release)
+
+
 def validate(spec: Spec, examples: ExamplesArtifact, baseline: Release | None) -> Artifact[Findings]:
-    """Hold the data to the reviewed schema and to the baseline's, and look for drift and leaks."""
+    """Check the data against the reviewed schema and the baseline's schema, and look for drift and leakage."""
     summary, reviewed = examples.summary, load_reviewed(spec)
     if baseline and baseline.manifest.lineage.artifacts.get("ingest") == examples.key:
-        baseline = None  # It was made from these very examples.
+        baseline = None  # It was trained on these same examples, so there is nothing to compare.
 
     def build(draft: Draft) -> Findings:
         (draft.folder / SCHEMA_FILE).write_text(schema_yaml(summary), "utf-8")
@@ -48,7 +79,7 @@ def _class_changes(spec: Spec, examples: ExamplesSummary, baseline: Release) -> 
 
 
 def _advice(examples: ExamplesArtifact) -> Artifact[Findings]:
-    """It alone reads records, and is the same whatever the baseline. So it is stored apart."""
+    """Look for leakage. This is a separate artifact because it reads the records and needs no baseline."""
 
     def build(_: Draft) -> Findings:
         return Findings(findings=[Finding(kind="advice", message=message) for message in advice(examples)], drift=[])

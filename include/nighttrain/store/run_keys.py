@@ -5,6 +5,7 @@ import re
 from nighttrain.store.artifacts import fingerprint
 
 RUNS, RECORD = "runs", "run.json"
+REPORT, RESULT, HISTORY = "report.html", "result.json", "history.html"
 
 
 def run_key(run_id: str) -> str:

@@ -6,7 +6,7 @@ import importlib
 import re
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 
 from nighttrain.errors import NighttrainError, SpecError, StageError, quote, suggestion
 from nighttrain.spec import Spec
+from nighttrain.spec.push import OwnStep
 from nighttrain.user_code.imports import importable
 
 _DYNAMIC = {"globals", "vars", "eval", "modules"}  # Code with these can call a function without naming it.
@@ -36,9 +37,12 @@ def data_functions(spec: Spec) -> Named:
     return {key: name for key, name in named.items() if name}
 
 
+def step_functions(steps: Iterable[OwnStep]) -> Named:
+    return {f"the step {step.name}": step.function for step in steps}
+
+
 def all_functions(spec: Spec) -> Named:
-    steps = {f"the step {step.name}": step.function for step in spec.push.steps}
-    return {**data_functions(spec), **training_functions(spec), **steps}
+    return {**data_functions(spec), **training_functions(spec), **step_functions(spec.push.steps)}
 
 
 def source_files(spec_file: Path, named: Named) -> dict[Path, Path]:

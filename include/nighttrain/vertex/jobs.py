@@ -17,13 +17,13 @@ from typing import Any, Literal
 from nighttrain.cloud import Unavailable
 from nighttrain.spec.cloud import Vertex
 from nighttrain.store import Document, Record, Store, fingerprint
+from nighttrain.store.folders import JOBS
 from nighttrain.vertex import service
 from nighttrain.vertex.once import made, once, settled
 from nighttrain.vertex.request import WORK_LABEL
 
 log = logging.getLogger(__name__)
 
-JOBS = "jobs"
 POLL_SECONDS = 30.0
 Fate = Literal["wait", "succeeded", "failed", "cancelled"]
 FATES: dict[str, Fate] = {
@@ -39,6 +39,11 @@ class Job(Record):
     """projects/PROJECT/locations/REGION/customJobs/ID"""
     key: str
     """Of its attempt in the store."""
+
+    @property
+    def work(self) -> str:
+        """The fingerprint of the training that the job carries out."""
+        return self.key.split("/")[1]
 
     @property
     def region(self) -> str:

@@ -1,4 +1,4 @@
-"""A person's word before the push."""
+"""Asking a person to approve a model before the push."""
 
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -7,7 +7,7 @@ from airflow.providers.standard.operators.hitl import HITLOperator
 from airflow.sdk import Context
 
 from nighttrain.errors import SpecError
-from nighttrain.pipeline import APPROVAL_DAYS
+from nighttrain.spec.push import APPROVAL_DAYS
 from nighttrain.store import fingerprint
 from nighttrain_airflow.markdown import approval_request
 from nighttrain_airflow.notify import send_message
@@ -28,29 +28,30 @@ class ApproveOperator(StageOperator, HITLOperator):
     """
 
     stage = "approve"
-    template_fields = StageOperator.template_fields  # Not the request's text, which holds cells of data.
+    template_fields = StageOperator.template_fields  # The request's text quotes data, so it must not be a template.
 
     def __init__(self, **kwargs: Any) -> None:
         kwargs.setdefault("response_timeout", timedelta(days=APPROVAL_DAYS))
         super().__init__(subject="Release this model?", options=[APPROVE, REJECT], **kwargs)
 
     def execute(self, context: Context) -> Any:
+        from nighttrain.pipeline.approval import pending_digest
+
         with self._working():
             run = self._run(context)
             spec = self._spec_of(run)
             if not spec.push.approval:
                 raise SpecError(f"{spec.file.name} does not ask for approval. Add push: {{approval: true}} to it.")
             run.forget_answer()
-            step = run.execute(spec, "push")  # Without an approval, it goes no further than pending.
-            if step.outcome != "pending" or not step.digest:
-                return self._conclude(context, run, step)
-            self._pin(context, run, step.digest)
+            push = run.execute(spec, "push")  # Without an approval, it goes no further than pending.
+            digest = pending_digest(run.record)
+            if digest is None:
+                return self._conclude(context, run, push.result)
+            self._remember_shown(context, run, digest)
 
-        result, address = run.report(), report_address(self.dag_id, context["run_id"])
-        self.subject, self.body = (
-            f"Release {spec.name} with data up to {result.data_date}?",
-            approval_request(result, address),
-        )
+        result = run.report()
+        self.subject = f"Release {spec.name} with data up to {result.newest_row or result.data_date}?"
+        self.body = approval_request(result, report_address(self.dag_id, context["run_id"]))
         try:
             send_message(spec, run, result, context)
         except Exception:  # The request must appear all the same.
@@ -63,17 +64,14 @@ class ApproveOperator(StageOperator, HITLOperator):
         granted = bool(answer and answer["chosen_options"] == [APPROVE])
         with self._working():
             run = self._run(context)
-            run.answer(
-                (run.store.read(_shown(context, run)) or b"").decode(),
-                granted,
-                answer and answer["responded_by_user"]["name"],
-            )
+            digest = (run.store.read(_shown(context, run)) or b"").decode()
+            run.answer(digest, granted, by=answer["responded_by_user"]["name"] if answer else None)
             if granted:
                 return {"path": None, "cached": False, "outcome": None}
-            step = run.execute(self._spec_of(run), "push")
-        return self._conclude(context, run, step)
+            push = run.execute(self._spec_of(run), "push")
+        return self._conclude(context, run, push.result)
 
-    def _pin(self, context: Context, run: "Run", digest: str) -> None:
+    def _remember_shown(self, context: Context, run: "Run", digest: str) -> None:
         """After a clear, Airflow keeps a request's first text. So one task can ask about only one model."""
         run.store.create(_shown(context, run), digest.encode())
         if run.store.read(_shown(context, run)) != digest.encode():
@@ -86,5 +84,5 @@ class ApproveOperator(StageOperator, HITLOperator):
 
 
 def _shown(context: Context, run: "Run") -> str:
-    """The key of the digest that the request shows. A run that is deleted and triggered anew has a new request."""
+    """Return the key of the digest that the request shows. A run that is deleted and triggered again gets a new one."""
     return f"{run.record.key}/shown-{fingerprint(context['dag_run'].run_after)[:8]}"

@@ -13,6 +13,7 @@ from airflow.sdk.exceptions import AirflowFailException
 from nighttrain.errors import DataError, FinalError, SpecError
 from nighttrain.pipeline import warm_up
 from nighttrain.spec import Spec, load_spec
+from nighttrain.stages.registry import find_stage
 from nighttrain.store import Store
 from nighttrain.worker import stop_workers
 from nighttrain_airflow.hooks import GoogleCloudHook
@@ -20,20 +21,20 @@ from nighttrain_airflow.links import ReportLink
 from nighttrain_airflow.places import pipeline_store, stored_run_id
 
 if TYPE_CHECKING:
-    from nighttrain.pipeline.record import Step
     from nighttrain.pipeline.run import Run
+    from nighttrain.stages.base.result import StageRecord, StageResult
 
 
 class PipelineOperator(BaseOperator):
     """
-    :param spec: A spec, or the path of one. Each task reads the file anew.
-    :param store: A folder or `gs://`. Default: `NIGHTTRAIN_STORE`, else `.nighttrain` in `AIRFLOW_HOME`.
-    :param gcp_conn_id: The connection for Google Cloud. Default: the spec's `cloud.gcp_conn_id`.
-    :param impersonation_chain: An account to act as, or a chain. Default: the spec's `cloud.impersonation_chain`.
+    :param spec: A spec, or the path of one. Each task reads the file again when it starts.
+    :param store: A folder or `gs://` path. The default is `NIGHTTRAIN_STORE`, or else `.nighttrain` in `AIRFLOW_HOME`.
+    :param gcp_conn_id: The connection for Google Cloud. The default is the spec's `cloud.gcp_conn_id`.
+    :param impersonation_chain: The service account to act as, or a chain of them. The default is the spec's.
     """
 
     stage: str
-    # The web server sees no more of an operator than these, and finds the pipeline's store by them.
+    # The web server sees only these fields of an operator. It uses them to find the pipeline's store.
     template_fields: Sequence[str] = ("spec", "store", "pipeline", "gcp_conn_id", "impersonation_chain")
     operator_extra_links: Sequence[Any] = (ReportLink(),)
     ui_color = "#dbeafe"
@@ -60,7 +61,7 @@ class PipelineOperator(BaseOperator):
 
     @cached_property
     def _settings(self) -> Spec:
-        """For what no run's conf can change. It is there even if the file has been broken since it was parsed."""
+        """The spec without a run's overrides. It is available even if the file was broken after the DAG was parsed."""
         return self._parsed or load_spec(self.spec)
 
     @property
@@ -70,14 +71,14 @@ class PipelineOperator(BaseOperator):
         return {"gcp_conn_id": self.gcp_conn_id or given.gcp_conn_id, "impersonation_chain": chain}
 
     def _open(self, context: Context) -> tuple[Store, str]:
-        """The pipeline's store, and this run's id there."""
+        """Return the pipeline's store, and this run's id in it."""
         access = GoogleCloudHook(**self._cloud).get_conn()
         name = self._settings.name
         return pipeline_store(self.store, name, access), stored_run_id(name, self.dag_id, context["run_id"])
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        """Errors that a retry would only repeat end the task for good. No child process outlives the block."""
+        """Fail the task without retries on an error that would only repeat, and always stop the worker processes."""
         try:
             yield
         except (SpecError, DataError, FinalError) as error:
@@ -87,21 +88,23 @@ class PipelineOperator(BaseOperator):
             stop_workers()
 
     def on_kill(self) -> None:
-        """Raised wherever the task is, so that it records that and ends its child processes. Airflow may retry it."""
+        """Raise inside the running task, so that it records the interruption and stops its child processes."""
         raise SystemExit(128 + signal.SIGTERM)
 
 
 class StageOperator(PipelineOperator, SkipMixin):
+    """Runs one stage of a run that an IngestOperator has started. A subclass needs only to set `stage`."""
+
     inherits_from_skipmixin = True
-    step: "Step | None" = None
-    """What the stage gave, for the links."""
+    record: "StageRecord | None" = None
+    """What the stage recorded. The operator's links read it."""
 
     def execute(self, context: Context) -> Any:
         with self._working():
-            warm_up(self._settings, [self.stage])
+            warm_up(self._settings, [find_stage(self.stage)])
             run = self._run(context)
-            self.step = run.complete(self._spec_of(run), self.stage)
-        return self._conclude(context, run, self.step)
+            self.record = run.complete(self._spec_of(run), self.stage)
+        return self._conclude(context, run, self.record.result)
 
     def _run(self, context: Context) -> "Run":
         from nighttrain.pipeline.run import Run
@@ -117,15 +120,16 @@ class StageOperator(PipelineOperator, SkipMixin):
     def _spec_of(self, run: "Run") -> Spec:
         return load_spec(self.spec, run.record.overrides)
 
-    def _conclude(self, context: Context, run: "Run", step: "Step") -> dict[str, Any]:
-        """Say what the stage found and, if that has ended the run without a release, skip what would follow."""
-        result = run.record.result(run.store)
-        value = {"path": step.key and run.store.uri(step.key), "cached": step.cached, "outcome": step.outcome}
-        if step.outcome:
-            self.log.info("%s.", result.headline)
-        for reason in result.reasons if step.outcome else step.reasons:
-            self.log.info("%s", reason)
-        if step.outcome not in (None, "pushed"):
+    def _conclude(self, context: Context, run: "Run", result: "StageResult") -> dict[str, Any]:
+        """Log what the stage found. If it has ended the run without a release, skip the tasks that would follow."""
+        lines = result.reasons
+        if result.outcome:
+            of_the_run = run.result()
+            lines = [f"{of_the_run.headline}.", *of_the_run.reasons]
+        for line in lines:
+            self.log.info("%s", line)
+        value = {"path": result.key and run.store.uri(result.key), "cached": result.cached, "outcome": result.outcome}
+        if not result.lets_the_run_continue:
             context["ti"].xcom_push("return_value", value)  # Skipping ends the task, so nothing is returned.
             self.skip(context["ti"], [task for task in self.get_flat_relatives(upstream=False) if not task.is_teardown])
         return value

@@ -10,7 +10,7 @@ from nighttrain_airflow.triggers import VertexJobTrigger
 
 
 class StepOperator(StageOperator):
-    """One of the spec's `push.checks` or `push.actions`. What the step returns is under "value" in what this returns.
+    """Runs one of the spec's `push.checks` or `push.actions`. It returns the step's own return value under "value".
 
     :param name: The step's name in the spec, which is also the task's id unless `task_id` is given.
     """
@@ -22,21 +22,24 @@ class StepOperator(StageOperator):
         self.stage = name
 
     def execute(self, context: Context) -> Any:
+        from nighttrain.stages.own_step import OwnStepResult
+
         returned = super().execute(context)
-        return returned | {"value": self.step.own.value if self.step and self.step.own else None}
+        result = self.record.result if self.record else None
+        return returned | {"value": result.own.value if isinstance(result, OwnStepResult) and result.own else None}
 
 
 class TuneOperator(StageOperator):
-    """Settles the settings that `train` uses. It runs any trial that is due and that no TrialOperator has run."""
+    """Chooses the hyperparameters that `train` uses. It runs any due trial that no TrialOperator has run."""
 
     stage = "tune"
 
 
 class TrialOperator(StageOperator):
-    """One trial of `train.tune`, on this worker or, deferred, as a Vertex AI job. It is made to be mapped.
+    """Runs one trial of `train.tune`, on this worker or as a Vertex AI job. Use it as a mapped task.
 
-    :param trial: Its number, from 0.
-    :param poll_interval: The longest time between two looks at the job, in seconds.
+    :param trial: The number of the trial, counted from 0.
+    :param poll_interval: The longest time between two checks of the job, in seconds.
     """
 
     stage = "trials"

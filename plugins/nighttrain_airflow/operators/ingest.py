@@ -1,4 +1,4 @@
-"""The first tasks of a run: they settle its conf and its data date, and wait for late data."""
+"""The first tasks of a run. They read its conf, work out its data date, and wait for late data."""
 
 from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from nighttrain.pipeline.run import Run
 
 
-class _Starting(PipelineOperator):
+class _FirstOperator(PipelineOperator):
     """
-    :param poll_interval: The longest time between two looks for late data, in seconds.
+    :param poll_interval: The longest time between two checks for late data, in seconds.
     """
 
     def __init__(self, *, poll_interval: float = 60, **kwargs: Any) -> None:
@@ -27,11 +27,11 @@ class _Starting(PipelineOperator):
         self.poll_interval = poll_interval
 
     def data_came(self, context: Context, event: object) -> Any:
-        """Or the wait is over. If the wait was ended by a fault, that is met again here, and recorded."""
+        """Resume after the wait. If an error ended the wait, it is raised again here and recorded."""
         return self.execute(context)
 
-    def _asked(self, context: Context) -> tuple[Spec, date, Conf]:
-        """What the run is to do, once its data has come or is no longer waited for."""
+    def _read_request(self, context: Context) -> tuple[Spec, date, Conf]:
+        """Return the run's spec, data date and conf. If its data is still awaited, the task is deferred instead."""
         from nighttrain.pipeline.preflight import check_setup
         from nighttrain.pipeline.run import Run
 
@@ -50,7 +50,7 @@ class _Starting(PipelineOperator):
 
     def _wait_for_data(self, spec: Spec, day: date, due: datetime, access: Access) -> None:
         """The hours count from when the run was due, so a backfill of days long past waits for nothing."""
-        from nighttrain.pipeline.arrival import awaited, has_arrived
+        from nighttrain.ingest.sources.arrival import awaited, has_arrived
 
         deadline = due + timedelta(hours=spec.data.wait_hours or 0)
         if not spec.data.wait_hours or datetime.now(UTC) >= deadline:
@@ -68,28 +68,28 @@ class _Starting(PipelineOperator):
             self.defer(trigger=trigger, method_name="data_came")
 
 
-class IngestOperator(_Starting, StageOperator):
-    """Starts the run: settles its data date, conf and baseline, and writes the data as TFRecords."""
+class IngestOperator(_FirstOperator, StageOperator):
+    """Starts the run, chooses its data date and its baseline, and writes the data as TFRecords."""
 
     stage = "ingest"
 
     def _run(self, context: Context) -> "Run":
         from nighttrain.pipeline.run import Run
 
-        (spec, day, conf), (store, run_id) = self._asked(context), self._open(context)
+        (spec, day, conf), (store, run_id) = self._read_request(context), self._open(context)
         forced_by = (context["dag_run"].triggering_user_name or "unknown") if conf.force else None
         return Run.start(spec.name, store, day, run_id=run_id, overrides=conf.overrides, forced_by=forced_by)
 
 
-class IngestShareOperator(_Starting):
-    """Writes a share of the partitions, which `ingest` then finds stored. It is made to be mapped.
+class IngestShareOperator(_FirstOperator):
+    """Writes a share of the partitions, which `ingest` then finds stored. Use it as a mapped task.
 
     Example::
 
         IngestShareOperator.partial(task_id="partitions", spec=SPEC, shares=8).expand(share=list(range(8)))
 
-    :param share: This task's, from 0 to under `shares`.
-    :param shares: How many tasks share the partitions.
+    :param share: The number of this task's share, from 0 to `shares` - 1.
+    :param shares: The number of tasks that share the partitions.
     """
 
     stage = "partitions"
@@ -99,18 +99,18 @@ class IngestShareOperator(_Starting):
         self.share, self.shares = share, shares
 
     def execute(self, context: Context) -> int | None:
-        """Returns how many partitions it wrote."""
-        from nighttrain.pipeline.arrival import require_ready
+        """Return how many partitions it wrote."""
+        from nighttrain.ingest.sources.arrival import require_ready
         from nighttrain.releases.history import History
         from nighttrain.stages.ingest import ingest_share
 
         with self._working():
-            (spec, day, _), (store, _) = self._asked(context), self._open(context)
+            (spec, day, _), (store, _) = self._read_request(context), self._open(context)
             try:
                 require_ready(spec, day, store.access)
                 written = ingest_share(spec, store, day, History.read(store).baseline(day), self.share, self.shares)
             except (SpecError, DataError) as error:
-                self.log.warning("%s", error)  # Ingest will meet it too, and stop the run on the record.
+                self.log.warning("%s", error)  # Ingest will raise the same error, and record it.
                 return None
         self.log.info("Wrote %s.", counted(written, "partition"))
         return written

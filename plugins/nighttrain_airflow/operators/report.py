@@ -9,7 +9,7 @@ from nighttrain_airflow.operators.base import PipelineOperator
 
 
 class ReportOperator(PipelineOperator):
-    """Writes the report, sends the message and returns the result. It is a teardown: it always runs."""
+    """Writes the report, sends the message and returns the result. It is a teardown task, so it always runs."""
 
     stage = "report"
 
@@ -31,9 +31,9 @@ class ReportOperator(PipelineOperator):
         for line in (f"{result.headline}.", *result.reasons, f"The report is {result.report}"):
             self.log.info("%s", line)
         returned = result.model_dump(mode="json")
-        context["ti"].xcom_push("return_value", returned)  # It stands even if one of the next two fails.
+        context["ti"].xcom_push("return_value", returned)  # This is kept even if one of the next two calls fails.
         try:
-            run.release_machines()
+            run.cancel_jobs()
         finally:
             send_message(self._settings, run, result, context)
         return returned

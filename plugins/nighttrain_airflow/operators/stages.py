@@ -1,4 +1,4 @@
-"""The stages that need nothing of Airflow but a worker."""
+"""The operators that only run their stage, and the table that gives each stage its operator."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,14 +6,17 @@ from airflow.sdk import Asset, AssetAlias, Context
 
 from nighttrain.spec import Spec
 from nighttrain_airflow.operators.base import StageOperator
+from nighttrain_airflow.operators.extras import TuneOperator
+from nighttrain_airflow.operators.ingest import IngestOperator
+from nighttrain_airflow.operators.train import TrainOperator
 
 if TYPE_CHECKING:
-    from nighttrain.pipeline.record import Step
     from nighttrain.pipeline.run import Run
+    from nighttrain.stages.base.result import StageResult
 
 
 def release_asset(pipeline: str | Spec) -> Asset:
-    """The asset that gets an event with each release of a pipeline.
+    """Return the asset that gets an event with each release of a pipeline.
 
     Example::
 
@@ -29,33 +32,47 @@ class ValidateOperator(StageOperator):
 
 
 class EvaluateOperator(StageOperator):
-    """Compares the candidate with the baseline. After a no it succeeds, and the tasks after it are skipped."""
+    """Compares the candidate with the baseline. After a rejection it succeeds, and the tasks after it are skipped."""
 
     stage = "evaluate"
 
 
 class ExportOperator(StageOperator):
-    """Makes the TFLite files, and judges each in LiteRT alone."""
+    """Makes the TFLite files, and scores each of them with LiteRT, without TensorFlow."""
 
     stage = "export"
 
 
 class PushOperator(StageOperator):
-    """Makes the release. Only if it made one does its asset get an event, and do the tasks after it run."""
+    """Makes the release. Its asset gets an event, and the tasks after it run, only if a release was made."""
 
     stage = "push"
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        # An asset among the outlets would get an event whenever the task succeeds. Through an alias, we choose.
+        # An asset among the outlets would get an event whenever the task succeeds. An alias gets one only on request.
         self._alias = AssetAlias(f"{self.pipeline or (self.dag_id if self.has_dag() else 'nighttrain')} releases")
         self.outlets = [*self.outlets, self._alias]
 
-    def _conclude(self, context: Context, run: "Run", step: "Step") -> dict[str, Any]:
+    def _conclude(self, context: Context, run: "Run", result: "StageResult") -> dict[str, Any]:
         from nighttrain.releases.history import History
 
         current = History.read(run.store).current  # A cleared push stays pushed, however old its release is by now.
-        if step.outcome == "pushed" and step.release and current and current.version == step.release.version:
-            about = step.release.model_dump() | {"data_date": str(run.record.data_date)}
+        if result.outcome == "pushed" and result.release and current and current.version == result.release.version:
+            about = result.release.model_dump() | {"data_date": str(run.record.data_date)}
             context["outlet_events"][self._alias].add(release_asset(run.record.pipeline), extra=about)
-        return super()._conclude(context, run, step)
+        return super()._conclude(context, run, result)
+
+
+OPERATORS: dict[str, type[StageOperator]] = {
+    operator.stage: operator
+    for operator in (
+        IngestOperator,
+        ValidateOperator,
+        TuneOperator,
+        TrainOperator,
+        EvaluateOperator,
+        ExportOperator,
+        PushOperator,
+    )
+}

@@ -27,10 +27,10 @@ class VertexTrainOperator(StageOperator):
 
     A retry finds its job again. A task that is cleared, failed by hand or killed cancels it.
 
-    :param project_id: In place of the spec's `train.vertex.project`.
-    :param region: In place of the spec's `train.vertex.region`.
+    :param project_id: The project to use instead of the spec's `train.vertex.project`.
+    :param region: The region to use instead of the spec's `train.vertex.region`.
     :param deferrable: Whether to wait in the triggerer, rather than on a worker.
-    :param poll_interval: The longest time between two looks at the job, in seconds.
+    :param poll_interval: The longest time between two checks of the job, in seconds.
     """
 
     stage = "train"
@@ -55,22 +55,22 @@ class VertexTrainOperator(StageOperator):
             run = self._run(context)
             spec = self._spec_of(run)
             try:
-                self.step = step = run.execute(spec, self.stage)
-                if step.job and step.status == "waiting":
-                    context["ti"].xcom_push(VertexJobLink().xcom_key, step.job.link)  # So that it shows meanwhile.
+                stage = run.execute(spec, self.stage)
+                if stage.job and stage.status == "waiting":
+                    context["ti"].xcom_push(VertexJobLink().xcom_key, stage.job.link)  # The link shows while it waits.
                     if not self.deferrable:
-                        self.step = step = run.complete(spec, self.stage, self.poll_interval)
-            except Exception:
-                self.step = run.record.steps.get(self.stage)
+                        stage = run.complete(spec, self.stage, self.poll_interval)
+            except BaseException as error:
+                if not isinstance(error, Exception):  # The task was killed, so nobody will wait for the job.
+                    run.cancel_jobs()
                 raise
-            except BaseException:
-                run.release_machines()
-                raise
-        if step.job and step.status == "waiting":
-            job = step.job.model_dump()
+            finally:
+                self.record = run.record.stages.get(self.stage)
+        if stage.job and stage.status == "waiting":
+            job = stage.job.model_dump()
             trigger = VertexJobTrigger(store=run.store.uri(), job=job, poll_interval=self.poll_interval, **self._cloud)
             self.defer(trigger=trigger, method_name="execute")
-        return self._conclude(context, run, step)
+        return self._conclude(context, run, stage.result)
 
     def _spec_of(self, run: "Run") -> Spec:
         own = {"train.vertex.project": self.project_id, "train.vertex.region": self.region}

@@ -6,9 +6,8 @@ import httpx
 import psutil
 import pytest
 
-from nighttrain.pipeline import STAGES
 from tests.manual import example
-from tests.project import ROOT, customers, text
+from tests.project import ROOT, STAGES, customers, text
 
 pytestmark = pytest.mark.xdist_group("airflow")
 

@@ -1,4 +1,4 @@
-"""Saying which disk is full. A write that fails seldom names its file."""
+"""Turning the error that ended a stage into a sentence for the run's result."""
 
 import errno
 import os
@@ -6,14 +6,25 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from nighttrain.errors import NighttrainError
 from nighttrain.store import in_bucket
 
 _NEARLY_FULL_BYTES = 10_000_000
 _FREE_TMPDIR = "Free some space there, or set TMPDIR to a folder on a larger disk, and run again."
 
 
+def explain(error: BaseException, stage: str) -> str:
+    if isinstance(error, NighttrainError):
+        return str(error)
+    if isinstance(error, Exception):
+        return f"The {stage} stage raised {type(error).__name__}: {error}"
+    if "Timeout" in type(error).__name__:
+        return f"The {stage} stage ran out of its time, airflow.timeout_hours."
+    return f"The {stage} stage was interrupted."
+
+
 def explain_full_disk(error: BaseException, store_uri: str) -> str | None:
-    """The message for an error that a full disk has caused, or None for any other error."""
+    """Say which disk is full, since a failed write seldom names its file. Return None for any other error."""
     if not isinstance(error, OSError):
         return None
     if "No usable temporary directory" in str(error):

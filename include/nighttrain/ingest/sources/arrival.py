@@ -1,4 +1,4 @@
-"""Whether the last day of a run's data has arrived."""
+"""Finding out whether the last day of a run's data has arrived."""
 
 from datetime import date
 from pathlib import Path, PurePosixPath
@@ -14,7 +14,7 @@ from nighttrain.store import in_bucket
 
 
 def awaited(spec: Spec, data_date: date) -> str:
-    """The ready file if the spec names one, else the day's partition: as a pattern that needs no spec."""
+    """Return the path to wait for. It is the ready file if the spec names one, and otherwise the day's partition."""
     source, ready = spec.locate(spec.data.source), spec.data.ready_file
     if ready and "/" not in ready:
         return on_day(f"{_folder_of(source)}/{ready}", window(spec, data_date).last)
@@ -28,7 +28,7 @@ def has_arrived(pattern: str, is_ready_file: bool, access: Access) -> bool:
 
 
 def require_ready(spec: Spec, data_date: date, access: Access) -> None:
-    """Without its ready file, a day may be half written, which is worse than absent."""
+    """Raise if the ready file is missing. The day may then be half written, which is worse than a missing day."""
     pattern = awaited(spec, data_date)
     if spec.data.ready_file and not has_arrived(pattern, is_ready_file=True, access=access):
         raise DataError(
@@ -38,7 +38,7 @@ def require_ready(spec: Spec, data_date: date, access: Access) -> None:
 
 
 def _folder_of(source: str) -> str:
-    """The source itself, without any last parts that have wildcards or look like a file's name."""
+    """Return the source without the parts at its end that have wildcards or look like the name of a file."""
     parts = source.rstrip("/").split("/")
     wild = next((index for index, part in enumerate(parts) if "*" in part or "?" in part), None)
     is_file = bool(PurePosixPath(on_day(parts[-1], date.max)).suffix.strip(".0123456789"))

@@ -1,4 +1,4 @@
-"""A step of the user's own: its arguments by their annotations, and its result as an artifact."""
+"""Calling the function of a user's step. Its annotations decide its arguments, and its result becomes an artifact."""
 
 import inspect
 import secrets
@@ -27,7 +27,7 @@ FILES = "files"
 
 
 class Refused(NighttrainError):
-    """A step said no. That is never stored, so it is asked again each time."""
+    """A step refused the model. A refusal is never stored, so the step is run again each time."""
 
     def __init__(self, run: StepRun) -> None:
         super().__init__(run)
@@ -35,8 +35,8 @@ class Refused(NighttrainError):
 
 
 @dataclass(frozen=True)
-class Call:
-    """All that a step may ask for, in a form that can be handed to the worker."""
+class StepCall:
+    """Everything that a step may ask for, in a form that can be sent to the worker process."""
 
     spec: Spec
     step: OwnStep
@@ -45,19 +45,20 @@ class Call:
     artifacts: Mapping[type, tuple[str, Model | Examples]]
     """For each annotation, the key in the store and what the step is given."""
     earlier: Mapping[str, Artifact[StepRun]]
-    occasion: str | None
-    """For an action, its release, so that it is done for each even if it does not take the model."""
+    release_key: str | None
+    """The release that an action is for. It makes the action run for each release, even if it takes no model."""
 
     def run(self) -> Artifact[StepRun]:
-        named = {f"the step {self.step.name}": self.step.function}
+        named = user_code.step_functions([self.step])
         with user_code.running_user_code(self.spec.file, named):
             function = user_code.load(self.step.function)
             if not hasattr(function, "nighttrain_cache"):
-                raise self._wrong("is no step. Put @nighttrain.step above it")
+                raise self._wrong("is not a step. Put @nighttrain.step above it")
             arguments, inputs, outputs = self._arguments(function)
 
             def build(draft: Draft) -> StepRun:
-                (folder := draft.folder / FILES).mkdir()
+                folder = draft.folder / FILES
+                folder.mkdir()
                 run = StepRun(name=self.step.name, function=self.step.function, inputs=inputs)
                 value = self._called(run, lambda: function(**arguments, **dict.fromkeys(outputs, folder)))
                 files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
@@ -69,13 +70,13 @@ class Call:
                 self.step.name,
                 user_code.code_digest(self.spec.file, named),
                 inputs,
-                self.occasion,
+                self.release_key,
                 fresh,
             ]
             return build_artifact(self.store, "step", made_from, StepRun, build)
 
     def _arguments(self, function: Callable[..., Any]) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
-        """What it is called with, the same for the lineage, and the names of its output folders."""
+        """Return the arguments, the same as JSON for the lineage, and the names of the output folder parameters."""
         hints, parameters = get_type_hints(function, include_extras=True), inspect.signature(function).parameters
         given = self.step.arguments
         if unknown := [name for name in given if name not in parameters]:
@@ -102,23 +103,23 @@ class Call:
                 inputs[name] |= {} if kind is Path else {"value": made.summary.value}
             else:
                 default = self.data_date if name == "data_date" else parameter.default
-                if (value := given.get(name, default)) is parameter.empty:
+                value = given.get(name, default)
+                if value is parameter.empty:
                     raise self._wrong(f"needs {name}. Add it under `with`")
                 arguments[name] = self._typed(name, kind, value)
                 inputs[name] = self._plain(arguments[name], f"has as {name}")
-                if self.occasion is None and isinstance(path := arguments[name], Path) and path.is_file():
-                    inputs[name] = {
-                        "path": str(path),
-                        "sha256": File.at(path).sha256,
-                    }  # An action may write to its own.
+                # A check runs again when a file that it is given changes. An action may write to such a file itself.
+                path = arguments[name]
+                if self.release_key is None and isinstance(path, Path) and path.is_file():
+                    inputs[name] = {"path": str(path), "sha256": File.at(path).sha256}
         return arguments, inputs, outputs
 
     def _called(self, run: StepRun, call: Callable[[], Any]) -> Any:
         try:
             value = call()
-        except (Reject, AssertionError) as no:
-            raise Refused(run.model_copy(update={"refusal": str(no) or "An assertion does not hold."})) from None
-        if isinstance(value, bool | np.bool_) and not value and self.occasion is None:
+        except (Reject, AssertionError) as error:
+            raise Refused(run.model_copy(update={"refusal": str(error) or "An assertion does not hold."})) from None
+        if isinstance(value, bool | np.bool_) and not value and self.release_key is None:
             raise Refused(run.model_copy(update={"refusal": "It returned False."}))
         return value
 

@@ -1,4 +1,4 @@
-"""Train: from the records to a SavedModel."""
+"""Planning a training: the network, its signature, and the fingerprint under which the model is stored."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,30 +11,30 @@ from nighttrain.models.pretrained import backbone_file
 from nighttrain.models.recipe import Recipe
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
-from nighttrain.stages import library_versions
+from nighttrain.stages.base.libraries import library_versions
 from nighttrain.store import Draft, build_artifact, fingerprint
 from nighttrain.store.artifacts import find_artifact
 from nighttrain.store.checksums import File
+from nighttrain.store.folders import CHECKPOINTS, TENSORBOARD
 from nighttrain.tasks.registry import TASKS
 from nighttrain.tasks.signature import ModelSummary, Signature, TrainedModel
-from nighttrain.training.entry import train_as_chief
 from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.user_code import code_digest, training_functions
-from nighttrain.worker import TENSORFLOW
 
 REVISION = 4
-CHECKPOINTS, TENSORBOARD = "checkpoints", "tensorboard"
-# The user's functions are given the spec, so all else in it may bear on the model.
+# The user's functions are given the spec, so any other section of it may affect the model.
 _NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(["schedule", "export", "push", "report", "airflow", "cloud"], True)
 
 
 @dataclass(frozen=True)
 class Training:
-    """A training that has been planned, to be done here or elsewhere."""
+    """A planned training. It can be carried out on this machine or in a Vertex AI job."""
 
     job: TrainingJob
     trained_from: str
+    """The fingerprint of the data, the settings and the code."""
     started_from: str | None
+    """The id of the model that a warm start begins with."""
 
     @property
     def fingerprint(self) -> str:
@@ -54,20 +54,10 @@ class Training:
         return model
 
 
-def train(spec: Spec, examples: ExamplesArtifact, data_date: date, baseline: Release | None) -> TrainedModel:
-    """Fit the preprocessing and the network on the training rows, and keep the epoch that is best on validation."""
-
-    def in_the_worker(job: TrainingJob, folder: Path) -> ModelSummary:
-        TENSORFLOW.preload("tensorflow")
-        return TENSORFLOW.call(train_as_chief, job, folder)
-
-    return plan_training(spec, examples, data_date, baseline).carry_out(in_the_worker)
-
-
 def plan_training(
     spec: Spec, examples: ExamplesArtifact, data_date: date, baseline: Release | None, backbone: Path | None = None
 ) -> Training:
-    """`backbone` is the file of pretrained weights, if it is not where the spec says."""
+    """Plan the training. Pass `backbone` if the file of pretrained weights is not where the spec says."""
     summary, vertex = examples.summary, spec.train.vertex
     before = baseline.manifest.model if baseline else None
     recipe, signature = planned_model(spec, examples, before.signature if before else None)
@@ -75,18 +65,18 @@ def plan_training(
     libraries = (
         [vertex.image, vertex.replicas] if vertex else library_versions("tensorflow", "keras", "numpy", "pillow")
     )
+    functions = training_functions(spec)
+    settings = spec.model_dump(exclude=_NOT_FOR_TRAINING | {"train": {"vertex", "tune"}}) if functions else None
     trained_from = fingerprint(
         [REVISION, libraries],
         [examples.digest("train/", "validation/"), summary.split_key, signature, recipe, spec.train.mixed_precision],
-        [backbone and File.at(backbone), code_digest(spec.file, training_functions(spec))],
-        spec.model_dump(exclude=_NOT_FOR_TRAINING | {"train": {"vertex", "tune"}})
-        if training_functions(spec)
-        else None,
+        [backbone and File.at(backbone), code_digest(spec.file, functions)],
+        settings,
     )
     start = WarmStart(baseline.folder, before) if spec.train.warm_start and baseline and before else None
     started_from = start.model.id if start else None
     if start and start.model.trained_from == trained_from:
-        started_from = start.model.started_from  # The baseline is the result of this very work, not its start.
+        started_from = start.model.started_from  # The baseline came from this same training, so it is reused.
 
     name = fingerprint([trained_from, started_from])
     logs = f"{TENSORBOARD}/{data_date}-{name[:6]}" + ("/logs" if vertex and vertex.tensorboard else "")

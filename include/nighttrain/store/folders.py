@@ -1,0 +1,6 @@
+"""The folders of a pipeline's store that stages write to, other than `artifacts`."""
+
+CHECKPOINTS = "checkpoints"
+JOBS = "jobs"
+RELEASES = "releases"
+TENSORBOARD = "tensorboard"
