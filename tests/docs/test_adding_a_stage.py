@@ -31,7 +31,7 @@ def python(tmp_path):
     for folder in ("include", "plugins"):
         shutil.copytree(ROOT / folder, source / folder)
     guide = (ROOT / "docs/guides/adding-a-stage.md").read_text()
-    module, entry, operator = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
+    module, entry, operator = re.findall(r"```(?:python\n|diff\n\+)(.*?)```", guide, re.DOTALL)
     (source / "include/nighttrain/stages/balance.py").write_text(module)
     insert_before(source / "include/nighttrain/stages/registry.py", '    Stage("validate"', entry)
     operators = source / "plugins/nighttrain_airflow/operators/stages.py"
