@@ -39,7 +39,7 @@ class Tasks:
             with suppress(DataError):  # It is on the run's record, as `stopped`.
                 for stage in (stage for stage in self.phases if stage != "report"):
                     announce(stage)
-                    if run.execute(spec, stage).outcome:
+                    if run.execute(spec, stage).result.outcome:
                         break
         finally:
             if "report" in self.phases:

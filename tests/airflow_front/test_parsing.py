@@ -81,7 +81,7 @@ from nighttrain.store import open_store
 store = open_store("store", "churn")
 run = Run.find(store, "night") or Run.start("churn", store, datetime.date(2024, 3, 1), run_id="night")
 for stage in sys.argv[1:]:
-    print(run.report().outcome if stage == "report" else run.execute(load_spec("spec.yaml"), stage).outcome)
+    print(run.report().outcome if stage == "report" else run.execute(load_spec("spec.yaml"), stage).result.outcome)
 """
 
 

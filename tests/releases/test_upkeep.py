@@ -45,7 +45,7 @@ def test_a_withdrawn_model_stays_out_unless_forced_and_serving_always_counts_up(
 def paused_before_push(project, day, **overrides):
     spec, run = load_spec(project.spec_path, overrides), Run.start("churn", project.store, date.fromisoformat(day))
     for stage in STAGES[:-2]:
-        assert run.execute(spec, stage).outcome is None
+        assert run.execute(spec, stage).result.outcome is None
     return lambda: (run.execute(spec, "push"), run.report())[1]
 
 

@@ -57,7 +57,7 @@ def test_files_that_are_damaged_while_they_await_approval_are_built_again(stored
     run = Run.find(stored.store, stored.run(*DAY)["run_id"])
     flip_a_bit(stored, "artifacts/export/*/*/model.tflite")
     run.answer(run.record.results["push"].digest, granted=True, by="ann")
-    assert run.execute(stored.spec, "push").outcome == "pushed"
+    assert run.execute(stored.spec, "push").result.outcome == "pushed"
     assert_ships_intact_files(stored)
 
 
