@@ -2,6 +2,7 @@ from datetime import date
 
 import pytest
 
+from nighttrain.cloud import DEFAULT_ACCESS
 from nighttrain.ingest.sources.arrival import awaited, has_arrived
 
 
@@ -22,13 +23,17 @@ def test_a_run_waits_for_its_last_day_or_for_the_ready_file_beside_it(project, d
 
 
 def test_a_folder_that_is_only_being_written_has_not_arrived(project, gcs):
+    def arrived(place):
+        folder = has_arrived(f"{place}/day", False, DEFAULT_ACCESS)
+        return folder, has_arrived(f"{place}/day/_SUCCESS", True, DEFAULT_ACCESS)
+
     bucket = gcs.new_bucket()
     for place, put in (
         (str(project.folder), project.write),
         (bucket, lambda name, text: gcs.put(f"{bucket}/{name}", text)),
     ):
         put("day/_temporary/part.csv", "")
-        assert (has_arrived(f"{place}/day", False), has_arrived(f"{place}/day/_SUCCESS", True)) == (False, False)
+        assert arrived(place) == (False, False)
         put("day/part.csv", "")
         put("day/_SUCCESS", "")
-        assert (has_arrived(f"{place}/day", False), has_arrived(f"{place}/day/_SUCCESS", True)) == (True, True)
+        assert arrived(place) == (True, True)

@@ -103,6 +103,7 @@ class Nights(RuleBasedStateMachine):
         assert served(f"{self.location}/serving") == (current and current.entry.model_id)
 
 
+@pytest.mark.slow
 def test_any_order_of_runs_pushes_rollbacks_and_prunes(location):
     stories = settings(max_examples=10 if in_bucket(location) else 60, stateful_step_count=30)
     run_state_machine_as_test(lambda: Nights(location), settings=stories)
@@ -132,6 +133,7 @@ def racer(folder, number, barrier, rounds):
         serve_current(store, f"{folder}/serving{race}")
 
 
+@pytest.mark.slow
 def test_eight_processes_race_to_push_again_and_again(location):
     """Two of the eight are the same run, as when a retry overtakes a try that is still alive."""
     barrier, races = PROCESSES.Barrier(8), 10 if in_bucket(location) else 50

@@ -10,6 +10,7 @@ from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.tasks.classification.task import Classification
 from nighttrain.tasks.detection.task import Detection
 from nighttrain.tasks.generation.task import Generation
+from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.regression.task import Regression
 
 LEAST = "name: churn\ntask: classification\ndata:\n  source: data.csv\n  label: left\n"
@@ -128,6 +129,6 @@ def test_late_labels_move_the_whole_window_back(project):
 def test_the_spec_knows_the_metrics_that_each_task_computes():
     tasks = [Classification(classes=("a", "b"), counts=(1, 1), positive=1), Regression(mean=0, deviation=1)]
     tasks += [Detection(classes=(), counts=(), most_objects=1), Generation(classes=(), shape=(), mean_image="")]
-    assert {task.kind: tuple(task.metrics()) for task in tasks} == {
+    assert {task.kind: tuple(scoring_of(task).metrics()) for task in tasks} == {
         name: keys.metrics for name, keys in TASK_KEYS.items()
     }

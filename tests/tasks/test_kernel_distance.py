@@ -11,9 +11,9 @@ from nighttrain.evaluation.test_set import TestSet
 from nighttrain.features.noise.normal import fixed_normal
 from nighttrain.ingest.examples import table_of
 from nighttrain.spec.model import Evaluate
+from nighttrain.stages.train.planning import planned_model
 from nighttrain.tasks.generation.distance import KERNEL_DISTANCE, as_truth
 from nighttrain.tasks.generation.embedding import embed
-from nighttrain.tasks.generation.task import Generation
 from nighttrain.tasks.registry import scoring_of
 from tests.project import Project
 
@@ -24,7 +24,7 @@ class Digits:
         data = {"source": "example:digits", "label": None, "split": {"test": 0.2, "validation": 0.4}}
         project.write_spec(data, task="generation")
         examples = project.ingest()
-        self.task = Generation.fit(project.spec, examples, None, (8, 8, 1))
+        self.task = planned_model(project.spec, examples, None)[1].task
         self.rows = TestSet(project.spec, examples).rows
         self.truth = self.rows.truth(scoring_of(self.task))
         self.examples = examples

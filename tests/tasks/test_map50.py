@@ -67,7 +67,7 @@ def test_models_are_compared_on_the_classes_that_both_know():
     truth[..., 4] = np.where(truth[..., 4] < 2, truth[..., 4], -1)
     swapped = {**outputs, "classes": 1 - outputs["classes"] % 2, "scores": outputs["scores"] * (outputs["classes"] < 2)}
     scores = [MAP50.value(truth, shared.narrowed(*model)) for model in ((outputs, new), (swapped, old))]
-    assert (shared.classes, scores[0], scores[0] > 0.3) == (("a", "b"), scores[1], True)
+    assert (shared.task.classes, scores[0], scores[0] > 0.3) == (("a", "b"), scores[1], True)
 
 
 def test_a_file_that_loses_or_moves_boxes_does_not_answer_the_same():

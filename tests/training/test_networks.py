@@ -66,7 +66,7 @@ def test_photos_get_a_backbone_that_is_frozen_first_then_fine_tuned(project):
 def test_weights_that_cannot_be_had_name_the_ways_out(project):
     project.pictures(size=64, ending="jpg")
     reasons = text(project.run("--set", "model.backbone=nobody/absent", status=1))
-    assert 'The pretrained weights "nobody/absent" could not be had' in reasons
+    assert 'Could not download the backbone "nobody/absent"' in reasons
     assert "set model.backbone to its folder" in reasons
     project.write("weights/model.safetensors", b"something else")
     assert "expected the weights of a plain ResNet" in text(project.run("--set", "model.backbone=weights", status=2))
@@ -108,7 +108,8 @@ def test_the_spec_can_say_among_how_many_quantiles_a_number_is_placed(project):
     def edges(quantiles):
         project.write_spec(model={"hidden": [8], "quantiles": quantiles})
         folder = Path(project("run", "--until", "train", "--json").json["stages"]["train"]["path"])
-        return {len(number["edges"]) for number in json.loads((folder / PREPROCESSING).read_text())["numbers"]}
+        encoders = json.loads((folder / PREPROCESSING).read_text())["encoders"]
+        return {len(number["edges"]) for number in encoders["number"]["numbers"]}
 
     project.write("data.csv", customers())
     assert (edges(0), edges(4)) == ({0}, {5})

@@ -47,7 +47,7 @@ def callbacks(spec):
 """
 
 
-@pytest.mark.parametrize("kind", ["table", "images"])
+@pytest.mark.parametrize("kind", ["table", pytest.param("images", marks=pytest.mark.slow)])
 def test_a_run_killed_in_epoch_three_resumes_from_the_store_and_ends_as_an_unbroken_one(project, kind):
     project.customers() if kind == "table" else project.pictures()
     project.write("killer.py", KILLER)

@@ -21,9 +21,9 @@ def project(in_cloud):
         train=QUICK | {"vertex": settings}, push={"vertex_registry": registry}, evaluate={"tolerance": 0.1}
     )
     yield in_cloud
-    made = Registry.of(in_cloud.spec)
+    made = Registry.of(in_cloud.spec, in_cloud.store.access)
     if made.versions():
-        service.client("Model", made.region).delete_model(name=made.name)
+        service.client("Model", made.region, in_cloud.store.access).delete_model(name=made.name)
 
 
 def test_a_second_try_finds_its_job_and_an_ended_run_cancels_it(project):
@@ -42,7 +42,9 @@ def test_a_second_try_finds_its_job_and_an_ended_run_cancels_it(project):
 @pytest.mark.slow
 def test_two_nights_are_trained_and_registered_and_a_rollback_moves_the_alias(project):
     def aliases():
-        return [sorted(version.version_aliases) for version in Registry.of(project.spec).versions()]
+        return [
+            sorted(version.version_aliases) for version in Registry.of(project.spec, project.store.access).versions()
+        ]
 
     assert project("check", "--cloud").status == 0
     assert project.run()["outcome"] == "pushed"
