@@ -42,9 +42,8 @@ def test_a_second_try_finds_its_job_and_an_ended_run_cancels_it(project):
 @pytest.mark.slow
 def test_two_nights_are_trained_and_registered_and_a_rollback_moves_the_alias(project):
     def aliases():
-        return [
-            sorted(version.version_aliases) for version in Registry.of(project.spec, project.store.access).versions()
-        ]
+        versions = Registry.of(project.spec, project.store.access).versions()
+        return [sorted(version.version_aliases) for version in versions]
 
     assert project("check", "--cloud").status == 0
     assert project.run()["outcome"] == "pushed"
