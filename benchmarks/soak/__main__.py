@@ -17,8 +17,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soak")
     parser.add_argument("--nights", type=int, default=YEAR)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--density", type=float, default=1, help="of events, as a multiple of the usual")
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new folder, to leave the data and the store in")
+    parser.add_argument("--density", type=float, default=1, help="how many events, as a multiple of the usual")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new folder in which to keep the data and store")
     options = parser.parse_args()
     if options.keep:
         options.keep.mkdir(parents=True)
@@ -31,7 +31,7 @@ def main() -> int:
                 _play(soak, night)
             soak.audit.whole_store()
         finally:
-            soak.machine.stop()
+            soak.runner.machine.stop()
             passed = _conclude(soak)
     print(f"\n{options.nights} nights took {(time.monotonic() - started) / 60:.1f} minutes.")
     return 0 if passed else 1
@@ -50,13 +50,13 @@ def _conclude(soak: Soak) -> bool:
     ledger = soak.audit.ledger
     show(["what happened", "times"], sorted(soak.happened.items()))
     show(["promise", "checks made", "broken"], [(p, ledger.made[p], len(ledger.broken(p))) for p in Promise])
-    flat = show_growth(soak.costs)
+    cost_is_flat = show_growth(soak.costs)
     show_ageing(soak.costs)
     for breach in ledger.breaches[:20]:
         print(f"\n{breach}")
-    if not flat:
+    if not cost_is_flat:
         print(f"\nA night has not been shown to cost at most {MOST_GROWTH} times what it did.")
-    return flat and not ledger.breaches
+    return cost_is_flat and not ledger.breaches
 
 
 if __name__ == "__main__":

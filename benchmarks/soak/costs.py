@@ -1,4 +1,4 @@
-"""The last night against night 30, and how the warm worker ages."""
+"""Comparing the cost of the last night with that of night 30, and showing how a long-lived worker ages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,21 +14,21 @@ _WARM_FROM_AGE = 2
 
 @dataclass(frozen=True)
 class Cost:
-    """Of a night's own run, without the checks."""
+    """The cost of a night's scheduled run, without that of the checks."""
 
     night: int
     outcome: str | None
     uneventful: bool
     cpu_seconds: float
     wall_seconds: float
-    life: int
+    process_number: int
     """Which of the child processes ran it."""
     worker_megabytes: float
     store_megabytes: float
 
 
 def show_growth(costs: Sequence[Cost]) -> bool:
-    """Whether it is within the limit. The medians of CPU time decide, since they depend least on the machine's load."""
+    """Returns whether the growth is within the limit. The median CPU time decides, since load affects it least."""
     ordinary = [cost for _, cost in _ordinary(costs)]
     early, late = ([c for c in ordinary if 0 <= last - c.night < CALM_NIGHTS] for last in (EARLY_NIGHT, len(costs)))
     if len(costs) < EARLY_NIGHT + CALM_NIGHTS:
@@ -57,9 +57,10 @@ def show_growth(costs: Sequence[Cost]) -> bool:
 
 
 def show_ageing(costs: Sequence[Cost]) -> None:
-    """Both compared nights have a worker of the same age, so what grows in it is shown here, from its longest life."""
-    lives = [list(life) for _, life in groupby(_ordinary(costs), lambda aged: aged[1].life)]
-    if len(longest := max(lives, key=len, default=[])) < 3:
+    """The compared nights have workers of equal age, which hides a leak. So show the longest-lived worker too."""
+    lives = [list(life) for _, life in groupby(_ordinary(costs), lambda aged: aged[1].process_number)]
+    longest = max(lives, key=len, default=[])
+    if len(longest) < 3:
         return
     ages, rows = [age for age, _ in longest], []
     for what, name in (("TensorFlow worker, MB", "worker_megabytes"), ("CPU seconds", "cpu_seconds")):
@@ -69,6 +70,6 @@ def show_ageing(costs: Sequence[Cost]) -> None:
 
 
 def _ordinary(costs: Sequence[Cost]) -> list[tuple[int, Cost]]:
-    """The nights that made a release, without an event and with a warm worker, each after that worker's age."""
-    aged = (pair for _, life in groupby(costs, lambda cost: cost.life) for pair in enumerate(life))
+    """The nights that had no event and a warm worker, and made a release. Each is paired with the worker's age."""
+    aged = (pair for _, life in groupby(costs, lambda cost: cost.process_number) for pair in enumerate(life))
     return [(age, c) for age, c in aged if age >= _WARM_FROM_AGE and c.uneventful and c.outcome == "pushed"]

@@ -1,16 +1,17 @@
 """What the child process does. Each job makes the calls that Airflow's operators or the command would make."""
 
 import logging
+import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from nighttrain.errors import DataError
+from nighttrain import NighttrainError
 from nighttrain.pipeline import STAGES
 from nighttrain.pipeline.prune import prune
 from nighttrain.pipeline.run import Run
@@ -23,20 +24,56 @@ Announce = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Tasks:
-    """Some stages of a run. As in Airflow, only ingest begins it anew: any other finds its record in the store."""
+class Rewrite:
+    """An upstream job that overwrites a source file after ingest has taken its checksum."""
+
+    path: Path
+    text: str
+    during: str
+    """The kind of artifact that ingest is about to build at that moment: "survey" or "partition"."""
+
+    def arm(self) -> None:
+        """A second process would only sometimes hit that moment. Python's audit hook for new folders always does."""
+        done = False
+
+        def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+            nonlocal done
+            if event == "os.mkdir" and not done and f"artifacts/{self.during}/" in str(arguments[0]):
+                done = True
+                self.path.write_text(self.text)
+
+        sys.addaudithook(on_event)
+
+
+@dataclass(frozen=True)
+class RunJob:
+    """Some stages of a run. As in Airflow, only ingest starts the run anew. Other stages find it in the store."""
 
     run_id: str
     data_date: date
     overrides: dict[str, Any] = field(default_factory=dict)
     phases: tuple[str, ...] = STAGES
+    forced_by: str | None = None
+    rewrite: Rewrite | None = None
+
+    def until(self, stage: str) -> Self:
+        return replace(self, phases=STAGES[: STAGES.index(stage) + 1])
+
+    def starting_at(self, stage: str) -> Self:
+        return replace(self, phases=STAGES[STAGES.index(stage) :])
 
     def carry_out(self, spec_path: Path, store: Store, announce: Announce) -> None:
-        spec, run = load_spec(spec_path, self.overrides), Run.find(store, self.run_id)
+        spec = load_spec(spec_path, self.overrides)
+        run = Run.find(store, self.run_id)
         if run is None or "ingest" in self.phases:
-            run = Run.start(spec.name, store, self.data_date, run_id=self.run_id, overrides=self.overrides)
+            run = Run.start(
+                spec.name, store, self.data_date, run_id=self.run_id, overrides=self.overrides, forced_by=self.forced_by
+            )
+        if self.rewrite:
+            self.rewrite.arm()
         try:
-            with suppress(DataError):  # It is on the run's record, as `stopped`.
+            # Such an error is on the run's record, where the checks decide whether it had a true cause.
+            with suppress(NighttrainError):
                 for stage in (stage for stage in self.phases if stage != "report"):
                     announce(stage)
                     if run.execute(spec, stage).outcome:
@@ -48,7 +85,7 @@ class Tasks:
 
 
 @dataclass(frozen=True)
-class Rollback:
+class RollbackJob:
     to: int
     phases = ("rollback",)
 
@@ -60,7 +97,7 @@ class Rollback:
 
 
 @dataclass(frozen=True)
-class Prune:
+class PruneJob:
     keep: int
     live_for: timedelta
     """The real time that the last 14 simulated days took."""
@@ -71,7 +108,7 @@ class Prune:
         prune(store, self.keep, dry_run=False, user="soak", live_for=self.live_for)
 
 
-Job = Tasks | Rollback | Prune
+Job = RunJob | RollbackJob | PruneJob
 
 
 @dataclass(frozen=True)

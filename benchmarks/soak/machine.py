@@ -1,4 +1,4 @@
-"""The long-lived process that carries out the jobs. It imports TensorFlow once in its life, not each night."""
+"""The long-lived process that carries out the jobs. It imports TensorFlow once, not every night."""
 
 import multiprocessing
 import random
@@ -27,13 +27,14 @@ class Machine:
         self._arguments, self._chance = (spec_path, location), random.Random(seed)
         self._running: tuple[BaseProcess, Connection] | None = None
         self._seconds: dict[str, list[float]] = {}
-        self._cpu_of_past_lives = 0.0
-        self.lives = 0
+        self._cpu_of_stopped_processes = 0.0
+        self.starts = 0
 
     def attempt(self, job: Job, kill_in: str | None = None) -> Attempt:
         """With `kill_in`, SIGKILL comes at a random moment of that phase, or just after, unless the job ends first."""
         connection = self._connection()
-        phase, began, deadline, aimed = job.phases[0], None, time.monotonic() + _HUNG_AFTER_SECONDS, False
+        phase, began, kill_is_due = job.phases[0], None, False
+        deadline = time.monotonic() + _HUNG_AFTER_SECONDS
         try:
             connection.send(job)
             while connection.poll(max(0, deadline - time.monotonic())):
@@ -44,44 +45,45 @@ class Machine:
                     return Attempt(crash=message.crash)
                 phase, began = message, now
                 if phase == kill_in and phase in self._seconds:
-                    deadline, aimed = now + self._chance.uniform(0, self._usual_seconds(phase)), True
+                    deadline = now + self._chance.uniform(0, self._usual_seconds(phase))
+                    kill_is_due = True
         except (EOFError, ConnectionError):
             self.stop()
             return Attempt(crash=f"The process died in {phase}.")
         # It may have got further between the last look and the signal.
         phase = next((message for message in reversed(self.stop()) if isinstance(message, str)), phase)
-        return Attempt(killed_in=phase) if aimed else Attempt(crash=f"The process hung in {phase}.")
+        return Attempt(killed_in=phase) if kill_is_due else Attempt(crash=f"The process hung in {phase}.")
 
     def stop(self) -> list[object]:
-        """SIGKILL the process, and wait for its workers to notice. Returns what it had yet to be heard saying."""
+        """SIGKILL the process, and wait for its workers to end. Returns its messages that were still unread."""
         if not self._running:
             return []
         process, connection = self._running
         with suppress(psutil.Error):
             psutil.Process(process.pid).suspend()  # So that it gets no further while it is measured.
         workers = self._tree()[1:]
-        self._cpu_of_past_lives = self.cpu_seconds()
+        self._cpu_of_stopped_processes = self.cpu_seconds()
         process.kill()
         process.join()
-        self._running, unheard = None, []
+        self._running, unread = None, []
         with connection, suppress(EOFError, OSError):
             while connection.poll():
-                unheard.append(connection.recv())
+                unread.append(connection.recv())
         deadline = time.monotonic() + 30
         while any(map(_is_alive, workers)) and time.monotonic() < deadline:
             time.sleep(0.02)
-        return unheard
+        return unread
 
     def cpu_seconds(self) -> float:
-        """So far, in the process and all below it."""
-        return self._cpu_of_past_lives + sum(sum(times[:4]) for times in self._each("cpu_times"))
+        """The CPU time that the process and its workers have used so far."""
+        return self._cpu_of_stopped_processes + sum(sum(times[:4]) for times in self._measure_each("cpu_times"))
 
     def worker_megabytes(self) -> float:
         """The resident memory of the largest process, which is TensorFlow's."""
-        return max((memory.rss for memory in self._each("memory_info")), default=0) / 1e6
+        return max((memory.rss for memory in self._measure_each("memory_info")), default=0) / 1e6
 
     def _usual_seconds(self, phase: str) -> float:
-        """The lower median of the last few, which a cold start does not move."""
+        """The lower median of the last five durations, so that one cold start does not distort it."""
         last = sorted(self._seconds[phase][-5:])
         return last[(len(last) - 1) // 2]
 
@@ -92,7 +94,8 @@ class Machine:
             process = context.Process(target=serve, args=(theirs, *self._arguments), daemon=True)
             with theirs:
                 process.start()
-            self._running, self.lives = (process, ours), self.lives + 1
+            self._running = process, ours
+            self.starts += 1
         return self._running[1]
 
     def _tree(self) -> list[psutil.Process]:
@@ -102,7 +105,7 @@ class Machine:
                 return [top, *top.children(recursive=True)]
         return []
 
-    def _each(self, measure: str) -> list:
+    def _measure_each(self, measure: str) -> list:
         found = []
         for process in self._tree():
             with suppress(psutil.Error):

@@ -1,178 +1,247 @@
-"""Playing the plan, night by night, with the promises checked after every job and every kill."""
+"""Playing the plan, night by night: the events, and what the pipeline's owner does about them."""
 
 import random
-import time
-from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import timedelta
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import write_spec
 from benchmarks.soak.checks.audit import Audit
-from benchmarks.soak.checks.stored import Stored
+from benchmarks.soak.checks.stored import Stored, read
+from benchmarks.soak.checks.truth import DAMAGED, RENAMED
 from benchmarks.soak.costs import Cost
-from benchmarks.soak.jobs import Job, Prune, Rollback, Tasks
-from benchmarks.soak.machine import Attempt, Machine
+from benchmarks.soak.damage import Damage
+from benchmarks.soak.jobs import Rewrite, RunJob
+from benchmarks.soak.machine import Machine
 from benchmarks.soak.plan import Event, Night
-from benchmarks.soak.world import SPEC, World
+from benchmarks.soak.runner import Runner
+from benchmarks.soak.world import World, file_of, text_of
 from nighttrain.pipeline import STAGES
-from nighttrain.pipeline.prune import LIVE_FOR
 
 _OVERRIDES: dict[Event, dict[str, Any]] = {
     Event.POOR_MODEL: {"train.learning_rate": 0.001},
     Event.OTHER_SPLIT: {"data.split.test": 0.35},
 }
-_AFTER_A_KILL = (
-    "retried",
-    "retried after a prune",
-    "cleared and run again",
-    "retried",
-    "given up",
-    "retried",
-    "never heard of",
+_CHANCE_OF_LATE_FILES = 0.1
+# Each is the stage after which a bit is flipped, and the files of its artifact that may be hit.
+_ARTIFACT_DAMAGE = (
+    ("export", "model.tflite"),
+    ("train", "**/*"),
+    ("ingest", "**/*"),
+    ("evaluate", "candidate.npz"),
+    ("export", "**/*"),
+    ("validate", "**/*"),
 )
+_RELEASE_DAMAGE = ("model.tflite", "**/*", "manifest.json", "saved_model/**/*")
+_WAYS_OUT = ("restored from a backup", "passed with force", "rolled back")
 
 
 class Soak:
     def __init__(self, folder: Path, seed: int) -> None:
-        spec_path = write_spec(folder, SPEC)
         self.world = World(folder, seed)
-        self.machine = Machine(spec_path, str(folder / "store"), seed)
-        self.stored = Stored(folder / "store" / spec_path.stem, folder / "serving")
-        self.audit = Audit(self.world, self.stored)
-        self.happened: Counter[str] = Counter()
+        self.stored = Stored(folder / "store" / self.world.spec["name"], folder / "serving")
+        self.damage = Damage(seed)
+        self.audit = Audit(self.world, self.stored, self.damage)
+        self.runner = Runner(Machine(self.world.spec_path, str(folder / "store"), seed), self.stored, self.audit, seed)
+        self.happened = self.runner.happened
         self.costs: list[Cost] = []
         self._chance = random.Random(seed)
-        self._due_kills: list[str] = []
-        self._sequels = cycle(_AFTER_A_KILL)
-        self._calm = False
-        self._ruined: date | None = None
-        self._dawns: list[float] = []
-        self._wall_seconds = 0.0
+        self._artifact_damage, self._release_damage = cycle(_ARTIFACT_DAMAGE), cycle(_RELEASE_DAMAGE)
+        self._ways_out = cycle(_WAYS_OUT)
+        self._moments_of_ingest = cycle(("partition", "survey"))
+        self._before_the_run: dict[Event, Callable[[], None]] = {
+            Event.FEED_DOWN: self.world.withhold_today,
+            Event.MISSING_DAY: self.world.withhold_today,
+            Event.RUINED_FILE: self.world.ruin_today,
+            Event.CUT_FILE: self.world.cut_today,
+            Event.RENAME: partial(self.world.rename_class, for_good=False),
+            Event.RENAME_FOR_GOOD: partial(self.world.rename_class, for_good=True),
+            Event.SWAP: self.world.swap_labels,
+            Event.DAMAGED_RECORDS: self._damage_records,
+            Event.DAMAGED_RUN_RECORD: self._damage_run_record,
+        }
+        self._around_the_run: dict[Event, Callable[[RunJob], str | None]] = {
+            Event.RACE: self._race,
+            Event.CUT_WHILE_READ: self._cut_while_read,
+            Event.REWRITTEN_WHILE_READ: self._rewrite_while_read,
+            Event.REWRITTEN_BEFORE_PUSH: self._rewrite_before_push,
+            Event.SPEC_EDITED: self._edit_spec_before_push,
+            Event.DAMAGED_ARTIFACT: self._damage_artifact,
+            Event.DAMAGED_RELEASE: self._damage_release,
+        }
 
     def play(self, night: Night) -> Cost:
-        self.audit.ledger.night, self._calm = night.number, night.calm
-        self._dawns.append(time.monotonic())
-        self._due_kills += night.kills
-        before = self.happened.total()
-        self._change_the_files(night)
-        if night.fresh_start:
-            self.machine.stop()
-
+        self.runner.begin(night)
+        happened_before = self.happened.total()
+        self._deliver_files(night)
+        for event in night.events & self._before_the_run.keys():
+            self.happened[event] += 1
+            self._before_the_run[event]()
+        overrides: dict[str, Any] = {}
+        for event in night.events & _OVERRIDES.keys():
+            self.happened[event] += 1
+            overrides |= _OVERRIDES[event]
         today = self.world.today
-        overrides = {key: value for event in night.events for key, value in _OVERRIDES.get(event, {}).items()}
-        run = Tasks(f"scheduled__{today + timedelta(1)}T02:00:00+00:00", today, overrides)
-        self.happened.update(event.value for event in night.events & _OVERRIDES.keys())
-        cpu, wall = self.machine.cpu_seconds(), self._wall_seconds
-        outcome = self._race(run) if Event.RACE in night.events else self._run(run)
-        cpu, wall = self.machine.cpu_seconds() - cpu, self._wall_seconds - wall
-        uneventful = self.happened.total() == before + 1  # The one is the run's outcome.
-        cost = Cost(night.number, outcome, uneventful, cpu, wall, self.machine.lives, *self._megabytes())
+        job = RunJob(f"scheduled__{today + timedelta(1)}T02:00:00+00:00", today, overrides)
+
+        machine = self.runner.machine
+        cpu_before, wall_before = machine.cpu_seconds(), self.runner.wall_seconds
+        incident = next(iter(night.events & self._around_the_run.keys()), None)
+        if incident:
+            self.happened[incident] += 1
+            outcome = self._around_the_run[incident](job)
+        else:
+            outcome = self.runner.run(job)
+        cost = Cost(
+            night=night.number,
+            outcome=outcome,
+            uneventful=self.happened.total() == happened_before + 1,  # The one is the run's outcome.
+            cpu_seconds=machine.cpu_seconds() - cpu_before,
+            wall_seconds=self.runner.wall_seconds - wall_before,
+            process_number=machine.starts,
+            worker_megabytes=machine.worker_megabytes(),
+            store_megabytes=self.stored.size() / 1e6,
+        )
         self.costs.append(cost)
 
-        if Event.REPEAT in night.events and Event.RACE not in night.events and outcome not in (None, "failed"):
-            self._repeat(run)
+        needed_help = outcome in ("stopped", "failed") and self._unblock(job)
+        # After an incident, the run's inputs may have changed, so it could rightly do more than repeat itself.
+        can_repeat = not (incident or needed_help) and outcome not in (None, "failed")
+        if Event.REPEAT in night.events and can_repeat:
+            self._repeat(job)
         if Event.BACKFILL in night.events:
             self._backfill(night)
-        if Event.ROLLBACK in night.events:
-            self._roll_back(run)
+        if Event.ROLLBACK in night.events and (targets := self._rollback_targets()):
+            self.runner.roll_back(self._chance.choice(targets))
+            if can_repeat:  # Clearing tonight's run must not undo the rollback.
+                self.runner.run(job, may_kill=False)
         if Event.PRUNE in night.events:
-            self._prune()
+            self.runner.prune()
         return cost
 
-    def _change_the_files(self, night: Night) -> None:
+    def _deliver_files(self, night: Night) -> None:
         world = self.world
-        if self._ruined:
-            world.correct(self._ruined)
-            self.happened[Event.CORRECTION] += 1
-            self._ruined = None
-        if (night.fresh_start or self._chance.random() < 0.1) and (late := world.deliver_withheld()):
-            self.happened["late file"] += late
-        if Event.CORRECTION in night.events:
-            world.correct(self._chance.choice(list(world.window(world.today))))
+        if world.awaits_repair:
+            world.repair()
+            self.happened["faulty delivery repaired"] += 1
+        late_files_come = night.fresh_start or self._chance.random() < _CHANCE_OF_LATE_FILES
+        if late_files_come and Event.FEED_DOWN not in night.events:
+            self.happened.update(["late file"] * world.deliver_withheld())
+        if Event.CORRECTION in night.events and (window := world.window(world.today)):
+            day = self._chance.choice(list(window))
+            world.deliver(day, world.corrected(day))
             self.happened[Event.CORRECTION] += 1
         if Event.DRIFT in night.events:
             world.drift()
             self.happened[Event.DRIFT] += 1
         world.next_day()
-        if Event.MISSING_DAY in night.events:
-            world.withhold_today()
-            self.happened[Event.MISSING_DAY] += 1
-        elif Event.RUINED_FILE in night.events:
-            world.ruin_today()
-            self.happened[Event.RUINED_FILE] += 1
-            self._ruined = world.today
 
-    def _run(self, run: Tasks, may_kill: bool = True) -> str | None:
-        """Its outcome, or None if it has not been reported."""
-        given_up = False
-        while stage := self._attempt(run, may_kill).killed_in:
-            sequel = next(self._sequels)
-            self.happened[f"killed run {sequel}"] += 1
-            if sequel == "never heard of":
-                return None
-            if sequel == "retried after a prune":
-                self._prune()
-            given_up = given_up or sequel == "given up"
-            first = "report" if given_up else "ingest" if sequel == "cleared and run again" else stage
-            run = replace(run, phases=STAGES[STAGES.index(first) :])
-        outcome = self.audit.after_run(run, given_up)
-        self.happened[f"run ended {outcome}"] += 1
-        return outcome
+    def _damage_records(self) -> None:
+        """Hit the records of the day that was ingested last, which tonight's run finds in the cache."""
+        commits = self.stored.root.glob("artifacts/partition/*/commit-*.json")
+        newest = max(commits, key=lambda commit: commit.stat().st_mtime_ns)
+        self.damage.flip_a_bit(list((self.stored.root / read(newest)["key"]).rglob("*.tfrecord")))
 
-    def _race(self, run: Tasks) -> str | None:
+    def _damage_run_record(self) -> None:
+        """These files have no checksum. So flip the top bit, which makes the text invalid and can be noticed."""
+        root = self.stored.root
+        self.damage.flip_a_bit([*root.glob("runs/*/run.json"), *root.glob("nights/*.json")], bit=7)
+
+    def _race(self, job: RunJob) -> str | None:
         """While the run waits for its push, another of the same date overtakes it, and the store is pruned."""
-        self.happened[Event.RACE] += 1
-        self._attempt(replace(run, phases=STAGES[:-2]), may_kill=False)
-        self._run(Tasks(f"manual__{run.data_date}", run.data_date, {"train.seed": 1}))
-        self._prune()
-        return self._run(replace(run, phases=STAGES[-2:] if self.stored.awaits_push(run.run_id) else STAGES[-1:]))
+        self._pause_after(job, "export")
+        self.runner.run(RunJob(f"manual__{job.data_date}", job.data_date, {"train.seed": 1}))
+        self.runner.prune()
+        return self._resume_after(job, "export")
 
-    def _repeat(self, run: Tasks) -> None:
-        """Once as a cleared run, and once as a new one."""
+    def _cut_while_read(self, job: RunJob) -> str | None:
+        day = job.data_date
+        self._run_while_overwriting(job, text_of(self.world.cut_short(day)))
+        self.world.deliver(day, self.world.files[day])
+        return self.runner.run(job)
+
+    def _rewrite_while_read(self, job: RunJob) -> str | None:
+        rides = self.world.corrected(job.data_date)
+        self._run_while_overwriting(job, text_of(rides))
+        self.world.deliver(job.data_date, rides)
+        return self.runner.run(job)
+
+    def _run_while_overwriting(self, job: RunJob, text: str) -> None:
+        rewrite = Rewrite(self.world.folder / file_of(job.data_date), text, next(self._moments_of_ingest))
+        self.runner.run(replace(job, rewrite=rewrite), may_kill=False)
+
+    def _rewrite_before_push(self, job: RunJob) -> str | None:
+        self._pause_after(job, "ingest")
+        self.world.deliver(job.data_date, self.world.corrected(job.data_date))
+        return self._resume_after(job, "ingest")
+
+    def _edit_spec_before_push(self, job: RunJob) -> str | None:
+        self._pause_after(job, "export")
+        self.world.edit_spec()
+        return self._resume_after(job, "export")
+
+    def _damage_artifact(self, job: RunJob) -> str | None:
+        """After the damage, the run either goes on from where it was, or starts again and finds its cache."""
+        stage, pattern = next(self._artifact_damage)
+        self._pause_after(job, stage)
+        if folder := self.stored.passed_artifact(job.run_id, stage):
+            self.damage.flip_a_bit(list(folder.glob(pattern)))
+        return self._resume_after(job, stage) if self._chance.random() < 0.5 else self.runner.run(job)
+
+    def _damage_release(self, job: RunJob) -> str | None:
+        current = self.stored.folder_of(max(self.stored.standing()))
+        self.damage.flip_a_bit(list(current.glob(next(self._release_damage))))
+        return self.runner.run(job, may_kill=False)
+
+    def _pause_after(self, job: RunJob, stage: str) -> None:
+        self.runner.attempt(job.until(stage), may_kill=False)
+
+    def _resume_after(self, job: RunJob, stage: str) -> str | None:
+        passed = self.stored.passed_artifact(job.run_id, stage)
+        return self.runner.run(job.starting_at(STAGES[STAGES.index(stage) + 1] if passed else "report"))
+
+    def _unblock(self, job: RunJob) -> bool:
+        """Follow the message's advice where the next delivery will not help. Returns whether anything was done."""
+        kinds = {obstacle.kind for obstacle in self.audit.obstacles(job)}
+        forced = replace(job, run_id=f"forced__{job.data_date}", forced_by="the owner")
+        if self.world.awaits_repair or not kinds & {DAMAGED, RENAMED}:
+            return False
+        if DAMAGED not in kinds:
+            self.happened["rename accepted with force"] += 1
+            self.runner.run(forced, may_kill=False)
+            return True
+
+        way_out = next(self._ways_out)
+        if way_out == "passed with force":
+            self.runner.run(forced, may_kill=False)
+        elif way_out == "rolled back" and (targets := self._rollback_targets()):
+            self.runner.roll_back(targets[-1])
+            self.runner.run(job, may_kill=False)
+        else:
+            way_out = "restored from a backup"
+            for version in self.audit.damaged_releases(job):
+                self.damage.restore(self.stored.folder_of(version))
+            self.runner.run(job, may_kill=False)
+        self.happened[f"damaged release {way_out}"] += 1
+        return True
+
+    def _repeat(self, job: RunJob) -> None:
+        """Repeat the run once as a cleared run, and once as a new one."""
         self.happened[Event.REPEAT] += 1
-        for again in (run, replace(run, run_id=f"again__{run.data_date}")):
-            events = len(self.stored.log())
-            self._run(again, may_kill=False)
-            self.audit.after_repeat(again, events)
+        for again in (job, replace(job, run_id=f"again__{job.data_date}")):
+            events_before = len(self.stored.log())
+            self.runner.run(again, may_kill=False)
+            self.audit.after_repeat(again, events_before)
 
     def _backfill(self, night: Night) -> None:
         self.happened[Event.BACKFILL] += 1
         day = self.world.today - timedelta(self._chance.randint(1, min(40, night.number)))
-        self._run(Tasks(f"backfill__{day}_{night.number}", day))
+        self.runner.run(RunJob(f"backfill__{day}_{night.number}", day))
 
-    def _roll_back(self, run: Tasks) -> None:
-        """By one or two releases. Then tonight's run is cleared, and must not undo it."""
-        if not (targets := list(self.stored.standing())[-3:-1]):
-            return
-        self.happened[Event.ROLLBACK] += 1
-        self._insist(Rollback(target := self._chance.choice(targets)))
-        self.audit.after_rollback(target)
-        self._run(run, may_kill=False)
-
-    def _prune(self) -> None:
-        self.happened[Event.PRUNE] += 1
-        needed = list(self.stored.standing())[-2:]
-        live_for = timedelta(seconds=time.monotonic() - self._dawns[-LIVE_FOR.days :][0])
-        self._insist(Prune(self._chance.choice([0, 3, 10]), live_for))
-        self.audit.after_prune(needed)
-
-    def _insist(self, job: Job) -> None:
-        while self._attempt(job).killed_in:
-            pass
-
-    def _attempt(self, job: Job, may_kill: bool = True) -> Attempt:
-        due = [phase for phase in self._due_kills if phase in job.phases and may_kill and not self._calm]
-        started = time.perf_counter()
-        attempt = self.machine.attempt(job, next(iter(due), None))
-        self._wall_seconds += time.perf_counter() - started
-        if attempt.killed_in:
-            self._due_kills.remove(due[0])
-            self.happened[f"kill in {attempt.killed_in}"] += 1
-        self.audit.after_attempt(job, attempt)
-        return attempt
-
-    def _megabytes(self) -> tuple[float, float]:
-        return self.machine.worker_megabytes(), self.stored.size() / 1e6
+    def _rollback_targets(self) -> list[int]:
+        """The two releases before the current one, unless they are damaged."""
+        earlier = list(self.stored.standing())[-3:-1]
+        return [version for version in earlier if not self.damage.flipped_in(self.stored.folder_of(version))]

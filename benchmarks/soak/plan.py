@@ -1,4 +1,4 @@
-"""What happens on which night. It follows from the seed alone."""
+"""Which events happen on which night. The plan depends only on its length, the seed and the density."""
 
 import random
 from dataclasses import dataclass, field
@@ -7,38 +7,72 @@ from itertools import cycle, islice
 
 YEAR, EARLY_NIGHT = 365, 30
 CALM_NIGHTS = 10
-"""So many nights, up to each of the two whose costs are compared, have no event."""
+"""The costs of the early night and the last night are compared. This many nights up to each have no event."""
+OUTAGE_NIGHTS = 17
+"""An outage of the feed is longer than the window, so its last nights have no data at all."""
 
 
 class Event(StrEnum):
     DRIFT = "sudden drift"
-    MISSING_DAY = "missing day"
-    RUINED_FILE = "ruined file"
     CORRECTION = "corrected file"
     POOR_MODEL = "poorly trained model"
     OTHER_SPLIT = "larger test split"
-    RACE = "run overtaken before its push"
     REPEAT = "repeated run"
     BACKFILL = "backfill"
     ROLLBACK = "rollback"
     PRUNE = "prune"
 
+    FEED_DOWN = "night of a feed outage"
+    MISSING_DAY = "missing day"
+    RUINED_FILE = "ruined file"
+    CUT_FILE = "file delivered cut short"
+    RENAME = "class renamed by mistake"
+    RENAME_FOR_GOOD = "class renamed for good"
+    SWAP = "two classes swapped"
+    DAMAGED_RECORDS = "bit flipped in cached TFRecords"
+    DAMAGED_RUN_RECORD = "bit flipped in the record of an earlier run"
 
-_IN_A_YEAR = {
+    RACE = "run overtaken before its push"
+    CUT_WHILE_READ = "file cut during ingest"
+    REWRITTEN_WHILE_READ = "file rewritten during ingest"
+    REWRITTEN_BEFORE_PUSH = "file rewritten before the push"
+    SPEC_EDITED = "spec edited before the push"
+    DAMAGED_ARTIFACT = "bit flipped in a cached artifact"
+    DAMAGED_RELEASE = "bit flipped in the current release"
+
+
+# How often each event happens in a year. These can share a night with any other.
+_ROUTINE = {
     Event.DRIFT: 8,
-    Event.MISSING_DAY: 12,
-    Event.RUINED_FILE: 5,
     Event.CORRECTION: 20,
     Event.POOR_MODEL: 8,
     Event.OTHER_SPLIT: 6,
-    Event.RACE: 6,
     Event.REPEAT: 14,
     Event.BACKFILL: 12,
     Event.ROLLBACK: 10,
     Event.PRUNE: 16,
 }
+# A night has at most one of these, and none during an outage.
+_INCIDENTS = {
+    Event.MISSING_DAY: 8,
+    Event.RUINED_FILE: 5,
+    Event.CUT_FILE: 4,
+    Event.RENAME: 3,
+    Event.RENAME_FOR_GOOD: 2,
+    Event.SWAP: 3,
+    Event.DAMAGED_RECORDS: 6,
+    Event.DAMAGED_RUN_RECORD: 4,
+    Event.RACE: 6,
+    Event.CUT_WHILE_READ: 4,
+    Event.REWRITTEN_WHILE_READ: 4,
+    Event.REWRITTEN_BEFORE_PUSH: 3,
+    Event.SPEC_EDITED: 3,
+    Event.DAMAGED_ARTIFACT: 15,
+    Event.DAMAGED_RELEASE: 15,
+}
+_OUTAGES_IN_A_YEAR = 2
 _RUNS_KILLED_IN_A_YEAR = 18
-# Push has the most to lose.
+# Push is killed most often, because it has the most to lose.
 _KILLED_STAGES = ("push", "train", "ingest", "export", "push", "report", "evaluate", "push", "validate")
 
 
@@ -47,13 +81,14 @@ class Night:
     number: int
     events: set[Event] = field(default_factory=set)
     kills: list[str] = field(default_factory=list)
-    """Each names a stage, a rollback or a prune. One that finds no such work tonight waits for the next."""
+    """Each names a stage, "rollback" or "prune". A kill that finds no such work tonight waits for a later night."""
     calm: bool = False
     fresh_start: bool = False
-    """Late files arrive and the process is restarted, so that both calm stretches have like windows and workers."""
+    """Late files arrive and the process is restarted, so that both calm stretches have similar windows and workers."""
 
 
 def make_plan(nights: int, seed: int, density: float = 1) -> list[Night]:
+    """Each kind of event happens at least once, if the plan has enough nights for that."""
     chance = random.Random(seed)
     plan = [Night(number) for number in range(1, nights + 1)]
     if nights >= EARLY_NIGHT + CALM_NIGHTS:
@@ -63,16 +98,37 @@ def make_plan(nights: int, seed: int, density: float = 1) -> list[Night]:
                 night.calm = True
     eventful = [night for night in plan[2:] if not night.calm]
 
-    def some(in_a_year: int) -> list[Night]:
-        return chance.sample(eventful, min(len(eventful), round(in_a_year * density * nights / YEAR)))
+    def times(in_a_year: int) -> int:
+        return max(1, round(in_a_year * density * nights / YEAR))
 
-    for event, in_a_year in _IN_A_YEAR.items():
-        for night in some(in_a_year):
+    def some_nights(in_a_year: int) -> list[Night]:
+        return chance.sample(eventful, min(len(eventful), times(in_a_year)))
+
+    for _ in range(times(_OUTAGES_IN_A_YEAR)):
+        _add_outage(eventful, chance)
+    free = [night for night in eventful if not night.events]
+    chance.shuffle(free)
+    repeats = [event for event, in_a_year in _INCIDENTS.items() for _ in range(times(in_a_year) - 1)]
+    for night, incident in zip(free, [*_INCIDENTS, *repeats], strict=False):
+        night.events.add(incident)
+    for event, in_a_year in _ROUTINE.items():
+        for night in some_nights(in_a_year):
             night.events.add(event)
-    for night, stage in zip(some(_RUNS_KILLED_IN_A_YEAR), cycle(_KILLED_STAGES)):
+
+    for night, stage in zip(some_nights(_RUNS_KILLED_IN_A_YEAR), cycle(_KILLED_STAGES)):
         night.kills.append(stage)
     for event, every in ((Event.ROLLBACK, 3), (Event.PRUNE, 5)):
-        # Never the first, which shows how long one takes.
+        # The first is never killed, because it shows how long one takes.
         for night in islice((night for night in plan if event in night.events), 1, None, every):
             night.kills.append(event.value)
     return plan
+
+
+def _add_outage(eventful: list[Night], chance: random.Random) -> None:
+    """Stop the feed on consecutive nights that have no event yet, if there are enough of them."""
+    free = {night.number: night for night in eventful if not night.events}
+    starts = [first for first in free if all(first + later in free for later in range(OUTAGE_NIGHTS))]
+    if starts:
+        first = chance.choice(starts)
+        for number in range(first, first + OUTAGE_NIGHTS):
+            free[number].events.add(Event.FEED_DOWN)

@@ -1,32 +1,52 @@
 """Which checks are made when, and what they remember from earlier nights."""
 
 from collections import defaultdict
-from datetime import date
 
-from benchmarks.soak.checks import files, history, models, runs
+from benchmarks.soak.checks import files, history, models, runs, statements, truth
 from benchmarks.soak.checks.ledger import Ledger, Promise
 from benchmarks.soak.checks.stored import Json, Stored
-from benchmarks.soak.jobs import Job, Rollback, Tasks
+from benchmarks.soak.damage import Damage
+from benchmarks.soak.jobs import Job, RollbackJob, RunJob
 from benchmarks.soak.machine import Attempt
 from benchmarks.soak.world import World
 
 
 class Audit:
-    def __init__(self, world: World, stored: Stored) -> None:
+    def __init__(self, world: World, stored: Stored, damage: Damage) -> None:
         self.ledger = Ledger()
-        self._world, self._stored = world, stored
         self.log_seen: list[Json] = []
+        self.inputs: dict[str, truth.Inputs] = {}
+        """What each run was given when it last started, by its id."""
+        self._world, self._stored, self._damage = world, stored, damage
+        self._releases: dict[int, truth.KnownRelease] = {}
         self._bundles: set[files.Bundle] = set()
-        self._trained_on: dict[int, set[int]] = {}
-        self._homes: dict[float | None, dict[int, str]] = defaultdict(dict)
+        self._splits_by_test_fraction: dict[float, dict[int, str]] = defaultdict(dict)
+
+    def before_attempt(self, job: Job) -> None:
+        """Note what a run is given, since the files and the spec may have changed by the time that it ends."""
+        if not isinstance(job, RunJob) or "ingest" not in job.phases:
+            return
+        standing = self._stored.standing()
+        possible_baselines = [number for number, entry in standing.items() if entry["data_date"] <= str(job.data_date)]
+        if job.forced_by:  # A forced run passes over a release whose manifest it cannot read.
+            possible_baselines = [number for number in possible_baselines if self._has_intact_manifest(number)]
+        self.inputs[job.run_id] = truth.Inputs(
+            data_date=job.data_date,
+            window=self._world.window(job.data_date),
+            settings=truth.dotted(self._world.spec) | job.overrides,
+            forced_by=job.forced_by,
+            baseline=max(possible_baselines, default=None),
+            labels_are_swapped=self._world.labels_are_swapped,
+            changed_while_read=job.rewrite is not None,
+        )
 
     def after_attempt(self, job: Job, attempt: Attempt) -> None:
-        """A release is found in the log, since a killed run may have made one that it never reports."""
+        """New releases are looked for in the log, since a killed run may have made one that it never reports."""
         check, stored = self.ledger.check, self._stored
         check(Promise.NO_CRASH, [(attempt.crash is None, f"{job}\n{attempt.crash}")])
-        check(Promise.NEVER_BACKWARDS, history.never_backwards(stored, self.log_seen, isinstance(job, Rollback)))
+        check(Promise.NEVER_BACKWARDS, history.never_backwards(stored, self.log_seen, isinstance(job, RollbackJob)))
         check(Promise.REPEATABLE, history.released_once(stored))
-        with self.ledger.looking(Promise.WHOLE_OR_ABSENT):
+        with self.ledger.guard(Promise.WHOLE_OR_ABSENT):
             known, self.log_seen = len(self.log_seen), stored.log()
             for entry in filter(None, (event["released"] for event in self.log_seen[known:])):
                 self.release(entry)
@@ -35,24 +55,32 @@ class Audit:
         else:
             self._new_bundles()
 
-    def after_run(self, run: Tasks, given_up: bool = False) -> str | None:
-        """Returns its outcome."""
-        check, outcome = self.ledger.check, None
-        with self.ledger.looking(Promise.READABLE):
-            reported = runs.Reported(self._stored.result(run.run_id), self._world.window(run.data_date))
-            outcome, homes = reported.result["outcome"], self._homes[run.overrides.get("data.split.test")]
-            check(Promise.NO_CRASH, [(given_up or outcome != "failed", f"{run}: {reported.result['reasons']}")])
-            check(Promise.NO_FUTURE, runs.no_future(reported))
-            check(Promise.NO_LEAK, runs.no_leak(reported, homes, self._trained_on))
-            check(Promise.NO_SILENT_LOSS, runs.no_silent_loss(reported))
-            check(Promise.A_WHY, runs.a_why(reported))
-            check(Promise.A_WHY, history.owns_up_to_its_release(self._stored, reported.result))
+    def after_run(self, job: RunJob, given_up: bool = False) -> str | None:
+        """Returns the run's outcome."""
+        check, stored, outcome = self.ledger.check, self._stored, None
+        with self.ledger.guard(Promise.READABLE):
+            inputs = self.inputs[job.run_id]
+            run = runs.ReportedRun(stored.result(job.run_id), inputs, self.obstacles(job), self._damage)
+            outcome = run.outcome
+            split_of = self._splits_by_test_fraction[inputs.settings["data.split.test"]]
+            may_fail = given_up or bool(run.obstacles)
+            check(Promise.NO_CRASH, [(may_fail or outcome != "failed", f"{job.run_id} failed: {run.reasons}")])
+            check(Promise.NOTHING_WRONG_SHIPS, runs.blocked_by_its_obstacles(run))
+            check(Promise.NO_FUTURE, runs.no_future(run))
+            check(Promise.NO_LEAK, runs.no_leak(run, split_of, self._releases))
+            check(Promise.NO_SILENT_LOSS, runs.no_silent_loss(run))
+            check(Promise.A_WHY, runs.gives_its_reason(run, given_up))
+            check(Promise.TRUTHFUL, history.result_names_its_release(stored, run.result))
+            check(Promise.TRUTHFUL, statements.result_is_true(run))
+            check(Promise.TRUTHFUL, statements.report_is_true(run))
+            check(Promise.TRUTHFUL, statements.history_page_is_true(run, stored))
+            check(Promise.TRUTHFUL, statements.unchanged_is_true(run, stored, self._releases))
         if outcome == "pushed":
-            check(Promise.NEVER_BACKWARDS, history.served_is_current(self._stored))
+            check(Promise.NEVER_BACKWARDS, history.served_is_current(stored))
         return outcome
 
-    def after_repeat(self, run: Tasks, events_before: int) -> None:
-        self.ledger.check(Promise.REPEATABLE, history.repeat_does_nothing(self._stored, run.run_id, events_before))
+    def after_repeat(self, job: RunJob, events_before: int) -> None:
+        self.ledger.check(Promise.REPEATABLE, history.repeat_does_nothing(self._stored, job.run_id, events_before))
 
     def after_rollback(self, target: int) -> None:
         current = max(self._stored.standing(), default=None)
@@ -62,30 +90,58 @@ class Audit:
     def after_prune(self, needed: list[int]) -> None:
         left = list(self._stored.standing())[-2:]
         self.ledger.check(Promise.NEVER_BACKWARDS, [(left == needed, f"A prune left {left} in the place of {needed}.")])
-        self.ledger.check(Promise.NEVER_BACKWARDS, history.anchors_are_kept(self._stored))
+        self.ledger.check(Promise.NEVER_BACKWARDS, history.anchors_are_kept(self._stored, self._damage))
         self.whole_store()
 
     def release(self, entry: Json) -> None:
         check, stored, version = self.ledger.check, self._stored, entry["version"]
-        window = self._world.window(date.fromisoformat(entry["data_date"]))
-        shipped = models.Shipped(stored.root, entry, {ride.ticket: ride for day in window.values() for ride in day})
-        self._trained_on[version] = {*shipped.splits["train"], *shipped.splits["validation"]}
-        replaced = next((other for other in reversed(stored.standing().values()) if other["version"] < version), None)
-        check(Promise.NO_SKEW, models.no_skew(shipped))
-        check(Promise.NO_SKEW, models.fitted_on_training_rows(shipped))
-        check(Promise.AS_SCORED, models.as_scored(shipped))
+        release = models.NewRelease(stored.root, entry, self.inputs[entry["run_id"]])
+        self._releases[version] = truth.KnownRelease(
+            inputs=release.inputs,
+            classes=models.classes_of(release.folder),
+            trained_on={*release.splits["train"], *release.splits["validation"]},
+            anchor=release.manifest["anchor"],
+        )
+        replaced = max((number for number in stored.standing() if number < version), default=None)
+        known = self._releases[replaced] if replaced else None
+        check(Promise.NO_SKEW, models.no_skew(release))
+        check(Promise.NO_SKEW, models.fitted_on_training_rows(release))
+        check(Promise.AS_SCORED, models.as_scored(release))
         check(Promise.NEVER_BACKWARDS, history.compared_with_the_one_before(stored, entry, replaced))
-        if replaced:
-            check(Promise.AS_SCORED, models.no_worse(shipped, replaced, self._trained_on[replaced["version"]]))
+        check(Promise.NOTHING_WRONG_SHIPS, models.made_from_intact_files(release))
+        check(Promise.NOTHING_WRONG_SHIPS, models.has_only_true_classes(release, known))
+        check(Promise.TRUTHFUL, statements.lineage_is_true(release))
+        check(Promise.TRUTHFUL, statements.card_is_true(release))
+        check(Promise.TRUTHFUL, statements.card_compares_truly(release, stored, self._releases, self._damage))
+        if replaced and known and not release.inputs.forced_by:
+            check(Promise.AS_SCORED, models.no_worse(release, known, stored.folder_of(replaced)))
+            check(Promise.TRUTHFUL, statements.has_something_new(release, known))
+
+    def obstacles(self, job: RunJob) -> list[truth.Obstacle]:
+        return list(truth.obstacles(self.inputs[job.run_id], self._releases, self.damaged_releases(job)))
+
+    def damaged_releases(self, job: RunJob) -> dict[int, str]:
+        """Of the run's baseline and its anchor, those that are damaged, each with the path of its damaged file."""
+        baseline = self.inputs[job.run_id].baseline
+        needed = [baseline, self._releases[baseline].anchor] if baseline else []
+        return {
+            version: str(path)
+            for version in needed
+            for path in self._damage.flipped_in(self._stored.folder_of(version))
+        }
 
     def whole_store(self) -> None:
         self._bundles.clear()
         self._new_bundles()
-        self.ledger.check(Promise.READABLE, files.readable(files.loose_documents(self._stored)))
+        self.ledger.check(Promise.READABLE, files.readable(files.loose_documents(self._stored), self._damage))
 
     def _new_bundles(self) -> None:
-        with self.ledger.looking(Promise.WHOLE_OR_ABSENT):
+        with self.ledger.guard(Promise.WHOLE_OR_ABSENT):
             known, self._bundles = self._bundles, set(files.bundles(self._stored))
             for bundle in self._bundles - known:
-                self.ledger.check(Promise.WHOLE_OR_ABSENT, files.whole(bundle))
-                self.ledger.check(Promise.READABLE, files.readable(files.documents_in(bundle)))
+                if not self._damage.has_touched(bundle.listing):
+                    self.ledger.check(Promise.WHOLE_OR_ABSENT, files.whole(bundle, self._damage))
+                    self.ledger.check(Promise.READABLE, files.readable(files.documents_in(bundle), self._damage))
+
+    def _has_intact_manifest(self, version: int) -> bool:
+        return not self._damage.has_touched(self._stored.folder_of(version) / "manifest.json")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.soak.checks.ledger import Claims
 from benchmarks.soak.checks.stored import Stored, read, sha256
+from benchmarks.soak.damage import Damage
 from nighttrain.data.examples import ExamplesSummary
 from nighttrain.data.partition import Partition
 from nighttrain.data.survey import Survey
@@ -43,11 +44,11 @@ class Bundle:
     """A committed artifact or a release."""
 
     listing: Path
-    """Its commit or its manifest."""
+    """The commit or the manifest that lists its files."""
     root: Path
 
     def files(self) -> dict[Path, str]:
-        """Each with its SHA-256."""
+        """The path of each file, with the SHA-256 that it should have."""
         listed = read(self.listing)
         folder = self.root / listed["key"] if "key" in listed else self.listing.parent
         return {folder / name: file["sha256"] for name, file in listed["files"].items()}
@@ -58,8 +59,13 @@ def bundles(stored: Stored) -> list[Bundle]:
     return [Bundle(path, stored.root) for path in (*stored.root.glob("artifacts/*/*/commit-*.json"), *manifests)]
 
 
-def whole(bundle: Bundle) -> Claims:
-    wrong = [str(path) for path, digest in bundle.files().items() if sha256(path) != digest]
+def whole(bundle: Bundle, damage: Damage) -> Claims:
+    """Artifacts share files, so damage may spread among them. It must never spread to a new release."""
+    changed = [path for path, digest in bundle.files().items() if sha256(path) != digest]
+    if bundle.listing.name == "manifest.json":
+        wrong = [str(path) for path in changed if path not in damage.flipped_in(bundle.listing.parent)]
+    else:
+        wrong = [str(path) for path in changed if not damage.has_touched(path)]
     yield not wrong, f"{len(wrong)} files of {bundle.listing} are missing or changed: {wrong[:3]}"
 
 
@@ -69,15 +75,17 @@ def documents_in(bundle: Bundle) -> Iterator[Path]:
 
 
 def loose_documents(stored: Stored) -> Iterator[Path]:
-    """Those outside of any bundle, such as events and records."""
+    """The documents that belong to no bundle, such as events and the records of runs."""
     for path in stored.root.rglob("*.json"):
         top, second, *_ = *path.relative_to(stored.root).parts, None
         if top not in ("artifacts", "releases") or second == "log":
             yield path
 
 
-def readable(paths: Iterator[Path]) -> Claims:
+def readable(paths: Iterator[Path], damage: Damage) -> Claims:
     for path in paths:
+        if damage.has_touched(path):
+            continue
         fields = read(path)
         yield isinstance(fields.get("format_version"), int), f"{path} has no format_version."
         for pattern, reader in _READERS.items():

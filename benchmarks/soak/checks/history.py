@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from benchmarks.soak.checks.ledger import Claims
 from benchmarks.soak.checks.stored import Json, Stored, read, sha256
+from benchmarks.soak.damage import Damage
 from nighttrain.releases.history import History
 from nighttrain.store import open_folder
 
@@ -22,9 +23,9 @@ def never_backwards(stored: Stored, before: Sequence[Json], may_withdraw: bool) 
     yield theirs == list(stored.standing()), "Nighttrain reads another history than the log holds."
 
 
-def compared_with_the_one_before(stored: Stored, entry: Json, replaced: Json | None) -> Claims:
+def compared_with_the_one_before(stored: Stored, entry: Json, replaced: int | None) -> Claims:
     named = read(stored.root / entry["key"] / "manifest.json")["replaced"]
-    yield named == (replaced and replaced["version"]), f"Release {entry['version']} says that it replaced {named}."
+    yield named == replaced, f"Release {entry['version']} says that it replaced {named}."
 
 
 def served_is_current(stored: Stored) -> Claims:
@@ -36,15 +37,18 @@ def served_is_current(stored: Stored) -> Claims:
     yield same, f"{highest} is not release {current['version']}."
 
 
-def anchors_are_kept(stored: Stored) -> Claims:
-    """Or losses could add up unnoticed after a rollback."""
+def anchors_are_kept(stored: Stored, damage: Damage) -> Claims:
+    """Without its anchor, a release that is rolled back to would let small losses add up unnoticed."""
     kept = stored.releases("pruned")
     for version, entry in stored.standing().items():
-        anchor = read(stored.root / entry["key"] / "manifest.json")["anchor"]
+        manifest = stored.root / entry["key"] / "manifest.json"
+        if damage.has_touched(manifest):
+            continue
+        anchor = read(manifest)["anchor"]
         yield anchor in kept, f"Release {version} stands, and its anchor, {anchor}, has been pruned."
 
 
-def owns_up_to_its_release(stored: Stored, result: Json) -> Claims:
+def result_names_its_release(stored: Stored, result: Json) -> Claims:
     made = [version for version, entry in stored.standing().items() if entry["run_id"] == result["run_id"]]
     if made and "push" in result["stages"]:
         named = result["release"] and result["release"]["version"]
@@ -52,7 +56,7 @@ def owns_up_to_its_release(stored: Stored, result: Json) -> Claims:
 
 
 def released_once(stored: Stored) -> Claims:
-    """The files never change under a run, and no run is forced. So neither a run nor a model is released twice."""
+    """No run makes two releases. The soak never forces a model that was released before, so no model does."""
     for key in ("run_id", "model_id"):
         counts = Counter(entry[key] for entry in stored.releases().values())
         yield counts.total() == len(counts), f"Released twice: {counts.most_common(1)}"

@@ -1,4 +1,4 @@
-"""The count of checks made, and the promises broken."""
+"""Counting the checks that were made, and collecting the promises that were broken."""
 
 import traceback
 from collections import Counter
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 Claims = Iterable[tuple[bool, str]]
+"""Each claim says whether something holds, and gives the message for the case that it does not."""
 
 
 class Promise(StrEnum):
@@ -21,7 +22,9 @@ class Promise(StrEnum):
     NO_SILENT_LOSS = "8. No silent loss"
     A_WHY = "9. Every no has a why"
     READABLE = "10. Stored means readable"
-    NO_CRASH = "And nothing crashes"
+    TRUTHFUL = "12. Every page tells the truth"
+    NOTHING_WRONG_SHIPS = "A fault in the data or the store blocks the release"
+    NO_CRASH = "Nothing crashes"
 
 
 @dataclass(frozen=True)
@@ -41,15 +44,15 @@ class Ledger:
         self.breaches: list[Breach] = []
 
     def check(self, promise: Promise, claims: Claims) -> None:
-        with self.looking(promise):
+        with self.guard(promise):
             for holds, otherwise in claims:
                 self.made[promise] += 1
                 if not holds:
                     self.breaches.append(Breach(self.night, promise, otherwise))
 
     @contextmanager
-    def looking(self, promise: Promise) -> Iterator[None]:
-        """What cannot even be looked at counts as broken, and the soak goes on."""
+    def guard(self, promise: Promise) -> Iterator[None]:
+        """A check that raises counts as a broken promise, and the soak goes on."""
         try:
             yield
         except Exception:

@@ -1,6 +1,6 @@
 """What a new release must show when its files are run on the world's raw rows, as an app and a server would."""
 
-from collections.abc import Mapping
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from math import isclose
@@ -8,19 +8,23 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.soak.checks.files import Bundle
 from benchmarks.soak.checks.ledger import Claims
 from benchmarks.soak.checks.stored import Json, Splits, read, sha256, splits_of
-from benchmarks.soak.world import TOLERANCE, Ride
+from benchmarks.soak.checks.truth import Inputs, KnownRelease
+from benchmarks.soak.world import METRIC, TOLERANCE, Ride
 from nighttrain.worker import LITERT, TENSORFLOW
 
 Feed = dict[str, np.ndarray]
 
+_SMALLEST_PROBABILITY = 1e-7
+
 
 @dataclass(frozen=True)
-class Shipped:
+class NewRelease:
     root: Path
     entry: Json
-    rides: Mapping[int, Ride]
+    inputs: Inputs
 
     @property
     def folder(self) -> Path:
@@ -37,67 +41,94 @@ class Shipped:
     def splits(self) -> Splits:
         return splits_of(self.artifact("ingest"))
 
-    @cached_property
-    def feed(self) -> Feed:
-        """The test rows, as the model card describes the inputs."""
-        rides = [self.rides[ticket] for ticket in self.splits["test"]]
-        return {
-            "ticket": np.array([ride.ticket for ride in rides], np.float32),
-            "distance": np.array([ride.distance for ride in rides], np.float32),
-            "zone": np.array([ride.zone.encode() for ride in rides], object),
-            "booked": np.array([ride.booked.timestamp() for ride in rides], np.int64),
-        }
+    def rides(self, split: str) -> list[Ride]:
+        return [self.inputs.usable[ticket] for ticket in self.splits[split]]
 
-    def fares(self, split: str) -> np.ndarray:
-        return np.array([self.rides[ticket].fare for ticket in self.splits[split]])
-
-    def answers_of(self, release: Path) -> np.ndarray:
-        return LITERT.call(_run_tflite, release / "model.tflite", self.feed)
+    def test_rides_fair_to(self, other: KnownRelease) -> list[Ride]:
+        """The test rides that another release did not train on, and whose class it knows."""
+        rides = self.rides("test")
+        return [ride for ride in rides if ride.ticket not in other.trained_on and ride.payment in other.classes]
 
 
-def no_skew(release: Shipped) -> Claims:
-    served = TENSORFLOW.call(_run_saved_model, release.folder / "saved_model", release.feed)
+def classes_of(release: Path) -> list[str]:
+    return (release / "labels.txt").read_text().splitlines()
+
+
+def log_losses(release: Path, rides: list[Ride]) -> np.ndarray:
+    """The loss of the release's model.tflite on each ride, with its outputs named as its labels.txt says."""
+    probabilities = LITERT.call(_run_tflite, release / "model.tflite", _feed(rides))
+    classes = classes_of(release)
+    of_true_class = probabilities[np.arange(len(rides)), [classes.index(ride.payment) for ride in rides]]
+    return -np.log(np.maximum(of_true_class.astype(np.float64), _SMALLEST_PROBABILITY))
+
+
+def no_skew(release: NewRelease) -> Claims:
+    feed = _feed(release.rides("test"))
+    served = TENSORFLOW.call(_run_saved_model, release.folder / "saved_model", feed)
     with np.load(release.artifact("evaluate") / "candidate.npz") as scored:
-        yield np.allclose(served, scored["prediction"], atol=1e-3), "Raw inputs give other answers than were scored."
-    gap = np.abs(release.answers_of(release.folder) - served).max()
-    yield gap < 0.02 * release.fares("train").std(), f"The .tflite and the SavedModel are up to {gap:.3g} apart."
+        same = np.allclose(served, scored["probabilities"], atol=1e-4)
+    yield same, "Raw inputs give other answers than were scored."
+    gap = np.abs(LITERT.call(_run_tflite, release.folder / "model.tflite", feed) - served).max()
+    yield gap < 0.02, f"The .tflite and the SavedModel are up to {gap:.3g} apart."
 
 
-def fitted_on_training_rows(release: Shipped) -> Claims:
-    scaled_by = release.manifest["model"]["signature"]["task"]["mean"]
-    yield isclose(scaled_by, release.fares("train").mean(), rel_tol=1e-5), "The label is scaled by other rows."
+def fitted_on_training_rows(release: NewRelease) -> Claims:
+    task = release.manifest["model"]["signature"]["task"]
+    counts = Counter(dict(zip(task["classes"], task["counts"], strict=True)))
+    yield counts == Counter(ride.payment for ride in release.rides("train")), "The classes were counted on other rows."
     numbers = read(release.folder / "training/preprocessing.json")["numbers"]
     centre = next(number["centre"] for number in numbers if number["input"] == "ticket")
     yield isclose(centre, np.median(release.splits["train"]), abs_tol=1), "An input is centred on other rows."
 
 
-def as_scored(release: Shipped) -> Claims:
+def as_scored(release: NewRelease) -> Claims:
     passed = [variant for variant in release.manifest["export"]["variants"] if not variant["problems"]]
     smallest = min(passed, key=lambda variant: variant["size_bytes"])["name"]
     scored = sha256(release.artifact("export") / f"tflite/{smallest}.tflite")
     yield scored is not None and sha256(release.folder / "model.tflite") == scored, "model.tflite is another file."
-    rmse = float(np.sqrt(np.square(release.answers_of(release.folder) - release.fares("test")).mean()))
-    claimed = release.manifest["metrics"]["tflite"]["rmse"]
-    yield isclose(rmse, claimed, rel_tol=1e-4), f"model.tflite scores {rmse:.5g}, and its manifest says {claimed:.5g}."
+    score = log_losses(release.folder, release.rides("test")).mean()
+    claimed = release.manifest["metrics"]["tflite"][METRIC]
+    yield isclose(score, claimed, rel_tol=1e-4), f"model.tflite scores {score:.5g}; its manifest says {claimed:.5g}."
 
 
-def no_worse(release: Shipped, replaced: Json, trained_on: set[int]) -> Claims:
-    """The gate once more: this file against the one that it replaced, on the rows that neither trained on."""
-    fair = np.array([ticket not in trained_on for ticket in release.splits["test"]])
-    ours, theirs = (
-        np.square(release.answers_of(folder) - release.fares("test"))[fair]
-        for folder in (release.folder, release.root / replaced["key"])
-    )
-    loss = np.sqrt(ours.mean()) - np.sqrt(theirs.mean())
-    influence = ours / (2 * np.sqrt(ours.mean())) - theirs / (2 * np.sqrt(theirs.mean()))
-    allowed = max(TOLERANCE, 2 * influence.std(ddof=1) / np.sqrt(fair.sum()))
-    yield loss <= allowed + 1e-4, f"It loses {loss:.3g} to release {replaced['version']}; {allowed:.3g} is allowed."
+def no_worse(release: NewRelease, replaced: KnownRelease, replaced_folder: Path) -> Claims:
+    """Apply the gate once more, to this release's file and the one that it replaced."""
+    rides = release.test_rides_fair_to(replaced)
+    differences = log_losses(release.folder, rides) - log_losses(replaced_folder, rides)
+    loss = differences.mean()
+    allowed = max(TOLERANCE, 2 * differences.std(ddof=1) / np.sqrt(len(rides)))
+    yield loss <= allowed + 1e-4, f"It loses {loss:.3g} to {replaced_folder.name}, and {allowed:.3g} is allowed."
+
+
+def made_from_intact_files(release: NewRelease) -> Claims:
+    for stage in ("ingest", "validate", "train", "export"):
+        folder = release.artifact(stage)
+        commits = [Bundle(commit, release.root).files() for commit in folder.parent.glob("commit-*.json")]
+        files = next(files for files in commits if folder / "summary.json" in files)
+        damaged = [path.name for path, digest in files.items() if sha256(path) != digest]
+        yield not damaged, f"It was made from a damaged {stage} artifact: {damaged}"
+
+
+def has_only_true_classes(release: NewRelease, replaced: KnownRelease | None) -> Claims:
+    classes, earlier = classes_of(release.folder), replaced.classes if replaced else []
+    yield classes[: len(earlier)] == earlier, f"The classes {earlier} have become {classes}."
+    yield set(classes) == {*earlier, *release.inputs.classes}, f"Its classes, {classes}, are not those of the data."
+
+
+def _feed(rides: list[Ride]) -> Feed:
+    """The rides as inputs, in the form that the model card describes."""
+    return {
+        "ticket": np.array([ride.ticket for ride in rides], np.float32),
+        "distance": np.array([ride.distance for ride in rides], np.float32),
+        "zone": np.array([ride.zone.encode() for ride in rides], object),
+        "booked": np.array([ride.booked.timestamp() for ride in rides], np.int64),
+    }
 
 
 def _run_tflite(path: Path, feed: Feed) -> np.ndarray:
     from ai_edge_litert.interpreter import Interpreter
 
-    return Interpreter(model_content=path.read_bytes()).get_signature_runner()(**feed)["prediction"]
+    return Interpreter(model_content=path.read_bytes()).get_signature_runner()(**feed)["probabilities"]
 
 
 def _run_saved_model(folder: Path, feed: Feed) -> np.ndarray:
@@ -105,4 +136,4 @@ def _run_saved_model(folder: Path, feed: Feed) -> np.ndarray:
 
     model = tf.saved_model.load(str(folder))
     outputs = model.signatures["serving_default"](**{name: tf.constant(values) for name, values in feed.items()})
-    return outputs["prediction"].numpy()
+    return outputs["probabilities"].numpy()

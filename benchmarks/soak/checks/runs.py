@@ -1,116 +1,141 @@
-"""What a reported run must show: no future, no leak, no silent loss, and a why for every no."""
+"""What a reported run must show: no future, no leak, no silent loss, and a reason for every refusal."""
 
 import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from math import isclose
 from pathlib import Path
+from statistics import mean
 
 from benchmarks.soak.checks.ledger import Claims
 from benchmarks.soak.checks.stored import Json, Splits, read, records, splits_of
-from benchmarks.soak.world import ROWS_A_DAY, TYPES, Ride, file_of
+from benchmarks.soak.checks.truth import Inputs, KnownRelease, Obstacle
+from benchmarks.soak.damage import Damage
+from benchmarks.soak.world import CUT_SHORT, LABEL, TYPES, file_of
 
 
 @dataclass(frozen=True)
-class Reported:
+class ReportedRun:
     result: Json
-    window: dict[date, list[Ride]]
-    """The truth of the days that it may read."""
+    inputs: Inputs
+    obstacles: list[Obstacle]
+    damage: Damage
+
+    @property
+    def outcome(self) -> str:
+        return self.result["outcome"]
+
+    @property
+    def reasons(self) -> str:
+        return " ".join(self.result["reasons"])
 
     def artifact(self, stage: str) -> Path | None:
         path = self.result["stages"].get(stage, {}).get("path")
         return Path(path) if path else None
 
     @cached_property
-    def splits(self) -> Splits:
-        return splits_of(ingested) if (ingested := self.artifact("ingest")) else {}
+    def ingested(self) -> Path | None:
+        """The folder of its records, unless the soak has damaged them. A run that ends early need not notice that."""
+        folder = self.artifact("ingest")
+        return None if folder is None or any(map(self.damage.has_touched, folder.rglob("*"))) else folder
 
     @cached_property
-    def usable(self) -> dict[int, Ride]:
-        return {ride.ticket: ride for rides in self.window.values() for ride in rides if not ride.flaw}
-
-    @property
-    def ruined(self) -> bool:
-        return sum(bool(ride.flaw) for ride in self.window[max(self.window)]) > ROWS_A_DAY // 10
+    def splits(self) -> Splits:
+        return splits_of(self.ingested) if self.ingested else {}
 
 
-def no_future(run: Reported) -> Claims:
-    said = " ".join([*run.result["reasons"], *run.result["warnings"]])
+def no_future(run: ReportedRun) -> Claims:
+    said = " ".join([run.reasons, *run.result["warnings"]])
     later = [day for day in re.findall(r"rides/([\d-]{10})", said) if day > run.result["data_date"]]
     yield not later, f"Its messages name files of {later}."
-    yield run.result["outcome"] != "stopped" or run.ruined, f"It was stopped, though its own days are sound: {said}"
-    if not (ingested := run.artifact("ingest")):
+    yield run.outcome != "stopped" or bool(run.obstacles), f"It was stopped, though its own days are sound: {said}"
+    if not run.ingested:
         return
-    summary = read(ingested / "summary.json")
+    summary, usable = read(run.ingested / "summary.json"), run.inputs.usable
     sources = [origin["name"] for origin in summary["origins"]]
-    yield sources == [file_of(day) for day in run.window], f"It read {sources}."
+    yield sources == [file_of(day) for day in run.inputs.window], f"It read {sources}."
     types = {column["name"]: column["type"] for column in summary["columns"]["features"]}
     yield types == TYPES, f"Its columns are {types}."
-    strangers = {ticket for tickets in run.splits.values() for ticket in tickets} - run.usable.keys()
-    yield not strangers, f"{len(strangers)} of its records are of no usable row in its window."
-    fares, found = [run.usable[ticket].fare for ticket in run.splits["train"]], summary["train"]["columns"]["fare"]
-    yield isclose(found["mean"], sum(fares) / len(fares), rel_tol=1e-5), "Its statistics are of other rows."
+    unknown = {ticket for tickets in run.splits.values() for ticket in tickets} - usable.keys()
+    yield not unknown, f"{len(unknown)} of its records match no usable row in its window."
+    true_mean = mean(usable[ticket].distance for ticket in run.splits["train"])
+    stored_mean = summary["train"]["columns"]["distance"]["mean"]
+    yield isclose(stored_mean, true_mean, rel_tol=1e-5), "Its statistics are of other rows."
 
 
-def no_leak(run: Reported, homes: dict[int, str], trained_on: Mapping[int, set[int]]) -> Claims:
-    """`homes` collects each ticket's split under these fractions. `trained_on` has each release's tickets."""
+def no_leak(run: ReportedRun, split_of: dict[int, str], releases: Mapping[int, KnownRelease]) -> Claims:
+    """`split_of` collects each ticket's split, over all the runs that have the same split fractions."""
     if not run.splits:
         return
-    moved = [t for split, tickets in run.splits.items() for t in tickets if homes.setdefault(t, split) != split]
+    moved = [t for split, tickets in run.splits.items() for t in tickets if split_of.setdefault(t, split) != split]
     yield not moved, f"{len(moved)} rows are in two splits, or in another than on an earlier night."
-    if not (evaluated := run.artifact("evaluate")):
+    evaluated = run.artifact("evaluate")
+    if not evaluated:
         return
-    verdict, test = read(evaluated / "summary.json")["verdict"], set(run.splits["test"])
+    verdict = read(evaluated / "summary.json")["verdict"]
     for comparison in filter(None, (check["comparison"] for check in verdict["checks"])):
-        rival, release = comparison["against"], re.search(r"release (\d+)", comparison["against"])
-        seen = len(test & trained_on[int(release[1])]) if release else 0
-        yield comparison["rows"] == len(test) - seen, f"{rival} saw {seen} of {len(test)} rows: {comparison}"
+        other, rows, seen = comparison["against"], set(run.splits["test"]), 0
+        if named := re.search(r"release (\d+)", other):
+            release = releases[int(named[1])]
+            rows = {ticket for ticket in rows if run.inputs.usable[ticket].payment in release.classes}
+            seen = len(rows & release.trained_on)
+        yield comparison["rows"] == len(rows) - seen, f"{other} saw {seen} of {len(rows)} rows: {comparison}"
         if seen:
-            counted = any(f"Left out {seen} test row" in note and rival in note for note in verdict["notes"])
-            yield counted, f"The {seen} rows that {rival} trained on are not counted: {verdict['notes']}"
+            counted = any(f"Left out {seen} test row" in note and other in note for note in verdict["notes"])
+            yield counted, f"The {seen} rows that {other} trained on are not counted: {verdict['notes']}"
 
 
-def no_silent_loss(run: Reported) -> Claims:
-    if not (ingested := run.artifact("ingest")):
+def no_silent_loss(run: ReportedRun) -> Claims:
+    if not run.ingested:
         return
+    usable = run.inputs.usable
     used = Counter(ticket for tickets in run.splits.values() for ticket in tickets)
-    yield used == Counter(run.usable.keys()), f"It has {used.total()} records for {len(run.usable)} usable rows."
+    yield used == Counter(usable.keys()), f"It has {used.total()} records for {len(usable)} usable rows."
     stale = [
         record
         for split in run.splits
-        for record in records(ingested, split)
-        if abs(record["fare"].float_list.value[0] - run.usable[record["ticket"].int64_list.value[0]].fare) > 1e-3
+        for record in records(run.ingested, split)
+        if record[LABEL].bytes_list.value[0].decode() != usable[record["ticket"].int64_list.value[0]].payment
     ]
-    yield not stale, f"{len(stale)} records have another fare than their file has now."
-    planted = {
+    yield not stale, f"{len(stale)} records have another label than their file had."
+    flawed = {
         (file_of(day), str(line))
-        for day, rides in run.window.items()
+        for day, rides in run.inputs.window.items()
         for line, ride in enumerate(rides, 2)
         if ride.flaw
     }
-    listed = re.findall(r"^(\S+), line (\d+)\b.*: \w.+", (ingested / "skipped.txt").read_text(), re.MULTILINE)
-    yield sorted(listed) == sorted(planted), f"Planted or listed with a reason, but not both: {planted ^ set(listed)}"
-    counts = {split: len(tickets) for split, tickets in run.splits.items()} | {"skipped": len(planted)}
+    listed = re.findall(r"^(\S+), line (\d+)\b.*: \w.+", (run.ingested / "skipped.txt").read_text(), re.MULTILINE)
+    yield sorted(listed) == sorted(flawed), f"Flawed or listed with a reason, but not both: {flawed ^ set(listed)}"
+    counts = {split: len(tickets) for split, tickets in run.splits.items()} | {"skipped": len(flawed)}
     yield run.result["rows"] == counts, f"It reports {run.result['rows']}, and the truth is {counts}."
+    for day, rides in run.inputs.window.items():
+        if rides[-1].flaw == CUT_SHORT:
+            warned = any(file_of(day) in warning and "cut short" in warning for warning in run.result["warnings"])
+            yield warned, f"{file_of(day)} is cut short, and no warning says so."
 
 
-def a_why(run: Reported) -> Claims:
-    outcome, reasons = run.result["outcome"], run.result["reasons"]
-    said = " ".join(reasons)
+def gives_its_reason(run: ReportedRun, given_up: bool) -> Claims:
+    """`given_up` says that the run was killed and not retried."""
+    outcome, reasons = run.outcome, run.result["reasons"]
     if outcome != "pushed":
         yield bool(reasons) and all(len(reason.split()) > 3 for reason in reasons), f"It is {outcome}: {reasons}"
         page = Path(run.result["report"]).read_text()
         yield reasons[0].split()[0] in page and outcome in page.lower(), f"Its report does not say why it is {outcome}."
     if outcome == "rejected":
-        yield bool(re.search(r"\d against \d|rolled back", said)), f"A rejection gives no scores: {said}"
+        has_evidence = re.search(r"\d against \d|rolled back|\d test rows", run.reasons)
+        yield bool(has_evidence), f"A rejection gives no figures: {run.reasons}"
     if outcome == "superseded":
-        yield run.result["data_date"] in said, f"It is superseded, and does not give its date: {said}"
-    if outcome == "stopped":
-        place = f"{file_of(max(run.window))}, line "
-        yield place in said and "data.max_skipped" in said, f"A stop names no place, or no setting: {said}"
-    if run.artifact("validate") and str(max(run.window)) != run.result["data_date"]:
-        warned = any(f"no rows for {run.result['data_date']}" in warning for warning in run.result["warnings"])
+        yield run.result["data_date"] in run.reasons, f"It is superseded, and does not give its date: {run.reasons}"
+    if outcome in ("stopped", "failed") and run.obstacles and not given_up:
+        named = any(all(phrase in run.reasons for phrase in obstacle.phrases) for obstacle in run.obstacles)
+        yield named, f"It does not name the true cause, {run.obstacles}: {run.reasons}"
+    if run.artifact("validate") and run.inputs.newest_row != run.inputs.data_date:
+        warned = any(f"no rows for {run.inputs.data_date}" in warning for warning in run.result["warnings"])
         yield warned, "Its last day is missing, and it does not say so."
+
+
+def blocked_by_its_obstacles(run: ReportedRun) -> Claims:
+    for obstacle in run.obstacles:
+        yield run.outcome != "pushed", f"It was pushed despite {obstacle.kind}."

@@ -33,7 +33,7 @@ class Stored:
         return [read(path) for path in sorted(self.root.glob("releases/log/[0-9]*.json"))]
 
     def releases(self, *without: str) -> dict[int, Json]:
-        """The log's entries by version, but for those that are "withdrawn" or "pruned", as asked."""
+        """The log's entries by version. `without` can name "withdrawn" and "pruned", to leave those out."""
         log = self.log()
         gone = {version for event in log for how in without for version in event[how]}
         entries = (event["released"] for event in log if event["released"])
@@ -42,12 +42,16 @@ class Stored:
     def standing(self) -> dict[int, Json]:
         return self.releases("withdrawn", "pruned")
 
+    def folder_of(self, version: int) -> Path:
+        return self.root / self.releases()[version]["key"]
+
     def result(self, run_id: str) -> Json:
         return read(self.root / run_key(run_id) / "result.json")
 
-    def awaits_push(self, run_id: str) -> bool:
-        steps = read(self.root / run_key(run_id) / "run.json")["steps"]
-        return "export" in steps and steps["export"]["outcome"] is None
+    def passed_artifact(self, run_id: str, stage: str) -> Path | None:
+        """The folder that a stage made, if the run has got that far and may go on."""
+        step = read(self.root / run_key(run_id) / "run.json")["steps"].get(stage)
+        return self.root / step["key"] if step and step["outcome"] is None else None
 
     def size(self) -> int:
         """In bytes. Files that are linked count once."""
