@@ -18,7 +18,7 @@ class Audit:
         self.inputs: dict[str, truth.Inputs] = {}
         """What each run was given when it last started, by its id."""
         self._world, self._stored, self._damage = world, stored, damage
-        self._releases: dict[int, truth.KnownRelease] = {}
+        self.releases: dict[int, truth.KnownRelease] = {}
         self._bundles: set[files.Bundle] = set()
         self._splits_by_test_fraction: dict[float, dict[int, str]] = defaultdict(dict)
 
@@ -67,14 +67,14 @@ class Audit:
             check(Promise.NO_CRASH, [(may_fail or outcome != "failed", f"{job.run_id} failed: {run.reasons}")])
             check(Promise.NOTHING_WRONG_SHIPS, runs.blocked_by_its_obstacles(run))
             check(Promise.NO_FUTURE, runs.no_future(run))
-            check(Promise.NO_LEAK, runs.no_leak(run, split_of, self._releases))
+            check(Promise.NO_LEAK, runs.no_leak(run, split_of, self.releases))
             check(Promise.NO_SILENT_LOSS, runs.no_silent_loss(run))
             check(Promise.A_WHY, runs.gives_its_reason(run, given_up))
             check(Promise.TRUTHFUL, history.result_names_its_release(stored, run.result))
             check(Promise.TRUTHFUL, statements.result_is_true(run))
             check(Promise.TRUTHFUL, statements.report_is_true(run))
             check(Promise.TRUTHFUL, statements.history_page_is_true(run, stored))
-            check(Promise.TRUTHFUL, statements.unchanged_is_true(run, stored, self._releases))
+            check(Promise.TRUTHFUL, statements.unchanged_is_true(run, stored, self.releases))
         if outcome == "pushed":
             check(Promise.NEVER_BACKWARDS, history.served_is_current(stored))
         return outcome
@@ -96,14 +96,14 @@ class Audit:
     def release(self, entry: Json) -> None:
         check, stored, version = self.ledger.check, self._stored, entry["version"]
         release = models.NewRelease(stored.root, entry, self.inputs[entry["run_id"]])
-        self._releases[version] = truth.KnownRelease(
+        self.releases[version] = truth.KnownRelease(
             inputs=release.inputs,
             classes=models.classes_of(release.folder),
             trained_on={*release.splits["train"], *release.splits["validation"]},
             anchor=release.manifest["anchor"],
         )
         replaced = max((number for number in stored.standing() if number < version), default=None)
-        known = self._releases[replaced] if replaced else None
+        known = self.releases[replaced] if replaced else None
         check(Promise.NO_SKEW, models.no_skew(release))
         check(Promise.NO_SKEW, models.fitted_on_training_rows(release))
         check(Promise.AS_SCORED, models.as_scored(release))
@@ -112,18 +112,18 @@ class Audit:
         check(Promise.NOTHING_WRONG_SHIPS, models.has_only_true_classes(release, known))
         check(Promise.TRUTHFUL, statements.lineage_is_true(release))
         check(Promise.TRUTHFUL, statements.card_is_true(release))
-        check(Promise.TRUTHFUL, statements.card_compares_truly(release, stored, self._releases, self._damage))
+        check(Promise.TRUTHFUL, statements.card_compares_truly(release, stored, self.releases, self._damage))
         if replaced and known and not release.inputs.forced_by:
             check(Promise.AS_SCORED, models.no_worse(release, known, stored.folder_of(replaced)))
             check(Promise.TRUTHFUL, statements.has_something_new(release, known))
 
     def obstacles(self, job: RunJob) -> list[truth.Obstacle]:
-        return list(truth.obstacles(self.inputs[job.run_id], self._releases, self.damaged_releases(job)))
+        return list(truth.obstacles(self.inputs[job.run_id], self.releases, self.damaged_releases(job)))
 
     def damaged_releases(self, job: RunJob) -> dict[int, str]:
         """Of the run's baseline and its anchor, those that are damaged, each with the path of its damaged file."""
         baseline = self.inputs[job.run_id].baseline
-        needed = [baseline, self._releases[baseline].anchor] if baseline else []
+        needed = [baseline, self.releases[baseline].anchor] if baseline else []
         return {
             version: str(path)
             for version in needed
