@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from nighttrain import NighttrainError
+from nighttrain.commands.prune import prune
 from nighttrain.pipeline import STAGES
-from nighttrain.pipeline.prune import prune
 from nighttrain.pipeline.run import Run
 from nighttrain.releases.history import roll_back
 from nighttrain.releases.publishing import publish

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from nighttrain.data.samples import SAMPLES
+from nighttrain.ingest.sources.samples import SAMPLES
 from nighttrain.pipeline import STAGES
 from tests.project import ROOT, command, customers, text
 
 RESULT_KEYS = [
-    *("format_version", "pipeline", "run_id", "data_date", "outcome", "reasons", "warnings", "forced_by", "rows"),
-    *("baseline", "metrics", "release", "report", "stages"),
+    *("format_version", "pipeline", "run_id", "data_date", "newest_row", "outcome", "reasons", "warnings"),
+    *("forced_by", "rows", "baseline", "metrics", "release", "report", "stages"),
 ]
-SLOW_EXAMPLES = ("draw_digits", "find_digits")
+SLOW_EXAMPLES = ("digits", "draw_digits", "find_digits")
 
 
 @pytest.mark.parametrize(

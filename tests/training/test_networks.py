@@ -10,18 +10,19 @@ import pytest
 import tensorflow as tf
 from safetensors.numpy import save_file
 
-from nighttrain.tasks.model_files import FRONT
-from nighttrain.tasks.models.image import ImageFront
+from nighttrain.features.image import image_input
+from nighttrain.features.image.encoder import ImageEncoder
+from nighttrain.tasks.model_files import PREPROCESSING
 from tests.project import customers, summary_of, text
 
 
 def test_augmentation_varies_with_the_seed_and_only_with_it():
-    front = ImageFront(input="image", shape=(24, 24, 3), augment=("shift", "flip", "light"))
+    encoder = ImageEncoder(input=image_input((24, 24, 3)), augmentations=("shift", "flip", "light"))
     batch = {"pixels": tf.constant(np.random.default_rng(0).integers(0, 255, (8, 24, 24, 3), np.uint8))}
-    first, again, other = (front.augmented(batch, tf.constant([seed, 0], tf.int64))["pixels"] for seed in (1, 1, 2))
+    first, again, other = (encoder.augment(batch, tf.constant([seed, 0], tf.int64))["pixels"] for seed in (1, 1, 2))
     assert (np.array_equal(first, again), np.array_equal(first, other), first.dtype) == (True, False, tf.uint8)
     assert np.array_equal(
-        front.compact([])({"image": batch["pixels"]})["pixels"], batch["pixels"]
+        encoder.compact([])({"image": batch["pixels"]}).tensors["pixels"], batch["pixels"]
     )  # What ships has none.
 
 
@@ -107,7 +108,7 @@ def test_the_spec_can_say_among_how_many_quantiles_a_number_is_placed(project):
     def edges(quantiles):
         project.write_spec(model={"hidden": [8], "quantiles": quantiles})
         folder = Path(project("run", "--until", "train", "--json").json["stages"]["train"]["path"])
-        return {len(number["edges"]) for number in json.loads((folder / FRONT).read_text())["numbers"]}
+        return {len(number["edges"]) for number in json.loads((folder / PREPROCESSING).read_text())["numbers"]}
 
     project.write("data.csv", customers())
     assert (edges(0), edges(4)) == ({0}, {5})

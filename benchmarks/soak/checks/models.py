@@ -76,7 +76,7 @@ def fitted_on_training_rows(release: NewRelease) -> Claims:
     task = release.manifest["model"]["signature"]["task"]
     counts = Counter(dict(zip(task["classes"], task["counts"], strict=True)))
     yield counts == Counter(ride.payment for ride in release.rides("train")), "The classes were counted on other rows."
-    numbers = read(release.folder / "training/preprocessing.json")["numbers"]
+    numbers = read(release.folder / "training/preprocessing.json")["encoders"]["number"]["numbers"]
     centre = next(number["centre"] for number in numbers if number["input"] == "ticket")
     yield isclose(centre, np.median(release.splits["train"]), abs_tol=1), "An input is centred on other rows."
 

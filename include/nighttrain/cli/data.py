@@ -27,7 +27,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented spec from a look at the data."""
-    from nighttrain.pipeline.propose import pipeline_name, propose_spec
+    from nighttrain.commands.init import pipeline_name, propose_spec
 
     output = output or Path(f"{pipeline_name(data)}.yaml")
     _refuse_to_overwrite(output)
@@ -45,7 +45,7 @@ def example(
     folder: Annotated[Path, typer.Argument(help="Where to write it.")],
 ) -> None:
     """Write out an example spec with its data."""
-    from nighttrain.data.samples import find_sample
+    from nighttrain.ingest.sources.samples import find_sample
 
     sample = find_sample(name)
     spec_path, data_path = folder / f"{name}.yaml", folder / sample.file_name
@@ -68,6 +68,7 @@ def check(
     """Check a spec, and that its data has the columns that it names, without running or storing anything."""
     spec, store = open_pipeline(spec_path, store_path, overrides)
 
+    from nighttrain.features.image import has_images
     from nighttrain.pipeline.preflight import check_cloud, check_data, check_model, check_setup
 
     check_setup(spec, store)
@@ -78,7 +79,7 @@ def check(
         plan = check_data(spec, store, date := data_date(spec, day))
     check_model(spec, store, date, plan)
     schema, rows = plan.schema, sum(survey.rows for _, survey in plan.surveyed)
-    if schema.has_images:
+    if has_images(schema):
         what = f"with {counted(rows, 'image')}"
     else:
         what = f"of {quote(schema.label.name)} from {counted(len(schema.features), 'feature')}, "
@@ -93,12 +94,12 @@ def preview(
     as_json: Json = False,
 ) -> None:
     """Show how the data is read: its columns, their types and its first rows."""
-    from nighttrain.pipeline.preview import preview_file, preview_spec
+    from nighttrain.commands.preview import preview_file, preview_spec
 
     with console.progress_bar():
         if path.suffix.lower() in (".yaml", ".yml"):
-            spec = open_pipeline(path, None)[0]
-            shown = preview_spec(spec, data_date(spec, day), rows)
+            spec, store = open_pipeline(path, None)
+            shown = preview_spec(spec, data_date(spec, day), rows, store.access)
         else:
             shown = preview_file(path, rows)
     if as_json:

@@ -8,11 +8,18 @@ from typing import get_args
 import numpy as np
 
 from nighttrain.errors import DataError, counted, listing
-from nighttrain.evaluation.comparison import Answers, Comparison, Metrics, Pairing, Rows, trivial_answers
+from nighttrain.evaluation.comparison import (
+    Comparison,
+    LabelledRows,
+    Metrics,
+    Pairing,
+    Predictions,
+    trivial_predictions,
+)
 from nighttrain.evaluation.sentences import both_scores, capitalized, difference, named_rows, not_computable, number
 from nighttrain.evaluation.verdict import FORCEABLE, Check, CheckKind, Status, Verdict
 from nighttrain.spec.model import Evaluate, Limit
-from nighttrain.tasks.base import finite, measure, take
+from nighttrain.tasks.base.outputs import finite, take
 
 BASELINE_ERRORS = 2
 ANCHOR_ERRORS = 3
@@ -32,10 +39,17 @@ class Unscorable:
     why: str
 
 
-Rival = Answers | Unscorable | None
+ReleasePredictions = Predictions | Unscorable | None
 
 
-def judge(settings: Evaluate, rows: Rows, candidate: Answers, baseline: Rival, anchor: Rival, force: bool) -> Verdict:
+def judge(
+    settings: Evaluate,
+    rows: LabelledRows,
+    candidate: Predictions,
+    baseline: ReleasePredictions,
+    anchor: ReleasePredictions,
+    force: bool,
+) -> Verdict:
     """Apply every check of the gate. `anchor` is None where the baseline is its own anchor."""
     gate = _Gate(settings, rows, candidate, force)
     metrics = gate.check_alone()
@@ -43,13 +57,13 @@ def judge(settings: Evaluate, rows: Rows, candidate: Answers, baseline: Rival, a
     baseline, anchor = (_if_comparable(rows, candidate, release) for release in (baseline, anchor))
 
     oldest_comparison = None
-    if isinstance(baseline, Answers):
+    if isinstance(baseline, Predictions):
         oldest_comparison, baseline_metrics = gate.check_against_baseline(baseline)
     elif baseline:
         gate.add("baseline", False, f"{capitalized(baseline.name)} cannot be scored on these rows: {baseline.why}.")
-    if isinstance(anchor, Answers):
+    if isinstance(anchor, Predictions):
         oldest_comparison = gate.check_against_anchor(anchor)
-    elif anchor and isinstance(baseline, Answers):
+    elif anchor and isinstance(baseline, Predictions):
         gate.notes.append(
             f"{capitalized(anchor.name)} was left out, since it cannot be scored on these rows: {anchor.why}."
         )
@@ -68,12 +82,12 @@ def _is_clear_gain(comparison: Comparison) -> bool:
     return (comparison.gain or 0) > BASELINE_ERRORS * comparison.standard_error
 
 
-def _if_comparable(rows: Rows, candidate: Answers, release: Rival) -> Rival:
+def _if_comparable(rows: LabelledRows, candidate: Predictions, release: ReleasePredictions) -> ReleasePredictions:
     """A release that shares too few classes with the test rows is unscorable: on one class, any model is perfect."""
-    if not isinstance(release, Answers):
+    if not isinstance(release, Predictions):
         return release
-    shared = candidate.task.shared_with(release.task)
-    if shared.class_names == candidate.task.class_names or shared.can_compare(rows.truth(shared)):
+    shared = candidate.scoring.shared_with(release.task)
+    if shared.task.class_names == candidate.task.class_names or shared.can_compare(rows.truth(shared)):
         return release
     new = [name for name in candidate.task.class_names if name not in release.task.class_names]
     return Unscorable(
@@ -86,15 +100,15 @@ def _if_comparable(rows: Rows, candidate: Answers, release: Rival) -> Rival:
 @dataclass
 class _Gate:
     settings: Evaluate
-    rows: Rows
-    candidate: Answers
+    rows: LabelledRows
+    candidate: Predictions
     force: bool
     checks: list[Check] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
     def metric(self) -> str:
-        return self.settings.metric or self.candidate.task.default_metric
+        return self.settings.metric or self.candidate.scoring.default_metric
 
     def add(self, kind: CheckKind, passed: bool, sentence: str, comparison: Comparison | None = None) -> None:
         status: Status = "passed"
@@ -104,22 +118,24 @@ class _Gate:
 
     def check_alone(self) -> Metrics:
         """Apply the checks that need no other model, and return the candidate's metrics."""
-        task, chosen = self.candidate.task, self._rows_to_score()
-        truth, outputs = self.rows.truth(task)[chosen], take(self.candidate.outputs, chosen)
+        scoring, chosen = self.candidate.scoring, self._rows_to_score()
+        truth, outputs = self.rows.truth(scoring)[chosen], take(self.candidate.outputs, chosen)
         if not finite(self.candidate.outputs):
             advice = "Lower train.learning_rate, or check the model."
             self.add("sanity", False, f"Some of its answers are NaN or infinite. {advice}")
-        for objection in task.objections(truth, outputs, self.rows.examples):
+        for objection in scoring.objections(truth, outputs, self.rows.examples):
             self.add("sanity", False, objection)
-        metrics = measure(task, truth, outputs)
+        metrics = scoring.measure(truth, outputs)
         for name, limit in self.settings.limits.items():
             self._check_limit(name, limit, metrics[name])
         return metrics
 
     def check_against_trivial(self) -> Metrics:
-        task = self.candidate.task
-        pairing = Pairing(self.rows, self.candidate, trivial_answers(task, self.rows))
-        comparison = pairing.compare(task.default_metric if task.metrics()[self.metric].one_sided else self.metric)
+        scoring = self.candidate.scoring
+        pairing = Pairing(self.rows, self.candidate, trivial_predictions(scoring, self.rows))
+        comparison = pairing.compare(
+            scoring.default_metric if scoring.metrics()[self.metric].one_sided else self.metric
+        )
         # A small test set cannot show even a good model to be two standard errors better.
         needed = comparison.standard_error * (BASELINE_ERRORS if comparison.rows >= _ENOUGH_ROWS else 1)
         advice = "Check that the features tell something about the label, and the training settings."
@@ -135,7 +151,7 @@ class _Gate:
             self.add("trivial", False, f"{scores}: {shortfall}. {advice}", comparison)
         return pairing.their_metrics()
 
-    def check_against_baseline(self, baseline: Answers) -> tuple[Comparison, Metrics]:
+    def check_against_baseline(self, baseline: Predictions) -> tuple[Comparison, Metrics]:
         pairing = self._pairing(baseline)
         comparison = pairing.compare(self.metric)
         if self.settings.require == "better" and comparison.gain is not None:
@@ -146,7 +162,7 @@ class _Gate:
         self._check_slices(pairing)
         return comparison, pairing.their_metrics()
 
-    def check_against_anchor(self, anchor: Answers) -> Comparison:
+    def check_against_anchor(self, anchor: Predictions) -> Comparison:
         pairing = self._pairing(anchor)
         comparison = pairing.compare(self.metric)
         self._check_not_worse("anchor", pairing, comparison, ANCHOR_ERRORS)
@@ -154,7 +170,7 @@ class _Gate:
 
     def _rows_to_score(self) -> np.ndarray:
         """The numbers of the test rows that the candidate did not train on, less any with an extreme label."""
-        task, unseen = self.candidate.task, self.candidate.unseen
+        scoring, unseen = self.candidate.scoring, self.candidate.unseen
         if not unseen.any():
             raise DataError(
                 "Every test row also stands among the training rows, so none can tell how good the model is. "
@@ -162,7 +178,7 @@ class _Gate:
             )
         if not unseen.all():
             self.notes.append(f"Left out {counted(int((~unseen).sum()), 'test row')} that the training rows also hold.")
-        extreme = task.extreme_labels(self.rows.truth(task)) & unseen
+        extreme = scoring.extreme_labels(self.rows.truth(scoring)) & unseen
         if extreme.any():
             self.notes.append(
                 f"Left out {counted(int(extreme.sum()), 'test row')} with a label so extreme that it would decide the "
@@ -175,7 +191,7 @@ class _Gate:
             )
         return np.flatnonzero(unseen & ~extreme)
 
-    def _pairing(self, release: Answers) -> Pairing:
+    def _pairing(self, release: Predictions) -> Pairing:
         pairing = Pairing(self.rows, self.candidate, release)
         if release.seen is None:
             self.notes.append(
@@ -204,7 +220,7 @@ class _Gate:
         ending = "." if passed else ". The release stays until a candidate is clearly better."
         self.add("baseline", passed, f"{both_scores(comparison)}: {difference(comparison)}; {rule}{ending}", comparison)
 
-    def _check_rows_left(self, pairing: Pairing, baseline: Answers) -> None:
+    def _check_rows_left(self, pairing: Pairing, baseline: Predictions) -> None:
         """New columns or another split key reshuffle the split, and the baseline has then seen most test rows."""
         left, lost = int(pairing.fair.sum()), pairing.seen_by_theirs
         usual = 0.8 * baseline.recorded_rows or math.inf
@@ -258,12 +274,12 @@ class _Gate:
         """By default, it is the luck of a training run. For slices that widens with their number, as `errors` does."""
         if self.settings.tolerance is not None:
             return self.settings.tolerance
-        luck = self.candidate.task.metrics()[comparison.metric].luck(comparison.theirs or 0)
+        luck = self.candidate.scoring.metrics()[comparison.metric].luck(comparison.theirs or 0)
         return luck * errors / BASELINE_ERRORS if comparison.slice else luck
 
     def _power(self, comparison: Comparison, errors: float) -> str:
         loss = comparison.detectable_loss(errors, self._tolerance(comparison, errors))
-        is_share = self.candidate.task.metrics()[comparison.metric].scale == "share"
+        is_share = self.candidate.scoring.metrics()[comparison.metric].scale == "share"
         if is_share and loss >= (comparison.theirs or 0):
             return "These rows are too few to detect a loss of any size."
         return f"The smallest loss that would have been detected is {number(loss, 2)}."

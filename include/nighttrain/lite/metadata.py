@@ -14,8 +14,9 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers.table import Table
 
-from nighttrain.tasks.base import Output
-from nighttrain.tasks.inputs import MEANINGS, Input
+from nighttrain.features.registry import input_type_of
+from nighttrain.features.schema import Input
+from nighttrain.tasks.base.outputs import OutputInfo
 from nighttrain.tasks.signature import ModelSummary
 
 BUFFER_NAME, RUNTIME_NAME = b"TFLITE_METADATA", b"min_runtime_version"
@@ -100,16 +101,17 @@ def _describe(name: str, model: ModelSummary, inputs: Sequence[str], outputs: Se
 
 
 def _input(item: Input, timezone: str) -> dict[int, Any]:
-    meaning = MEANINGS[item.type].format(timezone=timezone)
+    kind = input_type_of(item)
+    meaning = kind.meaning.format(timezone=timezone)
     tensor: dict[int, Any] = {0: item.name, 1: f"{item.column}: {meaning}" if item.column else meaning}
-    if item.type != "image":
+    if kind.holds != "pixels":
         return tensor | {3: {0: _FEATURE, 1: {}}}
     # The model scales its own pixels, so the normalisation asked of the app changes nothing.
     zero, one, most = (np.array([value], np.float32) for value in (0, 1, 255))
     return tensor | {3: _image(item.shape), 4: [{0: _NORMALIZATION, 1: {0: zero, 1: one}}], 5: {0: most, 1: zero}}
 
 
-def _output(name: str, output: Output) -> dict[int, Any]:
+def _output(name: str, output: OutputInfo) -> dict[int, Any]:
     tensor: dict[int, Any] = {0: name, 1: str(output), 3: {0: _FEATURE, 1: {}}}
     if output.holds == "pixels":
         tensor[3] = _image(output.shape)

@@ -3,22 +3,22 @@
 import logging
 from collections.abc import Callable
 
-from nighttrain import __version__
-from nighttrain.data.examples import newest_row
 from nighttrain.errors import StageError, listing
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.sentences import number
 from nighttrain.evaluation.test_set import Runner
 from nighttrain.evaluation.verdict import Evaluation
+from nighttrain.ingest.examples import newest_row
 from nighttrain.lite.runtime import LiteModel
 from nighttrain.lite.variants import MAIN_FILE, Exported
-from nighttrain.pipeline import APPROVAL_DAYS, handles
+from nighttrain.pipeline import APPROVAL_DAYS
 from nighttrain.pipeline.arrival import require_ready
 from nighttrain.pipeline.context import Context
-from nighttrain.pipeline.handles import model_of
 from nighttrain.pipeline.own_steps import Call, Refused
 from nighttrain.pipeline.provenance import Provenance, code_used, differing_settings, settings_used
 from nighttrain.pipeline.record import Step, reference
+from nighttrain.prediction import handles
+from nighttrain.prediction.handles import model_of
 from nighttrain.releases.release import Lineage, StepRun
 from nighttrain.releases.repeats import release_with_the_same_inputs
 from nighttrain.reports.result import RowCounts, Scores
@@ -39,6 +39,7 @@ from nighttrain.tasks.model_files import SAVED_MODEL
 from nighttrain.training.tuning import RESULT, Tuning
 from nighttrain.validation.changes import lateness
 from nighttrain.validation.findings import Finding, Findings, stops_and_warnings
+from nighttrain.version import __version__
 from nighttrain.vertex.jobs import Job
 from nighttrain.worker import TENSORFLOW
 
@@ -48,7 +49,7 @@ LIBRARIES = ("tensorflow", "keras", "ai-edge-litert", "ai-edge-quantizer", "nump
 
 
 def _ingest(run: Context) -> Step:
-    require_ready(run.spec, run.data_date)
+    require_ready(run.spec, run.data_date, run.store.access)
     examples = ingest(run.spec, run.store, run.data_date, run.baseline)
     summary = examples.summary
     return Step(

@@ -6,22 +6,23 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from nighttrain.data.examples import Examples
+from nighttrain.ingest.examples import ExamplesArtifact
+from nighttrain.models.pretrained import backbone_file
+from nighttrain.models.recipe import Recipe
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.stages import library_versions
 from nighttrain.store import Draft, build_artifact, fingerprint
 from nighttrain.store.artifacts import find_artifact
 from nighttrain.store.checksums import File
-from nighttrain.tasks import TASKS
-from nighttrain.tasks.recipe import Recipe
-from nighttrain.tasks.signature import Model, ModelSummary, Signature
-from nighttrain.training.backbone import backbone_file
-from nighttrain.training.job import Job, WarmStart
+from nighttrain.tasks.registry import TASKS
+from nighttrain.tasks.signature import ModelSummary, Signature, TrainedModel
+from nighttrain.training.entry import train_as_chief
+from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.user_code import code_digest, training_functions
 from nighttrain.worker import TENSORFLOW
 
-REVISION = 3
+REVISION = 4
 CHECKPOINTS, TENSORBOARD = "checkpoints", "tensorboard"
 # The user's functions are given the spec, so all else in it may bear on the model.
 _NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(["schedule", "export", "push", "report", "airflow", "cloud"], True)
@@ -31,7 +32,7 @@ _NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(["schedule", "export", "push",
 class Training:
     """A training that has been planned, to be done here or elsewhere."""
 
-    job: Job
+    job: TrainingJob
     trained_from: str
     started_from: str | None
 
@@ -39,10 +40,10 @@ class Training:
     def fingerprint(self) -> str:
         return fingerprint([self.trained_from, self.started_from])
 
-    def stored(self) -> Model | None:
+    def stored(self) -> TrainedModel | None:
         return find_artifact(self.job.examples.store, "train", self.fingerprint, ModelSummary)
 
-    def carry_out(self, run: Callable[[Job, Path], ModelSummary]) -> Model:
+    def carry_out(self, run: Callable[[TrainingJob, Path], ModelSummary]) -> TrainedModel:
         def build(draft: Draft) -> ModelSummary:
             origin = {"trained_from": self.trained_from, "started_from": self.started_from}
             return run(self.job, draft.folder).model_copy(update=origin)
@@ -53,18 +54,18 @@ class Training:
         return model
 
 
-def train(spec: Spec, examples: Examples, data_date: date, baseline: Release | None) -> Model:
+def train(spec: Spec, examples: ExamplesArtifact, data_date: date, baseline: Release | None) -> TrainedModel:
     """Fit the preprocessing and the network on the training rows, and keep the epoch that is best on validation."""
 
-    def in_the_worker(job: Job, folder: Path) -> ModelSummary:
+    def in_the_worker(job: TrainingJob, folder: Path) -> ModelSummary:
         TENSORFLOW.preload("tensorflow")
-        return TENSORFLOW.call(job.run, folder)
+        return TENSORFLOW.call(train_as_chief, job, folder)
 
     return plan_training(spec, examples, data_date, baseline).carry_out(in_the_worker)
 
 
 def plan_training(
-    spec: Spec, examples: Examples, data_date: date, baseline: Release | None, backbone: Path | None = None
+    spec: Spec, examples: ExamplesArtifact, data_date: date, baseline: Release | None, backbone: Path | None = None
 ) -> Training:
     """`backbone` is the file of pretrained weights, if it is not where the spec says."""
     summary, vertex = examples.summary, spec.train.vertex
@@ -77,7 +78,7 @@ def plan_training(
     trained_from = fingerprint(
         [REVISION, libraries],
         [examples.digest("train/", "validation/"), summary.split_key, signature, recipe, spec.train.mixed_precision],
-        [backbone and File.at(backbone), code_digest(spec, training_functions(spec))],
+        [backbone and File.at(backbone), code_digest(spec.file, training_functions(spec))],
         spec.model_dump(exclude=_NOT_FOR_TRAINING | {"train": {"vertex", "tune"}})
         if training_functions(spec)
         else None,
@@ -89,15 +90,15 @@ def plan_training(
 
     name = fingerprint([trained_from, started_from])
     logs = f"{TENSORBOARD}/{data_date}-{name[:6]}" + ("/logs" if vertex and vertex.tensorboard else "")
-    job = Job(spec, examples, signature, recipe, backbone, start, f"{CHECKPOINTS}/{name}/last.npz", logs)
+    job = TrainingJob(spec, examples, signature, recipe, backbone, start, f"{CHECKPOINTS}/{name}/last.npz", logs)
     return Training(job, trained_from, started_from)
 
 
-def planned_model(spec: Spec, examples: Examples, before: Signature | None) -> tuple[Recipe, Signature]:
-    kind, schema = TASKS[spec.task], examples.summary.columns
-    recipe = kind.recipe(spec, examples.summary, before.image_shape if before else ())
-    task = kind.fit(spec, examples, before.task if before else None, recipe.image_shape)
-    inputs = task.inputs(schema, recipe.image_shape)
+def planned_model(spec: Spec, examples: ExamplesArtifact, before: Signature | None) -> tuple[Recipe, Signature]:
+    planner, schema = TASKS[spec.task].planner, examples.summary.columns
+    recipe = planner.recipe(spec, examples.summary, before.image_shape if before else ())
+    task = planner.fit(spec, examples, before.task if before else None, recipe)
+    inputs = task.inputs(schema, recipe.input_shapes)
     return recipe, Signature.model_validate(
         {"inputs": inputs, "label": schema.label.name, "timezone": spec.timezone, "task": task}
     )

@@ -1,0 +1,91 @@
+"""What a column's cells say about its type, and about how its numbers and dates are spelt."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from pydantic import BaseModel, ConfigDict, Field
+
+DECIMAL_MARKS = (".", ",")
+DAY_FIRST = "day first"
+MONTH_FIRST = "month first"
+DATE_ORDERS = (DAY_FIRST, MONTH_FIRST)
+
+_EXAMPLES_KEPT = 12
+
+
+class Evidence(BaseModel):
+    """Counts that can be added up across batches and files."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    present: int = 0
+    """The number of cells that are not missing."""
+    images: int = 0
+    readable: Counter[str] = Field(default_factory=Counter)
+    """For each spelling, the number of cells that it reads as a number or a date."""
+    fractional: set[str] = Field(default_factory=set)
+    """The decimal marks under which some cell has a fraction."""
+    two_ways: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    """For each type, the place and the text of a cell that its two spellings read as different values."""
+    codes: int = 0
+    """The number of cells such as 08123, which are names although they are all digits."""
+    with_units: int = 0
+    quantities: set[str] = Field(default_factory=set)
+    """A few of the distinct cells that are a number or a date."""
+    words: set[str] = Field(default_factory=set)
+    """A few of the distinct cells that are neither."""
+
+    def add(self, other: "Evidence") -> None:
+        self.present += other.present
+        self.images += other.images
+        self.readable += other.readable
+        self.fractional |= other.fractional
+        self.two_ways = other.two_ways | self.two_ways
+        self.codes += other.codes
+        self.with_units += other.with_units
+        self.quantities = few_of(self.quantities | other.quantities)
+        self.words = few_of(self.words | other.words)
+
+    def share(self, spellings: Sequence[str]) -> float:
+        """The share of the cells that the best of these spellings reads."""
+        return max((self.readable[spelling] for spelling in spellings), default=0) / max(self.present, 1)
+
+    def favoured(self, spellings: Sequence[str]) -> str | None:
+        """The one of two spellings that reads more cells than the other."""
+        if len({self.readable[spelling] for spelling in spellings}) < 2:
+            return None
+        return max(spellings, key=self.readable.__getitem__)
+
+    def is_readable_but_for_faults(self, spellings: Sequence[str]) -> bool:
+        """A few odd cells among quantities are faults to report. Among 0, 1 and 2, a "3+" is one more category."""
+        share = self.share(spellings)
+        few_words = len(self.words) <= 3 and share > (0.5 if self.present >= 10 else 0.7)
+        return share >= 0.98 or (self.varied and (few_words or share >= 0.9))
+
+    @property
+    def varied(self) -> bool:
+        """Whether its quantities are unlikely to be names, because they are many or have fractions."""
+        many = len(self.quantities) > min(_EXAMPLES_KEPT - 1, (self.present - 1) / 2)
+        return many or self.has_fractions
+
+    @property
+    def has_fractions(self) -> bool:
+        """Whether it has fractions under the decimal mark that its cells favour or, if they favour none, under both."""
+        favoured = self.favoured(DECIMAL_MARKS)
+        return self.fractional >= ({favoured} if favoured else set(DECIMAL_MARKS))
+
+
+def pooled(parts: Iterable[Evidence | None]) -> Evidence:
+    """Add up the evidence of several sources, each of which may have its own spelling."""
+    total = Evidence()
+    for part in filter(None, parts):
+        readable: Counter[str] = Counter()
+        for spellings in (DECIMAL_MARKS, DATE_ORDERS):
+            readable.update(dict.fromkeys(spellings, max(part.readable[spelling] for spelling in spellings)))
+        fractional = set(DECIMAL_MARKS) if part.has_fractions else set()
+        total.add(part.model_copy(update={"readable": readable, "fractional": fractional}))
+    return total
+
+
+def few_of(values: Iterable[str]) -> set[str]:
+    return set(sorted(set(values))[:_EXAMPLES_KEPT])

@@ -1,0 +1,79 @@
+"""What to train and for how long: the spec's settings, completed by the defaults of the task's planner."""
+
+import math
+from typing import Literal, Self
+
+from nighttrain.features.image import ImageType
+from nighttrain.features.inputs import Shapes
+from nighttrain.spec import Spec
+from nighttrain.store import Record
+
+DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
+
+Schedule = Literal["plateau", "cosine"]
+
+_PATIENCE_ON_A_PLATEAU = 6
+
+
+class Recipe(Record):
+    kind: str
+    """The kind of network, as the task's head knows it. It is "function" for the user's own."""
+    image_shape: tuple[int, ...]
+    """The shape of the images that the model takes or makes. It is empty if there are none."""
+    hidden: tuple[int, ...] = ()
+    dropout: float | None = None
+    quantiles: int | None = None
+    """The number of quantile bins for each number, if the spec says."""
+    backbone: str | None = None
+    augment: tuple[str, ...]
+    epochs: int
+    frozen_epochs: int = 0
+    """The number of epochs at the start in which a pretrained backbone stays as it is."""
+    steps: int
+    """The number of steps in an epoch. An epoch goes through a small data set several times."""
+    batch_size: int
+    learning_rate: float
+    schedule: Schedule
+    patience: int
+    seed: int
+
+    @property
+    def input_shapes(self) -> Shapes:
+        return {ImageType.name: self.image_shape}
+
+    @classmethod
+    def of(
+        cls,
+        spec: Spec,
+        kind: str,
+        *,
+        epochs: int,
+        steps: int,
+        batch_size: int,
+        image_shape: tuple[int, ...] = (),
+        schedule: Schedule = "cosine",
+        hidden: tuple[int, ...] = (),
+        dropout: float | None = None,
+        augment: tuple[str, ...] = (),
+        learning_rate: float = 0.003,
+    ) -> Self:
+        """Add what all tasks have in common. The spec overrules `kind`, `dropout`, `augment` and `learning_rate`."""
+        model, train = spec.model, spec.train
+        pretrained = kind == "resnet" and model.pretrained and not model.function
+        return cls(
+            kind="function" if model.function else kind,
+            image_shape=image_shape,
+            hidden=hidden,
+            dropout=dropout if model.dropout is None else model.dropout,
+            backbone=(model.backbone or DEFAULT_BACKBONE) if pretrained else None,
+            augment=augment if train.augment is None else train.augment,
+            epochs=epochs,
+            frozen_epochs=math.ceil(epochs / 3) if pretrained else 0,
+            steps=steps,
+            batch_size=batch_size,
+            learning_rate=learning_rate if train.learning_rate is None else train.learning_rate,
+            schedule=schedule,
+            # A cosine schedule gains the most in its last epochs, so it is not cut short by default.
+            patience=train.patience or (_PATIENCE_ON_A_PLATEAU if schedule == "plateau" else epochs),
+            seed=train.seed,
+        )

@@ -1,0 +1,51 @@
+"""The part of a task that is stored with each model."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from nighttrain.features.inputs import Shapes, inputs_for
+from nighttrain.features.schema import Input, Schema
+from nighttrain.spec.tasks import TASK_KEYS
+from nighttrain.store import Record
+from nighttrain.tasks.base.outputs import OutputInfo, Outputs
+
+
+class Task(Record):
+    """A task as one model has it, such as with its classes. It says what the model takes and what its outputs mean."""
+
+    kind: str
+
+    @property
+    def label_type(self) -> str:
+        return TASK_KEYS[self.kind].label_type
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def labels_text(self) -> str:
+        """The content of labels.txt."""
+        return "".join(f"{' '.join(name.splitlines())}\n" for name in self.class_names)
+
+    @property
+    def picture_shape(self) -> tuple[int, ...]:
+        """The shape of the images that the model makes, if it makes any."""
+        return ()
+
+    def inputs(self, schema: Schema, shapes: Shapes) -> tuple[Input, ...]:
+        return inputs_for(schema.features, shapes)
+
+    def purpose(self, label: str) -> str:
+        """Say what the model does, as a sentence without its subject and its full stop."""
+        return f"Predicts {label}"
+
+    @abstractmethod
+    def describe_outputs(self) -> dict[str, OutputInfo]: ...
+
+    @abstractmethod
+    def prediction_columns(self, outputs: Outputs, image_sizes: Sequence[tuple[int, int]] = ()) -> dict[str, list]:
+        """Make the columns that `predict` writes, in the label's own terms. The first is "prediction".
+
+        Bytes stand for a PNG file. Where the rows have images, `image_sizes` has each one's own width and height.
+        """

@@ -1,0 +1,60 @@
+"""What is stored with a classifier."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from nighttrain.errors import quote
+from nighttrain.tasks.base.outputs import OutputInfo, Outputs, short_floats
+from nighttrain.tasks.base.task import Task
+from nighttrain.tasks.classification.metrics import CLASS_INDEX, PROBABILITIES, predicted
+
+_IMBALANCED_FROM = 0.8
+
+Aim = tuple[Literal["f1", "precision", "recall"], float]
+"""A metric to fit the threshold for, and the value that is wanted of it."""
+
+
+class Classification(Task):
+    kind: Literal["classification"] = "classification"
+    classes: tuple[str, ...]
+    counts: tuple[int, ...]
+    """The number of training rows of each class."""
+    positive: int | None = None
+    """Of two classes, the index of the one that matters."""
+    aim: Aim | None = None
+    """What the weights are fitted for on the validation split."""
+    weights: tuple[float, ...] | None = None
+    """The answer is the class with the largest probability times weight. Of two classes, this is a threshold."""
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return self.classes
+
+    @property
+    def priors(self) -> np.ndarray:
+        smoothed = np.array(self.counts) + 0.5
+        return smoothed / smoothed.sum()
+
+    @property
+    def is_imbalanced(self) -> bool:
+        return max(self.counts) > _IMBALANCED_FROM * sum(self.counts)
+
+    def describe_outputs(self) -> dict[str, OutputInfo]:
+        outputs = {
+            PROBABILITIES: OutputInfo("float32", (len(self.classes),), "in the order of labels.txt", "class scores")
+        }
+        if self.weights:
+            rule = "the classes are weighted for their rarity"
+            if self.positive is not None:
+                rule = (
+                    f"{quote(self.classes[self.positive])} needs a probability of {self.weights[1 - self.positive]:.4g}"
+                )
+            outputs[CLASS_INDEX] = OutputInfo("int32", (), f"the answer. Use it, not the largest probability: {rule}")
+        return outputs
+
+    def prediction_columns(self, outputs: Outputs, image_sizes: Sequence[tuple[int, int]] = ()) -> dict[str, list]:
+        indices = predicted(outputs)
+        probabilities = outputs[PROBABILITIES][np.arange(len(indices)), indices]
+        return {"prediction": [self.classes[index] for index in indices], "probability": short_floats(probabilities)}

@@ -1,0 +1,90 @@
+"""Networks that end in one dense layer, and give one answer for each row."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import Any, TypeVar
+
+import keras
+
+from nighttrain.features.image.encoder import IMAGE_BRANCH
+from nighttrain.models.network import Network
+from nighttrain.models.preprocessor import EncodedInputs
+from nighttrain.models.recipe import Recipe
+from nighttrain.models.resnet import resnet
+from nighttrain.models.simple_networks import cnn, mlp, side_by_side
+from nighttrain.tasks.base.head import Head, UnsuitableModel
+from nighttrain.tasks.base.task import Task
+
+T = TypeVar("T", bound=Task)
+
+
+class DenseHead(Head[T]):
+    widths: tuple[int, ...]
+    """The sizes that a user's last layer may have. The first is the usual one."""
+
+    @abstractmethod
+    def last_layer(self) -> keras.layers.Layer: ...
+
+    @abstractmethod
+    def loss(self, width: int, activated: bool) -> keras.losses.Loss:
+        """`activated` says that the network ends in a softmax or a sigmoid."""
+
+    def default_network(self, encoded: EncodedInputs, recipe: Recipe, backbone: Path | None) -> Network:
+        """An image first goes through its own network. The result joins the other columns before the dense layers."""
+        vectors = [
+            _image_features(features, recipe, backbone) if branch == IMAGE_BRANCH else features
+            for branch, features in encoded.branches.items()
+        ]
+        features = side_by_side(vectors, name="join")
+        raw = self.last_layer()(mlp(features, recipe.hidden, recipe.dropout or 0))
+        return Network(keras.Model(encoded.inputs, raw, name="network"), self.loss(raw.shape[-1], activated=False))
+
+    def network_around(self, encoded: EncodedInputs, raw: Any, own: keras.Model) -> Network:
+        if not isinstance(raw, keras.KerasTensor) or len(raw.shape) != 2:
+            raise UnsuitableModel(
+                f"must give one output of the shape (rows, units), and gives {raw}. End it with Flatten or Dense."
+            )
+        loss = own.loss if own.compiled else None
+        activated = _ends_activated(own)
+        if raw.shape[-1] in self.widths:
+            raw = keras.layers.Identity(dtype="float32", name="head")(keras.ops.cast(raw, "float32"))
+        elif loss is None and not activated:
+            raw = self.last_layer()(raw)
+        else:
+            raise UnsuitableModel(
+                f"ends in {raw.shape[-1]} units, and this data needs {self.widths[0]}. Change its last layer, or "
+                "leave out both that layer and the loss, and Nighttrain adds the right ones."
+            )
+        return Network(
+            keras.Model(encoded.inputs, raw, name="network"),
+            _taking_indices(keras.losses.get(loss), raw.shape[-1]) if loss else self.loss(raw.shape[-1], activated),
+            activated,
+            own.optimizer if own.compiled else None,
+        )
+
+
+def _image_features(pixels: Any, recipe: Recipe, backbone: Path | None) -> Any:
+    if recipe.kind == "mlp":
+        return keras.layers.Flatten(name="flatten")(pixels)
+    features = cnn(pixels) if recipe.kind == "cnn" else resnet(pixels, backbone)
+    return keras.layers.Dropout(recipe.dropout, name="dropout")(features) if recipe.dropout else features
+
+
+def _ends_activated(model: keras.layers.Layer) -> bool:
+    while isinstance(model, keras.Model) and model.layers:
+        model = model.layers[-1]
+    activation = getattr(model, "activation", None)
+    return isinstance(model, keras.layers.Softmax) or activation in (
+        keras.activations.softmax,
+        keras.activations.sigmoid,
+    )
+
+
+def _taking_indices(loss: Any, width: int) -> Any:
+    """Labels come as class indices, and Keras's categorical losses want them one-hot."""
+    name = getattr(loss, "name", None) or getattr(loss, "__name__", "")
+    if width == 1 or not name.startswith(("categorical_", "binary_")):
+        return loss
+    return lambda truth, raw: loss(
+        keras.ops.one_hot(keras.ops.cast(keras.ops.reshape(truth, [-1]), "int32"), width), raw
+    )

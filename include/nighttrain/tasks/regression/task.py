@@ -1,0 +1,22 @@
+"""What is stored with a regression model."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from nighttrain.tasks.base.outputs import OutputInfo, Outputs, short_floats
+from nighttrain.tasks.base.task import Task
+
+PREDICTION = "prediction"
+
+
+class Regression(Task):
+    kind: Literal["regression"] = "regression"
+    mean: float
+    deviation: float
+    """The mean and the standard deviation of the training labels."""
+
+    def describe_outputs(self) -> dict[str, OutputInfo]:
+        return {PREDICTION: OutputInfo("float32", (), "in the label's own units")}
+
+    def prediction_columns(self, outputs: Outputs, image_sizes: Sequence[tuple[int, int]] = ()) -> dict[str, list]:
+        return {"prediction": short_floats(outputs[PREDICTION])}
