@@ -46,8 +46,18 @@ def test_the_window_takes_the_days_that_the_path_spells(project, pattern, source
         date(2024, 2, 27),
         date(2024, 2, 28),
     ]
-    with pytest.raises(DataError, match=r"no data from 2023-12-28 to 2023-12-30\. It has days from 2024-02-21"):
+    with pytest.raises(DataError, match=r"no data from 2023-12-28 to 2023-12-30\. It matches no file on any earlier"):
         project.ingest("2024-01-01")
+
+
+@pytest.mark.parametrize("data", [{"source": "days/{date}.csv"}, {"source": "data.csv", "date_column": "day"}])
+def test_the_error_for_an_empty_window_names_no_day_after_the_data_date(project, data):
+    write_days(project)
+    project.write("days/2024-04-01.csv", customers(40))
+    project.write("data.csv", pd.concat([DATED, customers(40).assign(day="2024-04-01")]))
+    project.write_spec(data | {"window_days": 3})
+    with pytest.raises(DataError, match=r"has days from 2024-02-21 to 2024-03-01\."):
+        project.ingest("2024-03-20")
 
 
 def test_timestamps_fall_on_days_in_the_specs_time_zone(project):

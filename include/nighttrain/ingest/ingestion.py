@@ -145,9 +145,11 @@ class Ingestion:
                 stray = undated if undated <= self.settings.data.max_skipped * (past + undated) else 0
                 kept.append(replace(piece, days=days, day_filter=DayFilter(column, order, window), stray_rows=stray))
         if all_days and not any(piece.days for piece in kept):
+            earlier = [day for day in all_days if day <= self.window.last]  # Later days must not affect an error.
+            held = f"has days from {min(earlier)} to {max(earlier)}" if earlier else "has no earlier day either"
             raise DataError(
-                f"{dated[0].located.source.name} has no rows {self.window}: column {quote(column)} runs from "
-                f"{min(all_days)} to {max(all_days)}. Ask for a data date in that range, or widen data.window_days."
+                f"{dated[0].located.source.name} has no rows {self.window}: column {quote(column)} {held}. "
+                "Ask for another data date, or widen data.window_days."
             )
         return kept + [piece for piece in pieces if piece.located.fixed]
 

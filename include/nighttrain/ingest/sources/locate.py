@@ -52,7 +52,7 @@ def locate(settings: IngestSettings, window: Window, store: Store | None) -> lis
             Located(source, day, split) for day in sorted(days) for source, split in _labelled(settings, days[day])
         ]
         if not found:
-            held = "" if in_bucket(data.source) else _days_held(settings)  # To know would mean fetching them all.
+            held = "" if in_bucket(data.source) else _days_held(settings, window)  # A bucket is too slow to search.
             raise DataError(f"data.source {quote(settings.locate(data.source), 200)} has no data {window}.{held}")
     else:
         found = [Located(source, None, split) for source, split in _named(settings, "data.source", data.source)]
@@ -146,9 +146,9 @@ def _days(settings: IngestSettings, window: Window) -> dict[date, list[Path]]:
     return {day: paths for day, paths in days.items() if paths}
 
 
-def _days_held(settings: IngestSettings) -> str:
-    days = _days(settings, Window())
-    return f" It has days from {min(days)} to {max(days)}." if days else " It matches no file on any day."
+def _days_held(settings: IngestSettings, window: Window) -> str:
+    days = _days(settings, Window(last=window.last))  # Later days must not affect a run, nor its errors.
+    return f" It has days from {min(days)} to {max(days)}." if days else " It matches no file on any earlier day."
 
 
 def _image_folders(
