@@ -33,6 +33,16 @@ def test_undated_data_has_no_newest_row(released):
     assert "Its data has no dates" in (Path(result["release"]["path"]) / "model_card.md").read_text()
 
 
+def test_the_card_of_a_run_that_was_overtaken_names_the_baseline_whose_scores_it_gives(released):
+    released.write_spec(train={"epochs": 6}, evaluate={"tolerance": 0.1})
+    waiting = released.run("--date", "2024-03-02", "--until", "export")
+    assert released.run("--date", "2024-03-02", "--set", "train.seed=1")["outcome"] == "pushed"
+    Run.find(released.store, waiting["run_id"]).execute(released.spec, "push")
+    release = released.history.current
+    assert (release.version, release.manifest.replaced) == (3, 2)
+    assert "| model.tflite | the baseline (release 1) |" in release.read("model_card.md").decode()
+
+
 def test_a_window_that_only_loses_days_makes_no_release_until_the_data_or_a_setting_changes(project):
     stopped_feed(project)
     assert project.run("--date", "2024-03-03")["outcome"] == "pushed"

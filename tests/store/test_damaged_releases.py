@@ -41,6 +41,7 @@ def test_force_replaces_the_only_release_even_with_the_same_model(stored, name):
     result = stored.run(*DAY, "--force")
     assert (result["outcome"], result["release"]["version"]) == ("pushed", 2)
     assert NAMED in text(result, "warnings")
+    assert "| model.tflite | the trivial model |" in stored.history.current.read("model_card.md").decode()
     assert stored("fetch", "--output", stored.folder / "fetched").status == 0
     assert stored.run(*DAY)["outcome"] == "unchanged"
     assert stored("releases").status == stored("prune").status == 0

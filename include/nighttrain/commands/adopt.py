@@ -101,6 +101,7 @@ def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str
             "baseline": verdict.baseline_metrics,
             "tflite": scores,
         },
+        baseline_name=verdict.baseline_name,
         model=model.model_copy(update={"id": fingerprint(files)}),
         export=Exported(settings="adopted", variants=[variant], flex_ops=flex_ops, warnings=warnings),
         lineage=Lineage(

@@ -16,6 +16,8 @@ from nighttrain.tasks.base.task import Task
 
 Metrics = dict[str, float | None]
 
+TRIVIAL_MODEL = "the trivial model"
+
 # A true loss must lie this many standard errors past the limit to be caught on four nights out of five.
 _ERRORS_FOR_POWER = 0.84
 
@@ -148,7 +150,7 @@ class Pairing:
 
 
 def trivial_predictions(scoring: Scoring, rows: LabelledRows) -> Predictions:
-    return Predictions("the trivial model", scoring, scoring.trivial(len(rows.labels)), None)
+    return Predictions(TRIVIAL_MODEL, scoring, scoring.trivial(len(rows.labels)), None)
 
 
 def standard_error(influence: np.ndarray, groups: np.ndarray) -> float:

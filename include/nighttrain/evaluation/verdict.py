@@ -3,7 +3,7 @@
 from typing import Literal
 
 from nighttrain.errors import counted
-from nighttrain.evaluation.comparison import Comparison, Metrics
+from nighttrain.evaluation.comparison import TRIVIAL_MODEL, Comparison, Metrics
 from nighttrain.store import Document, Record
 from nighttrain.tasks.base.details import Detail
 
@@ -35,6 +35,14 @@ class Verdict(Record):
     @property
     def passed(self) -> bool:
         return all(check.status != "failed" for check in self.checks)
+
+    @property
+    def baseline_name(self) -> str:
+        """Return the name of the model that `baseline_metrics` were measured on."""
+        for check in self.checks:
+            if check.kind == "baseline" and check.comparison:
+                return check.comparison.against
+        return TRIVIAL_MODEL
 
     @property
     def reasons(self) -> list[str]:

@@ -65,6 +65,8 @@ class Manifest(Document):
     metric: str | None
     """The one that decided."""
     metrics: dict[str, dict[str, float | None] | None]
+    baseline_name: str = "the baseline"
+    """The model that `metrics["baseline"]` was measured on. It is not always the release that this one replaced."""
     model: ModelSummary
     export: Exported
     lineage: Lineage

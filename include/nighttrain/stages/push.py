@@ -91,6 +91,7 @@ def push(spec: Spec, candidate: Candidate, baseline: Release | None, occasion: O
         reasons=verdict.reasons,
         metric=verdict.metric,
         metrics={"candidate": verdict.metrics, "baseline": verdict.baseline_metrics, "tflite": chosen.metrics},
+        baseline_name=verdict.baseline_name,
         model=model.summary,
         export=candidate.export.summary,
         lineage=occasion.lineage,
