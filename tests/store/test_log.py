@@ -51,8 +51,9 @@ def test_a_long_log_without_a_summary_gets_one_and_is_then_read_in_a_few_request
     assert 0 < gcs.count("download") <= SUMMARISED_EVERY
 
 
-def test_a_damaged_summary_is_passed_over_and_replaced(twenty):
-    twenty.replace("notes/summary.json", b"{")
+@pytest.mark.parametrize(("intact", "damaged"), [(b"}", b""), (b'"number": 6', b'"number": 7')])
+def test_a_damaged_summary_is_passed_over_and_replaced(twenty, intact, damaged):
+    twenty.replace("notes/summary.json", twenty.read("notes/summary.json").replace(intact, damaged))
     assert numbers(twenty) == list(range(20))
     add(twenty, 20)
     assert read(twenty).summarised == 21

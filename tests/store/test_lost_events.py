@@ -1,10 +1,10 @@
-"""A log that has lost entries is noticed by the evidence that remains, or repaired from it."""
+"""A log that has lost or changed entries is noticed by the evidence that remains, or repaired from it."""
 
 import pytest
 
 from nighttrain.releases.promotion import promote
 from tests.releases.proposals import propose
-from tests.store.damage import delete, keys, overwrite
+from tests.store.damage import delete, flip_a_bit, keys, overwrite
 
 DAY = ("--date", "2024-03-01")
 
@@ -34,6 +34,26 @@ def test_a_log_that_has_lost_events_stops_every_command_until_its_copy_is_put_ba
     for key in keys(stored, "release-log-copy/*"):
         stored.store.replace(key.replace("release-log-copy", "releases/log"), stored.store.read(key))
     assert stored("releases", "--json").json == before
+
+
+@pytest.mark.parametrize(
+    ("damaged", "intact"), [("releases/log", "release-log-copy"), ("release-log-copy", "releases/log")]
+)
+def test_a_flipped_bit_in_an_event_or_its_copy_stops_every_command_and_the_intact_file_is_named(
+    released, damaged, intact
+):
+    store, damaged, intact = released.store, f"{damaged}/000001.json", f"{intact}/000001.json"
+    overwrite(released, damaged, store.read(damaged).replace(b'"2024-03-01"', b'"2024-03-03"'))
+    assert_every_command_stops(released, f"Copy {store.uri(intact)}, which agrees with the release's manifest")
+    store.replace(damaged, store.read(intact))
+    assert released("releases").status == 0
+
+
+def test_a_flipped_bit_in_a_rollback_does_not_bring_the_withdrawn_release_back(released):
+    promote(released.store, propose(released.store, "second", 100))
+    assert released("rollback").status == 0
+    flip_a_bit(released, "releases/log/000003.json")
+    assert_every_command_stops(released, "000003.json differs from its copy")
 
 
 def test_without_the_copy_a_lost_release_is_known_by_its_folder_and_its_run(stored):

@@ -117,15 +117,7 @@ def _commit(history: History, proposal: Proposal) -> Release | None:
         (draft.folder / MODEL_CARD).write_text(model_card(manifest), "utf-8")
         content = manifest.model_copy(update={"files": draft.files()}).to_bytes()
         (draft.folder / MANIFEST).write_bytes(content)
-    entry = Entry(
-        version=version,
-        key=draft.key,
-        data_date=manifest.data_date,
-        run_id=manifest.run_id,
-        model_id=manifest.model.id,
-        export_settings=manifest.export.settings,
-        manifest_sha256=File.of(content).sha256,
-    )
+    entry = Entry.of(manifest, draft.key, File.of(content).sha256)
     if history.append(Event(by=manifest.forced_by, released=entry)):
         return Release(store, entry)
     store.delete(draft.key)

@@ -7,7 +7,7 @@ from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Self
 
 from nighttrain.errors import SpecError
 from nighttrain.ingest.examples import ExamplesSummary, Origin, Preparation, newest_row
@@ -106,6 +106,18 @@ class Entry(Record):
     export_settings: str
     manifest_sha256: str | None = None
     """The manifest has the checksums of the other files. Older releases were made without this one."""
+
+    @classmethod
+    def of(cls, manifest: Manifest, key: str, manifest_sha256: str | None) -> Self:
+        return cls(
+            version=manifest.version,
+            key=key,
+            data_date=manifest.data_date,
+            run_id=manifest.run_id,
+            model_id=manifest.model.id,
+            export_settings=manifest.export.settings,
+            manifest_sha256=manifest_sha256,
+        )
 
 
 class DamagedRelease(Damaged):

@@ -7,6 +7,7 @@ The summary saves a reader from fetching every item, which in a bucket is a requ
 there, it is a beginning of the same log. So it needs no lock, and a log without one is only slower.
 """
 
+import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,6 +17,7 @@ from typing import Generic, Self, TypeVar
 from pydantic import SerializeAsAny
 
 from nighttrain.errors import NighttrainError
+from nighttrain.store.artifacts import fingerprint
 from nighttrain.store.base import Store
 from nighttrain.store.documents import Damaged, Document
 
@@ -27,6 +29,8 @@ _SUMMARY = "summary.json"
 
 class _Summary(Document, Generic[D]):
     items: list[SerializeAsAny[D]]
+    checksum: str | None = None
+    """A digest of the items as they are stored. Earlier versions of Nighttrain wrote none."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,7 @@ class Log(Generic[D]):
         """An item that is missing or damaged is an error, unless another is given to stand in its place."""
         names = store.children(folder)
         stored = item_numbers(names)
-        copies: list[D] = []
-        if _SUMMARY in names:
-            with suppress(Damaged):
-                copies = _Summary[kind].read(store, f"{folder}/{_SUMMARY}").items  # type: ignore[valid-type]
+        copies = _summarised_items(store, folder, kind) if _SUMMARY in names else []
 
         def item(number: int) -> D:
             if number <= len(copies) and number in stored:
@@ -69,8 +70,25 @@ class Log(Generic[D]):
             return False
         if len(items) - self.summarised >= SUMMARISED_EVERY:
             with suppress(OSError, NighttrainError):  # The item stands, and the next writer tries again.
-                self.store.replace(f"{self.folder}/{_SUMMARY}", _Summary[Document](items=items).to_bytes())
+                summary = _Summary[Document](items=items)
+                summary = summary.model_copy(update={"checksum": _checksum_of_items(summary.to_bytes())})
+                self.store.replace(f"{self.folder}/{_SUMMARY}", summary.to_bytes())
         return True
+
+
+def _summarised_items(store: Store, folder: str, kind: type[D]) -> list[D]:
+    """Return the items in the log's summary, or none if the summary is damaged."""
+    key = f"{folder}/{_SUMMARY}"
+    content = store.read(key) or b""
+    try:
+        summary = _Summary[kind].parse(content, store.uri(key))  # type: ignore[valid-type]
+    except Damaged:
+        return []
+    return summary.items if summary.checksum in (None, _checksum_of_items(content)) else []
+
+
+def _checksum_of_items(summary: bytes) -> str:
+    return fingerprint(json.loads(summary)["items"])
 
 
 def item_numbers(names: Iterable[str]) -> set[int]:
