@@ -15,9 +15,9 @@ def labels_of(result):
     return (Path(result["release"]["path"]) / "labels.txt").read_text().split()
 
 
-def write_days(project, days, change=None):
+def write_days(project, days, change=None, rows_a_day=600):
     for day in days:
-        rows = customers(600, seed=day)
+        rows = customers(rows_a_day, seed=day)
         project.write(f"days/2024-03-{day:02d}.csv", rows.replace({"left": change or {}}))
 
 
@@ -52,6 +52,15 @@ def test_a_change_is_caught_on_its_first_day_although_the_window_dilutes_it(proj
     assert project.run("--date", "2024-03-08")["outcome"] == "pushed"
     write_days(project, [9], change)
     assert said in text(project.run("--date", "2024-03-09", status=3), "reasons")
+
+
+def test_labels_that_are_swapped_on_a_day_with_few_test_rows_are_caught_on_its_other_rows(project):
+    write_days(project, range(1, 4))
+    project.write_spec({"source": "days/{date}.csv"})
+    assert project.run("--date", "2024-03-03")["outcome"] == "pushed"
+    write_days(project, [4], SWAP, rows_a_day=50)
+    reasons = text(project.run("--date", "2024-03-04", status=3), "reasons")
+    assert "The labels look exchanged: on 50 rows of the new days" in reasons
 
 
 def test_a_baseline_far_below_its_own_score_is_a_finding_under_on_drift(released):

@@ -10,8 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from nighttrain.errors import counted, quote
-from nighttrain.evaluation.comparison import LabelledRows, Pairing, Predictions, standard_error, trivial_predictions
+from nighttrain.evaluation.comparison import Pairing, Predictions, standard_error, trivial_predictions
+from nighttrain.evaluation.new_days import SAMPLE_ROWS, NewDays
 from nighttrain.evaluation.sentences import capitalized, number
+from nighttrain.evaluation.test_set import TestSet
 from nighttrain.evaluation.verdict import Symptom
 from nighttrain.tasks.base.outputs import finite, take
 
@@ -21,28 +23,39 @@ _TIMES_THE_LUCK = 10
 _PAIRS_NAMED = 4
 
 
-def baseline_symptoms(
-    rows: LabelledRows, baseline: Predictions, metric: str, new_rows: np.ndarray
-) -> Iterator[Symptom]:
-    """`new_rows` marks the rows of days after the baseline's data, where a change upstream shows first."""
+def baseline_symptoms(test: TestSet, baseline: Predictions, metric: str, new_days: NewDays) -> Iterator[Symptom]:
+    """Yield a symptom if the labels look exchanged, or else if the baseline scores far below its own record."""
     if not finite(baseline.outputs):
         return
-    pairing = Pairing(rows, baseline, trivial_predictions(baseline.scoring, rows))
-    for where, among in (("tonight's test rows", pairing.fair), ("the test rows of the new days", new_rows)):
-        chosen = np.flatnonzero(pairing.fair & among)
-        exchanged = baseline.scoring.exchanged_classes(pairing.truth[chosen], take(baseline.outputs, chosen))
-        if exchanged:
-            comparison = pairing.compare(metric, among=among)
-            pairs = [f"{quote(label)} where it expects {quote(expected)}" for label, expected in exchanged.items()]
-            message = (
-                f"The labels look exchanged: on {where}, {baseline.name} meets {' and '.join(pairs[:_PAIRS_NAMED])}. "
-                f"It scores {metric} {number(comparison.ours)} there, against {number(comparison.theirs)} for the "
-                "trivial model. Check how the labels are made upstream."
-            )
-            yield Symptom(kind="changed", message=message)
-            return
-    if drop := _drop(pairing, baseline, metric):
+    pairing = Pairing(test.rows, baseline, trivial_predictions(baseline.scoring, test.rows))
+    # A change upstream shows first on the new days, and the rest of the window dilutes it.
+    is_new = test.rows_after(new_days.after)
+    exchange = _exchange(pairing, pairing.fair, "tonight's test rows", baseline.name, metric)
+    exchange = exchange or _exchange(pairing, is_new, "the test rows of the new days", baseline.name, metric)
+    needs_more_rows = not exchange and baseline.scoring.detects_exchanged_classes and is_new.sum() < SAMPLE_ROWS
+    if needs_more_rows and (sample := new_days.score_sample(baseline)):
+        where = f"{counted(int(sample.fair.sum()), 'row')} of the new days"
+        exchange = _exchange(sample, sample.fair, where, baseline.name, metric)
+
+    if exchange:
+        yield Symptom(kind="changed", message=exchange)
+    elif drop := _drop(pairing, baseline, metric):
         yield Symptom(kind="drift", message=drop)
+
+
+def _exchange(pairing: Pairing, among: np.ndarray, where: str, baseline_name: str, metric: str) -> str | None:
+    """Describe the classes that look exchanged on some rows of a pairing of the baseline with the trivial model."""
+    chosen = np.flatnonzero(pairing.fair & among)
+    exchanged = pairing.scoring.exchanged_classes(pairing.truth[chosen], take(pairing.outputs[0], chosen))
+    if not exchanged:
+        return None
+    comparison = pairing.compare(metric, among=among)
+    pairs = [f"{quote(label)} where it expects {quote(expected)}" for label, expected in exchanged.items()]
+    return (
+        f"The labels look exchanged: on {where}, {baseline_name} meets {' and '.join(pairs[:_PAIRS_NAMED])}. "
+        f"It scores {metric} {number(comparison.ours)} there, against {number(comparison.theirs)} for the "
+        "trivial model. Check how the labels are made upstream."
+    )
 
 
 def _drop(pairing: Pairing, baseline: Predictions, metric_name: str) -> str | None:

@@ -8,6 +8,7 @@ from nighttrain.evaluation.baseline_health import baseline_symptoms
 from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.mistakes import worst_mistakes
+from nighttrain.evaluation.new_days import NewDays
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.test_set import Runner, ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Evaluation
@@ -54,8 +55,9 @@ def evaluate(
         np.save(draft.folder / "truth.npy", test.rows.truth(candidate.scoring))
         symptoms = []
         if baseline and "baseline" in scored:
-            new_rows = test.rows_after(baseline.manifest.newest_row)
-            symptoms = list(baseline_symptoms(test.rows, scored["baseline"], verdict.metric, new_rows))
+            manifest, run = baseline.manifest, release_runner(baseline, "savedmodel")
+            new_days = NewDays(examples, manifest.newest_row, manifest.model.signature, run)
+            symptoms = list(baseline_symptoms(test, scored["baseline"], verdict.metric, new_days))
         evaluation = Evaluation(judged_on=conditions, verdict=verdict, details=[], mistakes=[], symptoms=symptoms)
         if verdict.metrics[verdict.metric] is None:
             return evaluation

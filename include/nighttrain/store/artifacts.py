@@ -13,7 +13,7 @@ and later lookups pass over it.
 import hashlib
 import json
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,11 +61,16 @@ class Artifact(Generic[S]):
         """All its files, with their checksums verified."""
         return self.verify()
 
-    def verify(self, subfolder: str = "") -> Path:
-        """Check the files, or only those of one subfolder, and return the local folder that holds them."""
+    def verify(self, subfolder: str = "", only: Container[str] | None = None) -> Path:
+        """Check the files, or those of one subfolder, and return the local folder that holds them.
+
+        If `only` has the names of some files in that folder, the others are neither downloaded nor checked.
+        """
         prefix = f"{subfolder}/" if subfolder else ""
         expected = {name.removeprefix(prefix): file for name, file in self.files.items() if name.startswith(prefix)}
-        folder = self.store.fetch(f"{self.key}/{prefix}")
+        if only is not None:
+            expected = {name: file for name, file in expected.items() if name in only}
+        folder = self.store.fetch(f"{self.key}/{prefix}", wanted=lambda name: name in expected)
         if damaged := damaged_files(folder, expected):
             problem = f"{self.store.uri(f'{self.key}/{prefix}{damaged[0]}')} is missing, or differs from its checksum."
             with suppress(OSError, NighttrainError):  # The store may be read-only.

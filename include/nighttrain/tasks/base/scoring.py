@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,8 @@ T = TypeVar("T", bound=Task)
 @dataclass(frozen=True)
 class Scoring(ABC, Generic[T]):
     task: T
+    detects_exchanged_classes: ClassVar[bool] = False
+    """Whether the task implements `exchanged_classes`."""
 
     @staticmethod
     def labels(column: Callable[[str], pa.Array], label: str) -> pa.Array:

@@ -17,6 +17,8 @@ from nighttrain.tasks.classification.task import Classification
 
 
 class ClassificationScoring(Scoring[Classification]):
+    detects_exchanged_classes = True
+
     def truth(self, labels: pa.Array) -> np.ndarray:
         return pc.index_in(labels, pa.array(self.task.classes, pa.string())).fill_null(-1).to_numpy()
 

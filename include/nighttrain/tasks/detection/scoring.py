@@ -31,6 +31,8 @@ _SAME_IOU = 0.4
 
 
 class DetectionScoring(Scoring[Detection]):
+    detects_exchanged_classes = True
+
     def truth(self, labels: pa.Array) -> np.ndarray:
         """The objects of a class that the task does not have become padding."""
         images, indices = parse_cells(labels), {name: index for index, name in enumerate(self.task.classes)}
