@@ -54,6 +54,17 @@ def test_a_change_is_caught_on_its_first_day_although_the_window_dilutes_it(proj
     assert said in text(project.run("--date", "2024-03-09", status=3), "reasons")
 
 
+def test_the_rename_of_a_class_that_is_younger_than_the_window_is_caught(project):
+    write_days(project, range(1, 8), rows_a_day=100)
+    for day, name in ((8, "paused"), (9, "on hold")):
+        rows = customers(100, seed=day)
+        project.write(f"days/2024-03-0{day}.csv", rows.assign(left=rows["left"].mask(rows["age"] > 60, name)))
+    project.write_spec({"source": "days/{date}.csv"})
+    assert project.run("--date", "2024-03-08")["outcome"] == "pushed"
+    result = project.run("--date", "2024-03-09", "--until", "validate", status=3)
+    assert 'renamed: "paused" no longer occurs, and "on hold" is new' in text(result, "reasons")
+
+
 def test_labels_that_are_swapped_on_a_day_with_few_test_rows_are_caught_on_its_other_rows(project):
     write_days(project, range(1, 4))
     project.write_spec({"source": "days/{date}.csv"})

@@ -1,6 +1,7 @@
 """Classes that have come and gone since the baseline. One of each at the same time is probably a rename."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import dropwhile
 
 from nighttrain.errors import listing, quote
 from nighttrain.ingest.examples import ExamplesSummary
@@ -46,9 +47,6 @@ def _has_gone(name: str, examples: ExamplesSummary, baseline: ExamplesSummary, n
     share = baseline.classes.get(name, 0) / max(sum(baseline.classes.values()), 1)
     if name not in examples.classes and share * sum(examples.classes.values()) >= _EXPECTED_ROWS:
         return True
-    earlier_days = _classes_by_day(baseline)
-    if sum(name in day for day in earlier_days) < _STEADY_SHARE_OF_DAYS * len(earlier_days):
-        return False
     rows_without = 0
     has_new = False
     for day in reversed(_classes_by_day(examples)):
@@ -56,7 +54,16 @@ def _has_gone(name: str, examples: ExamplesSummary, baseline: ExamplesSummary, n
             break
         rows_without += sum(day.values())
         has_new |= any(other in day for other in new)
-    return has_new and share * rows_without >= _EXPECTED_ROWS
+    return has_new and _steady_share(name, baseline) * rows_without >= _EXPECTED_ROWS
+
+
+def _steady_share(name: str, baseline: ExamplesSummary) -> float:
+    """Return a class's share of the rows since the day on which it first appears, or 0 if it comes and goes."""
+    days = list(dropwhile(lambda day: name not in day, _classes_by_day(baseline)))
+    counts = [day[name] for day in days if name in day]
+    if not days or len(counts) < _STEADY_SHARE_OF_DAYS * len(days):
+        return 0
+    return sum(counts) / sum(sum(day.values()) for day in days)
 
 
 def _classes_by_day(examples: ExamplesSummary) -> list[Mapping[str, int]]:
