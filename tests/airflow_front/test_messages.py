@@ -28,8 +28,9 @@ def test_each_channel_gets_a_chosen_outcome_once_although_the_report_is_retried(
     assert f"<{link}|Open the report>" in slack.texts[0]
 
 
-def test_other_outcomes_are_told_only_once_the_release_is_stale(daily, mail, slack):
-    runs = [DirectRun(daily, {"data_date": f"2024-03-0{day}"}).proceed() for day in (1, 3, 4)]
+def test_other_outcomes_are_told_only_once_the_newest_row_of_the_release_is_stale(daily, mail, slack):
+    """The release has the data date of 2 March, and its newest row is of 1 March."""
+    runs = [DirectRun(daily, {"data_date": f"2024-03-0{day}"}).proceed() for day in (2, 3, 4)]
     assert [run.result["outcome"] for run in runs] == ["pushed", "unchanged", "unchanged"]
     assert mail.subjects == ["churn, 2024-03-04: Unchanged: release 1 stays (stale)"]
     (posted,) = slack.texts

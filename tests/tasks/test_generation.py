@@ -78,6 +78,20 @@ def test_the_same_noise_gives_the_same_picture_alone_in_a_batch_and_from_the_tfl
             assert np.abs(pictures - expected).max() <= 1  # A pixel between two levels may be rounded either way.
 
 
+def test_the_generator_draws_the_class_that_android_asks_for_with_a_trailing_nul(first_night):
+    _, result = first_night
+    run = LiteModel(Path(result["release"]["tflite"]))
+    same_noise = np.zeros((10, 64), np.float32)
+
+    def pictures(ending):
+        names = np.array([str(digit).encode() + ending for digit in range(10)], object)
+        return run({"noise": same_noise, "class_name": names})["picture"]
+
+    from_python = pictures(b"")
+    assert len(np.unique(from_python, axis=0)) == 10
+    np.testing.assert_array_equal(pictures(b"\0"), from_python)
+
+
 def test_only_the_generator_ships_and_its_card_runs(first_night):
     _, result = first_night
     release = Path(result["release"]["path"])
