@@ -206,7 +206,8 @@ class Soak:
     def _unblock(self, job: RunJob) -> bool:
         """Follow the message's advice where the next delivery will not help. Returns whether anything was done."""
         kinds = {obstacle.kind for obstacle in self.audit.obstacles(job)}
-        forced = replace(job, run_id=f"forced__{job.data_date}", forced_by="the owner")
+        # The owner starts this run by hand, so it has none of tonight's overrides.
+        forced = RunJob(f"forced__{job.data_date}", job.data_date, forced_by="the owner")
         if self.world.awaits_repair or not kinds & {DAMAGED, RENAMED}:
             return False
         if DAMAGED not in kinds:

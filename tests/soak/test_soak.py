@@ -1,4 +1,4 @@
-"""Two weeks of the soak, and proof that each of its checks notices a store that has been tampered with."""
+"""These tests play sixteen nights of the soak, and then tamper with the store to show that its checks notice."""
 
 import json
 import re
@@ -31,12 +31,14 @@ PLAN = [
     (Night(8, {Event.DAMAGED_RECORDS}), "pushed"),
     (Night(9, {Event.DAMAGED_ARTIFACT}), "pushed"),
     (Night(10, {Event.DAMAGED_RELEASE}), "failed"),
-    (Night(11, {Event.SPEC_EDITED}), "pushed"),
-    (Night(12, {Event.CUT_FILE}), "pushed"),
-    (Night(13, {Event.FEED_DOWN}), "pushed"),  # The cut file has been repaired, so the data has changed.
-    (Night(14, {Event.FEED_DOWN}), "unchanged"),
+    (Night(11, {Event.RACE}), "pushed"),
+    (Night(12, {Event.DAMAGED_RELEASE}), "failed"),  # The owner restored the first one, and passes this one with force.
+    (Night(13, {Event.SPEC_EDITED}), "pushed"),
+    (Night(14, {Event.CUT_FILE}), "pushed"),
+    (Night(15, {Event.FEED_DOWN}), "pushed"),  # The cut file has been repaired, so the data has changed.
+    (Night(16, {Event.FEED_DOWN}), "unchanged"),
 ]
-REPEAT_NIGHT, RENAME_NIGHT, CUT_FILE_NIGHT, LAST_RELEASE_NIGHT, UNCHANGED_NIGHT = 3, 5, 12, 13, 14
+REPEAT_NIGHT, RENAME_NIGHT, CUT_FILE_NIGHT, LAST_RELEASE_NIGHT, UNCHANGED_NIGHT = 3, 5, 14, 15, 16
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +52,7 @@ def played(tmp_path_factory):
     return soak, soak.audit.ledger
 
 
-def test_two_weeks_of_faults_check_every_promise_and_break_none(played):
+def test_sixteen_nights_of_faults_check_every_promise_and_break_none(played):
     soak, ledger = played
     assert [str(breach) for breach in ledger.breaches] == []
     assert set(ledger.made) == set(Promise)
@@ -126,6 +128,10 @@ def edit_text(path, pattern, replacement):
 def read_tomorrow(store):
     name = f"rides/{store.job().data_date + timedelta(1)}/part.csv"
     edit_json(store.folder("ingest") / "summary.json", lambda summary: summary["origins"][-1].update(name=name))
+
+
+def name_tomorrow_in_an_error(store):
+    store.edit_result(RENAME_NIGHT, reasons=[f"It has days up to {store.job().data_date}."])
 
 
 def train_on_test_rows(store):
@@ -272,9 +278,14 @@ def belittle_the_previous_release_on_the_card(store):
     edit_text(store.release / "model_card.md", r"(\| log_loss \| \S+ \| \S+ \|) \S+", r"\1 0.99")
 
 
+def name_another_release_on_the_card(store):
+    edit_text(store.release / "model_card.md", r"\(release \d+\)", f"(release {store.entry['version']})")
+
+
 # Each way of tampering, with the promise that it breaks and words from the message of the check that must notice.
 TAMPERINGS = [
     (read_tomorrow, Promise.NO_FUTURE, "It read"),
+    (name_tomorrow_in_an_error, Promise.NO_FUTURE, "Its error names the days"),
     (train_on_test_rows, Promise.NO_LEAK, "in two splits"),
     (score_other_inputs, Promise.NO_SKEW, "other answers than were scored"),
     (preprocess_as_the_previous_release, Promise.NO_SKEW, "centred on other rows"),
@@ -304,7 +315,8 @@ TAMPERINGS = [
     (record_another_source, Promise.TRUTHFUL, "other source files"),
     (make_the_card_look_fresh, Promise.TRUTHFUL, "that its data ends"),
     (flatter_the_model_on_its_card, Promise.TRUTHFUL, "0.01 for model.tflite"),
-    (belittle_the_previous_release_on_the_card, Promise.TRUTHFUL, "0.99 for release"),
+    (belittle_the_previous_release_on_the_card, Promise.TRUTHFUL, "0.99 for the baseline"),
+    (name_another_release_on_the_card, Promise.TRUTHFUL, "was not the run's baseline"),
     (push_despite_the_rename, Promise.NOTHING_WRONG_SHIPS, "despite a renamed class"),
     (damage_the_training_records, Promise.NOTHING_WRONG_SHIPS, "a damaged ingest artifact"),
     (add_the_cut_label_as_a_class, Promise.NOTHING_WRONG_SHIPS, "not those of the data"),

@@ -50,7 +50,10 @@ def no_future(run: ReportedRun) -> Claims:
     said = " ".join([run.reasons, *run.result["warnings"]])
     later = [day for day in re.findall(r"rides/([\d-]{10})", said) if day > run.result["data_date"]]
     yield not later, f"Its messages name files of {later}."
-    yield run.outcome != "stopped" or bool(run.obstacles), f"It was stopped, though its own days are sound: {said}"
+    if run.outcome == "stopped":
+        yield bool(run.obstacles), f"It was stopped, though its own days are sound: {said}"
+        later = [day for day in re.findall(r"\d{4}-\d\d-\d\d", run.reasons) if day > run.result["data_date"]]
+        yield not later, f"Its error names the days {later}."
     if not run.ingested:
         return
     summary, usable = read(run.ingested / "summary.json"), run.inputs.usable

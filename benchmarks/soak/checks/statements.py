@@ -85,12 +85,16 @@ def card_compares_truly(
 ) -> Claims:
     """The last column of the card's scores must belong to the release that its heading names."""
     heading, shown = _card_row(release, "metric")[3], _card_row(release, METRIC)[3]
-    if not heading.startswith("release"):
+    named = re.search(r"release (\d+)", heading)
+    if not named:
+        may_lack_baseline = release.inputs.baseline is None or bool(release.inputs.forced_by)
+        yield may_lack_baseline, f"The card compares with {heading}, although the run had a baseline."
         return
-    version = int(heading.split()[1])
+    version = int(named[1])
     folder = stored.folder_of(version)
+    yield version == release.inputs.baseline, f"The card compares with {heading}, which was not the run's baseline."
     if damage.flipped_in(folder):
-        yield not re.search(r"\d", shown), f"The card gives {shown} for {heading}, which is damaged and was not scored."
+        yield False, f"The card gives {shown} for {heading}, which is damaged and cannot have been scored."
     elif classes_of(folder) == classes_of(release.folder):
         score = log_losses(folder, release.test_rides_fair_to(releases[version])).mean()
         is_true = isclose(float(shown), score, abs_tol=_ROUNDING)
