@@ -1,12 +1,12 @@
-"""A year of nightly runs of one small, real pipeline, in which everything goes wrong that can.
+"""The soak runs one small, real pipeline for a year of nights, injects faults, and checks every promise.
 
-plan.py      which events happen on which night
-world.py     the spec, the source files, and the truth of each row
-damage.py    flipping bits in the store, and remembering where
-jobs.py      what the child process does: runs, rollbacks and prunes
-machine.py   starting, measuring and killing that process
-runner.py    seeing a job through its kills and retries, with checks after each attempt
-nights.py    playing the plan
-checks/      the promises, checked from the outside
-costs.py     the cost of a late night against that of an early one
+plan.py      decides which events happen on which night.
+project.py   writes the spec and the source files, and knows what each row holds.
+damage.py    flips bits in the store, and remembers where.
+jobs.py      defines the jobs of the child process: runs, rollbacks and prunes.
+process.py   starts, measures and kills that process.
+runner.py    retries a job that was killed, and starts the checks after each attempt.
+nights.py    plays the plan.
+checks/      checks the promises by reading the store's files.
+costs.py     compares the cost of a late night with that of an early one.
 """

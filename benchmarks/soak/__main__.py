@@ -1,4 +1,4 @@
-"""python -m benchmarks.soak [--nights 365] [--seed N]"""
+"""Run the soak with `python -m benchmarks.soak [--nights 365] [--seed N]`."""
 
 import argparse
 import sys
@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from benchmarks.harness import scratch, show
-from benchmarks.soak.checks.ledger import Promise
-from benchmarks.soak.costs import MOST_GROWTH, show_ageing, show_growth
+from benchmarks.soak.checks.results import Promise
+from benchmarks.soak.costs import MAX_GROWTH, show_growth, show_worker_growth
 from benchmarks.soak.nights import Soak
 from benchmarks.soak.plan import YEAR, Night, make_plan
 
@@ -29,34 +29,36 @@ def main() -> int:
         try:
             for night in make_plan(options.nights, options.seed, options.density):
                 _play(soak, night)
-            soak.audit.whole_store()
+            soak.checker.check_whole_store()
         finally:
-            soak.runner.machine.stop()
-            passed = _conclude(soak)
+            soak.runner.process.stop()
+            passed = _summarise(soak)
     print(f"\n{options.nights} nights took {(time.monotonic() - started) / 60:.1f} minutes.")
     return 0 if passed else 1
 
 
 def _play(soak: Soak, night: Night) -> None:
-    before, breaches = soak.happened.copy(), len(soak.audit.ledger.breaches)
+    before, failures = soak.event_counts.copy(), len(soak.checker.results.failures)
     cost = soak.play(night)
     figures = f"{cost.cpu_seconds:5.2f} s CPU, {cost.wall_seconds:5.2f} s, worker {cost.worker_megabytes:4.0f} MB"
-    print(f"night {night.number:3}: {figures}; {', '.join(soak.happened - before)}", flush=True)
-    for breach in soak.audit.ledger.breaches[breaches:]:
-        print(f"  BROKEN: {breach}", flush=True)
+    print(f"night {night.number:3}: {figures}; {', '.join(soak.event_counts - before)}", flush=True)
+    for failure in soak.checker.results.failures[failures:]:
+        print(f"  BROKEN: {failure}", flush=True)
 
 
-def _conclude(soak: Soak) -> bool:
-    ledger = soak.audit.ledger
-    show(["what happened", "times"], sorted(soak.happened.items()))
-    show(["promise", "checks made", "broken"], [(p, ledger.made[p], len(ledger.broken(p))) for p in Promise])
+def _summarise(soak: Soak) -> bool:
+    """Print the totals, and return whether the soak has passed."""
+    results = soak.checker.results
+    show(["what happened", "times"], sorted(soak.event_counts.items()))
+    rows = [(promise, results.counts[promise], len(results.failures_of(promise))) for promise in Promise]
+    show(["promise", "checks made", "broken"], rows)
     cost_is_flat = show_growth(soak.costs)
-    show_ageing(soak.costs)
-    for breach in ledger.breaches[:20]:
-        print(f"\n{breach}")
+    show_worker_growth(soak.costs)
+    for failure in results.failures[:20]:
+        print(f"\n{failure}")
     if not cost_is_flat:
-        print(f"\nA night has not been shown to cost at most {MOST_GROWTH} times what it did.")
-    return cost_is_flat and not ledger.breaches
+        print(f"\nThe soak could not show that a late night costs at most {MAX_GROWTH} times an early one.")
+    return cost_is_flat and not results.failures
 
 
 if __name__ == "__main__":

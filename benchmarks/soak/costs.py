@@ -1,20 +1,20 @@
-"""Comparing the cost of the last night with that of night 30, and showing how a long-lived worker ages."""
+"""This module compares the cost of the last night with that of night 30, and shows whether a worker leaks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from statistics import linear_regression, median
 
 from benchmarks.harness import show
 from benchmarks.soak.plan import CALM_NIGHTS, EARLY_NIGHT
 
-MOST_GROWTH = 1.5
-_WARM_FROM_AGE = 2
+MAX_GROWTH = 1.5
+_WARM_UP_NIGHTS = 2
 
 
 @dataclass(frozen=True)
 class Cost:
-    """The cost of a night's scheduled run, without that of the checks."""
+    """This is what a night's scheduled run cost. The checks are not counted."""
 
     night: int
     outcome: str | None
@@ -22,15 +22,17 @@ class Cost:
     cpu_seconds: float
     wall_seconds: float
     process_number: int
-    """Which of the child processes ran it."""
+    """This number rises each time that the child process is restarted."""
     worker_megabytes: float
     store_megabytes: float
 
 
 def show_growth(costs: Sequence[Cost]) -> bool:
-    """Returns whether the growth is within the limit. The median CPU time decides, since load affects it least."""
-    ordinary = [cost for _, cost in _ordinary(costs)]
-    early, late = ([c for c in ordinary if 0 <= last - c.night < CALM_NIGHTS] for last in (EARLY_NIGHT, len(costs)))
+    """Print both costs, and return whether the growth is within the limit.
+
+    The median CPU time decides, because the load on the machine affects it least.
+    """
+    early, late = _calm_nights_up_to(EARLY_NIGHT, costs), _calm_nights_up_to(len(costs), costs)
     if len(costs) < EARLY_NIGHT + CALM_NIGHTS:
         print(f"\nIt takes {EARLY_NIGHT + CALM_NIGHTS} nights to compare their costs.")
         return True
@@ -39,7 +41,8 @@ def show_growth(costs: Sequence[Cost]) -> bool:
         return False
 
     def row(what: str, name: str, count: int) -> tuple[str, float, float, float]:
-        first, second = (median(getattr(cost, name) for cost in stretch[-count:]) for stretch in (early, late))
+        first = median(getattr(cost, name) for cost in early[-count:])
+        second = median(getattr(cost, name) for cost in late[-count:])
         return what, first, second, second / first
 
     medians = f"median of the {len(early)} and {len(late)} ordinary nights up to it"
@@ -53,23 +56,33 @@ def show_growth(costs: Sequence[Cost]) -> bool:
         row("store, MB", "store_megabytes", 1),
     ]
     show(["cost", f"night {early[-1].night}", f"night {late[-1].night}", "ratio"], rows)
-    return decisive[-1] <= MOST_GROWTH
+    return decisive[-1] <= MAX_GROWTH
 
 
-def show_ageing(costs: Sequence[Cost]) -> None:
-    """The compared nights have workers of equal age, which hides a leak. So show the longest-lived worker too."""
-    lives = [list(life) for _, life in groupby(_ordinary(costs), lambda aged: aged[1].process_number)]
-    longest = max(lives, key=len, default=[])
+def show_worker_growth(costs: Sequence[Cost]) -> None:
+    """Print how the longest-lived worker grew. The compared nights have equally old workers, which hides a leak."""
+    longest = max(_ordinary_nights_by_worker(costs), key=len, default=[])
     if len(longest) < 3:
         return
-    ages, rows = [age for age, _ in longest], []
+    ages = [cost.night - _first_night_of(cost.process_number, costs) for cost in longest]
+    rows = []
     for what, name in (("TensorFlow worker, MB", "worker_megabytes"), ("CPU seconds", "cpu_seconds")):
-        values = [getattr(cost, name) for _, cost in longest]
+        values = [getattr(cost, name) for cost in longest]
         rows.append((what, values[0], values[-1], linear_regression(ages, values).slope))
     show(["one worker", f"its night {ages[0] + 1}", f"its night {ages[-1] + 1}", "trend for each night"], rows)
 
 
-def _ordinary(costs: Sequence[Cost]) -> list[tuple[int, Cost]]:
-    """The nights that had no event and a warm worker, and made a release. Each is paired with the worker's age."""
-    aged = (pair for _, life in groupby(costs, lambda cost: cost.process_number) for pair in enumerate(life))
-    return [(age, c) for age, c in aged if age >= _WARM_FROM_AGE and c.uneventful and c.outcome == "pushed"]
+def _calm_nights_up_to(last: int, costs: Sequence[Cost]) -> list[Cost]:
+    ordinary = chain.from_iterable(_ordinary_nights_by_worker(costs))
+    return [cost for cost in ordinary if last - CALM_NIGHTS < cost.night <= last]
+
+
+def _ordinary_nights_by_worker(costs: Sequence[Cost]) -> Iterator[list[Cost]]:
+    """For each worker, yield the nights after its warm-up that had no event and made a release."""
+    for _, nights in groupby(costs, lambda cost: cost.process_number):
+        warm = list(nights)[_WARM_UP_NIGHTS:]
+        yield [cost for cost in warm if cost.uneventful and cost.outcome == "pushed"]
+
+
+def _first_night_of(process_number: int, costs: Sequence[Cost]) -> int:
+    return next(cost.night for cost in costs if cost.process_number == process_number)

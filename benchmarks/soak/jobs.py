@@ -1,4 +1,4 @@
-"""What the child process does. Each job makes the calls that Airflow's operators or the command would make."""
+"""These jobs run in the child process. Each makes the calls that Airflow's operators or the command would make."""
 
 import logging
 import sys
@@ -25,15 +25,15 @@ Announce = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Rewrite:
-    """An upstream job that overwrites a source file after ingest has taken its checksum."""
+    """This stands for an upstream job that overwrites a source file after ingest has taken its checksum."""
 
     path: Path
     text: str
     during: str
-    """The kind of artifact that ingest is about to build at that moment: "survey" or "partition"."""
+    """The file changes when ingest is about to build an artifact of this kind: "survey" or "partition"."""
 
-    def arm(self) -> None:
-        """A second process would only sometimes hit that moment. Python's audit hook for new folders always does."""
+    def install(self) -> None:
+        """Overwrite the file from a Python hook on new folders. A second process would often miss the moment."""
         done = False
 
         def on_event(event: str, arguments: tuple[Any, ...]) -> None:
@@ -47,7 +47,7 @@ class Rewrite:
 
 @dataclass(frozen=True)
 class RunJob:
-    """Some stages of a run. As in Airflow, only ingest starts the run anew. Other stages find it in the store."""
+    """This job executes some stages of a run. As in Airflow, ingest starts the run and later stages look it up."""
 
     run_id: str
     data_date: date
@@ -62,7 +62,7 @@ class RunJob:
     def starting_at(self, stage: str) -> Self:
         return replace(self, phases=STAGES[STAGES.index(stage) :])
 
-    def carry_out(self, spec_path: Path, store: Store, announce: Announce) -> None:
+    def execute(self, spec_path: Path, store: Store, announce: Announce) -> None:
         spec = load_spec(spec_path, self.overrides)
         run = Run.find(store, self.run_id)
         if run is None or "ingest" in self.phases:
@@ -70,7 +70,7 @@ class RunJob:
                 spec.name, store, self.data_date, run_id=self.run_id, overrides=self.overrides, forced_by=self.forced_by
             )
         if self.rewrite:
-            self.rewrite.arm()
+            self.rewrite.install()
         try:
             # Such an error is on the run's record, where the checks decide whether it had a true cause.
             with suppress(NighttrainError):
@@ -89,7 +89,7 @@ class RollbackJob:
     to: int
     phases = ("rollback",)
 
-    def carry_out(self, spec_path: Path, store: Store, announce: Announce) -> None:
+    def execute(self, spec_path: Path, store: Store, announce: Announce) -> None:
         spec = load_spec(spec_path)
         announce("rollback")
         roll_back(store, self.to, "soak")
@@ -100,10 +100,10 @@ class RollbackJob:
 class PruneJob:
     keep: int
     live_for: timedelta
-    """The real time that the last 14 simulated days took."""
+    """This is the real time that the last 14 simulated days took."""
     phases = ("prune",)
 
-    def carry_out(self, spec_path: Path, store: Store, announce: Announce) -> None:
+    def execute(self, spec_path: Path, store: Store, announce: Announce) -> None:
         announce("prune")
         prune(store, self.keep, dry_run=False, user="soak", live_for=self.live_for)
 
@@ -112,19 +112,19 @@ Job = RunJob | RollbackJob | PruneJob
 
 
 @dataclass(frozen=True)
-class Done:
+class JobEnded:
     crash: str | None = None
 
 
 def serve(connection: Connection, spec_path: Path, location: str) -> None:
-    """Answer each job with the name of each phase as it begins, and then with `Done`."""
+    """Answer each job with the name of each phase as it begins, and then with `JobEnded`."""
     logging.getLogger("nighttrain").setLevel(logging.ERROR)
     store = open_store(location, spec_path.stem)
     with suppress(EOFError):
         while job := connection.recv():
             try:
-                job.carry_out(spec_path, store, connection.send)
+                job.execute(spec_path, store, connection.send)
             except Exception:
-                connection.send(Done(traceback.format_exc()))
+                connection.send(JobEnded(traceback.format_exc()))
             else:
-                connection.send(Done())
+                connection.send(JobEnded())

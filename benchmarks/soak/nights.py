@@ -1,4 +1,4 @@
-"""Playing the plan, night by night: the events, and what the pipeline's owner does about them."""
+"""This module plays the plan night by night: it causes each event, and responds as the pipeline's owner would."""
 
 import random
 from collections.abc import Callable
@@ -9,16 +9,16 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from benchmarks.soak.checks.audit import Audit
-from benchmarks.soak.checks.stored import Stored, read
+from benchmarks.soak.checks.checker import Checker
+from benchmarks.soak.checks.store_files import StoreFiles, read
 from benchmarks.soak.checks.truth import DAMAGED, RENAMED
 from benchmarks.soak.costs import Cost
 from benchmarks.soak.damage import Damage
 from benchmarks.soak.jobs import Rewrite, RunJob
-from benchmarks.soak.machine import Machine
 from benchmarks.soak.plan import Event, Night
+from benchmarks.soak.process import JobProcess
+from benchmarks.soak.project import TaxiProject, file_of, text_of
 from benchmarks.soak.runner import Runner
-from benchmarks.soak.world import World, file_of, text_of
 from nighttrain.pipeline import STAGES
 
 _OVERRIDES: dict[Event, dict[str, Any]] = {
@@ -41,25 +41,27 @@ _WAYS_OUT = ("restored from a backup", "passed with force", "rolled back")
 
 class Soak:
     def __init__(self, folder: Path, seed: int) -> None:
-        self.world = World(folder, seed)
-        self.stored = Stored(folder / "store" / self.world.spec["name"], folder / "serving")
+        self.project = TaxiProject(folder, seed)
+        self.stored = StoreFiles(folder / "store" / self.project.spec["name"], folder / "serving")
         self.damage = Damage(seed)
-        self.audit = Audit(self.world, self.stored, self.damage)
-        self.runner = Runner(Machine(self.world.spec_path, str(folder / "store"), seed), self.stored, self.audit, seed)
-        self.happened = self.runner.happened
+        self.checker = Checker(self.project, self.stored, self.damage)
+        self.runner = Runner(
+            JobProcess(self.project.spec_path, str(folder / "store"), seed), self.stored, self.checker, seed
+        )
+        self.event_counts = self.runner.event_counts
         self.costs: list[Cost] = []
-        self._chance = random.Random(seed)
+        self._rng = random.Random(seed)
         self._artifact_damage, self._release_damage = cycle(_ARTIFACT_DAMAGE), cycle(_RELEASE_DAMAGE)
         self._ways_out = cycle(_WAYS_OUT)
         self._moments_of_ingest = cycle(("partition", "survey"))
         self._before_the_run: dict[Event, Callable[[], None]] = {
-            Event.FEED_DOWN: self.world.withhold_today,
-            Event.MISSING_DAY: self.world.withhold_today,
-            Event.RUINED_FILE: self.world.ruin_today,
-            Event.CUT_FILE: self.world.cut_today,
-            Event.RENAME: partial(self.world.rename_class, for_good=False),
-            Event.RENAME_FOR_GOOD: partial(self.world.rename_class, for_good=True),
-            Event.SWAP: self.world.swap_labels,
+            Event.FEED_DOWN: self.project.withhold_today,
+            Event.MISSING_DAY: self.project.withhold_today,
+            Event.RUINED_FILE: self.project.ruin_today,
+            Event.CUT_FILE: self.project.cut_today,
+            Event.RENAME: partial(self.project.rename_class, for_good=False),
+            Event.RENAME_FOR_GOOD: partial(self.project.rename_class, for_good=True),
+            Event.SWAP: self.project.swap_labels,
             Event.DAMAGED_RECORDS: self._damage_records,
             Event.DAMAGED_RUN_RECORD: self._damage_run_record,
         }
@@ -75,39 +77,39 @@ class Soak:
 
     def play(self, night: Night) -> Cost:
         self.runner.begin(night)
-        happened_before = self.happened.total()
+        events_before = self.event_counts.total()
         self._deliver_files(night)
         for event in night.events & self._before_the_run.keys():
-            self.happened[event] += 1
+            self.event_counts[event] += 1
             self._before_the_run[event]()
         overrides: dict[str, Any] = {}
         for event in night.events & _OVERRIDES.keys():
-            self.happened[event] += 1
+            self.event_counts[event] += 1
             overrides |= _OVERRIDES[event]
-        today = self.world.today
+        today = self.project.today
         job = RunJob(f"scheduled__{today + timedelta(1)}T02:00:00+00:00", today, overrides)
 
-        machine = self.runner.machine
-        cpu_before, wall_before = machine.cpu_seconds(), self.runner.wall_seconds
+        process = self.runner.process
+        cpu_before, wall_before = process.cpu_seconds(), self.runner.wall_seconds
         incident = next(iter(night.events & self._around_the_run.keys()), None)
         if incident:
-            self.happened[incident] += 1
+            self.event_counts[incident] += 1
             outcome = self._around_the_run[incident](job)
         else:
             outcome = self.runner.run(job)
         cost = Cost(
             night=night.number,
             outcome=outcome,
-            uneventful=self.happened.total() == happened_before + 1,  # The one is the run's outcome.
-            cpu_seconds=machine.cpu_seconds() - cpu_before,
+            uneventful=self.event_counts.total() == events_before + 1,  # The one is the run's outcome.
+            cpu_seconds=process.cpu_seconds() - cpu_before,
             wall_seconds=self.runner.wall_seconds - wall_before,
-            process_number=machine.starts,
-            worker_megabytes=machine.worker_megabytes(),
+            process_number=process.starts,
+            worker_megabytes=process.worker_megabytes(),
             store_megabytes=self.stored.size() / 1e6,
         )
         self.costs.append(cost)
 
-        needed_help = outcome in ("stopped", "failed") and self._unblock(job)
+        needed_help = outcome in ("stopped", "failed") and self._follow_advice(job)
         # After an incident, the run's inputs may have changed, so it could rightly do more than repeat itself.
         can_repeat = not (incident or needed_help) and outcome not in (None, "failed")
         if Event.REPEAT in night.events and can_repeat:
@@ -115,7 +117,7 @@ class Soak:
         if Event.BACKFILL in night.events:
             self._backfill(night)
         if Event.ROLLBACK in night.events and (targets := self._rollback_targets()):
-            self.runner.roll_back(self._chance.choice(targets))
+            self.runner.roll_back(self._rng.choice(targets))
             if can_repeat:  # Clearing tonight's run must not undo the rollback.
                 self.runner.run(job, may_kill=False)
         if Event.PRUNE in night.events:
@@ -123,24 +125,24 @@ class Soak:
         return cost
 
     def _deliver_files(self, night: Night) -> None:
-        world = self.world
-        if world.awaits_repair:
-            world.repair()
-            self.happened["faulty delivery repaired"] += 1
-        late_files_come = night.fresh_start or self._chance.random() < _CHANCE_OF_LATE_FILES
+        project = self.project
+        if project.awaits_repair:
+            project.repair()
+            self.event_counts["faulty delivery repaired"] += 1
+        late_files_come = night.restarts or self._rng.random() < _CHANCE_OF_LATE_FILES
         if late_files_come and Event.FEED_DOWN not in night.events:
-            self.happened.update(["late file"] * world.deliver_withheld())
-        if Event.CORRECTION in night.events and (window := world.window(world.today)):
-            day = self._chance.choice(list(window))
-            world.deliver(day, world.corrected(day))
-            self.happened[Event.CORRECTION] += 1
+            self.event_counts.update(["late file"] * project.deliver_withheld())
+        if Event.CORRECTION in night.events and (window := project.window(project.today)):
+            day = self._rng.choice(list(window))
+            project.deliver(day, project.corrected(day))
+            self.event_counts[Event.CORRECTION] += 1
         if Event.DRIFT in night.events:
-            world.drift()
-            self.happened[Event.DRIFT] += 1
-        world.next_day()
+            project.drift()
+            self.event_counts[Event.DRIFT] += 1
+        project.next_day()
 
     def _damage_records(self) -> None:
-        """Hit the records of the day that was ingested last, which tonight's run finds in the cache."""
+        """Damage the records of the day that was ingested last, which tonight's run finds in the cache."""
         commits = self.stored.root.glob("artifacts/partition/*/commit-*.json")
         newest = max(commits, key=lambda commit: commit.stat().st_mtime_ns)
         self.damage.flip_a_bit(list((self.stored.root / read(newest)["key"]).rglob("*.tfrecord")))
@@ -159,28 +161,28 @@ class Soak:
 
     def _cut_while_read(self, job: RunJob) -> str | None:
         day = job.data_date
-        self._run_while_overwriting(job, text_of(self.world.cut_short(day)))
-        self.world.deliver(day, self.world.files[day])
+        self._run_while_overwriting(job, text_of(self.project.cut_short(day)))
+        self.project.deliver(day, self.project.files[day])
         return self.runner.run(job)
 
     def _rewrite_while_read(self, job: RunJob) -> str | None:
-        rides = self.world.corrected(job.data_date)
+        rides = self.project.corrected(job.data_date)
         self._run_while_overwriting(job, text_of(rides))
-        self.world.deliver(job.data_date, rides)
+        self.project.deliver(job.data_date, rides)
         return self.runner.run(job)
 
     def _run_while_overwriting(self, job: RunJob, text: str) -> None:
-        rewrite = Rewrite(self.world.folder / file_of(job.data_date), text, next(self._moments_of_ingest))
+        rewrite = Rewrite(self.project.folder / file_of(job.data_date), text, next(self._moments_of_ingest))
         self.runner.run(replace(job, rewrite=rewrite), may_kill=False)
 
     def _rewrite_before_push(self, job: RunJob) -> str | None:
         self._pause_after(job, "ingest")
-        self.world.deliver(job.data_date, self.world.corrected(job.data_date))
+        self.project.deliver(job.data_date, self.project.corrected(job.data_date))
         return self._resume_after(job, "ingest")
 
     def _edit_spec_before_push(self, job: RunJob) -> str | None:
         self._pause_after(job, "export")
-        self.world.edit_spec()
+        self.project.edit_spec()
         return self._resume_after(job, "export")
 
     def _damage_artifact(self, job: RunJob) -> str | None:
@@ -189,7 +191,7 @@ class Soak:
         self._pause_after(job, stage)
         if folder := self.stored.passed_artifact(job.run_id, stage):
             self.damage.flip_a_bit(list(folder.glob(pattern)))
-        return self._resume_after(job, stage) if self._chance.random() < 0.5 else self.runner.run(job)
+        return self._resume_after(job, stage) if self._rng.random() < 0.5 else self.runner.run(job)
 
     def _damage_release(self, job: RunJob) -> str | None:
         current = self.stored.folder_of(max(self.stored.standing()))
@@ -203,15 +205,15 @@ class Soak:
         passed = self.stored.passed_artifact(job.run_id, stage)
         return self.runner.run(job.starting_at(STAGES[STAGES.index(stage) + 1] if passed else "report"))
 
-    def _unblock(self, job: RunJob) -> bool:
-        """Follow the message's advice where the next delivery will not help. Returns whether anything was done."""
-        kinds = {obstacle.kind for obstacle in self.audit.obstacles(job)}
+    def _follow_advice(self, job: RunJob) -> bool:
+        """Follow the message's advice where the next delivery will not help. Return whether anything was done."""
+        kinds = {obstacle.kind for obstacle in self.checker.obstacles(job)}
         # The owner starts this run by hand, so it has none of tonight's overrides.
         forced = RunJob(f"forced__{job.data_date}", job.data_date, forced_by="the owner")
-        if self.world.awaits_repair or not kinds & {DAMAGED, RENAMED}:
+        if self.project.awaits_repair or not kinds & {DAMAGED, RENAMED}:
             return False
         if DAMAGED not in kinds:
-            self.happened["rename accepted with force"] += 1
+            self.event_counts["rename accepted with force"] += 1
             self.runner.run(forced, may_kill=False)
             return True
 
@@ -223,26 +225,26 @@ class Soak:
             self.runner.run(job, may_kill=False)
         else:
             way_out = "restored from a backup"
-            for version in self.audit.damaged_releases(job):
+            for version in self.checker.damaged_releases(job):
                 self.damage.restore(self.stored.folder_of(version))
             self.runner.run(job, may_kill=False)
-        self.happened[f"damaged release {way_out}"] += 1
+        self.event_counts[f"damaged release {way_out}"] += 1
         return True
 
     def _repeat(self, job: RunJob) -> None:
         """Repeat the run once as a cleared run, and once as a new one."""
-        self.happened[Event.REPEAT] += 1
+        self.event_counts[Event.REPEAT] += 1
         for again in (job, replace(job, run_id=f"again__{job.data_date}")):
             events_before = len(self.stored.log())
             self.runner.run(again, may_kill=False)
-            self.audit.after_repeat(again, events_before)
+            self.checker.after_repeat(again, events_before)
 
     def _backfill(self, night: Night) -> None:
-        self.happened[Event.BACKFILL] += 1
-        day = self.world.today - timedelta(self._chance.randint(1, min(40, night.number)))
+        self.event_counts[Event.BACKFILL] += 1
+        day = self.project.today - timedelta(self._rng.randint(1, min(40, night.number)))
         self.runner.run(RunJob(f"backfill__{day}_{night.number}", day))
 
     def _rollback_targets(self) -> list[int]:
-        """The two releases before the current one, unless they are damaged."""
+        """Return the two releases before the current one, unless they are damaged."""
         earlier = list(self.stored.standing())[-3:-1]
         return [version for version in earlier if not self.damage.flipped_in(self.stored.folder_of(version))]

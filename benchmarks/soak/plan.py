@@ -1,9 +1,9 @@
-"""Which events happen on which night. The plan depends only on its length, the seed and the density."""
+"""The plan says which events happen on which night. It depends only on its length, the seed and the density."""
 
 import random
 from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import cycle, islice
+from itertools import cycle
 
 YEAR, EARLY_NIGHT = 365, 30
 CALM_NIGHTS = 10
@@ -41,7 +41,7 @@ class Event(StrEnum):
     DAMAGED_RELEASE = "bit flipped in the current release"
 
 
-# How often each event happens in a year. These can share a night with any other.
+# The numbers say how often each event happens in a year. These can share a night with any other.
 _ROUTINE = {
     Event.DRIFT: 8,
     Event.CORRECTION: 20,
@@ -83,17 +83,17 @@ class Night:
     kills: list[str] = field(default_factory=list)
     """Each names a stage, "rollback" or "prune". A kill that finds no such work tonight waits for a later night."""
     calm: bool = False
-    fresh_start: bool = False
+    restarts: bool = False
     """Late files arrive and the process is restarted, so that both calm stretches have similar windows and workers."""
 
 
 def make_plan(nights: int, seed: int, density: float = 1) -> list[Night]:
-    """Each kind of event happens at least once, if the plan has enough nights for that."""
-    chance = random.Random(seed)
+    """Return a plan in which each kind of event happens at least once, if there are enough nights for that."""
+    rng = random.Random(seed)
     plan = [Night(number) for number in range(1, nights + 1)]
     if nights >= EARLY_NIGHT + CALM_NIGHTS:
         for last in (EARLY_NIGHT, nights):
-            plan[last - CALM_NIGHTS].fresh_start = True
+            plan[last - CALM_NIGHTS].restarts = True
             for night in plan[last - CALM_NIGHTS : last]:
                 night.calm = True
     eventful = [night for night in plan[2:] if not night.calm]
@@ -102,12 +102,12 @@ def make_plan(nights: int, seed: int, density: float = 1) -> list[Night]:
         return max(1, round(in_a_year * density * nights / YEAR))
 
     def some_nights(in_a_year: int) -> list[Night]:
-        return chance.sample(eventful, min(len(eventful), times(in_a_year)))
+        return rng.sample(eventful, min(len(eventful), times(in_a_year)))
 
     for _ in range(times(_OUTAGES_IN_A_YEAR)):
-        _add_outage(eventful, chance)
+        _add_outage(eventful, rng)
     free = [night for night in eventful if not night.events]
-    chance.shuffle(free)
+    rng.shuffle(free)
     repeats = [event for event, in_a_year in _INCIDENTS.items() for _ in range(times(in_a_year) - 1)]
     for night, incident in zip(free, [*_INCIDENTS, *repeats], strict=False):
         night.events.add(incident)
@@ -119,16 +119,17 @@ def make_plan(nights: int, seed: int, density: float = 1) -> list[Night]:
         night.kills.append(stage)
     for event, every in ((Event.ROLLBACK, 3), (Event.PRUNE, 5)):
         # The first is never killed, because it shows how long one takes.
-        for night in islice((night for night in plan if event in night.events), 1, None, every):
+        with_event = [night for night in plan if event in night.events]
+        for night in with_event[1::every]:
             night.kills.append(event.value)
     return plan
 
 
-def _add_outage(eventful: list[Night], chance: random.Random) -> None:
+def _add_outage(eventful: list[Night], rng: random.Random) -> None:
     """Stop the feed on consecutive nights that have no event yet, if there are enough of them."""
     free = {night.number: night for night in eventful if not night.events}
-    starts = [first for first in free if all(first + later in free for later in range(OUTAGE_NIGHTS))]
+    starts = [first for first in free if set(range(first, first + OUTAGE_NIGHTS)) <= free.keys()]
     if starts:
-        first = chance.choice(starts)
+        first = rng.choice(starts)
         for number in range(first, first + OUTAGE_NIGHTS):
             free[number].events.add(Event.FEED_DOWN)

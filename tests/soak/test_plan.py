@@ -1,11 +1,11 @@
-"""The soak's plan."""
+"""These tests show that the soak's plan has every kind of event, in the right places."""
 
 from itertools import groupby
 
 import pytest
 
 from benchmarks.soak.plan import EARLY_NIGHT, YEAR, Event, make_plan
-from benchmarks.soak.world import WINDOW_DAYS
+from benchmarks.soak.project import WINDOW_DAYS
 from nighttrain.pipeline import STAGES
 
 

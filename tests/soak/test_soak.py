@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.soak.checks.ledger import Ledger, Promise
-from benchmarks.soak.checks.stored import read
+from benchmarks.soak.checks.results import CheckResults, Promise
+from benchmarks.soak.checks.store_files import read
 from benchmarks.soak.jobs import RunJob
-from benchmarks.soak.machine import Attempt
 from benchmarks.soak.nights import Soak
 from benchmarks.soak.plan import Event, Night
+from benchmarks.soak.process import Attempt
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("soak")]
 
-# Each night, with the outcome of its scheduled run.
+# Each night is listed with the outcome of its scheduled run.
 PLAN = [
     (Night(1), "pushed"),
     (Night(2, {Event.RUINED_FILE}), "stopped"),
@@ -48,29 +48,29 @@ def played(tmp_path_factory):
         for night, _ in PLAN:
             soak.play(night)
     finally:
-        soak.runner.machine.stop()
-    return soak, soak.audit.ledger
+        soak.runner.process.stop()
+    return soak, soak.checker.results
 
 
 def test_sixteen_nights_of_faults_check_every_promise_and_break_none(played):
-    soak, ledger = played
-    assert [str(breach) for breach in ledger.breaches] == []
-    assert set(ledger.made) == set(Promise)
+    soak, results = played
+    assert [str(failure) for failure in results.failures] == []
+    assert set(results.counts) == set(Promise)
     assert [cost.outcome for cost in soak.costs] == [outcome for _, outcome in PLAN]
 
 
 class PlayedStore:
-    """The places that the tests tamper with, and a way to check them all again."""
+    """This finds the files that the tests tamper with, and runs all checks on them again."""
 
     def __init__(self, soak):
-        self.soak, self.stored, self.audit = soak, soak.stored, soak.audit
+        self.soak, self.stored, self.checker = soak, soak.stored, soak.checker
         *_, previous, self.entry = self.stored.releases().values()
         self.release = self.stored.root / self.entry["key"]
         self.previous_release = self.stored.root / previous["key"]
         self.log_length = len(self.stored.log())
 
     def job(self, night=LAST_RELEASE_NIGHT):
-        day = self.soak.world.today - timedelta(len(PLAN) - night)
+        day = self.soak.project.today - timedelta(len(PLAN) - night)
         return RunJob(f"scheduled__{day + timedelta(1)}T02:00:00+00:00", day)
 
     def folder(self, stage, night=LAST_RELEASE_NIGHT):
@@ -86,25 +86,25 @@ class PlayedStore:
     def release_again(self, **changes):
         self.append_event(released=self.entry | {"version": self.entry["version"] + 1} | changes)
 
-    def breaches(self):
-        self.audit.release(self.entry)
+    def failures(self):
+        self.checker.check_release(self.entry)
         for night in (RENAME_NIGHT, CUT_FILE_NIGHT, LAST_RELEASE_NIGHT, UNCHANGED_NIGHT):
-            self.audit.after_run(self.job(night))
-        self.audit.after_repeat(self.job(REPEAT_NIGHT), self.log_length)
-        self.audit.log_seen = self.stored.log()
-        self.audit.after_attempt(self.job(), Attempt())
-        self.audit.after_prune([self.entry["version"] - 1, self.entry["version"]])
-        return self.audit.ledger.breaches
+            self.checker.after_run(self.job(night))
+        self.checker.after_repeat(self.job(REPEAT_NIGHT), self.log_length)
+        self.checker.log_seen = self.stored.log()
+        self.checker.after_attempt(self.job(), Attempt())
+        self.checker.after_prune([self.entry["version"] - 1, self.entry["version"]])
+        return self.checker.results.failures
 
 
 @pytest.fixture
 def store(played, tmp_path, monkeypatch):
-    """The played store with a new ledger. It is put back as it was after the test."""
+    """Give the played store with no check results yet, and restore it after the test."""
     soak, _ = played
     shutil.copytree(soak.stored.root, tmp_path / "intact")
-    monkeypatch.setattr(soak.audit, "ledger", Ledger())
-    monkeypatch.setattr(soak.audit, "inputs", dict(soak.audit.inputs))
-    monkeypatch.setattr(soak.audit, "releases", dict(soak.audit.releases))
+    monkeypatch.setattr(soak.checker, "results", CheckResults())
+    monkeypatch.setattr(soak.checker, "inputs", dict(soak.checker.inputs))
+    monkeypatch.setattr(soak.checker, "releases", dict(soak.checker.releases))
     yield PlayedStore(soak)
     shutil.rmtree(soak.stored.root)
     shutil.move(tmp_path / "intact", soak.stored.root)
@@ -248,14 +248,14 @@ def show_a_stop_as_a_push(store):
 
 def call_new_data_unchanged(store):
     run_id = store.job(UNCHANGED_NIGHT).run_id
-    store.audit.inputs[run_id] = replace(store.audit.inputs[run_id], window=store.soak.world.files)
+    store.checker.inputs[run_id] = replace(store.checker.inputs[run_id], window=store.soak.project.files)
 
 
 def release_from_no_new_rows(store):
-    window = store.audit.inputs[store.entry["run_id"]].window
+    window = store.checker.inputs[store.entry["run_id"]].window
     previous = store.entry["version"] - 1
-    known = store.audit.releases[previous]
-    store.audit.releases[previous] = replace(known, inputs=replace(known.inputs, window=window))
+    known = store.checker.releases[previous]
+    store.checker.releases[previous] = replace(known, inputs=replace(known.inputs, window=window))
 
 
 def record_another_seed(store):
@@ -282,7 +282,7 @@ def name_another_release_on_the_card(store):
     edit_text(store.release / "model_card.md", r"\(release \d+\)", f"(release {store.entry['version']})")
 
 
-# Each way of tampering, with the promise that it breaks and words from the message of the check that must notice.
+# Each entry has a way of tampering, the promise that it breaks, and words from the check that must notice it.
 TAMPERINGS = [
     (read_tomorrow, Promise.NO_FUTURE, "It read"),
     (name_tomorrow_in_an_error, Promise.NO_FUTURE, "Its error names the days"),
@@ -301,8 +301,8 @@ TAMPERINGS = [
     (release_again, Promise.REPEATABLE, "The repeat"),
     (forget_skipped_rows, Promise.NO_SILENT_LOSS, "Flawed or listed"),
     (hide_the_cut, Promise.NO_SILENT_LOSS, "is cut short"),
-    (reject_without_a_reason, Promise.A_WHY, "It is rejected"),
-    (stop_for_a_wrong_reason, Promise.A_WHY, "does not name the true cause"),
+    (reject_without_a_reason, Promise.REASON_GIVEN, "It is rejected"),
+    (stop_for_a_wrong_reason, Promise.REASON_GIVEN, "does not name the true cause"),
     (drop_the_format_version, Promise.READABLE, "has no format_version"),
     (give_the_data_date_as_the_newest_row, Promise.TRUTHFUL, "gives newest_row"),
     (name_another_baseline, Promise.TRUTHFUL, "baseline is 1"),
@@ -325,11 +325,11 @@ TAMPERINGS = [
 
 
 def test_no_check_objects_to_an_intact_store(store):
-    assert store.breaches() == []
+    assert store.failures() == []
 
 
 @pytest.mark.parametrize(("tamper", "promise", "words"), TAMPERINGS, ids=[case[0].__name__ for case in TAMPERINGS])
 def test_a_check_notices_tampering(store, tamper, promise, words):
     tamper(store)
-    noticed = [breach for breach in store.breaches() if "could not be checked" not in breach.what]
-    assert any(breach.promise == promise and words in breach.what for breach in noticed), noticed
+    noticed = [failure for failure in store.failures() if "could not be checked" not in failure.what]
+    assert any(failure.promise == promise and words in failure.what for failure in noticed), noticed

@@ -1,11 +1,11 @@
-"""What the store's files must show, whenever a writer was killed: all that is committed is whole, and opens."""
+"""These checks show that everything committed is whole and can be opened, whenever its writer was killed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.soak.checks.ledger import Claims
-from benchmarks.soak.checks.stored import Stored, read, sha256
+from benchmarks.soak.checks.results import Claims
+from benchmarks.soak.checks.store_files import StoreFiles, read, sha256
 from benchmarks.soak.damage import Damage
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesSummary
@@ -41,20 +41,20 @@ _READERS: dict[str, type[Document]] = {
 
 @dataclass(frozen=True)
 class Bundle:
-    """A committed artifact or a release."""
+    """This is a committed artifact or a release."""
 
     listing: Path
-    """The commit or the manifest that lists its files."""
+    """This commit or manifest lists its files."""
     root: Path
 
     def files(self) -> dict[Path, str]:
-        """The path of each file, with the SHA-256 that it should have."""
+        """Return the path of each file, with the SHA-256 that it should have."""
         listed = read(self.listing)
         folder = self.root / listed["key"] if "key" in listed else self.listing.parent
         return {folder / name: file["sha256"] for name, file in listed["files"].items()}
 
 
-def bundles(stored: Stored) -> list[Bundle]:
+def bundles(stored: StoreFiles) -> list[Bundle]:
     manifests = [stored.root / entry["key"] / "manifest.json" for entry in stored.releases("pruned").values()]
     return [Bundle(path, stored.root) for path in (*stored.root.glob("artifacts/*/*/commit-*.json"), *manifests)]
 
@@ -65,7 +65,7 @@ def whole(bundle: Bundle, damage: Damage) -> Claims:
     if bundle.listing.name == "manifest.json":
         wrong = [str(path) for path in changed if path not in damage.flipped_in(bundle.listing.parent)]
     else:
-        wrong = [str(path) for path in changed if not damage.has_touched(path)]
+        wrong = [str(path) for path in changed if not damage.is_damaged(path)]
     yield not wrong, f"{len(wrong)} files of {bundle.listing} are missing or changed: {wrong[:3]}"
 
 
@@ -74,17 +74,17 @@ def documents_in(bundle: Bundle) -> Iterator[Path]:
     yield from (path for path in bundle.files() if path.suffix == ".json")
 
 
-def loose_documents(stored: Stored) -> Iterator[Path]:
-    """The documents that belong to no bundle, such as events and the records of runs."""
+def loose_documents(stored: StoreFiles) -> Iterator[Path]:
+    """Yield the documents that belong to no bundle, such as events and the records of runs."""
     for path in stored.root.rglob("*.json"):
-        top, second, *_ = *path.relative_to(stored.root).parts, None
-        if top not in ("artifacts", "releases") or second == "log":
+        key = path.relative_to(stored.root).as_posix()
+        if key.startswith("releases/log/") or not key.startswith(("artifacts/", "releases/")):
             yield path
 
 
 def readable(paths: Iterator[Path], damage: Damage) -> Claims:
     for path in paths:
-        if damage.has_touched(path):
+        if damage.is_damaged(path):
             continue
         fields = read(path)
         yield isinstance(fields.get("format_version"), int), f"{path} has no format_version."

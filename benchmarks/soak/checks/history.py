@@ -1,16 +1,16 @@
-"""What the release log and the serving folder must show: never backwards, and no second release."""
+"""These checks show that the release log and the serving folder never go backwards, and that no release repeats."""
 
 from collections import Counter
 from collections.abc import Sequence
 
-from benchmarks.soak.checks.ledger import Claims
-from benchmarks.soak.checks.stored import Json, Stored, read, sha256
+from benchmarks.soak.checks.results import Claims
+from benchmarks.soak.checks.store_files import Json, StoreFiles, read, sha256
 from benchmarks.soak.damage import Damage
 from nighttrain.releases.history import History
 from nighttrain.store import open_folder
 
 
-def never_backwards(stored: Stored, before: Sequence[Json], may_withdraw: bool) -> Claims:
+def never_backwards(stored: StoreFiles, before: Sequence[Json], may_withdraw: bool) -> Claims:
     """`before` is the log as it was last seen."""
     log, standing = stored.log(), stored.releases("withdrawn")
     yield log[: len(before)] == before, "An event of the log has been changed or removed."
@@ -23,12 +23,12 @@ def never_backwards(stored: Stored, before: Sequence[Json], may_withdraw: bool) 
     yield theirs == list(stored.standing()), "Nighttrain reads another history than the log holds."
 
 
-def compared_with_the_one_before(stored: Stored, entry: Json, replaced: int | None) -> Claims:
+def compared_with_the_one_before(stored: StoreFiles, entry: Json, replaced: int | None) -> Claims:
     named = read(stored.root / entry["key"] / "manifest.json")["replaced"]
     yield named == replaced, f"Release {entry['version']} says that it replaced {named}."
 
 
-def served_is_current(stored: Stored) -> Claims:
+def served_is_current(stored: StoreFiles) -> Claims:
     *_, current = stored.standing().values()
     highest = max(stored.serving.glob("[0-9]*"), key=lambda folder: int(folder.name))
     model = stored.root / current["key"] / "saved_model"
@@ -37,32 +37,32 @@ def served_is_current(stored: Stored) -> Claims:
     yield same, f"{highest} is not release {current['version']}."
 
 
-def anchors_are_kept(stored: Stored, damage: Damage) -> Claims:
+def anchors_are_kept(stored: StoreFiles, damage: Damage) -> Claims:
     """Without its anchor, a release that is rolled back to would let small losses add up unnoticed."""
     kept = stored.releases("pruned")
     for version, entry in stored.standing().items():
         manifest = stored.root / entry["key"] / "manifest.json"
-        if damage.has_touched(manifest):
+        if damage.is_damaged(manifest):
             continue
         anchor = read(manifest)["anchor"]
         yield anchor in kept, f"Release {version} stands, and its anchor, {anchor}, has been pruned."
 
 
-def result_names_its_release(stored: Stored, result: Json) -> Claims:
+def result_names_its_release(stored: StoreFiles, result: Json) -> Claims:
     made = [version for version, entry in stored.standing().items() if entry["run_id"] == result["run_id"]]
     if made and "push" in result["stages"]:
         named = result["release"] and result["release"]["version"]
         yield named in made, f"{result['run_id']} made release {made}, and its result names {named}."
 
 
-def released_once(stored: Stored) -> Claims:
+def released_once(stored: StoreFiles) -> Claims:
     """No run makes two releases. The soak never forces a model that was released before, so no model does."""
     for key in ("run_id", "model_id"):
         counts = Counter(entry[key] for entry in stored.releases().values())
         yield counts.total() == len(counts), f"Released twice: {counts.most_common(1)}"
 
 
-def repeat_does_nothing(stored: Stored, run_id: str, events_before: int) -> Claims:
+def repeat_does_nothing(stored: StoreFiles, run_id: str, events_before: int) -> Claims:
     made = [event["released"] for event in stored.log()[events_before:] if event["released"]]
     yield not made, f"The repeat {run_id} released {made}."
     stages = stored.result(run_id)["stages"]

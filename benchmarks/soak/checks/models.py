@@ -1,4 +1,4 @@
-"""What a new release must show when its files are run on the world's raw rows, as an app and a server would."""
+"""These checks run a new release's files on raw rows, as an app and a server would."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.soak.checks.files import Bundle
-from benchmarks.soak.checks.ledger import Claims
-from benchmarks.soak.checks.stored import Json, Splits, read, sha256, splits_of
-from benchmarks.soak.checks.truth import Inputs, KnownRelease
-from benchmarks.soak.world import METRIC, TOLERANCE, Ride
+from benchmarks.soak.checks.results import Claims
+from benchmarks.soak.checks.store_files import Json, Splits, read, sha256, splits_of
+from benchmarks.soak.checks.truth import KnownRelease, RunInputs
+from benchmarks.soak.project import METRIC, TOLERANCE, Ride
 from nighttrain.worker import LITERT, TENSORFLOW
 
 Feed = dict[str, np.ndarray]
@@ -24,7 +24,7 @@ _SMALLEST_PROBABILITY = 1e-7
 class NewRelease:
     root: Path
     entry: Json
-    inputs: Inputs
+    inputs: RunInputs
 
     @property
     def folder(self) -> Path:
@@ -45,7 +45,7 @@ class NewRelease:
         return [self.inputs.usable[ticket] for ticket in self.splits[split]]
 
     def test_rides_fair_to(self, other: KnownRelease) -> list[Ride]:
-        """The test rides that another release did not train on, and whose class it knows."""
+        """Return the test rides that another release did not train on, and whose class it knows."""
         rides = self.rides("test")
         return [ride for ride in rides if ride.ticket not in other.trained_on and ride.payment in other.classes]
 
@@ -55,7 +55,7 @@ def classes_of(release: Path) -> list[str]:
 
 
 def log_losses(release: Path, rides: list[Ride]) -> np.ndarray:
-    """The loss of the release's model.tflite on each ride, with its outputs named as its labels.txt says."""
+    """Return the loss of the release's model.tflite on each ride. Its labels.txt names the outputs."""
     probabilities = LITERT.call(_run_tflite, release / "model.tflite", _feed(rides))
     classes = classes_of(release)
     of_true_class = probabilities[np.arange(len(rides)), [classes.index(ride.payment) for ride in rides]]
@@ -116,7 +116,7 @@ def has_only_true_classes(release: NewRelease, replaced: KnownRelease | None) ->
 
 
 def _feed(rides: list[Ride]) -> Feed:
-    """The rides as inputs, in the form that the model card describes."""
+    """Return the rides as inputs, in the form that the model card describes."""
     return {
         "ticket": np.array([ride.ticket for ride in rides], np.float32),
         "distance": np.array([ride.distance for ride in rides], np.float32),

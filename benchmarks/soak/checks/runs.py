@@ -1,4 +1,4 @@
-"""What a reported run must show: no future, no leak, no silent loss, and a reason for every refusal."""
+"""These checks show that a run saw no later day, leaked no test row, lost no row, and explained any refusal."""
 
 import re
 from collections import Counter
@@ -9,17 +9,17 @@ from math import isclose
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.soak.checks.ledger import Claims
-from benchmarks.soak.checks.stored import Json, Splits, read, records, splits_of
-from benchmarks.soak.checks.truth import Inputs, KnownRelease, Obstacle
+from benchmarks.soak.checks.results import Claims
+from benchmarks.soak.checks.store_files import Json, Splits, read, records, splits_of
+from benchmarks.soak.checks.truth import KnownRelease, Obstacle, RunInputs
 from benchmarks.soak.damage import Damage
-from benchmarks.soak.world import CUT_SHORT, LABEL, TYPES, file_of
+from benchmarks.soak.project import CUT_SHORT, LABEL, TYPES, file_of
 
 
 @dataclass(frozen=True)
 class ReportedRun:
     result: Json
-    inputs: Inputs
+    inputs: RunInputs
     obstacles: list[Obstacle]
     damage: Damage
 
@@ -37,9 +37,9 @@ class ReportedRun:
 
     @cached_property
     def ingested(self) -> Path | None:
-        """The folder of its records, unless the soak has damaged them. A run that ends early need not notice that."""
+        """Return the folder of its records, or None if the soak has damaged them and the run ended before noticing."""
         folder = self.artifact("ingest")
-        return None if folder is None or any(map(self.damage.has_touched, folder.rglob("*"))) else folder
+        return None if folder is None or any(map(self.damage.is_damaged, folder.rglob("*"))) else folder
 
     @cached_property
     def splits(self) -> Splits:
@@ -72,7 +72,11 @@ def no_leak(run: ReportedRun, split_of: dict[int, str], releases: Mapping[int, K
     """`split_of` collects each ticket's split, over all the runs that have the same split fractions."""
     if not run.splits:
         return
-    moved = [t for split, tickets in run.splits.items() for t in tickets if split_of.setdefault(t, split) != split]
+    moved = []
+    for split, tickets in run.splits.items():
+        for ticket in tickets:
+            if split_of.setdefault(ticket, split) != split:
+                moved.append(ticket)
     yield not moved, f"{len(moved)} rows are in two splits, or in another than on an earlier night."
     evaluated = run.artifact("evaluate")
     if not evaluated:
@@ -132,7 +136,7 @@ def gives_its_reason(run: ReportedRun, given_up: bool) -> Claims:
     if outcome == "superseded":
         yield run.result["data_date"] in run.reasons, f"It is superseded, and does not give its date: {run.reasons}"
     if outcome in ("stopped", "failed") and run.obstacles and not given_up:
-        named = any(all(phrase in run.reasons for phrase in obstacle.phrases) for obstacle in run.obstacles)
+        named = any(obstacle.is_named_in(run.reasons) for obstacle in run.obstacles)
         yield named, f"It does not name the true cause, {run.obstacles}: {run.reasons}"
     if run.artifact("validate") and run.inputs.newest_row != run.inputs.data_date:
         warned = any(f"no rows for {run.inputs.data_date}" in warning for warning in run.result["warnings"])

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from math import isclose
 from pathlib import Path
 
-from benchmarks.soak.checks.ledger import Claims
 from benchmarks.soak.checks.models import NewRelease, classes_of, log_losses
+from benchmarks.soak.checks.results import Claims
 from benchmarks.soak.checks.runs import ReportedRun
-from benchmarks.soak.checks.stored import Stored
+from benchmarks.soak.checks.store_files import StoreFiles
 from benchmarks.soak.checks.truth import KnownRelease, dotted
 from benchmarks.soak.damage import Damage
-from benchmarks.soak.world import METRIC, file_of, text_of
+from benchmarks.soak.project import METRIC, file_of, text_of
 
 _ROUNDING = 0.002
 """Pages round a score to four digits, and the SavedModel's score is a little off that of the float16 file."""
@@ -39,7 +39,7 @@ def report_is_true(run: ReportedRun) -> Claims:
     yield f"<h1>{run.outcome.capitalize()}" in page, f"The report's headline does not say {run.outcome}."
 
 
-def history_page_is_true(run: ReportedRun, stored: Stored) -> Claims:
+def history_page_is_true(run: ReportedRun, stored: StoreFiles) -> Claims:
     link = Path(run.result["report"]).relative_to(stored.root)
     rows = [row for row in (stored.root / "history.html").read_text().split("<tr>") if f'href="{link}"' in row]
     yield len(rows) == 1, f"The history page has {len(rows)} rows for the run."
@@ -48,7 +48,7 @@ def history_page_is_true(run: ReportedRun, stored: Stored) -> Claims:
         yield is_true, f"The history page gives a wrong date or outcome: {row}"
 
 
-def unchanged_is_true(run: ReportedRun, stored: Stored, releases: Mapping[int, KnownRelease]) -> Claims:
+def unchanged_is_true(run: ReportedRun, stored: StoreFiles, releases: Mapping[int, KnownRelease]) -> Claims:
     if run.outcome != "unchanged":
         return
     named, current = run.result["release"]["version"], max(stored.standing())
@@ -81,7 +81,7 @@ def card_is_true(release: NewRelease) -> Claims:
 
 
 def card_compares_truly(
-    release: NewRelease, stored: Stored, releases: Mapping[int, KnownRelease], damage: Damage
+    release: NewRelease, stored: StoreFiles, releases: Mapping[int, KnownRelease], damage: Damage
 ) -> Claims:
     """The last column of the card's scores must belong to the release that its heading names."""
     heading, shown = _card_row(release, "metric")[3], _card_row(release, METRIC)[3]

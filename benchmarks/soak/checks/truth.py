@@ -1,4 +1,4 @@
-"""What the soak knows of a run without asking Nighttrain: what it was given, and what should block it."""
+"""The soak knows what a run was given, and what should block it, without asking Nighttrain."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -6,17 +6,17 @@ from datetime import date
 from functools import cached_property
 from typing import Any
 
-from benchmarks.soak.world import ROWS_A_DAY, Ride, Window, file_of
+from benchmarks.soak.project import ROWS_A_DAY, Ride, Window, file_of
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """The world as it was when a run started."""
+class RunInputs:
+    """This is the project as it was when a run started."""
 
     data_date: date
     window: Window
     settings: dict[str, Any]
-    """The spec with the run's overrides, by dotted key."""
+    """These are the spec's values with the run's overrides, by dotted key."""
     forced_by: str | None
     baseline: int | None
     labels_are_swapped: bool
@@ -24,7 +24,7 @@ class Inputs:
 
     @cached_property
     def usable(self) -> dict[int, Ride]:
-        """The rides without a flaw, by ticket."""
+        """Return the rides without a flaw, by ticket."""
         return {ride.ticket: ride for rides in self.window.values() for ride in rides if not ride.flaw}
 
     @cached_property
@@ -35,16 +35,16 @@ class Inputs:
     def newest_row(self) -> date | None:
         return max(self.window, default=None)
 
-    def adds_nothing_to(self, earlier: "Inputs") -> bool:
+    def adds_nothing_to(self, earlier: "RunInputs") -> bool:
         has_new_data = any(earlier.window.get(day) != rides for day, rides in self.window.items())
         return self.settings == earlier.settings and not has_new_data
 
 
 @dataclass(frozen=True)
 class KnownRelease:
-    """What the soak noted of a release when it was made."""
+    """The soak notes these facts about a release when it is made."""
 
-    inputs: Inputs
+    inputs: RunInputs
     classes: list[str]
     trained_on: set[int]
     anchor: int
@@ -52,17 +52,22 @@ class KnownRelease:
 
 @dataclass(frozen=True)
 class Obstacle:
-    """A fault that must keep a run from making a release."""
+    """An obstacle is a fault that must keep a run from making a release."""
 
     kind: str
     phrases: list[str]
     """A run that stops for this fault must say all of these."""
 
+    def is_named_in(self, message: str) -> bool:
+        return all(phrase in message for phrase in self.phrases)
+
 
 RENAMED, DAMAGED = "a renamed class", "a damaged release"
 
 
-def obstacles(inputs: Inputs, releases: Mapping[int, KnownRelease], damaged: Mapping[int, str]) -> Iterator[Obstacle]:
+def obstacles(
+    inputs: RunInputs, releases: Mapping[int, KnownRelease], damaged: Mapping[int, str]
+) -> Iterator[Obstacle]:
     """`damaged` has the path of the damaged file for each release that the run needs and that has one."""
     newest = inputs.newest_row
     if newest is None:

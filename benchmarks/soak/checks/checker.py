@@ -1,23 +1,23 @@
-"""Which checks are made when, and what they remember from earlier nights."""
+"""The checker decides which checks run when, and remembers what they need from earlier nights."""
 
 from collections import defaultdict
 
 from benchmarks.soak.checks import files, history, models, runs, statements, truth
-from benchmarks.soak.checks.ledger import Ledger, Promise
-from benchmarks.soak.checks.stored import Json, Stored
+from benchmarks.soak.checks.results import CheckResults, Promise
+from benchmarks.soak.checks.store_files import Json, StoreFiles
 from benchmarks.soak.damage import Damage
 from benchmarks.soak.jobs import Job, RollbackJob, RunJob
-from benchmarks.soak.machine import Attempt
-from benchmarks.soak.world import World
+from benchmarks.soak.process import Attempt
+from benchmarks.soak.project import TaxiProject
 
 
-class Audit:
-    def __init__(self, world: World, stored: Stored, damage: Damage) -> None:
-        self.ledger = Ledger()
+class Checker:
+    def __init__(self, project: TaxiProject, stored: StoreFiles, damage: Damage) -> None:
+        self.results = CheckResults()
         self.log_seen: list[Json] = []
-        self.inputs: dict[str, truth.Inputs] = {}
-        """What each run was given when it last started, by its id."""
-        self._world, self._stored, self._damage = world, stored, damage
+        self.inputs: dict[str, truth.RunInputs] = {}
+        """This maps each run's id to what the run was given when it last started."""
+        self._project, self._stored, self._damage = project, stored, damage
         self.releases: dict[int, truth.KnownRelease] = {}
         self._bundles: set[files.Bundle] = set()
         self._splits_by_test_fraction: dict[float, dict[int, str]] = defaultdict(dict)
@@ -30,35 +30,36 @@ class Audit:
         possible_baselines = [number for number, entry in standing.items() if entry["data_date"] <= str(job.data_date)]
         if job.forced_by:  # A forced run passes over a release whose manifest it cannot read.
             possible_baselines = [number for number in possible_baselines if self._has_intact_manifest(number)]
-        self.inputs[job.run_id] = truth.Inputs(
+        self.inputs[job.run_id] = truth.RunInputs(
             data_date=job.data_date,
-            window=self._world.window(job.data_date),
-            settings=truth.dotted(self._world.spec) | job.overrides,
+            window=self._project.window(job.data_date),
+            settings=truth.dotted(self._project.spec) | job.overrides,
             forced_by=job.forced_by,
             baseline=max(possible_baselines, default=None),
-            labels_are_swapped=self._world.labels_are_swapped,
+            labels_are_swapped=self._project.labels_are_swapped,
             changed_while_read=job.rewrite is not None,
         )
 
     def after_attempt(self, job: Job, attempt: Attempt) -> None:
-        """New releases are looked for in the log, since a killed run may have made one that it never reports."""
-        check, stored = self.ledger.check, self._stored
+        """Check the log and each new release in it. A killed run may have made a release that it never reports."""
+        check, stored = self.results.check, self._stored
         check(Promise.NO_CRASH, [(attempt.crash is None, f"{job}\n{attempt.crash}")])
         check(Promise.NEVER_BACKWARDS, history.never_backwards(stored, self.log_seen, isinstance(job, RollbackJob)))
         check(Promise.REPEATABLE, history.released_once(stored))
-        with self.ledger.guard(Promise.WHOLE_OR_ABSENT):
+        with self.results.guard(Promise.WHOLE_OR_ABSENT):
             known, self.log_seen = len(self.log_seen), stored.log()
-            for entry in filter(None, (event["released"] for event in self.log_seen[known:])):
-                self.release(entry)
+            for event in self.log_seen[known:]:
+                if event["released"]:
+                    self.check_release(event["released"])
         if attempt.killed_in:
-            self.whole_store()
+            self.check_whole_store()
         else:
-            self._new_bundles()
+            self._check_new_bundles()
 
     def after_run(self, job: RunJob, given_up: bool = False) -> str | None:
-        """Returns the run's outcome."""
-        check, stored, outcome = self.ledger.check, self._stored, None
-        with self.ledger.guard(Promise.READABLE):
+        """Check a run that has reported, and return its outcome."""
+        check, stored, outcome = self.results.check, self._stored, None
+        with self.results.guard(Promise.READABLE):
             inputs = self.inputs[job.run_id]
             run = runs.ReportedRun(stored.result(job.run_id), inputs, self.obstacles(job), self._damage)
             outcome = run.outcome
@@ -69,7 +70,7 @@ class Audit:
             check(Promise.NO_FUTURE, runs.no_future(run))
             check(Promise.NO_LEAK, runs.no_leak(run, split_of, self.releases))
             check(Promise.NO_SILENT_LOSS, runs.no_silent_loss(run))
-            check(Promise.A_WHY, runs.gives_its_reason(run, given_up))
+            check(Promise.REASON_GIVEN, runs.gives_its_reason(run, given_up))
             check(Promise.TRUTHFUL, history.result_names_its_release(stored, run.result))
             check(Promise.TRUTHFUL, statements.result_is_true(run))
             check(Promise.TRUTHFUL, statements.report_is_true(run))
@@ -80,21 +81,23 @@ class Audit:
         return outcome
 
     def after_repeat(self, job: RunJob, events_before: int) -> None:
-        self.ledger.check(Promise.REPEATABLE, history.repeat_does_nothing(self._stored, job.run_id, events_before))
+        self.results.check(Promise.REPEATABLE, history.repeat_does_nothing(self._stored, job.run_id, events_before))
 
     def after_rollback(self, target: int) -> None:
         current = max(self._stored.standing(), default=None)
-        self.ledger.check(Promise.NEVER_BACKWARDS, [(current == target, f"A rollback to {target} gave {current}.")])
-        self.ledger.check(Promise.NEVER_BACKWARDS, history.served_is_current(self._stored))
+        self.results.check(Promise.NEVER_BACKWARDS, [(current == target, f"A rollback to {target} gave {current}.")])
+        self.results.check(Promise.NEVER_BACKWARDS, history.served_is_current(self._stored))
 
     def after_prune(self, needed: list[int]) -> None:
         left = list(self._stored.standing())[-2:]
-        self.ledger.check(Promise.NEVER_BACKWARDS, [(left == needed, f"A prune left {left} in the place of {needed}.")])
-        self.ledger.check(Promise.NEVER_BACKWARDS, history.anchors_are_kept(self._stored, self._damage))
-        self.whole_store()
+        self.results.check(
+            Promise.NEVER_BACKWARDS, [(left == needed, f"A prune left {left} in the place of {needed}.")]
+        )
+        self.results.check(Promise.NEVER_BACKWARDS, history.anchors_are_kept(self._stored, self._damage))
+        self.check_whole_store()
 
-    def release(self, entry: Json) -> None:
-        check, stored, version = self.ledger.check, self._stored, entry["version"]
+    def check_release(self, entry: Json) -> None:
+        check, stored, version = self.results.check, self._stored, entry["version"]
         release = models.NewRelease(stored.root, entry, self.inputs[entry["run_id"]])
         self.releases[version] = truth.KnownRelease(
             inputs=release.inputs,
@@ -121,7 +124,7 @@ class Audit:
         return list(truth.obstacles(self.inputs[job.run_id], self.releases, self.damaged_releases(job)))
 
     def damaged_releases(self, job: RunJob) -> dict[int, str]:
-        """Of the run's baseline and its anchor, those that are damaged, each with the path of its damaged file."""
+        """Return the path of the damaged file for the run's baseline and for its anchor, if they are damaged."""
         baseline = self.inputs[job.run_id].baseline
         needed = [baseline, self.releases[baseline].anchor] if baseline else []
         return {
@@ -130,18 +133,18 @@ class Audit:
             for path in self._damage.flipped_in(self._stored.folder_of(version))
         }
 
-    def whole_store(self) -> None:
+    def check_whole_store(self) -> None:
         self._bundles.clear()
-        self._new_bundles()
-        self.ledger.check(Promise.READABLE, files.readable(files.loose_documents(self._stored), self._damage))
+        self._check_new_bundles()
+        self.results.check(Promise.READABLE, files.readable(files.loose_documents(self._stored), self._damage))
 
-    def _new_bundles(self) -> None:
-        with self.ledger.guard(Promise.WHOLE_OR_ABSENT):
+    def _check_new_bundles(self) -> None:
+        with self.results.guard(Promise.WHOLE_OR_ABSENT):
             known, self._bundles = self._bundles, set(files.bundles(self._stored))
             for bundle in self._bundles - known:
-                if not self._damage.has_touched(bundle.listing):
-                    self.ledger.check(Promise.WHOLE_OR_ABSENT, files.whole(bundle, self._damage))
-                    self.ledger.check(Promise.READABLE, files.readable(files.documents_in(bundle), self._damage))
+                if not self._damage.is_damaged(bundle.listing):
+                    self.results.check(Promise.WHOLE_OR_ABSENT, files.whole(bundle, self._damage))
+                    self.results.check(Promise.READABLE, files.readable(files.documents_in(bundle), self._damage))
 
     def _has_intact_manifest(self, version: int) -> bool:
-        return not self._damage.has_touched(self._stored.folder_of(version) / "manifest.json")
+        return not self._damage.is_damaged(self._stored.folder_of(version) / "manifest.json")

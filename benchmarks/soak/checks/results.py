@@ -1,4 +1,4 @@
-"""Counting the checks that were made, and collecting the promises that were broken."""
+"""This module counts the checks that were made, and collects those that failed."""
 
 import traceback
 from collections import Counter
@@ -20,7 +20,7 @@ class Promise(StrEnum):
     WHOLE_OR_ABSENT = "6. Whole or absent"
     REPEATABLE = "7. Repeatable"
     NO_SILENT_LOSS = "8. No silent loss"
-    A_WHY = "9. Every no has a why"
+    REASON_GIVEN = "9. Every no has a why"
     READABLE = "10. Stored means readable"
     TRUTHFUL = "12. Every page tells the truth"
     NOTHING_WRONG_SHIPS = "A fault in the data or the store blocks the release"
@@ -28,7 +28,7 @@ class Promise(StrEnum):
 
 
 @dataclass(frozen=True)
-class Breach:
+class Failure:
     night: int
     promise: Promise
     what: str
@@ -37,18 +37,18 @@ class Breach:
         return f"{self.promise}, night {self.night}: {self.what}"
 
 
-class Ledger:
+class CheckResults:
     def __init__(self) -> None:
         self.night = 0
-        self.made: Counter[Promise] = Counter()
-        self.breaches: list[Breach] = []
+        self.counts: Counter[Promise] = Counter()
+        self.failures: list[Failure] = []
 
     def check(self, promise: Promise, claims: Claims) -> None:
         with self.guard(promise):
-            for holds, otherwise in claims:
-                self.made[promise] += 1
+            for holds, message in claims:
+                self.counts[promise] += 1
                 if not holds:
-                    self.breaches.append(Breach(self.night, promise, otherwise))
+                    self.failures.append(Failure(self.night, promise, message))
 
     @contextmanager
     def guard(self, promise: Promise) -> Iterator[None]:
@@ -56,8 +56,8 @@ class Ledger:
         try:
             yield
         except Exception:
-            self.made[promise] += 1
-            self.breaches.append(Breach(self.night, promise, f"It could not be checked.\n{traceback.format_exc()}"))
+            self.counts[promise] += 1
+            self.failures.append(Failure(self.night, promise, f"It could not be checked.\n{traceback.format_exc()}"))
 
-    def broken(self, promise: Promise) -> list[Breach]:
-        return [breach for breach in self.breaches if breach.promise == promise]
+    def failures_of(self, promise: Promise) -> list[Failure]:
+        return [failure for failure in self.failures if failure.promise == promise]

@@ -1,4 +1,4 @@
-"""The long-lived process that carries out the jobs. It imports TensorFlow once, not every night."""
+"""One long-lived child process executes all jobs, so that TensorFlow is not imported every night."""
 
 import multiprocessing
 import random
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.soak.jobs import Done, Job, serve
+from benchmarks.soak.jobs import Job, JobEnded, serve
 
 _HUNG_AFTER_SECONDS = 600
 
@@ -22,16 +22,16 @@ class Attempt:
     crash: str | None = None
 
 
-class Machine:
+class JobProcess:
     def __init__(self, spec_path: Path, location: str, seed: int) -> None:
-        self._arguments, self._chance = (spec_path, location), random.Random(seed)
+        self._arguments, self._rng = (spec_path, location), random.Random(seed)
         self._running: tuple[BaseProcess, Connection] | None = None
         self._seconds: dict[str, list[float]] = {}
         self._cpu_of_stopped_processes = 0.0
         self.starts = 0
 
     def attempt(self, job: Job, kill_in: str | None = None) -> Attempt:
-        """With `kill_in`, SIGKILL comes at a random moment of that phase, or just after, unless the job ends first."""
+        """Execute a job. If `kill_in` names a phase, send SIGKILL at a random moment of that phase."""
         connection = self._connection()
         phase, began, kill_is_due = job.phases[0], None, False
         deadline = time.monotonic() + _HUNG_AFTER_SECONDS
@@ -41,26 +41,28 @@ class Machine:
                 message, now = connection.recv(), time.monotonic()
                 if began:
                     self._seconds.setdefault(phase, []).append(now - began)
-                if isinstance(message, Done):
+                if isinstance(message, JobEnded):
                     return Attempt(crash=message.crash)
                 phase, began = message, now
                 if phase == kill_in and phase in self._seconds:
-                    deadline = now + self._chance.uniform(0, self._usual_seconds(phase))
+                    deadline = now + self._rng.uniform(0, self._usual_seconds(phase))
                     kill_is_due = True
         except (EOFError, ConnectionError):
             self.stop()
             return Attempt(crash=f"The process died in {phase}.")
         # It may have got further between the last look and the signal.
-        phase = next((message for message in reversed(self.stop()) if isinstance(message, str)), phase)
+        for message in self.stop():
+            if isinstance(message, str):
+                phase = message
         return Attempt(killed_in=phase) if kill_is_due else Attempt(crash=f"The process hung in {phase}.")
 
     def stop(self) -> list[object]:
-        """SIGKILL the process, and wait for its workers to end. Returns its messages that were still unread."""
+        """Kill the process, wait for its workers to end, and return its unread messages."""
         if not self._running:
             return []
         process, connection = self._running
         with suppress(psutil.Error):
-            psutil.Process(process.pid).suspend()  # So that it gets no further while it is measured.
+            psutil.Process(process.pid).suspend()  # It must get no further while it is measured.
         workers = self._tree()[1:]
         self._cpu_of_stopped_processes = self.cpu_seconds()
         process.kill()
@@ -75,15 +77,18 @@ class Machine:
         return unread
 
     def cpu_seconds(self) -> float:
-        """The CPU time that the process and its workers have used so far."""
-        return self._cpu_of_stopped_processes + sum(sum(times[:4]) for times in self._measure_each("cpu_times"))
+        """Return the CPU time that the process and its workers have used so far."""
+        seconds = self._cpu_of_stopped_processes
+        for times in self._measure_each("cpu_times"):
+            seconds += times.user + times.system + times.children_user + times.children_system
+        return seconds
 
     def worker_megabytes(self) -> float:
-        """The resident memory of the largest process, which is TensorFlow's."""
+        """Return the resident memory of the largest process, which is TensorFlow's."""
         return max((memory.rss for memory in self._measure_each("memory_info")), default=0) / 1e6
 
     def _usual_seconds(self, phase: str) -> float:
-        """The lower median of the last five durations, so that one cold start does not distort it."""
+        """Return the lower median of the last five durations, so that one cold start does not distort it."""
         last = sorted(self._seconds[phase][-5:])
         return last[(len(last) - 1) // 2]
 

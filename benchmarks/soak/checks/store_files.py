@@ -1,4 +1,4 @@
-"""The store as plain files, read without Nighttrain's own readers so that a fault in those cannot hide itself."""
+"""This module reads the store as plain files, so that a fault in Nighttrain's own readers cannot hide itself."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from nighttrain.store.run_keys import run_key
 
 Json = dict[str, Any]
 Splits = dict[str, list[int]]
-"""The tickets in each split, in the order of the records."""
+"""This maps each split to its tickets, in the order of the records."""
 
 
 def read(path: Path) -> Json:
@@ -25,7 +25,7 @@ def sha256(path: Path) -> str | None:
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoreFiles:
     root: Path
     serving: Path
 
@@ -33,13 +33,17 @@ class Stored:
         return [read(path) for path in sorted(self.root.glob("releases/log/[0-9]*.json"))]
 
     def releases(self, *without: str) -> dict[int, Json]:
-        """The log's entries by version. `without` can name "withdrawn" and "pruned", to leave those out."""
+        """Return the log's entries by version. `without` can name "withdrawn" and "pruned", to leave those out."""
         log = self.log()
-        gone = {version for event in log for how in without for version in event[how]}
+        gone: set[int] = set()
+        for event in log:
+            for how in without:
+                gone.update(event[how])
         entries = (event["released"] for event in log if event["released"])
         return {entry["version"]: entry for entry in entries if entry["version"] not in gone}
 
     def standing(self) -> dict[int, Json]:
+        """Return the releases that are neither withdrawn nor pruned. The last one is current."""
         return self.releases("withdrawn", "pruned")
 
     def folder_of(self, version: int) -> Path:
@@ -49,24 +53,24 @@ class Stored:
         return read(self.root / run_key(run_id) / "result.json")
 
     def passed_artifact(self, run_id: str, stage: str) -> Path | None:
-        """The folder that a stage made, if the run has got that far and may go on."""
+        """Return the folder that a stage made, if the run has got that far and may go on."""
         step = read(self.root / run_key(run_id) / "run.json")["steps"].get(stage)
         return self.root / step["key"] if step and step["outcome"] is None else None
 
     def size(self) -> int:
-        """In bytes. Files that are linked count once."""
+        """Return the size in bytes. Files that are linked count once."""
         files = (path.stat() for path in self.root.rglob("*") if path.is_file())
         return sum({file.st_ino: file.st_size for file in files}.values())
 
 
 def records(ingested: Path, split: str) -> Iterator[Any]:
-    """The features of each `tf.train.Example`."""
+    """Yield the features of each `tf.train.Example`."""
     for shard in sorted(ingested.glob(f"{split}/*.tfrecord")):
         content, at = shard.read_bytes(), 0
         while at < len(content):
             (length,) = struct.unpack_from("<Q", content, at)
             yield example_class().FromString(content[at + 12 : at + 12 + length]).features.feature
-            at += length + 16  # The length, and a checksum each for it and for the record.
+            at += length + 16  # The frame holds the length and two checksums.
 
 
 def splits_of(ingested: Path) -> Splits:

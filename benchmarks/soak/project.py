@@ -1,4 +1,4 @@
-"""A taxi company's spec and source files, one for each day, and the truth of every line in them.
+"""This module writes a taxi company's spec and its daily source files, and remembers every line in them.
 
 The model predicts how a ride is paid: cheap rides mostly in cash, dearer ones by card, and the dearest on account.
 """
@@ -66,17 +66,17 @@ def text_of(rides: list[Ride]) -> str:
     return f"{_HEADER}\n" + "".join(ride.line for ride in rides)
 
 
-class World:
+class TaxiProject:
     def __init__(self, folder: Path, seed: int) -> None:
         self.folder = folder
         self.today = date(2023, 12, 31) - timedelta(WINDOW_DAYS)
         self.spec = copy.deepcopy(SPEC)
         self.spec_path = write_spec(folder, self.spec)
         self.files: Window = {}
-        """What each day's file holds now, in order."""
+        """This holds the rides that are now in each day's file, in order."""
         self.labels_are_swapped = False
-        self._chance = random.Random(seed)
-        self._tickets = (number * 2_654_435 % 2**23 for number in count(1))  # Distinct, and exact in float32.
+        self._rng = random.Random(seed)
+        self._tickets = (number * 2_654_435 % 2**23 for number in count(1))  # They are distinct, and exact in float32.
         self._withheld: Window = {}
         self._before_the_fault: Window = {}
         self._zones = {"centre": -2.0, "harbour": 0.0, "airport": 2.0}
@@ -93,7 +93,7 @@ class World:
         """Write today's file. The days ahead get poisoned files, which would derail any run that looked at them."""
         self.today += timedelta(1)
         rides = [self._ride() for _ in range(ROWS_A_DAY)]
-        self.deliver(self.today, self._with_flaws(rides, self._chance.choice([0, 0, 1, 2])))
+        self.deliver(self.today, self._with_flaws(rides, self._rng.choice([0, 0, 1, 2])))
         for ahead in range(1, _POISONED_DAYS_AHEAD + 1):
             self._write(self.today + timedelta(ahead), _POISON)
 
@@ -107,7 +107,7 @@ class World:
 
     def drift(self) -> None:
         """On top of the seasons, the usual distance changes, and a new zone takes the place of an old one."""
-        self._usual_distance = self._chance.uniform(4, 9)
+        self._usual_distance = self._rng.uniform(4, 9)
         oldest_zone = next(iter(self._zones))
         self._zones[f"suburb_{self.today:%j}"] = self._zones.pop(oldest_zone)
 
@@ -116,21 +116,21 @@ class World:
         (self.folder / file_of(self.today)).unlink()
 
     def deliver_withheld(self) -> int:
-        """Returns the number of late files."""
+        """Deliver the files that were withheld, and return their number."""
         late, self._withheld = self._withheld, {}
         for day, rides in late.items():
             self.deliver(day, rides)
         return len(late)
 
     def corrected(self, day: date) -> list[Ride]:
-        """The day's rides in another order, without their flaws, and a few with another label."""
+        """Return the day's rides in another order, without their flaws, and with a few labels changed."""
         rides = [replace(ride, flaw=None) for ride in self.files[day]]
-        for index in self._chance.sample(range(len(rides)), 3):
-            rides[index] = replace(rides[index], payment=self._chance.choice(rides).payment)
-        return self._chance.sample(rides, len(rides))
+        for index in self._rng.sample(range(len(rides)), 3):
+            rides[index] = replace(rides[index], payment=self._rng.choice(rides).payment)
+        return self._rng.sample(rides, len(rides))
 
     def cut_short(self, day: date) -> list[Ride]:
-        """The first three quarters of the day's rides, ending inside the last cell."""
+        """Return the first three quarters of the day's rides, ending inside the last cell."""
         *whole, last = self.files[day][: ROWS_A_DAY * 3 // 4]
         return [*whole, replace(last, flaw=CUT_SHORT)]
 
@@ -171,18 +171,18 @@ class World:
         self.deliver(day, rides)
 
     def _ride(self) -> Ride:
-        chance = self._chance
-        relative_distance = chance.uniform(0.1, 2)
-        zone = chance.choice(list(self._zones))
+        rng = self._rng
+        relative_distance = rng.uniform(0.1, 2)
+        zone = rng.choice(list(self._zones))
         rate = 12 + math.sin(self.today.toordinal() * math.tau / 365)
-        fare = rate * relative_distance + self._zones[zone] + chance.gauss(0, 2)
+        fare = rate * relative_distance + self._zones[zone] + rng.gauss(0, 2)
         payment = "cash" if fare < 8.5 else self._card if fare < 17 else "account"
-        booked = datetime.combine(self.today, time(), UTC) + timedelta(seconds=chance.randrange(86_400))
+        booked = datetime.combine(self.today, time(), UTC) + timedelta(seconds=rng.randrange(86_400))
         return Ride(next(self._tickets), round(relative_distance * self._usual_distance, 2), zone, booked, payment)
 
     def _with_flaws(self, rides: list[Ride], how_many: int) -> list[Ride]:
-        chosen = self._chance.sample(rides, how_many)
-        return [replace(ride, flaw=self._chance.choice(_FLAWS)) if ride in chosen else ride for ride in rides]
+        chosen = self._rng.sample(rides, how_many)
+        return [replace(ride, flaw=self._rng.choice(_FLAWS)) if ride in chosen else ride for ride in rides]
 
     def _write(self, day: date, text: str) -> None:
         path = self.folder / file_of(day)
