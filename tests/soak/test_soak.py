@@ -25,20 +25,20 @@ PLAN = [
     (Night(2, {Event.RUINED_FILE}), "stopped"),
     (Night(3, {Event.OTHER_SPLIT, Event.REPEAT}), "pushed"),
     (Night(4, {Event.DAMAGED_RUN_RECORD, Event.PRUNE}, kills=["export"]), "pushed"),
-    (Night(5, {Event.RENAME}), "stopped"),
-    (Night(6, {Event.SWAP}), "stopped"),
-    (Night(7, {Event.CUT_WHILE_READ}), "pushed"),
-    (Night(8, {Event.DAMAGED_RECORDS}), "pushed"),
-    (Night(9, {Event.DAMAGED_ARTIFACT}), "pushed"),
-    (Night(10, {Event.DAMAGED_RELEASE}), "failed"),
-    (Night(11, {Event.RACE}), "pushed"),
+    (Night(5, {Event.RACE}), "pushed"),  # It prunes, so it comes before the nights that are checked again.
+    (Night(6, {Event.RENAME}), "stopped"),
+    (Night(7, {Event.SWAP}), "stopped"),
+    (Night(8, {Event.CUT_WHILE_READ}), "pushed"),
+    (Night(9, {Event.DAMAGED_RECORDS}), "pushed"),
+    (Night(10, {Event.DAMAGED_ARTIFACT}), "pushed"),
+    (Night(11, {Event.DAMAGED_RELEASE}), "failed"),
     (Night(12, {Event.DAMAGED_RELEASE}), "failed"),  # The owner restored the first one, and passes this one with force.
     (Night(13, {Event.SPEC_EDITED}), "pushed"),
     (Night(14, {Event.CUT_FILE}), "pushed"),
     (Night(15, {Event.FEED_DOWN}), "pushed"),  # The cut file has been repaired, so the data has changed.
     (Night(16, {Event.FEED_DOWN}), "unchanged"),
 ]
-REPEAT_NIGHT, RENAME_NIGHT, CUT_FILE_NIGHT, LAST_RELEASE_NIGHT, UNCHANGED_NIGHT = 3, 5, 14, 15, 16
+REPEAT_NIGHT, RENAME_NIGHT, CUT_FILE_NIGHT, LAST_RELEASE_NIGHT, UNCHANGED_NIGHT = 3, 6, 14, 15, 16
 
 
 @pytest.fixture(scope="module")
