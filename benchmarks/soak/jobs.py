@@ -13,12 +13,14 @@ from typing import Any, Self
 
 from nighttrain import NighttrainError
 from nighttrain.commands.prune import prune
-from nighttrain.pipeline import STAGES
 from nighttrain.pipeline.run import Run
 from nighttrain.releases.history import roll_back
 from nighttrain.releases.publishing import publish
 from nighttrain.spec import load_spec
+from nighttrain.stages.registry import standard_stage_names
 from nighttrain.store import Store, open_store
+
+STAGES = tuple(standard_stage_names())
 
 Announce = Callable[[str], None]
 
@@ -76,7 +78,7 @@ class RunJob:
             with suppress(NighttrainError):
                 for stage in (stage for stage in self.phases if stage != "report"):
                     announce(stage)
-                    if run.execute(spec, stage).outcome:
+                    if run.execute(spec, stage).result.outcome:
                         break
         finally:
             if "report" in self.phases:

@@ -14,12 +14,11 @@ from benchmarks.soak.checks.store_files import StoreFiles, read
 from benchmarks.soak.checks.truth import DAMAGED, RENAMED
 from benchmarks.soak.costs import Cost
 from benchmarks.soak.damage import Damage
-from benchmarks.soak.jobs import Rewrite, RunJob
+from benchmarks.soak.jobs import STAGES, Rewrite, RunJob
 from benchmarks.soak.plan import Event, Night
 from benchmarks.soak.process import JobProcess
 from benchmarks.soak.project import TaxiProject, file_of, text_of
 from benchmarks.soak.runner import Runner
-from nighttrain.pipeline import STAGES
 
 _OVERRIDES: dict[Event, dict[str, Any]] = {
     Event.POOR_MODEL: {"train.learning_rate": 0.001},

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.soak.plan import EARLY_NIGHT, YEAR, Event, make_plan
 from benchmarks.soak.project import WINDOW_DAYS
-from nighttrain.pipeline import STAGES
+from tests.project import STAGES
 
 
 @pytest.mark.parametrize("nights", [60, YEAR])
