@@ -1,10 +1,12 @@
-"""A year of nights of one small, real pipeline, with everything going wrong that may.
+"""The soak runs one small, real pipeline for a year of nights, injects faults, and checks every promise.
 
-plan.py      what happens on which night
-world.py     the source files, and the truth of each row
-jobs.py      what the child process does: runs, rollbacks and prunes
-machine.py   that process, its cost, and killing it
-nights.py    playing the plan
-checks/      the ten promises, checked from the outside
-costs.py     a late night against an early one
+plan.py      decides which events happen on which night.
+project.py   writes the spec and the source files, and knows what each row holds.
+damage.py    flips bits in the store, and remembers where.
+jobs.py      defines the jobs of the child process: runs, rollbacks and prunes.
+process.py   starts, measures and kills that process.
+runner.py    retries a job that was killed, and starts the checks after each attempt.
+nights.py    plays the plan.
+checks/      checks the promises by reading the store's files.
+costs.py     compares the cost of a late night with that of an early one.
 """

@@ -103,6 +103,7 @@ def push(context: StageContext, candidate: Candidate, lineage: Lineage, approved
         reasons=verdict.reasons,
         metric=verdict.metric,
         metrics={"candidate": verdict.metrics, "baseline": verdict.baseline_metrics, "tflite": chosen.metrics},
+        baseline_name=verdict.baseline_name,
         model=candidate.train.summary,
         export=candidate.export.summary,
         lineage=lineage,
