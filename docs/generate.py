@@ -1,6 +1,6 @@
-"""Writes the reference of spec keys, commands and operators from the code: `make docs`.
+"""Generate the reference of spec keys, commands and operators from the code. `make docs` runs this.
 
-A description that ends in "Default: ..." stands for a default that is only settled later. One that is missing is an
+A description may end in "Default: ..." for a default that is only decided at run time. A missing description is an
 error.
 """
 
@@ -72,7 +72,7 @@ COMMAND_PAGES = {
 SPEC_START = """# The spec
 
 One YAML file describes one pipeline. An unknown key is refused with the nearest valid one. Relative paths start at the
-spec's folder. Where a key takes a list, one value alone will do. A required key of a section is required only if the
+spec's folder. Where a key takes a list, you may give a single value. A required key of a section is required only if the
 section is there.
 
 ```yaml
@@ -92,8 +92,8 @@ export: {quantization: [float16, int8]}
 ```"""
 COMMANDS_START = """# Commands
 
-`nighttrain COMMAND --help` says the same, and `nighttrain --version` gives the version. "Yesterday" is in the spec's
-time zone, and "here" is the working folder. [Results](results.md) has the exit statuses and the JSON."""
+`nighttrain COMMAND --help` shows the same text, and `nighttrain --version` prints the version. "Yesterday" is in the
+spec's time zone. [Results](results.md) has the exit statuses and the JSON."""
 OPERATORS_START = """# Operators
 
 All names are imported from `nighttrain_airflow`. [Your own Airflow](../airflow.md#your-own-airflow) says how to wire
@@ -121,8 +121,10 @@ def _keys(section: type[BaseModel], prefix: str) -> Iterator[tuple[str, str, str
         key, schema = prefix + (field.alias or name), schemas["properties"][field.alias or name]
         inner = _section_in(field.annotation)
         meaning, default = _described(key, described.get(name))
-        if not default:
-            default = "required" if field.is_required() else "" if inner else _value(schema.get("default"))
+        if not default and field.is_required():
+            default = "required"
+        elif not default and not inner:
+            default = _value(schema.get("default"))
         yield key, _takes(schema), default, meaning
         if inner:
             yield from _keys(inner, f"{key}.METRIC." if "additionalProperties" in schema else f"{key}.")
@@ -133,7 +135,7 @@ def _key_row(key: str, *cells: str) -> tuple[str, ...]:
 
 
 def _attribute_docstrings(section: type[BaseModel]) -> dict[str, str]:
-    """Python drops them, so they are read from the source. Pydantic could do that, at a cost to each import."""
+    """Read the fields' docstrings from the source. Pydantic could do this, but it would slow down every import."""
     found = {}
     for owner in reversed(section.__mro__[: section.__mro__.index(BaseModel)]):
         for above, below in pairwise(ast.parse(inspect.getsource(owner)).body[0].body):
@@ -155,8 +157,10 @@ def _takes(schema: dict[str, Any]) -> str:
         return f"mapping to {_takes(values)}"
     kinds = {"integer": "whole number", "boolean": "true or false", "string": "text", "object": "mapping"}
     bounds = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
-    kind = schema.get("format") or kinds.get(kind := schema.get("type", "keys"), kind)
-    return f"{kind} {', '.join(f'{sign} {schema[b]:,}' for b, sign in bounds.items() if b in schema)}".strip()
+    json_type = schema.get("type", "keys")
+    kind = schema.get("format") or kinds.get(json_type, json_type)
+    limits = ", ".join(f"{sign} {schema[bound]:,}" for bound, sign in bounds.items() if bound in schema)
+    return f"{kind} {limits}".strip()
 
 
 def commands_page() -> Iterator[str]:
@@ -204,7 +208,7 @@ def operators_page() -> Iterator[str]:
 
 
 def _templated(operator: type) -> str:
-    """Of the arguments of its own constructor, those that may be templates."""
+    """List the arguments of the operator's own constructor that may be templates."""
     names = inspect.signature(operator.__init__).parameters if "__init__" in vars(operator) else ()
     return ", ".join(f"`{name}`" for name in names if name in operator.template_fields)
 
@@ -221,12 +225,12 @@ def _arguments(owner: type) -> Iterator[tuple[str, str, str]]:
 
 
 def _summary(item: Any) -> str:
-    """Its docstring, without the example and the arguments."""
+    """Return the item's docstring, without the example and the arguments."""
     return _described(item.__name__, re.split(r":param|Example::", item.__doc__ or "")[0])[0]
 
 
 def _described(what: str, text: str | None) -> tuple[str, str]:
-    """The meaning, and the default if the text gives one."""
+    """Split a description into the meaning and the default, which is empty if the text gives none."""
     meaning, _, default = " ".join((text or "").split()).partition("Default: ")
     if not meaning:
         sys.exit(f"{what} has no description. Give it a docstring or a help text.")

@@ -1,4 +1,4 @@
-"""As whom Nighttrain calls Google Cloud, and what a refusal means. The SDKs are imported only when they are called."""
+"""The credentials for Google Cloud, and readable versions of its errors. The SDKs are imported on first use."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 
 
 class Unavailable(NighttrainError):
-    """Google Cloud did not answer, or answered with a fault of its own. A later try may well work."""
+    """Google Cloud did not answer, or had a server error. A retry may succeed."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Access:
     key: str | None = field(default=None, repr=False)
     """A service account's key, as JSON. Without one, the application default credentials are used."""
     impersonation_chain: tuple[str, ...] = ()
-    """Accounts to act as, each through the one before it."""
+    """The service accounts to impersonate, each through the one before it."""
 
     def credentials(self) -> Any:
         from google import auth
@@ -35,8 +35,8 @@ class Access:
         else:
             try:
                 own = service_account.Credentials.from_service_account_info(json.loads(self.key), scopes=_SCOPES)
-            except ValueError:  # Its text may hold a part of the key.
-                raise SpecError("The connection's key is not the JSON key of a service account. Set it anew.") from None
+            except ValueError:  # The error's text may hold a part of the key.
+                raise SpecError("The connection's key is not the JSON key of a service account. Replace it.") from None
         if not self.impersonation_chain:
             return own
         *delegates, target = self.impersonation_chain
@@ -49,7 +49,10 @@ DEFAULT_ACCESS = Access()
 
 @contextmanager
 def explained(doing: str, role: str) -> Iterator[None]:
-    """Turns the SDKs' errors into ours. `doing` completes "could not ...", and `role` is the role for it."""
+    """Turn the SDKs' errors into Nighttrain's.
+
+    `doing` completes the sentence "Could not ...", and `role` is the IAM role that the call needs.
+    """
     from google.api_core import exceptions as api
     from google.auth import exceptions as auth
     from requests import RequestException
@@ -62,9 +65,9 @@ def explained(doing: str, role: str) -> Iterator[None]:
             "set GOOGLE_APPLICATION_CREDENTIALS or, in Airflow, name a connection in cloud.gcp_conn_id."
         ) from None
     except (api.Unauthorized, api.Forbidden) as error:
-        raise SpecError(f"Could not {doing}: {_said(error)} The account needs the role {role} there.") from None
+        raise SpecError(f"Could not {doing}: {_service_message(error)} The account needs the role {role} there.") from None
     except (api.BadRequest, api.NotFound) as error:
-        raise SpecError(f"Could not {doing}: {_said(error)} Check the names and the settings.") from None
+        raise SpecError(f"Could not {doing}: {_service_message(error)} Check the names and the settings.") from None
     except (api.GoogleAPIError, auth.GoogleAuthError, RequestException) as error:
         # The library raises one kind of error for a refusal and for an outage of the token service.
         if isinstance(error, auth.RefreshError) and (refusal := _REFUSED_TOKEN.search(str(error))):
@@ -72,11 +75,11 @@ def explained(doing: str, role: str) -> Iterator[None]:
                 f"Could not {doing}: the credentials were refused ({refusal[0]}). Log in again or replace the key. To "
                 "act as another account, they need the role roles/iam.serviceAccountTokenCreator on it."
             ) from None
-        raise Unavailable(f"Could not {doing}: {_said(getattr(error, 'cause', None) or error)} Try again.") from None
+        raise Unavailable(f"Could not {doing}: {_service_message(getattr(error, 'cause', None) or error)} Try again.") from None
 
 
-def _said(error: Exception) -> str:
-    """The service's own sentence, where it can be told from the request's address around it."""
+def _service_message(error: Exception) -> str:
+    """Return the service's own message, without the request's URL if the two can be separated."""
     try:
         return f"{error.response.json()['error']['message'].rstrip('.')} ({error.code:d})."  # type: ignore[attr-defined]
     except (AttributeError, ValueError, KeyError, TypeError):

@@ -1,4 +1,4 @@
-"""What makes a function a step. It is light, since the user's modules import it wherever they are loaded."""
+"""The `@step` decorator. This module imports little, because the user's modules import it in every process."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +11,7 @@ Output = NewType("Output", Path)
 
 
 class Reject(Exception):
-    """Raised by a check, it blocks the release. Its text goes into the verdict."""
+    """A check raises this to block the release. Its message becomes part of the verdict."""
 
 
 @overload

@@ -38,12 +38,13 @@ _listeners: list[Callable[[Progress], None]] = [_OccasionalLog()]
 
 
 def report(what: str, done: int, total: int | None = None) -> None:
-    """Say how far some work has come. Cheap enough to call for each batch."""
+    """Report how far some work has come. This is cheap enough to call for each batch."""
     _listeners[-1](Progress(what, done, total))
 
 
 @contextmanager
 def shown_by(listener: Callable[[Progress], None]) -> Iterator[None]:
+    """Send progress to this listener, instead of the log, inside the block."""
     _listeners.append(listener)
     try:
         yield

@@ -1,4 +1,4 @@
-"""What Airflow lists of Nighttrain as a provider. It is here so that listing providers imports no operator."""
+"""Nighttrain's Airflow provider metadata. It lives here so that listing the providers imports no operator."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from typing import Any
 def provider_info() -> dict[str, Any]:
     links = ("ReportLink", "TensorBoardLink", "VertexJobLink")
     tensorboard = {
-        "description": "Where the TensorBoard button of a train task leads.",
+        "description": "The URL that the TensorBoard button of a train task opens.",
         "type": "string",
         "default": "http://127.0.0.1:6006",
         "version_added": None,

@@ -36,7 +36,7 @@ class WorkerDied(StageError):
 
 
 class Worker:
-    """A process that calls functions for us. It starts on first use, and again after it has died.
+    """A child process that calls functions. It starts on first use, and again after it has died.
 
     It serves one call at a time, so threads take turns. A forked process starts a worker of its own.
     """
@@ -46,25 +46,25 @@ class Worker:
         self._forbidden = forbidden_imports
         self._running: tuple[subprocess.Popen[bytes], Connection, IO[bytes]] | None = None
         self._environment: dict[str, str] = {}
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         os.register_at_fork(after_in_child=self._leave_to_parent)
 
     def preload(self, *modules: str) -> None:
         """Start the worker, unless it is running, and let it import what later calls will need while we go on."""
-        if self._turn.acquire(blocking=False):  # If another thread is using the worker, it is running.
+        if self._lock.acquire(blocking=False):  # If another thread is using the worker, it is running.
             try:
                 with suppress(OSError):  # The call that needs the worker meets the error again, and reports it.
                     self._connection(modules)
             finally:
-                self._turn.release()
+                self._lock.release()
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a module-level function in the worker. Its logs, progress and errors arrive here."""
         return self.call_within(None, function, *args, **kwargs)
 
     def call_within(self, seconds: float | None, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Like `call`, but a worker that has not answered in time is ended."""
-        with self._turn:
+        """Work like `call`, but kill the worker if it has not returned in time."""
+        with self._lock:
             kind, value = self._exchange(seconds, function, args, kwargs)
         if kind == "error":
             raise value
@@ -74,13 +74,13 @@ class Worker:
         connection = self._connection()
         deadline = None if seconds is None else time.monotonic() + seconds
         try:
-            connection.send((function, args, kwargs, self._surroundings()))
-            return self._answer(connection, deadline)
+            connection.send((function, args, kwargs, self._caller_state()))
+            return self._wait_for_result(connection, deadline)
         except TimeoutError:
             self.stop()
             raise WorkerDied(f"The {self.name} process gave no answer in {seconds:g} s, and was ended.") from None
         except (EOFError, ConnectionError):
-            raise WorkerDied(self._post_mortem()) from None
+            raise WorkerDied(self._describe_exit()) from None
         except BaseException:
             self.stop()  # It is in the middle of a call that nobody waits for any more.
             raise
@@ -96,8 +96,8 @@ class Worker:
             output.close()
 
     def _leave_to_parent(self) -> None:
-        """After a fork: the worker is the parent's, so this process must neither talk to it nor end it."""
-        self._turn = threading.RLock()
+        """Forget the worker after a fork. It belongs to the parent, so this process must not use or stop it."""
+        self._lock = threading.RLock()
         if self._running:
             process, connection, output = self._running
             self._running = None
@@ -126,15 +126,16 @@ class Worker:
             self._running = process, ours, output
         return self._running[1]
 
-    def _surroundings(self) -> "_Surroundings":
-        before, self._environment = self._environment, (now := dict(os.environ))
+    def _caller_state(self) -> "_CallerState":
+        before, now = self._environment, dict(os.environ)
+        self._environment = now
         changed = {name: now.get(name) for name in before | now if now.get(name) != before.get(name)}
         with suppress(FileNotFoundError):
-            return _Surroundings(changed, Path.cwd())
-        return _Surroundings(changed, None)
+            return _CallerState(changed, Path.cwd())
+        return _CallerState(changed, None)
 
     @staticmethod
-    def _answer(connection: Connection, deadline: float | None) -> tuple[str, Any]:
+    def _wait_for_result(connection: Connection, deadline: float | None) -> tuple[str, Any]:
         while connection.poll(None if deadline is None else max(0, deadline - time.monotonic())):
             kind, value = connection.recv()
             if kind == "log":
@@ -146,17 +147,18 @@ class Worker:
                 return kind, value
         raise TimeoutError
 
-    def _post_mortem(self) -> str:
+    def _describe_exit(self) -> str:
         assert self._running
         process, _, output = self._running
         status = process.wait()
-        output.seek(max(0, output.seek(0, os.SEEK_END) - 2000))
-        last_words = "\n".join(output.read().decode(errors="replace").strip().splitlines()[-6:])
+        size = output.seek(0, os.SEEK_END)
+        output.seek(max(0, size - 2000))
+        last_output = "\n".join(output.read().decode(errors="replace").strip().splitlines()[-6:])
         self.stop()
         how = f"was ended by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
         if status == -signal.SIGKILL:
             return f"The {self.name} process {how}. If nobody ended it, the machine ran out of memory."
-        return f"The {self.name} process {how}." + (f" Its last output:\n{last_words}" if last_words else "")
+        return f"The {self.name} process {how}." + (f" Its last output:\n{last_output}" if last_output else "")
 
 
 _ENVIRONMENT = {"KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "2"}
@@ -171,13 +173,13 @@ def stop_workers() -> None:
     LITERT.stop()
 
 
-class _Surroundings(NamedTuple):
-    """A worker starts long before its calls, and must see what a process started for each would."""
+class _CallerState(NamedTuple):
+    """The caller's environment and working folder, which may have changed since the worker started."""
 
     changed_variables: dict[str, str | None]
     folder: Path | None
 
-    def take_over(self) -> None:
+    def apply(self) -> None:
         for name, value in self.changed_variables.items():
             if value is None:
                 os.environ.pop(name, None)
@@ -187,7 +189,7 @@ class _Surroundings(NamedTuple):
             os.chdir(self.folder)
 
 
-class _ToParent(logging.Handler):
+class _ParentChannel(logging.Handler):
     def __init__(self, connection: Connection) -> None:
         super().__init__()
         self._connection = connection
@@ -202,7 +204,7 @@ class _ToParent(logging.Handler):
 
 
 class _PrintsToLog(io.TextIOBase):
-    """What the user's code prints belongs in the run's log."""
+    """A standard output that sends whatever the user's code prints to the run's log."""
 
     _line = ""
 
@@ -214,9 +216,9 @@ class _PrintsToLog(io.TextIOBase):
 
 
 def _import_quickly(modules: tuple[str, ...]) -> None:
-    """Keras would import some large packages only because they are installed, so it is not shown them.
+    """Import the modules, while hiding large optional packages that Keras would import if it found them.
 
-    Other code can still import them. All that is lost is `keras.wrappers`, which makes estimators for scikit-learn.
+    Other code can still import them later. Only `keras.wrappers`, which makes scikit-learn estimators, is lost.
     """
     gc.disable()  # Imports make many objects and no garbage.
     for name in modules:
@@ -231,7 +233,7 @@ def _import_quickly(modules: tuple[str, ...]) -> None:
 
 
 def _exit_with_parent() -> None:
-    os.read(0, 1)  # Returns when the parent's end of the pipe closes, however the parent ended.
+    os.read(0, 1)  # This returns when the parent's end of the pipe closes, however the parent ended.
     os.killpg(0, signal.SIGKILL)
 
 
@@ -240,7 +242,7 @@ def _serve(descriptor: int, forbidden_imports: tuple[str, ...], preloaded: tuple
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     _import_quickly(preloaded)
     connection = Connection(descriptor)
-    parent = _ToParent(connection)
+    parent = _ParentChannel(connection)
     logger = logging.getLogger("nighttrain")
     logger.addHandler(parent)
     logger.setLevel(logging.INFO)
@@ -248,18 +250,18 @@ def _serve(descriptor: int, forbidden_imports: tuple[str, ...], preloaded: tuple
     sys.stdout = _PrintsToLog()
     with progress.shown_by(lambda update: parent.send("progress", update)):
         while True:
-            function, args, kwargs, surroundings = connection.recv()
+            function, args, kwargs, caller_state = connection.recv()
             try:
-                surroundings.take_over()
+                caller_state.apply()
                 parent.send("result", function(*args, **kwargs))
             except (NighttrainError, OSError) as error:
                 parent.send("error", error)
             except Exception as error:
-                parent.send("error", _for_parent(error))
+                parent.send("error", _picklable(error))
 
 
-def _for_parent(error: Exception) -> Exception:
-    """The error itself may not survive pickling, or may import TensorFlow when it is unpickled."""
+def _picklable(error: Exception) -> Exception:
+    """Return a stand-in for an error, which may not survive pickling or may import TensorFlow when unpickled."""
     disk_full = os.strerror(errno.ENOSPC)
     if disk_full in str(error):  # TensorFlow has its own kinds of error for that.
         return OSError(errno.ENOSPC, disk_full)

@@ -57,7 +57,7 @@ def invoke(arguments: list[str]) -> int:
 
 def main() -> None:
     console.end_on_sigterm()
-    gc.set_threshold(50_000)  # The default of 700 has the collector search all that is imported, again and again.
+    gc.set_threshold(50_000)  # At the default of 700, the collector rescans the imported modules too often.
     try:
         status = invoke(sys.argv[1:])
     finally:

@@ -50,7 +50,7 @@ def logging_to_terminal() -> Iterator[None]:
 
 @contextmanager
 def progress_bar() -> Iterator[None]:
-    """On a terminal. Elsewhere, progress stays an occasional line of the log."""
+    """Show a progress bar if there is a terminal. Otherwise, progress is logged now and then."""
     if not err.is_terminal:
         yield
         return
@@ -72,9 +72,9 @@ def progress_bar() -> Iterator[None]:
 
 
 def end_on_sigterm() -> None:
-    """As on Ctrl-C: with a record of the run, and no process left behind."""
+    """Handle SIGTERM and SIGHUP like Ctrl-C, so that the run is recorded and no process is left behind."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup means what it says.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respect nohup.
             signal.signal(number, signal.default_int_handler)
 
 
@@ -99,7 +99,7 @@ def show_result(result: "Result", to_errors: bool = False) -> None:
 
 
 def exit_status(error: BaseException) -> int:
-    """Shows the traceback too, where the error's own words may not be enough."""
+    """Return the exit status for an error, and print its traceback if the message alone may not be enough."""
     if isinstance(error, KeyboardInterrupt | typer.Abort):
         return INTERRUPTED
     if isinstance(error, NighttrainError):
@@ -112,7 +112,7 @@ def exit_status(error: BaseException) -> int:
 
 
 def fail(error: BaseException, as_json: bool) -> int:
-    """For an error that no run has recorded."""
+    """Print an error that no run has recorded, and return the exit status."""
     if usage := getattr(error, "format_message", None):
         message, status = usage(), 2
         error.show()  # type: ignore[attr-defined]

@@ -12,21 +12,25 @@ from nighttrain.spec.dates import data_date
 
 
 def examples_folder() -> Path:
-    """Inside the package in a wheel, and beside it in a checkout."""
+    """Find the example specs, which are inside the package in a wheel and beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / "pipelines" if (package / "pipelines").is_dir() else package.parent / "pipelines"
+
+
+def _example_names() -> list[str]:
+    return sorted(path.stem for path in examples_folder().glob("*.yaml"))
 
 
 def init(
     data: Annotated[Path, typer.Argument(help="A table, or a folder of tables or of images.")],
     label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column to predict. Default: a guess.")
+        str | None, typer.Option(metavar="COLUMN", help="The column to predict. Default: guessed from the data.")
     ] = None,
     output: Annotated[
-        Path | None, typer.Option(metavar="SPEC", help="Where to write it. Default: the data's name with .yaml.")
+        Path | None, typer.Option(metavar="SPEC", help="The spec file to write. Default: the data's name with .yaml.")
     ] = None,
 ) -> None:
-    """Write a commented spec from a look at the data."""
+    """Inspect the data and write a commented spec for it."""
     from nighttrain.commands.init import pipeline_name, propose_spec
 
     output = output or Path(f"{pipeline_name(data)}.yaml")
@@ -40,9 +44,9 @@ def init(
 
 def example(
     name: Annotated[
-        str, typer.Argument(help=", ".join(sorted(path.stem for path in examples_folder().glob("*.yaml"))))
+        str, typer.Argument(help=f"The example's name: {', '.join(_example_names())}.")
     ],
-    folder: Annotated[Path, typer.Argument(help="Where to write it.")],
+    folder: Annotated[Path, typer.Argument(help="The folder to write the spec and its data to.")],
 ) -> None:
     """Write out an example spec with its data."""
     from nighttrain.ingest.sources.samples import find_sample
@@ -61,7 +65,7 @@ def check(
     day: Day = None,
     overrides: Overrides = None,
     cloud: Annotated[
-        bool, typer.Option("--cloud", help="Also try the credentials, the buckets and Vertex AI.")
+        bool, typer.Option("--cloud", help="Also check the credentials, and access to the buckets and Vertex AI.")
     ] = False,
     store_path: StoreOption = None,
 ) -> None:
@@ -75,8 +79,9 @@ def check(
     if cloud:
         lines = list(check_cloud(spec, store)) or ["The store is a folder, and the spec asks nothing of Vertex AI."]
         console.out.print("\n".join(lines))
+    date = data_date(spec, day)
     with console.progress_bar():
-        plan = check_data(spec, store, date := data_date(spec, day))
+        plan = check_data(spec, store, date)
     check_model(spec, store, date, plan)
     schema, rows = plan.schema, sum(survey.rows for _, survey in plan.surveyed)
     if has_images(schema):
@@ -108,7 +113,7 @@ def preview(
             {"columns": columns, "row_count": shown.row_count, "skipped": shown.skipped, "rows": shown.rows}
         )
         return
-    cells = ([None if v is None else quote(v, 40)[1:-1] for v in row.values()] for row in shown.rows)
+    cells = ([None if cell is None else quote(cell, 40)[1:-1] for cell in row.values()] for row in shown.rows)
     console.show_table([f"{quote(column.name)[1:-1]}\n{column.type}" for column in shown.columns], cells)
     console.out.print(f"{counted(shown.row_count, 'row')}, and {shown.skipped:,} more that a run would skip.")
 

@@ -21,7 +21,7 @@ _ENDED = ("success", "failed", "skipped", "upstream_failed")
 
 def demo() -> int:
     console.out.print("Starting an embedded Airflow. This takes about half a minute.")
-    # Without its schedule, switching the DAG on starts no run but ours.
+    # Schedules are turned off, so that unpausing the DAG does not start a second run.
     settings = {"SCHEDULER__USE_JOB_SCHEDULE": "False"}
     with EmbeddedAirflow(store_location(), examples_folder(), settings=settings) as airflow:
         airflow.wait(lambda: _find(airflow, f"dags/{PIPELINE}"), 120)

@@ -40,24 +40,24 @@ _DAG_FILES = {
     "from nighttrain_airflow import check_specs\n\ncheck_specs({folder!r})\n",
 }
 _START_SECONDS, _STOP_SECONDS, _STEADY_SECONDS = 300, 10, 30
-_OURS = "NIGHTTRAIN_EMBEDDED_ID"
+_MARKER_VARIABLE = "NIGHTTRAIN_EMBEDDED_ID"
 
 
 class EmbeddedAirflow:
-    """Running and healthy inside its `with` block. All that it started is gone after it."""
+    """An Airflow that is running and healthy inside its `with` block. All of its processes end with the block."""
 
     def __init__(
         self, store: str, pipelines: Path, port: int | None = None, settings: dict[str, str] | None = None
     ) -> None:
-        if not getattr(
-            find_spec("airflow"), "origin", None
-        ):  # A bare folder of that name, such as ~/airflow, has none.
+        # A plain folder with that name, such as ~/airflow, is found too, but it has no origin.
+        if not getattr(find_spec("airflow"), "origin", None):
             raise SpecError(
                 'Airflow is not installed. Install Nighttrain with its extra "airflow", or add that now: '
                 'pip install "apache-airflow>=3.3,<3.4"'
             )
         self.home = (Path(".nighttrain").absolute() if in_bucket(store) else Path(store)) / ".airflow"
-        self.url = f"http://127.0.0.1:{(port := _available_port(port))}"
+        port = _available_port(port)
+        self.url = f"http://127.0.0.1:{port}"
         self._store, self._pipelines, self._port, self._settings = store, pipelines, port, settings or {}
         self._id = secrets.token_hex(8)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
@@ -95,7 +95,7 @@ class EmbeddedAirflow:
         return reply.json() if reply.content else None
 
     def wait(self, until: Callable[[], object] = lambda: False, seconds: float = float("inf")) -> None:
-        """Until something holds, or for ever. A part that ends is started again, unless it has only just started."""
+        """Wait until the condition holds. A component that exits is restarted, unless it had only just started."""
         deadline = time.monotonic() + seconds
         while not until():
             for name in [name for name, process in self._processes.items() if process.poll() is not None]:
@@ -105,7 +105,7 @@ class EmbeddedAirflow:
                 self._start(name, *_COMPONENTS[name])
             if time.monotonic() > deadline:
                 raise NighttrainError(
-                    f"Airflow did not get there in {seconds:g} s. Its logs are in {self.home / 'logs'}."
+                    f"Gave up waiting for Airflow after {seconds:g} s. Its logs are in {self.home / 'logs'}."
                 )
             time.sleep(0.5)
 
@@ -132,14 +132,16 @@ class EmbeddedAirflow:
         passwords.write_text(json.dumps({"admin": self.password}))
 
     def _generated_password(self) -> str:
-        """The same at every start. It has its own file, since Airflow's may hold one that was given before."""
-        (path := self.home / "password").touch(mode=0o600)
+        """Return the same password at every start. It has its own file, as Airflow's may hold one that the user
+        gave."""
+        path = self.home / "password"
+        path.touch(mode=0o600)
         if not path.read_text():
             path.write_text(secrets.token_urlsafe(12))
         return path.read_text()
 
     def _environment(self) -> dict[str, str]:
-        """The user's own Airflow settings are left out: they could point this one at a real database."""
+        """Build Airflow's environment without the user's Airflow settings, which could point at a real database."""
         settings = {
             "API__HOST": "127.0.0.1",
             "API__PORT": str(self._port),
@@ -155,20 +157,18 @@ class EmbeddedAirflow:
         inherited = {
             name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW__", "AIRFLOW_CONFIG"))
         }
+        no_proxy = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         return (
             inherited
             | {f"AIRFLOW__{name}": value for name, value in settings.items()}
-            | {"AIRFLOW_HOME": str(self.home), "NIGHTTRAIN_STORE": self._store, _OURS: self._id}
-            | {
-                "no_proxy": ",".join(
-                    filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")])
-                )
-            }
-            | {"SPT_NOENV": "1"}  # Or Airflow's process titles would overwrite the environment that marks them as ours.
+            | {"AIRFLOW_HOME": str(self.home), "NIGHTTRAIN_STORE": self._store, _MARKER_VARIABLE: self._id}
+            | {"no_proxy": f"127.0.0.1,{no_proxy}" if no_proxy else "127.0.0.1"}
+            | {"SPT_NOENV": "1"}  # This keeps Airflow's process titles from overwriting the marker variable.
         )
 
     def _start(self, name: str, *arguments: str) -> subprocess.Popen[bytes]:
-        mode, self._started[name] = "ab" if name in self._started else "wb", time.monotonic()
+        mode = "ab" if name in self._started else "wb"
+        self._started[name] = time.monotonic()
         with self._log(name).open(mode) as output:
             self._processes[name] = subprocess.Popen(
                 [sys.executable, "-P", "-m", "airflow", name, *arguments],
@@ -209,8 +209,8 @@ class EmbeddedAirflow:
             signal.signal(number, handler)
 
     def _descendants(self) -> list[psutil.Process]:
-        """By the mark that they inherit, since tasks start sessions of their own and can outlive their parents."""
-        return [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(_OURS) == self._id]
+        """Find the processes by the variable that they inherit, since tasks can outlive their parents."""
+        return [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(_MARKER_VARIABLE) == self._id]
 
     def _log(self, name: str) -> Path:
         return self.home / "logs" / f"{name}.log"

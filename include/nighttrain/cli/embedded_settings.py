@@ -1,7 +1,7 @@
-"""The embedded Airflow's `airflow_local_settings.py`, which it is given as a copy. It makes SQLite wait for its lock.
+"""Settings that make SQLite wait for its lock. The embedded Airflow gets a copy as `airflow_local_settings.py`.
 
 A backfill is created within savepoints. SQLite would start those as readers, and refuse at once to make writers of them
-if the scheduler has written meanwhile. Airflow then deletes the runs made so far, and the scheduler dies of that.
+if the scheduler has written meanwhile. Airflow then deletes the runs made so far, and the scheduler crashes.
 """
 
 import sqlite3

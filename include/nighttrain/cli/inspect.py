@@ -1,7 +1,7 @@
-"""`inspect`."""
+"""The `inspect` command, which describes a TFLite file."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,11 +9,14 @@ from nighttrain.cli import console
 from nighttrain.cli.options import Json
 from nighttrain.errors import listing, quote
 
+if TYPE_CHECKING:
+    from nighttrain.tasks.foreign import TensorInfo
+
 
 def inspect(
     path: Annotated[Path, typer.Argument(metavar="FILE.tflite", help="Any TFLite model.")], as_json: Json = False
 ) -> None:
-    """Show what a .tflite file takes, gives and needs, and whether it runs without TensorFlow."""
+    """Show a .tflite file's inputs, outputs and ops, and whether it runs without TensorFlow."""
     from nighttrain.lite.inspection import inspect_file
 
     found = inspect_file(path)
@@ -26,10 +29,7 @@ def inspect(
         ("quantization", found.quantization),
         ("lowest runtime", found.min_runtime or "not stated"),
         ("signatures", listing(found.signatures) or "none"),
-        *(
-            (side, f"{quote(t.name)} {t.dtype} [{', '.join('any' if n is None else str(n) for n in t.shape)}]")
-            for side, t in tensors
-        ),
+        *((side, _describe_tensor(tensor)) for side, tensor in tensors),
         ("ops", ", ".join(f"{quote(op)[1:-1]} ({count})" for op, count in found.ops.items())),
         (
             "Flex ops",
@@ -42,3 +42,8 @@ def inspect(
     ]
     for name, value in lines:
         console.out.print(f"{name:<15} {value}")
+
+
+def _describe_tensor(tensor: "TensorInfo") -> str:
+    shape = ", ".join("any" if size is None else str(size) for size in tensor.shape)
+    return f"{quote(tensor.name)} {tensor.dtype} [{shape}]"

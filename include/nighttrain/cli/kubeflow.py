@@ -1,4 +1,4 @@
-"""`kubeflow`."""
+"""The `kubeflow` command, which compiles a spec into a Kubeflow pipeline."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,7 +14,7 @@ from nighttrain.store import in_bucket, store_location
 
 def kubeflow(
     spec_path: SpecPath,
-    image: Annotated[str, typer.Option("--image", metavar="IMAGE", help="Built from Dockerfile.train.")],
+    image: Annotated[str, typer.Option("--image", metavar="IMAGE", help="The container image to run, built from Dockerfile.train.")],
     output: Annotated[Path, typer.Option(metavar="FILE.yaml", help="Where to write the pipeline.")],
     overrides: Overrides = None,
     store_path: StoreOption = None,
@@ -33,9 +33,10 @@ def kubeflow(
     from nighttrain.remote.kubeflow import compile_pipeline
 
     check_setup(spec, store)
-    compile_pipeline(spec, image, location := store_location(store_path), output)
+    location = store_location(store_path)
+    compile_pipeline(spec, image, location, output)
     if not in_bucket(location):
         console.err.print(
-            f"Warning: the store, {location}, is no bucket. On a cluster, give --store gs://BUCKET/FOLDER."
+            f"Warning: the store, {location}, is not a bucket. On a cluster, give --store gs://BUCKET/FOLDER."
         )
     console.out.print(f"Wrote {output}. Its parameters are data_date, force and store.")

@@ -15,12 +15,13 @@ StoreOption = Annotated[
     typer.Option(
         "--store",
         metavar="FOLDER",
-        help="The store: a folder or gs://. Default: NIGHTTRAIN_STORE, else .nighttrain here.",
+        help="The folder or gs:// path that holds the runs and releases. "
+        "Default: NIGHTTRAIN_STORE, or else .nighttrain in the working folder.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Version = Annotated[
-    int | None, typer.Option("--version", metavar="N", help="A release's number. Default: the current one.")
+    int | None, typer.Option("--version", metavar="N", help="The number of the release to use. Default: the current one.")
 ]
 Day = Annotated[
     str | None, typer.Option("--date", metavar="YYYY-MM-DD", help="The last day of data to read. Default: yesterday.")
@@ -30,7 +31,7 @@ Overrides = Annotated[
     typer.Option(
         "--set",
         metavar="KEY=VALUE",
-        help="Change a key of the spec, as in train.epochs=5. The value is YAML. Repeatable.",
+        help="Override a key of the spec, as in train.epochs=5. The value is YAML. You can repeat this option.",
     ),
 ]
 

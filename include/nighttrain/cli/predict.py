@@ -1,4 +1,4 @@
-"""`predict`."""
+"""The `predict` command, which writes a release's predictions to a CSV file."""
 
 import csv
 import re
@@ -25,12 +25,12 @@ def predict(
         Path,
         typer.Argument(
             metavar="INPUT",
-            help="A table, an image, or a folder of either. For a generator, also a number of pictures.",
+            help="A table, an image, or a folder of either. For a generator, it may be the number of images to make.",
         ),
     ],
-    output: Annotated[Path, typer.Option(metavar="FILE.csv", help="Where to write one row for each row of the input.")],
+    output: Annotated[Path, typer.Option(metavar="FILE.csv", help="The CSV file to write, with one row for each input row.")],
     version: Version = None,
-    runtime: Annotated[Runtime, typer.Option(help="Which of the release's files answers.")] = Runtime.savedmodel,
+    runtime: Annotated[Runtime, typer.Option(help="Which of the release's model files to run.")] = Runtime.savedmodel,
     store_path: StoreOption = None,
 ) -> None:
     """Write a release's predictions for raw rows or images."""
@@ -42,7 +42,7 @@ def predict(
     release = History.read(store).find(version)
     inputs = {path.resolve() for path in (source, spec_path, spec.resolve(spec.data.source))}
     if output.is_dir() or output.resolve() in inputs:
-        raise SpecError(f"--output {output} is a folder, or a file that is read. Name a file of its own.")
+        raise SpecError(f"--output {output} is a folder, or one of the input files. Name another file.")
     if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl"):
         raise SpecError(f"--output is written as CSV, so {output.name} would mislead. End its name in .csv.")
     if release.withdrawn:
@@ -53,13 +53,17 @@ def predict(
     rows = errors = 0
     output.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=output.parent, prefix=".predicting-") as scratch, console.progress_bar():
-        draft, pictures = Path(scratch) / output.name, _Pictures(Path(scratch) / f"{output.name}.pictures", output)
+        draft = Path(scratch) / output.name
+        pictures = _Pictures(Path(scratch) / f"{output.name}.pictures", output)
         with draft.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
-            writer.writerow(map(_as_text, columns := predictor.columns))
+            columns = predictor.columns
+            writer.writerow(map(_escape_formula, columns))
             for row in predictor.rows():
-                rows, errors = rows + 1, errors + ("error" in row)
-                writer.writerow(_as_text(pictures.filed(row.get(name), rows)) for name in columns)
+                rows += 1
+                if "error" in row:
+                    errors += 1
+                writer.writerow(_escape_formula(pictures.save(row.get(name), rows)) for name in columns)
         pictures.publish()
         draft.replace(output)
     unread = f" {counted(errors, 'row')} could not be read; the error column says why." if errors else ""
@@ -70,20 +74,19 @@ def predict(
 
 
 class _Pictures:
-    """Answers that are PNG files. They go to a folder named as the CSV file is, in the place of an earlier call's."""
+    """The predictions that are PNG files. They go to a folder named after the CSV file, and replace earlier ones."""
 
     def __init__(self, draft: Path, output: Path) -> None:
         self._draft, self.count = draft, 0
         self.folder = output.with_name(output.stem if output.suffix else f"{output.name}_pictures")
 
-    def filed(self, cell: object, row: int) -> object:
-        """The cell or, for a picture, its path from the CSV file's folder."""
+    def save(self, cell: object, row: int) -> object:
+        """Save a picture and return its path from the CSV file's folder. Return any other cell as it is."""
         if not isinstance(cell, bytes):
             return cell
         if not self.count:
-            if self.folder.is_file() or any(
-                not re.fullmatch(r"\d{6,}\.png", f.name) for f in self.folder.glob("[!.]*")
-            ):
+            has_other_files = any(not re.fullmatch(r"\d{6,}\.png", file.name) for file in self.folder.glob("[!.]*"))
+            if self.folder.is_file() or has_other_files:
                 raise SpecError(f"The pictures would go to {self.folder}, which holds other files. Change --output.")
             self._draft.mkdir()
         self.count += 1
@@ -99,7 +102,7 @@ class _Pictures:
                 new.replace(self.folder / new.name)
 
 
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run `=1+1` as a formula. After an apostrophe it stays text."""
+def _escape_formula(cell: object) -> object:
+    """Put an apostrophe before text such as `=1+1`, which a spreadsheet would otherwise run as a formula."""
     formula = isinstance(cell, str) and re.match(r"[=@\t\r]|[+-].*[^\d.]", cell, re.DOTALL)
     return f"'{cell}" if formula else cell

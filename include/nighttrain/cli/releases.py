@@ -1,7 +1,7 @@
 """The commands about releases."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,9 @@ from nighttrain.cli.options import Json, SpecPath, StoreOption, Version, open_pi
 from nighttrain.errors import counted
 from nighttrain.pipeline import user_name
 from nighttrain.spec.dates import data_date
+
+if TYPE_CHECKING:
+    from nighttrain.releases.release import Release
 
 
 def releases(spec_path: SpecPath, store_path: StoreOption = None, as_json: Json = False) -> None:
@@ -22,25 +25,25 @@ def releases(spec_path: SpecPath, store_path: StoreOption = None, as_json: Json 
     if as_json:
         console.print_json(history.listing())
     elif stored:
-        rows = [
-            (
-                r.version,
-                r.entry.data_date,
-                r.manifest.newest_row if r.has_intact_manifest else None,
-                "current" if r == current else "withdrawn" if r.withdrawn else "",
-                r.manifest.score if r.has_intact_manifest else "damaged",
-                r.uri(),
-            )
-            for r in stored
-        ]
+        rows = [_release_row(release, is_current=release == current) for release in stored]
         console.show_table(["release", "data date", "newest row", "", "score", "folder"], rows)
     else:
         console.out.print(f"There is no release in {store.uri()}.")
 
 
+def _release_row(release: "Release", is_current: bool) -> tuple[object, ...]:
+    status = "withdrawn" if release.withdrawn else ""
+    if is_current:
+        status = "current"
+    newest_row, score = None, "damaged"
+    if release.has_intact_manifest:
+        newest_row, score = release.manifest.newest_row, release.manifest.score
+    return release.version, release.entry.data_date, newest_row, status, score, release.uri()
+
+
 def fetch(
     spec_path: SpecPath,
-    output: Annotated[Path, typer.Option(metavar="FOLDER", help="A new folder, or one that was fetched into before.")],
+    output: Annotated[Path, typer.Option(metavar="FOLDER", help="The folder to copy to. It must be new, empty or from an earlier fetch.")],
     version: Version = None,
     store_path: StoreOption = None,
 ) -> None:
@@ -111,9 +114,9 @@ def prune(
 def adopt(
     spec_path: SpecPath,
     model: Annotated[Path, typer.Argument(help="A SavedModel folder or a .tflite file.")],
-    day: Annotated[str, typer.Option("--date", metavar="DAY", help="The last day of data that it was trained on.")],
+    day: Annotated[str, typer.Option("--date", metavar="DAY", help="The last day of data that the model was trained on.")],
     classes: Annotated[
-        str, typer.Option(metavar="A,B", help="Its classes, in order. Default: its labels.txt, else sorted.")
+        str, typer.Option(metavar="A,B", help="The model's classes, in the order of its outputs. Default: its labels.txt, or else sorted by name.")
     ] = "",
     store_path: StoreOption = None,
 ) -> None:

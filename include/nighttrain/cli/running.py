@@ -1,4 +1,4 @@
-"""`run` and `backtest`."""
+"""The commands that run a pipeline: `run` and `backtest`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -48,7 +48,7 @@ def run(
         started.release_machines()
         result = started.report()
     except (OSError, NighttrainError) as error:
-        console.err.print(f"The run could not be brought to its end: {error}")
+        console.err.print(f"Could not finish the run's cleanup and report: {error}")
         result, status = started.record.result(store), status or 1
     if as_json:
         console.print_json(result.model_dump(mode="json"))
@@ -62,12 +62,12 @@ def run(
 def backtest(
     spec_path: SpecPath,
     first: Annotated[str, typer.Option("--from", metavar="DAY", help="The first night's data date.")],
-    last: Annotated[str, typer.Option("--to", metavar="DAY", help="No night is later.")],
+    last: Annotated[str, typer.Option("--to", metavar="DAY", help="The latest data date to replay.")],
     every: Annotated[
-        int, typer.Option(min=1, max=3650, metavar="DAYS", help="The days from one night to the next.")
+        int, typer.Option(min=1, max=3650, metavar="DAYS", help="The number of days between replayed nights.")
     ] = 1,
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="The page to write. Default: NAME-backtest.html here.")
+        Path | None, typer.Option(metavar="FILE.html", help="The report to write. Default: NAME-backtest.html in the working folder.")
     ] = None,
     overrides: Overrides = None,
     store_path: Annotated[str | None, typer.Option("--store", hidden=True)] = None,
@@ -91,8 +91,8 @@ def backtest(
         console.print_json(result.model_dump(mode="json"))
         return
     rows = [
-        (n.data_date, n.outcome, n.release, n.rows, number(n.score), number(n.first_release_score))
-        for n in result.nights
+        (night.data_date, night.outcome, night.release, night.rows, number(night.score), number(night.first_release_score))
+        for night in result.nights
     ]
     console.show_table(
         ["data date", "outcome", "release", "rows after", result.metric or "score", "first release"], rows

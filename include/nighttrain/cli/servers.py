@@ -14,7 +14,7 @@ from nighttrain.cli.options import SpecPath, StoreOption, open_pipeline
 from nighttrain.errors import SpecError
 from nighttrain.store import store_location
 
-Port = Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="The port, on 127.0.0.1.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="The port to listen on, at 127.0.0.1.")]
 
 
 def up(
@@ -28,7 +28,7 @@ def up(
     from nighttrain.cli.embedded import EmbeddedAirflow
 
     if pipelines and not pipelines.is_dir():
-        raise SpecError(f"--pipelines expects a folder of specs, and {pipelines} is none.")
+        raise SpecError(f"--pipelines expects a folder of specs, and {pipelines} is not a folder.")
     folder, store = (pipelines or examples_folder()).absolute(), store_location(store_path)
     airflow = EmbeddedAirflow(store, folder, port)
     console.err.print("Starting Airflow. This takes about half a minute.")
@@ -54,7 +54,7 @@ def tensorboard(spec_path: SpecPath, port: Port = 6006, store_path: StoreOption 
     _, store = open_pipeline(spec_path, store_path)
     if not store.children(TENSORBOARD):
         raise SpecError(f"There are no training logs in {store.uri()}. Run the pipeline first, or check --store.")
-    # The fast loader is a second server, and not one that --host applies to.
+    # The fast loader is turned off because it starts a second server, which ignores --host.
     options = [
         "--logdir",
         str(store.fetch(TENSORBOARD)),

@@ -1,4 +1,4 @@
-"""The spec's keys for Google Cloud. What the service would refuse is refused here, before anything is billed."""
+"""The spec's keys for Google Cloud. They are validated here, so that mistakes show before anything is billed."""
 
 import re
 from typing import Annotated, Self
@@ -10,7 +10,7 @@ from nighttrain.errors import listing, quote
 from nighttrain.spec.section import Section, Several, Text
 
 
-def _like(pattern: str, expected: str) -> AfterValidator:
+def _matching(pattern: str, expected: str) -> AfterValidator:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
             raise ValueError(f"expected {expected}, got {quote(value, 200)}.")
@@ -19,9 +19,9 @@ def _like(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _regional(kind: str) -> AfterValidator:
+def _regional_resource(kind: str) -> AfterValidator:
     example = "projects/PROJECT/locations/REGION/" + kind
-    return _like(re.sub("[A-Z_]{2,}", "[^/]+", example), f"a full name, as in {example}")
+    return _matching(re.sub("[A-Z_]{2,}", "[^/]+", example), f"a full name, as in {example}")
 
 
 def _disk_or_bucket(path: str) -> str:
@@ -31,13 +31,13 @@ def _disk_or_bucket(path: str) -> str:
 
 
 Location = Annotated[Text, AfterValidator(_disk_or_bucket)]
-Project = Annotated[Text, _like(r"[a-z0-9][a-z0-9.:-]*", "a project's id, such as my-project")]
-Region = Annotated[Text, _like(r"[a-z]+(-[a-z]+)+\d+", "a region, such as us-central1")]
-Account = Annotated[Text, _like(r"[^@\s]+@\S+", "a service account's e-mail address")]
-LabelKey = Annotated[str, _like(r"(?!nighttrain-)[a-z][a-z0-9_-]{0,62}", "a label in lower case, not nighttrain-...")]
-LabelValue = Annotated[str, _like(r"[a-z0-9_-]{0,63}", "up to 63 lower-case letters, digits, _ and -")]
+Project = Annotated[Text, _matching(r"[a-z0-9][a-z0-9.:-]*", "a project's id, such as my-project")]
+Region = Annotated[Text, _matching(r"[a-z]+(-[a-z]+)+\d+", "a region, such as us-central1")]
+Account = Annotated[Text, _matching(r"[^@\s]+@\S+", "a service account's e-mail address")]
+LabelKey = Annotated[str, _matching(r"(?!nighttrain-)[a-z][a-z0-9_-]{0,62}", "a label in lower case, not nighttrain-...")]
+LabelValue = Annotated[str, _matching(r"[a-z0-9_-]{0,63}", "up to 63 lower-case letters, digits, _ and -")]
 
-# The machine family that each GPU comes with. Others are left for the service to judge.
+# Each GPU needs one machine family. Vertex AI itself checks the GPUs that are not listed here.
 _FAMILIES = {
     **dict.fromkeys(["NVIDIA_TESLA_T4", "NVIDIA_TESLA_P4", "NVIDIA_TESLA_P100", "NVIDIA_TESLA_V100"], "n1"),
     **dict.fromkeys(["NVIDIA_TESLA_A100", "NVIDIA_A100_80GB"], "a2"),
@@ -48,45 +48,45 @@ _FAMILIES = {
 
 class Cloud(Section):
     gcp_conn_id: Text | None = None
-    """The Airflow connection that has the credentials. Without it, and on the command line, the application default
-    ones."""
+    """The Airflow connection that holds the credentials. Without it, and on the command line, the application
+    default credentials are used."""
     impersonation_chain: Several[Account] = ()
-    """A service account to act as, or a chain of them."""
+    """The service account to impersonate, or a chain of accounts that ends with it."""
 
 
 class Vertex(Section):
     project: Project
-    """The project's id."""
+    """The id of the Google Cloud project that the job runs in."""
     region: Region
-    """As in `us-central1`."""
+    """The region that the job runs in, such as `us-central1`."""
     image: Text
-    """Built from `Dockerfile.train`."""
+    """The container image that the job runs. Build it from `Dockerfile.train`."""
     machine_type: Text = "n1-standard-4"
-    """Of each machine."""
+    """The Compute Engine machine type of each replica."""
     accelerator_type: Text | None = None
-    """A GPU, such as `NVIDIA_TESLA_T4`."""
+    """The type of GPU to attach, such as `NVIDIA_TESLA_T4`."""
     accelerator_count: PositiveInt = 1
-    """On each machine."""
+    """The number of GPUs on each machine."""
     replicas: Annotated[int, Field(gt=0, le=256)] = 1
-    """How many machines train together."""
+    """The number of machines that train together."""
     disk_gb: Annotated[int, Field(ge=100, le=64_000)] = 100
-    """Each machine's disk, which must hold the records twice over."""
+    """The size of each machine's disk. It must be at least twice the size of the ingested records."""
     spot: bool = False
-    """Cheaper machines, which can be taken away."""
+    """Whether to use Spot VMs, which are cheaper but can be preempted."""
     service_account: Account | None = None
-    """As which the job runs. Default: Vertex AI's own."""
+    """The service account that the job runs as. Default: Vertex AI's own."""
     network: (
-        Annotated[Text, _like(r"projects/\d+/global/networks/[^/]+", "projects/NUMBER/global/networks/NAME")] | None
+        Annotated[Text, _matching(r"projects/\d+/global/networks/[^/]+", "projects/NUMBER/global/networks/NAME")] | None
     ) = None
-    """`projects/NUMBER/global/networks/NAME`."""
-    encryption_key: Annotated[Text, _regional("keyRings/RING/cryptoKeys/KEY")] | None = None
-    """A Cloud KMS key's full name, for the job's disks and for the registry's model."""
-    tensorboard: Annotated[Text, _regional("tensorboards/ID")] | None = None
-    """A Vertex AI TensorBoard's full name. It needs `service_account`."""
+    """The VPC network that the job is peered with, as `projects/NUMBER/global/networks/NAME`."""
+    encryption_key: Annotated[Text, _regional_resource("keyRings/RING/cryptoKeys/KEY")] | None = None
+    """The full name of the Cloud KMS key that encrypts the job's disks and the model in the registry."""
+    tensorboard: Annotated[Text, _regional_resource("tensorboards/ID")] | None = None
+    """The full name of the Vertex AI TensorBoard that receives the logs. It needs `service_account`."""
     labels: Annotated[dict[LabelKey, LabelValue], Field(max_length=60)] = Field(default_factory=dict)
-    """For billing, as in `{team: growth}`."""
+    """The labels to put on the job for billing, as in `{team: growth}`."""
     timeout_hours: Annotated[float, Field(gt=0, le=24 * 28)] = 12
-    """The limit of the job, and again of its wait for machines."""
+    """The longest time that the job may run. The same limit applies separately to its wait for machines."""
 
     @field_validator("accelerator_type")
     @classmethod
@@ -107,7 +107,7 @@ class Vertex(Section):
                 f"{self.machine_type}. Change one of them."
             )
         if self.tensorboard and not self.service_account:
-            raise ValueError("tensorboard needs service_account, as which Vertex AI uploads the logs. Add it.")
+            raise ValueError("tensorboard needs service_account, which Vertex AI uses to upload the logs. Add it.")
         for key, name in (("encryption_key", self.encryption_key), ("tensorboard", self.tensorboard)):
             if name and (region := name.split("/")[3]) != self.region:
                 raise ValueError(f"{key} is in {region}, and must be in the job's region, {self.region}.")
@@ -116,14 +116,14 @@ class Vertex(Section):
 
 class RegistrySettings(Section):
     project: Project | None = None
-    """The project's id. Default: that of `train.vertex`."""
+    """The id of the registry's project. Default: that of `train.vertex`."""
     region: Region | None = None
     """The registry's region. Default: that of `train.vertex`."""
-    model: Annotated[Text, _like(r"[a-z_][a-z0-9_-]{0,62}", "a model id in lower case, such as churn")] | None = None
-    """The model's id. Default: the pipeline's name."""
-    alias: Annotated[Text, _like(r"(?!release-\d+$)[a-z][a-z0-9-]{0,126}[a-z0-9]", "an alias such as production")] = (
+    model: Annotated[Text, _matching(r"[a-z_][a-z0-9_-]{0,62}", "a model id in lower case, such as churn")] | None = None
+    """The model's id in the registry. Default: the pipeline's name."""
+    alias: Annotated[Text, _matching(r"(?!release-\d+$)[a-z][a-z0-9-]{0,126}[a-z0-9]", "an alias such as production")] = (
         "default"
     )
-    """It follows the current release."""
+    """The version alias that always points at the current release."""
     serving_image: Text | None = None
-    """An image that can serve the SavedModel. Without it, versions are listed but cannot be deployed."""
+    """The container image that serves the SavedModel. Without it, versions are listed but cannot be deployed."""

@@ -20,7 +20,7 @@ Side = Annotated[int, Field(ge=4, le=4096)]
 
 
 def is_file_encoding(name: str) -> bool:
-    """Python's codecs include some for host names and for source code, which can give what is not text."""
+    """Say whether files can have this encoding. Python also has codecs for host names and for source code."""
     try:
         "".encode(name)
     except (LookupError, ValueError):
@@ -30,16 +30,16 @@ def is_file_encoding(name: str) -> bool:
 
 class Split(Section):
     by: Keyword[Literal["hash", "time"]] = "hash"
-    """By a hash of the key, or with the newest days as the test split."""
+    """How rows are assigned to splits. `hash` uses a hash of `key`, and `time` makes the newest days the test split."""
     key: Text | None = None
-    """A column, or for image files a regular expression on the name. Rows of one key stay together. Default: the row's
-    values."""
+    """Rows with the same key go to the same split. The key is a column or, for image files, a regular expression
+    that is matched against the file name. Default: all of the row's values."""
     validation: Share = 0.1
-    """The share of the rows that picks the best epoch."""
+    """The share of the rows in the validation split, which picks the best epoch."""
     test: Annotated[float, Field(gt=0, lt=1)] = 0.1
-    """The share of test rows, for a hash split."""
+    """The share of the rows in the test split, with `by: hash`."""
     test_days: Days = 7
-    """The days of test rows, for a time split."""
+    """The number of days in the test split, with `by: time`."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -53,30 +53,30 @@ class Split(Section):
 
 
 class Reading(Section):
-    """How the bytes of a file become cells. Each key settles something that is otherwise found by looking."""
+    """The keys that say how a file is parsed. Each one overrides something that is otherwise inferred."""
 
     columns: Several[Text] | None = None
-    """The names, for files without a header row."""
+    """The column names, for files that have no header row."""
     missing: Several[str] = ()
-    """Further spellings of a missing value."""
+    """Additional cell values that mean "missing"."""
     date_format: Text | None = None
-    """A `strptime` pattern, for dates that are ambiguous or unusual. Default: inferred."""
+    """The `strptime` pattern of dates that are ambiguous or unusual. Default: inferred."""
     decimal: Literal[".", ","] | None = None
-    """The mark before decimals. Default: inferred."""
+    """The decimal separator of numbers. Default: inferred."""
     encoding: Text | None = None
-    """Any encoding that Python knows. Default: inferred."""
+    """The text encoding of the files, by any name that Python knows. Default: inferred."""
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
-    """One character, or `tab`. Default: inferred."""
+    """The character that separates the cells of a row, or `tab`. Default: inferred."""
     header_line: PositiveInt | None = None
-    """The line or row on which the header stands, counted from 1. Default: inferred."""
+    """The number of the line or row that holds the header, counted from 1. Default: inferred."""
     sheet: Text | None = None
-    """The sheet of a workbook. Default: the only one."""
+    """The name of the sheet to read from a workbook. Default: its only sheet."""
 
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str) -> str:
         if not is_file_encoding(name):
-            raise ValueError(f"{quote(name)} is no encoding. Try utf-8, utf-16, cp1252, cp949 or cp932.")
+            raise ValueError(f"{quote(name)} is not a known text encoding. Try utf-8, utf-16, cp1252, cp949 or cp932.")
         return codecs.lookup(name).name
 
     @field_validator("separator", mode="before")
@@ -99,43 +99,48 @@ class Reading(Section):
 
 class Data(Reading):
     source: Location
-    """A file, folder or glob, on a disk or in `gs://`. `{date}` or `{date:%Y/%m/%d}` marks daily partitions.
-    `example:NAME` is an example's data, and `module:function` a function of the day."""
+    """The file, folder or glob to read, on a disk or in `gs://`. `{date}` or `{date:%Y/%m/%d}` in the path marks
+    daily partitions. `example:NAME` reads an example's data, and `module:function` calls your function for each
+    day's rows."""
     prepare: FunctionName | None = None
-    """`module:function` from a pandas frame to a pandas frame."""
+    """The `module:function` that preprocesses the rows. It takes and returns a pandas DataFrame."""
     label: Text | None = None
-    """The column to predict; a table needs it. Class folders and IDX files need none, and detection takes none. For
-    generation, the class to ask for."""
+    """The column to predict, which a table needs. Class folders and IDX files do not need it, and detection does not
+    take it. For generation, it is the class that the generator is conditioned on."""
     drop: Several[Text] = ()
-    """Columns that the model must not see."""
+    """The columns that the model must not see."""
     types: dict[Text, Keyword[Literal["number", "category", "date"]]] = Field(default_factory=dict)
-    """By column, as in `{hour: category}`. Default: inferred."""
+    """The types of columns, as in `{hour: category}`. Default: inferred."""
     with_image: Several[Text] = ()
-    """For a table of images: further columns that the model sees together with the image."""
+    """The columns that the model sees together with the image, when a table lists images."""
     retired_classes: Several[Text] = ()
-    """Classes that the model should no longer have. Their rows or boxes are skipped, and later classes move up."""
+    """The classes to remove from the model. Their rows or boxes are skipped, and later classes get lower indices."""
     date_column: Text | None = None
-    """Dates inside the rows, in place of `{date}`. It is also a feature, unless dropped."""
+    """The column that holds each row's date, as an alternative to `{date}` in `source`. It is also a feature, unless
+    `drop` names it."""
     window_days: Days | None = None
-    """How many days a run reads. Default: all."""
+    """The number of days of data that a run reads. Default: all days."""
     label_delay_days: Annotated[int, Field(ge=0, le=100_000)] = 0
-    """Labels are known this much later, so the window ends this much earlier."""
+    """The number of days until a row's label is known. The window ends this many days before the data date."""
     test_source: Location | None = None
-    """A fixed test set, in place of a test split."""
+    """The path of a fixed test set, which is used instead of a test split."""
     annotations: Location | None = None
-    """For detection: a folder of Pascal VOC or YOLO files, or COCO's JSON. Default: in or beside the source."""
+    """The annotations for detection, as a folder of Pascal VOC or YOLO files or a COCO JSON file. Default: found in
+    or beside the source."""
     boxes_drawn_on: Keyword[Literal["upright", "stored"]] | None = None
-    """For detection, where EXIF turns an image. Default: inferred."""
+    """Whether detection boxes were drawn on the upright image or on the stored pixels. It matters when an EXIF tag
+    rotates the image. Default: inferred."""
     ready_file: Location | None = None
-    """A file, such as `_SUCCESS`, without which the day is not read."""
+    """A marker file, such as `_SUCCESS`, that must exist before the day's data is read."""
     wait_hours: Annotated[float, Field(gt=0, le=24 * 14)] | None = None
-    """How long Airflow waits for the day's partition, or for the ready file."""
+    """The number of hours that Airflow waits for the day's partition, or for the ready file."""
     image_size: tuple[Side, Side] | None = None
-    """`[height, width]`. Default: from the images."""
+    """The `[height, width]` to which images are resized. Default: chosen from the images."""
     max_skipped: Annotated[float, Field(ge=0, le=1)] = 0.05
-    """The share of rows that may be skipped. Unless it is set, three are always allowed."""
+    """The largest share of rows that may be skipped as unusable. If this key is not set, three skipped rows are
+    always allowed."""
     split: Split = Split()
-    """Which rows train, which validate and which test."""
+    """How the rows are divided into the training, validation and test splits."""
 
     @property
     def dated(self) -> bool:
@@ -143,7 +148,7 @@ class Data(Reading):
 
     @property
     def function(self) -> str | None:
-        """The source, if it is a function that gives each day's rows."""
+        """The `module:function` that returns each day's rows, or None if the source is a path."""
         named = FUNCTION_NAME.fullmatch(self.source) and not self.source.startswith(EXAMPLE_PREFIX)
         return self.source if named else None
 
@@ -159,7 +164,7 @@ class Data(Reading):
     @classmethod
     def _known_marks(cls, path: str) -> str:
         if other := re.search(r"\{.*?\}", DATE_MARK.sub("", path)):
-            raise ValueError(f"{other[0]} stands for nothing. The day is {{date}}.")
+            raise ValueError(f"{other[0]} is not a known placeholder. Write {{date}} for the day.")
         return path
 
     @field_validator("image_size", mode="before")
@@ -173,7 +178,7 @@ class Data(Reading):
             raise ValueError("the dates come from {date} in source or from date_column, not both. Remove one.")
         if self.function and (self.date_column or (self.ready_file and "/" not in self.ready_file)):
             raise ValueError(
-                "a function's rows are of the day asked for, and in no folder. "
+                "source is a function, so its rows already have a date and have no folder. "
                 "Remove date_column, and give ready_file a path."
             )
         needs_dates = {

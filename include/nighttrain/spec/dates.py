@@ -1,4 +1,4 @@
-"""The one rule for a run's data date, and the days that the run may read."""
+"""A run's data date, and the window of days that the run may read."""
 
 import re
 from contextlib import suppress
@@ -25,11 +25,13 @@ class Window:
 
 
 def data_date(spec: Spec, asked: object = None, started: datetime | None = None) -> date:
-    """The date asked for, else the day before `started` (now, by default) in the spec's time zone."""
+    """Return the date asked for, or else the day before `started` (by default, now) in the spec's time zone."""
     zone = ZoneInfo(spec.timezone)
     now = datetime.now(UTC)
-    day = (started or now).astimezone(zone).date() - timedelta(days=1) if asked in (None, "") else parse_day(asked)
-    if day > (today := now.astimezone(zone).date()):
+    today = now.astimezone(zone).date()
+    day_before_start = (started or now).astimezone(zone).date() - timedelta(days=1)
+    day = day_before_start if asked in (None, "") else parse_day(asked)
+    if day > today:
         raise SpecError(f"The data date {day} is after today, {today} in {spec.timezone}. Ask for an earlier day.")
     if spec.start_date and day < spec.start_date:
         raise SpecError(
@@ -47,6 +49,7 @@ def parse_day(text: object) -> date:
 
 
 def window(spec: Spec, day: date) -> Window:
+    """Return the days that a run with this data date reads."""
     last = max(1, day.toordinal() - spec.data.label_delay_days)
     first = max(1, last - spec.data.window_days + 1) if spec.data.window_days else 1
     return Window(date.fromordinal(first), date.fromordinal(last))

@@ -1,4 +1,4 @@
-"""From a YAML file and overrides to a spec, or to a message that says what is wrong on which line."""
+"""Loading a spec from a YAML file and overrides. An error says what is wrong, and on which line."""
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from nighttrain.errors import SpecError, listing, quote, suggestion
-from nighttrain.spec.model import Clash, Spec
+from nighttrain.spec.model import KeyConflict, Spec
 from nighttrain.spec.yaml_file import Place, YamlFile
 
 M = TypeVar("M", bound=BaseModel)
@@ -46,7 +46,7 @@ def load_spec(path: str | Path, overrides: Mapping[str, Any] | None = None) -> S
 
 
 def restore_spec(content: Mapping[str, Any], path: Path, overrides: Mapping[str, Any] | None = None) -> Spec:
-    """A spec from its keys and values, as if it stood at the path."""
+    """Build a spec from its keys and values, as if it had been loaded from `path`."""
     file = YamlFile(path.name, copy.deepcopy(dict(content)))
     for key, value in (overrides or {}).items():
         _override(file, key, value)
@@ -56,11 +56,12 @@ def restore_spec(content: Mapping[str, Any], path: Path, overrides: Mapping[str,
 
 
 def changed(spec: Spec, overrides: Mapping[str, Any]) -> Spec:
+    """Return the spec with the overrides applied."""
     return restore_spec(spec.model_dump(mode="json", exclude_unset=True), spec.file, overrides) if overrides else spec
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
-    """`["train.epochs=5"]` as overrides. The values are YAML."""
+    """Parse assignments such as `["train.epochs=5"]` into overrides. The values are YAML."""
     overrides = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -71,24 +72,30 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def validated(model: type[M], file: YamlFile, overridden: Iterable[str] = ()) -> M:
+    """Validate the file's content against the model, and raise one SpecError that lists the problems."""
     try:
         return model.model_validate(file.content)
     except ValidationError as error:
         problems = error.errors()
-    # A misspelt key also shows as a missing one, and is the better thing to say.
+    # A misspelt key is also reported as a missing one. The misspelling is the more useful message.
     if unknown := [problem for problem in problems if problem["type"] == "extra_forbidden"]:
         problems = unknown + [problem for problem in problems if problem["type"] not in ("extra_forbidden", "missing")]
     messages: dict[Place, str] = {}
     for problem in problems[:10]:
         cause = problem.get("ctx", {}).get("error")
-        place: Place = tuple(cause.key.split(".")) if isinstance(cause, Clash) else problem["loc"]
+        place: Place = tuple(cause.key.split(".")) if isinstance(cause, KeyConflict) else problem["loc"]
         if any(earlier[: len(place)] == place for earlier in messages):
-            continue  # A list is "too short" because its one item was refused.
+            continue  # The list is only "too short" because its one item was refused.
         key = ".".join(part for part in place if isinstance(part, str))
-        setting = next((k for k in overridden if f"{key}.".startswith(f"{k}.") or k.startswith(f"{key}.")), None)
+        setting = next((name for name in overridden if _overlap(key, name)), None)
         where = f"The override of {setting}" if setting else file.where(place)
         messages[place] = f"{where}: {_explain(model, key, problem)}"
     raise SpecError("\n".join(messages.values()))
+
+
+def _overlap(key: str, other: str) -> bool:
+    """Say whether two dotted keys are the same, or one is inside the other."""
+    return f"{key}.".startswith(f"{other}.") or other.startswith(f"{key}.")
 
 
 def _override(file: YamlFile, key: str, value: Any) -> None:
@@ -126,14 +133,15 @@ def _unknown_key(model: type[BaseModel], place: Place) -> str:
     valid = list(_keys(section))
     elsewhere = [key for key in _dotted_keys(model) if name in (key, key.rpartition(".")[2])]
     if elsewhere:
-        hint = f" It belongs {'under ' + parent if (parent := elsewhere[0].rpartition('.')[0]) else 'at the top'}."
+        parent = elsewhere[0].rpartition(".")[0]
+        hint = f" It belongs under {parent}." if parent else " It belongs at the top."
     else:
         hint = suggestion(name, valid) or f" The keys here are {listing(valid, most=30)}."
     return f"{quote('.'.join([*above, name]))} is not a key.{hint}"
 
 
 def _keys(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:
-    """Each key of a section, with the section under it if there is one."""
+    """Map each key of a section to the section under it, or to None if it holds a plain value."""
     return {field.alias or name: _section_in(field.annotation) for name, field in model.model_fields.items()}
 
 

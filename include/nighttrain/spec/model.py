@@ -24,7 +24,7 @@ from nighttrain.spec.operations import Airflow, Report
 from nighttrain.spec.paths import locate_path, resolve_path
 from nighttrain.spec.push import Push
 from nighttrain.spec.section import FunctionName, Keyword, Section, Several, Text
-from nighttrain.spec.tasks import TASK_KEYS
+from nighttrain.spec.tasks import TASK_KEYS, keys_of_other_tasks
 from nighttrain.spec.tune import Tune
 
 Quantization = Literal["float32", "float16", "dynamic", "int8"]
@@ -34,29 +34,31 @@ Response = Keyword[Literal["warn", "stop"]]
 
 class Validate(Section):
     on_drift: Response = "warn"
-    """When the data has drifted."""
+    """Whether to warn or to stop the run when the data has drifted."""
     on_late: Response = "warn"
-    """When the window's last day has no rows."""
+    """Whether to warn or to stop the run when the last day of the window has no rows."""
     schema_file: Text | None = Field(None, alias="schema")
-    """A reviewed schema file."""
+    """The path of a reviewed schema file. A run stops if its data breaks the schema."""
 
 
 class ModelSettings(Section):
     kind: Keyword[Literal["mlp", "cnn", "resnet"]] | None = None
-    """A detector takes the last two, and a generator none. Default: by the data."""
+    """The architecture of the built-in model. Detection takes `cnn` or `resnet`, and generation does not take this
+    key. Default: chosen from the data."""
     hidden: Several[Annotated[int, Field(gt=0, le=65_536)]] | None = None
-    """The widths of the dense layers before the head. Default: by the kind."""
+    """The widths of the dense layers before the output layer. Default: depends on `kind`."""
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
-    """The share of units that training drops. Default: by the kind."""
+    """The dropout rate during training. Default: depends on `kind`."""
     quantiles: Annotated[int, Field(ge=0, le=256)] | None = None
-    """In a table, among how many quantiles each number is placed. 0 gives a smaller, faster model that finds
-    thresholds less well. Default: up to 64, by the data."""
+    """The number of quantiles with which each numeric column of a table is encoded. 0 gives a smaller, faster model
+    that is worse at learning thresholds. Default: up to 64, chosen from the data."""
     backbone: Text | None = None
-    """A Hugging Face name, or a folder with `model.safetensors`. Default: `timm/resnet18.a1_in1k`."""
+    """The pretrained backbone, as a Hugging Face model name or a folder with `model.safetensors`. Default:
+    `timm/resnet18.a1_in1k`."""
     pretrained: bool = True
-    """False trains a ResNet-18 from scratch."""
+    """Whether the backbone starts from pretrained weights. `false` trains a ResNet-18 from scratch."""
     function: FunctionName | None = None
-    """`module:function` that builds your own model. It excludes the other keys of `model`."""
+    """The `module:function` that builds your own model. It cannot be combined with the other keys of `model`."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -69,29 +71,29 @@ class ModelSettings(Section):
 
 class Train(Section):
     epochs: PositiveInt | None = None
-    """The most; training may stop earlier. Default: by the data."""
+    """The maximum number of epochs. Training may stop earlier. Default: chosen from the data."""
     batch_size: PositiveInt | None = None
-    """The rows in one step. Default: by the data."""
+    """The number of rows in one training batch. Default: chosen from the data."""
     learning_rate: NonNegativeFloat | None = None
-    """At the start. Default: 0.003; for a generator, 0.001."""
+    """The initial learning rate. Default: 0.003, or 0.001 for generation."""
     patience: PositiveInt | None = None
-    """Epochs without a better validation loss before training stops. Default: by the data."""
+    """Training stops after this many epochs without a better validation loss. Default: chosen from the data."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    """For the first weights, the order of the rows and the augmentation."""
+    """The random seed for the initial weights, the order of the rows and the augmentation."""
     augment: Several[Keyword[Literal["shift", "flip", "light"]]] | None = None
-    """Random changes to training images; `[]` for none. Default: by the images."""
+    """The random augmentations to apply to training images. `[]` turns them off. Default: chosen from the images."""
     warm_start: bool = False
-    """Start from the baseline's weights."""
+    """Whether training starts from the baseline's weights."""
     mixed_precision: bool = False
-    """Compute in float16. For GPUs; what ships is float32 all the same."""
+    """Whether training computes in float16, which is meant for GPUs. The saved model is still float32."""
     callbacks: FunctionName | None = None
-    """`module:function` that gives Keras callbacks."""
+    """The `module:function` that returns your own Keras callbacks."""
     dataset: FunctionName | None = None
-    """`module:function` over the training `tf.data.Dataset`."""
+    """The `module:function` that transforms the training `tf.data.Dataset`."""
     vertex: Vertex | None = None
     """Train as a Vertex AI custom job. The store must be in a bucket."""
     tune: Tune | None = None
-    """Search for the best settings before training."""
+    """Search for the best hyperparameters before training."""
 
 
 class Limit(Section):
@@ -110,14 +112,14 @@ class Limit(Section):
 
 
 class Threshold(Section):
-    """A number, or the precision or recall for which it is fitted on the validation split."""
+    """A decision threshold, given as a number or as the precision or recall to fit it for."""
 
     value: Rate | None = None
-    """The probability from which the answer is the positive class."""
+    """The model predicts the positive class when its probability is at least this value."""
     precision: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Fit the threshold for this precision, on the validation split."""
+    """Fit the threshold to reach this precision on the validation split."""
     recall: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Fit the threshold for this recall, on the validation split."""
+    """Fit the threshold to reach this recall on the validation split."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -128,9 +130,9 @@ class Threshold(Section):
 
 class Slice(Section):
     column: Text
-    """The column to slice by. It may be a dropped one."""
+    """The column to slice by. It may be one that `data.drop` hides from the model."""
     edges: Several[float] = ()
-    """Where to cut a number column. Default: by value, or at the quartiles."""
+    """The values at which a numeric column is cut into slices. Default: one slice per value, or the quartiles."""
 
     @field_validator("edges")
     @classmethod
@@ -140,20 +142,23 @@ class Slice(Section):
 
 class Evaluate(Section):
     metric: Keyword[Text] | None = None
-    """The metric that decides. Default: by the data."""
+    """The metric that decides whether the candidate is released. Default: chosen from the data."""
     require: Keyword[Literal["not_worse", "better"]] = "not_worse"
-    """How the candidate must stand to the baseline."""
+    """Whether the candidate must be better than the baseline, or only not worse."""
     tolerance: NonNegativeFloat | None = None
-    """A loss, in the metric's units, that passes however certain it is. By default, it allows for the luck of a
-    training run: 2.5% of an error such as `rmse`, and at most 0.005 of a share such as `accuracy`."""
+    """How much worse than the baseline the candidate may score and still pass, in the metric's units. The default
+    allows for the randomness of training: 2.5% of an error such as `rmse`, and at most 0.005 of a share such as
+    `accuracy`."""
     slices: Several[Slice] = ()
-    """Groups of test rows that are also judged alone: columns, or `{column: age, edges: [30, 50]}`."""
+    """The groups of test rows that are also judged separately. Each is a column's name, or a mapping such as
+    `{column: age, edges: [30, 50]}`."""
     limits: dict[Keyword[Text], Limit] = Field(default_factory=dict)
-    """Bounds by metric, as in `{recall: {min: 0.8}, log_loss: {max: 0.4}}`."""
+    """Fixed bounds that the candidate's metrics must meet, as in `{recall: {min: 0.8}, log_loss: {max: 0.4}}`."""
     positive: Text | None = None
-    """Of two classes, the one that matters. Default: inferred."""
+    """The positive class in binary classification. Default: inferred."""
     threshold: Threshold | None = None
-    """Of two classes: a number, or one of the next three keys. Default: 0.5, or fitted."""
+    """The decision threshold in binary classification. Give a number, or one of the next three keys. Default: 0.5,
+    or fitted."""
 
     @field_validator("threshold", mode="before")
     @classmethod
@@ -163,51 +168,55 @@ class Evaluate(Section):
     @field_validator("slices", mode="before")
     @classmethod
     def _plain_names(cls, given: object) -> object:
-        return [{"column": s} if isinstance(s, str) else s for s in (given if isinstance(given, list) else [given])]
+        slices = given if isinstance(given, list) else [given]
+        return [{"column": item} if isinstance(item, str) else item for item in slices]
 
 
 class Export(Section):
     quantization: Annotated[Several[Keyword[Quantization]], Field(min_length=1)] | None = None
-    """The variants to make. Default: `float16`, else `float32`."""
+    """The TFLite variants to export. The smallest that passes its checks is released. Default: `float16`, or
+    `float32` if that fails."""
     max_size_mb: PositiveFloat = 200
-    """The largest file that may ship, in millions of bytes."""
+    """The size of the largest TFLite file that may be released, in millions of bytes."""
     max_latency_ms: PositiveFloat | None = None
-    """For the median of one row, on the machine that exports."""
+    """The highest median latency allowed for one row, measured on the machine that runs the export."""
     allow_flex: bool = False
-    """Release a file with Flex ops, unchecked."""
+    """Whether to release a TFLite file that needs Flex ops. Such a file cannot be run here, so it is not checked."""
 
 
 class Spec(Section):
+    """One pipeline's settings. The docstring of each key is its entry in docs/reference/spec.md."""
     name: Text
-    """Letters, digits, `_` and `-`. Names the DAG and the pipeline's part of the store."""
+    """The name of the pipeline, its DAG and its folder in the store. It may contain letters, digits, `_` and `-`."""
     task: Keyword[Text]
-    """`classification`, `regression`, `detection` or `generation`."""
+    """The kind of model to train: `classification`, `regression`, `detection` or `generation`."""
     schedule: Text | None = "0 2 * * *"
-    """A cron line in the spec's time zone, or null for manual runs only."""
+    """When the pipeline runs, as a cron expression in the spec's time zone. With `null`, it runs only when
+    triggered."""
     timezone: Text = "UTC"
-    """For the schedule, the data date, and times in the data that have no offset."""
+    """The time zone of the schedule, of the data date, and of times in the data that have no UTC offset."""
     start_date: date | None = None
     """The earliest data date that a run may ask for."""
     data: Data
-    """Where the rows are, how they are read, and how they are split."""
+    """This section says where the rows are, how they are read, and how they are split."""
     validation: Validate = Field(Validate(), alias="validate")
-    """What stops a run before it trains."""
+    """This section says which problems in the data stop a run before it trains."""
     model: ModelSettings = ModelSettings()
-    """The network."""
+    """This section chooses the network's architecture."""
     train: Train = Train()
-    """How it is trained, and where."""
+    """This section says how and where the model is trained."""
     evaluate: Evaluate = Evaluate()
-    """What a candidate must do to replace the baseline."""
+    """This section says what a candidate must achieve to replace the baseline."""
     export: Export = Export()
-    """The TFLite files."""
+    """This section says which TFLite files are made, and which limits they must meet."""
     push: Push = Push()
-    """What comes before and after a release."""
+    """This section says what happens before and after a model is released."""
     report: Report = Report()
-    """Who is told. Only Airflow acts on this."""
+    """This section says who is notified of a run's outcome. Only Airflow uses it."""
     airflow: Airflow = Airflow()
-    """The DAG and its tasks. Only Airflow acts on this."""
+    """This section configures the DAG and its tasks. Only Airflow uses it."""
     cloud: Cloud = Cloud()
-    """The credentials for Google Cloud."""
+    """This section chooses the credentials for Google Cloud."""
 
     _file: Path = PrivateAttr(default=Path("spec.yaml"))
 
@@ -218,15 +227,15 @@ class Spec(Section):
 
     @property
     def cron(self) -> str | None:
-        """The schedule. A pipeline that follows assets has one only if it says so."""
+        """The schedule in effect. A pipeline that is triggered by assets has none, unless the spec sets one."""
         return self.schedule if "schedule" in self.model_fields_set or not self.airflow.assets else None
 
     def resolve(self, path: str) -> Path:
-        """A path of the spec: a relative one starts at the spec's folder."""
+        """Resolve a path that the spec gives. A relative path starts at the spec's folder."""
         return resolve_path(self.file, path)
 
     def locate(self, path: str) -> str:
-        """The same for a path that may be in a bucket."""
+        """Resolve a path that the spec gives, and that may also be in a bucket."""
         return locate_path(self.file, path)
 
     @field_validator("name")
@@ -265,44 +274,45 @@ class Spec(Section):
     @model_validator(mode="after")
     def _suits_the_task(self) -> Self:
         keys = TASK_KEYS[self.task]
-        named = [("evaluate.metric", self.evaluate.metric), *(("evaluate.limits", m) for m in self.evaluate.limits)]
+        named = [("evaluate.metric", self.evaluate.metric)]
+        named += [("evaluate.limits", metric) for metric in self.evaluate.limits]
         for key, metric in named:
             if metric and metric not in keys.metrics:
-                raise Clash(
+                raise KeyConflict(
                     key,
-                    f"{quote(metric)} is no metric of {self.task}.{suggestion(metric, keys.metrics)} "
+                    f"{quote(metric)} is not a metric of {self.task}.{suggestion(metric, keys.metrics)} "
                     f"The metrics are {listing(keys.metrics)}.",
                 )
-        for key in sorted({key for other in TASK_KEYS.values() for key in other.own_keys} - set(keys.own_keys)):
+        for key in sorted(keys_of_other_tasks(self.task)):
             section, name = key.split(".")
             if name in getattr(self, section).model_fields_set:
-                raise Clash(key, f"{self.task} has no use for it. Remove it.")
+                raise KeyConflict(key, f"{self.task} does not use this key. Remove it.")
         return self
 
     @model_validator(mode="after")
     def _suits_vertex(self) -> Self:
         vertex, registry = self.train.vertex, self.push.vertex_registry
         if registry and not (vertex or (registry.project and registry.region)):
-            raise Clash("push.vertex_registry", "without train.vertex, it needs a project and a region of its own.")
+            raise KeyConflict("push.vertex_registry", "without train.vertex, it needs a project and a region of its own.")
         if vertex and (self.train.batch_size or vertex.replicas) < vertex.replicas:
-            raise Clash("train.batch_size", f"a batch is shared among the {vertex.replicas} replicas. Raise it.")
+            raise KeyConflict("train.batch_size", f"a batch is shared among the {vertex.replicas} replicas, so it needs at least that many rows.")
         return self
 
     @model_validator(mode="after")
     def _suits_own_code(self) -> Self:
         if self.data.function and not (self.start_date or self.data.window_days):
-            raise Clash("data.source", "a function is asked for each day, so it needs start_date or data.window_days.")
+            raise KeyConflict("data.source", "a function is called once for each day, so it needs start_date or data.window_days.")
         if self.data.function and self.airflow.ingest_tasks > 1:
-            raise Clash("airflow.ingest_tasks", "several tasks would ask data.source for the same days. Remove it.")
-        others_keys = {key for keys in TASK_KEYS.values() for key in keys.own_keys} - set(TASK_KEYS[self.task].own_keys)
+            raise KeyConflict("airflow.ingest_tasks", "several tasks would ask data.source for the same days. Remove it.")
+        unused_keys = keys_of_other_tasks(self.task)
         for key in self.train.tune.ranges if self.train.tune else ():
-            if key in others_keys or (self.model.function and key.startswith("model.")):
-                raise Clash("train.tune", f"this model has no {key} to tune. Remove it.")
+            if key in unused_keys or (self.model.function and key.startswith("model.")):
+                raise KeyConflict("train.tune", f"this model has no {key} to tune. Remove it.")
         return self
 
 
-class Clash(ValueError):
-    """A key that is wrong in the light of another section."""
+class KeyConflict(ValueError):
+    """A key's value conflicts with another section of the spec."""
 
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)

@@ -12,43 +12,45 @@ Outcome = Literal["failed", "stopped", "unchanged", "rejected", "superseded", "p
 
 
 class Workers(Section):
-    """Each is the argument of that name of any Airflow operator."""
+    """Where tasks run. Each key is passed to the Airflow operator's argument of the same name."""
 
     queue: Text | None = None
-    """The queue of those tasks."""
+    """The Airflow queue of the tasks that need TensorFlow."""
     pool: Text | None = None
-    """Their pool."""
+    """The Airflow pool of the tasks that need TensorFlow."""
     executor: Text | None = None
-    """Their executor."""
+    """The Airflow executor of the tasks that need TensorFlow."""
     executor_config: dict[Text, Any] | None = None
-    """As in `{pod_template_file: /opt/gpu.yaml}`. Its values are text."""
+    """The executor's settings for those tasks, as in `{pod_template_file: /opt/gpu.yaml}`. The values are text."""
 
 
 class Airflow(Section):
     assets: Several[Text] = ()
-    """Run when each of these assets, by name or URI, has had an event. There is then no `schedule` unless one is
-    given."""
+    """The Airflow assets, by name or URI, that trigger a run once all of them have been updated. With assets, the
+    pipeline has no `schedule` unless the spec sets one."""
     retries: Annotated[int, Field(ge=0, le=100)] = 2
-    """Of a task that fails for a reason other than the spec or the data."""
+    """The number of times that a failed task is retried. An error in the spec or the data is not retried."""
     timeout_hours: Annotated[float, Field(gt=0, le=10_000)] = 12
-    """For each task, beyond `data.wait_hours`."""
+    """The time limit of each task, not counting `data.wait_hours`."""
     ingest_tasks: Annotated[int, Field(gt=0, le=1024)] = 1
-    """Above 1, so many mapped tasks share the partitions before `ingest`."""
+    """The number of parallel Airflow tasks that ingest a backlog. Above 1, mapped tasks share the partitions before
+    `ingest` runs."""
     tensorflow: Workers = Workers()
-    """Where the tasks that need TensorFlow run."""
+    """These keys choose where the tasks that need TensorFlow run."""
 
 
 class Notify(Section):
     email: Several[Text] = ()
-    """Addresses."""
+    """The e-mail addresses that receive the message."""
     smtp_conn_id: Text = "smtp_default"
-    """The connection that e-mail goes through."""
+    """The Airflow connection through which e-mail is sent."""
     slack: Text | None = None
-    """The id of a connection that holds a Slack webhook."""
+    """The id of the Airflow connection that holds a Slack webhook."""
     outcomes: Several[Keyword[Outcome]] = ("stopped", "rejected", "pending", "pushed")
     """The outcomes that send a message. `failed` always does."""
     stale_days: PositiveInt = 7
-    """Any outcome sends one when the release's newest row is older than this, beyond `data.label_delay_days`."""
+    """A message is sent for any outcome once the current release's newest row is more than this many days old, not
+    counting `data.label_delay_days`."""
 
     @field_validator("email")
     @classmethod
@@ -61,7 +63,7 @@ class Notify(Section):
     @field_validator("slack")
     @classmethod
     def _connection(cls, name: str) -> str:
-        if not re.fullmatch(r"[\w.-]+", name):  # Not quoted, since a webhook's address is a secret.
+        if not re.fullmatch(r"[\w.-]+", name):  # The error omits the value, which may be a secret webhook URL.
             raise ValueError("expected the id of an Airflow connection that holds the webhook, such as slack_default.")
         return name
 
@@ -74,4 +76,4 @@ class Notify(Section):
 
 class Report(Section):
     notify: Notify | None = None
-    """The morning message. It needs `email` or `slack`."""
+    """Send a message with the run's outcome. It needs `email` or `slack`."""

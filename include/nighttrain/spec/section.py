@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def _without_nul(text: str) -> str:
-    """No path, name or command line can hold one."""
+    """Refuse the NUL character, which no path, name or command line can hold."""
     if "\0" in text:
         raise ValueError(f"expected text without the character \\0, got {quote(text)}. Write a path in single quotes.")
     return text

@@ -1,4 +1,4 @@
-"""The one table outside `tasks/` that knows the kinds of task: their metrics, their data, and their keys."""
+"""The metrics, label type and spec keys of each task. This is the only list of tasks outside `tasks/`."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +11,7 @@ class TaskKeys:
     label_is_optional: bool = False
     needs_images: bool = False
     own_keys: tuple[str, ...] = ()
-    """Refused for every task that does not list them."""
+    """The keys that only some tasks use. A task that does not list one of them refuses it."""
 
 
 _DENSE_LAYERS = ("model.hidden", "model.dropout", "model.quantiles")
@@ -50,3 +50,9 @@ TASK_KEYS = {
         own_keys=("data.label", "data.retired_classes"),
     ),
 }
+
+
+def keys_of_other_tasks(task: str) -> set[str]:
+    """Return the keys that some task uses, but this one does not."""
+    task_specific = {key for keys in TASK_KEYS.values() for key in keys.own_keys}
+    return task_specific - set(TASK_KEYS[task].own_keys)

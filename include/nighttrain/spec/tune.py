@@ -32,35 +32,35 @@ class ShareRange(Range):
 
 class Tune(Section):
     trials: Annotated[int, Field(ge=2, le=1000)] = 12
-    """The most trainings of one tuning."""
+    """The maximum number of trials in one search."""
     parallel: PositiveInt = 2
-    """How many trials Airflow runs at once."""
+    """The number of trials that Airflow runs at the same time."""
     every_days: PositiveInt = 30
-    """How long the best settings are kept."""
+    """The number of days for which the best hyperparameters are reused before the next search."""
     learning_rate: RateRange | None = None
-    """A range, on a log scale. Default: 0.0002 to 0.03, if nothing else is tuned."""
+    """The range of learning rates to search, on a log scale. Default: 0.0002 to 0.03, if nothing else is tuned."""
     dropout: ShareRange | None = None
-    """A range, as in `{min: 0, max: 0.4}`."""
+    """The range of dropout rates to search, as in `{min: 0, max: 0.4}`."""
     batch_size: Annotated[Several[PositiveInt], Field(min_length=1)] | None = None
-    """The choices."""
+    """The batch sizes to try."""
     hidden: Annotated[tuple[Several[Annotated[int, Field(gt=0, le=65_536)]], ...], Field(min_length=1)] | None = None
-    """The choices, each a list of widths."""
+    """The dense layers to try. Each choice is a list of widths."""
 
     @property
     def count(self) -> int:
-        """Of the trials: no more than the spec's own settings and each combination of the choices."""
+        """The number of trials. It is at most one for the spec's own settings and one for each combination of
+        choices."""
         sizes = [self.trials if isinstance(values, Range) else len(values) for values in self.ranges.values()]
         return min(self.trials, 1 + math.prod(sizes))
 
     @property
     def ranges(self) -> dict[str, Any]:
-        """By the key of the spec that each stands for. Where none is given, the learning rate is tuned."""
+        """The search space, by the spec key that is tuned. If the spec gives none, the learning rate is tuned."""
         given = {
             "train.learning_rate": self.learning_rate,
             "train.batch_size": self.batch_size,
             "model.dropout": self.dropout,
             "model.hidden": self.hidden,
         }
-        return {key: value for key, value in given.items() if value} or {
-            "train.learning_rate": Range(min=2e-4, max=3e-2)
-        }
+        ranges = {key: value for key, value in given.items() if value}
+        return ranges or {"train.learning_rate": Range(min=2e-4, max=3e-2)}
