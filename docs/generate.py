@@ -72,8 +72,8 @@ COMMAND_PAGES = {
 SPEC_START = """# The spec
 
 One YAML file describes one pipeline. An unknown key is refused with the nearest valid one. Relative paths start at the
-spec's folder. Where a key takes a list, you may give a single value. A required key of a section is required only if the
-section is there.
+spec's folder. Where a key takes a list, you may give a single value. A required key of a section is required only if
+the section is there.
 
 ```yaml
 name: bike_demand
@@ -109,7 +109,7 @@ def spec_page() -> Iterator[str]:
     yield _table(header, [_key_row(*rows[0]) for rows in sections.values() if len(rows) == 1])
     for name, (first, *rows) in sections.items():
         if rows:
-            yield f"## {name}\n\n{first[-1]}{_more(KEY_PAGES[name])}"
+            yield f"## {name}\n\n{first[-1]}{_link_to_page(KEY_PAGES[name])}"
             yield _table(header, [_key_row(*row) for row in rows])
 
 
@@ -120,12 +120,12 @@ def _keys(section: type[BaseModel], prefix: str) -> Iterator[tuple[str, str, str
         field = section.model_fields[name]
         key, schema = prefix + (field.alias or name), schemas["properties"][field.alias or name]
         inner = _section_in(field.annotation)
-        meaning, default = _described(key, described.get(name))
+        meaning, default = _split_description(key, described.get(name))
         if not default and field.is_required():
             default = "required"
         elif not default and not inner:
             default = _value(schema.get("default"))
-        yield key, _takes(schema), default, meaning
+        yield key, _accepted_values(schema), default, meaning
         if inner:
             yield from _keys(inner, f"{key}.METRIC." if "additionalProperties" in schema else f"{key}.")
 
@@ -144,17 +144,17 @@ def _attribute_docstrings(section: type[BaseModel]) -> dict[str, str]:
     return found
 
 
-def _takes(schema: dict[str, Any]) -> str:
+def _accepted_values(schema: dict[str, Any]) -> str:
     if "anyOf" in schema:
-        return _takes(schema["anyOf"][0])
+        return _accepted_values(schema["anyOf"][0])
     if "enum" in schema:
         return " or ".join(", ".join(map(_value, schema["enum"])).rsplit(", ", 1))
     if "prefixItems" in schema:
-        return f"{len(schema['prefixItems'])} of: {_takes(schema['prefixItems'][0])}"
+        return f"{len(schema['prefixItems'])} of: {_accepted_values(schema['prefixItems'][0])}"
     if "items" in schema:
-        return f"list: {_takes(schema['items'])}"
+        return f"list: {_accepted_values(schema['items'])}"
     if isinstance(values := schema.get("additionalProperties"), dict) and "enum" in values:
-        return f"mapping to {_takes(values)}"
+        return f"mapping to {_accepted_values(values)}"
     kinds = {"integer": "whole number", "boolean": "true or false", "string": "text", "object": "mapping"}
     bounds = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
     json_type = schema.get("type", "keys")
@@ -169,14 +169,14 @@ def commands_page() -> Iterator[str]:
         rows, usage = [], [f"nighttrain {name}"]
         for parameter in (parameter for parameter in command.params if not parameter.hidden):
             choices = "|".join(type(parameter.default)) if isinstance(parameter.default, Enum) else ""
-            spelt = parameter.metavar or choices or parameter.name.upper()
+            spelling = parameter.metavar or choices or parameter.name.upper()
             if parameter.param_type_name == "option":
-                spelt = parameter.opts[0] if parameter.is_flag else f"{parameter.opts[0]} {spelt}"
-            meaning, default = _described(f"{name} {spelt}", parameter.help)
-            usage += [spelt] if parameter.required else []
+                spelling = parameter.opts[0] if parameter.is_flag else f"{parameter.opts[0]} {spelling}"
+            meaning, default = _split_description(f"{name} {spelling}", parameter.help)
+            usage += [spelling] if parameter.required else []
             default = "required" if parameter.required else default or _value(parameter.default or None)
-            rows.append((f"`{spelt}`", default, meaning))
-        yield f"## {name}\n\n`{' '.join(usage)}`\n\n{_described(name, command.help)[0]}{_more(COMMAND_PAGES.get(name))}"
+            rows.append((f"`{spelling}`", default, meaning))
+        yield f"## {name}\n\n`{' '.join(usage)}`\n\n{_split_description(name, command.help)[0]}{_link_to_page(COMMAND_PAGES.get(name))}"
         yield _table(("argument", "default", "meaning"), rows)
 
 
@@ -219,17 +219,17 @@ def _arguments(owner: type) -> Iterator[tuple[str, str, str]]:
     described = dict(re.findall(r":param (\w+): (.*?)(?=:param|\Z)", owner.__doc__ or "", re.DOTALL))
     for name, parameter in inspect.signature(owner.__init__).parameters.items():
         if parameter.kind is parameter.KEYWORD_ONLY:
-            meaning, default = _described(f"{name} of {owner.__name__}", described.get(name))
+            meaning, default = _split_description(f"{name} of {owner.__name__}", described.get(name))
             required = parameter.default is parameter.empty
             yield f"`{name}`", "required" if required else default or _value(parameter.default, repr), meaning
 
 
 def _summary(item: Any) -> str:
     """Return the item's docstring, without the example and the arguments."""
-    return _described(item.__name__, re.split(r":param|Example::", item.__doc__ or "")[0])[0]
+    return _split_description(item.__name__, re.split(r":param|Example::", item.__doc__ or "")[0])[0]
 
 
-def _described(what: str, text: str | None) -> tuple[str, str]:
+def _split_description(what: str, text: str | None) -> tuple[str, str]:
     """Split a description into the meaning and the default, which is empty if the text gives none."""
     meaning, _, default = " ".join((text or "").split()).partition("Default: ")
     if not meaning:
@@ -243,7 +243,7 @@ def _value(value: object, spell: Any = json.dumps) -> str:
     return "" if value is None else f"`{value if isinstance(value, str) else spell(value)}`"
 
 
-def _more(page: str | None) -> str:
+def _link_to_page(page: str | None) -> str:
     return f" [More]({posixpath.relpath(page, 'reference')})." if page else ""
 
 

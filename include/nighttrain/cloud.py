@@ -44,7 +44,7 @@ class Access:
 
 
 DEFAULT_ACCESS = Access()
-"""The application default credentials."""
+"""This stands for the application default credentials."""
 
 
 @contextmanager
@@ -65,7 +65,9 @@ def explained(doing: str, role: str) -> Iterator[None]:
             "set GOOGLE_APPLICATION_CREDENTIALS or, in Airflow, name a connection in cloud.gcp_conn_id."
         ) from None
     except (api.Unauthorized, api.Forbidden) as error:
-        raise SpecError(f"Could not {doing}: {_service_message(error)} The account needs the role {role} there.") from None
+        raise SpecError(
+            f"Could not {doing}: {_service_message(error)} The account needs the role {role} there."
+        ) from None
     except (api.BadRequest, api.NotFound) as error:
         raise SpecError(f"Could not {doing}: {_service_message(error)} Check the names and the settings.") from None
     except (api.GoogleAPIError, auth.GoogleAuthError, RequestException) as error:
@@ -75,7 +77,9 @@ def explained(doing: str, role: str) -> Iterator[None]:
                 f"Could not {doing}: the credentials were refused ({refusal[0]}). Log in again or replace the key. To "
                 "act as another account, they need the role roles/iam.serviceAccountTokenCreator on it."
             ) from None
-        raise Unavailable(f"Could not {doing}: {_service_message(getattr(error, 'cause', None) or error)} Try again.") from None
+        raise Unavailable(
+            f"Could not {doing}: {_service_message(getattr(error, 'cause', None) or error)} Try again."
+        ) from None
 
 
 def _service_message(error: Exception) -> str:

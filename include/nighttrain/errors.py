@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 
 class NighttrainError(Exception):
-    """An error whose message is enough: it is shown without a traceback of ours."""
+    """An error whose message explains everything, so it is shown without Nighttrain's traceback."""
 
     exit_status = 1
 
@@ -26,19 +26,19 @@ class DataError(NighttrainError):
 
 
 class StageError(NighttrainError):
-    """A stage broke down: training diverged, the user's code raised, a worker process died."""
+    """A stage failed: for example, training diverged, the user's code raised, or a worker process died."""
 
 
 class Diverged(StageError):
-    """The loss of a training stopped being a number."""
+    """The training loss became NaN or infinite."""
 
 
 class FinalError(StageError):
-    """A stage broke down in a way that trying again would only repeat, or would go against a person's will."""
+    """A stage failed and must not be retried, because it would fail again or because a person stopped it."""
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
-    """Names for a sentence: `"a", "b" and 3 more`."""
+    """Join names for use in a sentence, as in `"a", "b" and 3 more`."""
     quoted = [quote(name) for name in names]
     if len(quoted) > most:
         return f"{', '.join(quoted[:most])} and {len(quoted) - most:,} more"
@@ -46,19 +46,19 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 
 def quote(value: object, most: int = 60) -> str:
-    """A user's text in quotes: on one line, cut short, and without characters that would steer a terminal."""
+    """Return a user's text in quotes, shortened to one line, with terminal control characters escaped."""
     text = str(value)
     shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:most])
     return f'"{shown}..."' if len(text) > most else f'"{shown}"'
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 row`, `1,200 rows`."""
+    """Return the count with its noun, as in `1 row` or `1,200 rows`."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """` Did you mean "x"?` for the nearest choice, or nothing when none is near."""
+    """Return ` Did you mean "x"?` for the closest choice, or an empty string if none is close."""
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(word.casefold(), by_folded, n=1)
     return f" Did you mean {quote(by_folded[nearest[0]])}?" if nearest else ""

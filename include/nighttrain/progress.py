@@ -1,4 +1,4 @@
-"""Progress of long work: an occasional log line, unless a front shows it some better way."""
+"""Reporting the progress of long work. It is logged now and then, unless a listener shows it instead."""
 
 import logging
 import time

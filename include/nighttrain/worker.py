@@ -1,8 +1,8 @@
 """Child processes that do the work which needs TensorFlow or LiteRT.
 
-The process that runs a pipeline imports neither. So native code that aborts or hangs takes down only a worker, and
-the run still gets its record and report; TensorFlow is imported once however many stages need it; and a `.tflite`
-file is scored where TensorFlow cannot lend it an op.
+The process that runs a pipeline imports neither, for three reasons. Native code that aborts or hangs takes down only a
+worker, so the run still gets its record and report. TensorFlow is imported once, however many stages need it. And a
+`.tflite` file is scored in a process where TensorFlow cannot supply a missing op.
 """
 
 import errno

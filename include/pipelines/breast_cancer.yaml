@@ -1,4 +1,4 @@
-# A table with two classes: 569 cell samples (Wolberg, Street and Mangasarian, UCI), as scikit-learn ships them.
+# Binary classification of a table: 569 cell samples (Wolberg, Street and Mangasarian, UCI), as scikit-learn ships them.
 name: breast_cancer
 task: classification
 data:

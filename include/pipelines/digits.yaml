@@ -1,4 +1,4 @@
-# Images in class folders: 1,797 handwritten digits (Alpaydin and Kaynak, UCI), as scikit-learn ships them.
+# Image classification: 1,797 handwritten digits (Alpaydin and Kaynak, UCI), as scikit-learn ships them.
 name: digits
 task: classification
 data:

@@ -1,4 +1,4 @@
-# Generation: a GAN that writes any digit asked for, from scikit-learn's 1,797 (Alpaydin and Kaynak, UCI).
+# Generation: a conditional GAN, trained on scikit-learn's 1,797 handwritten digits (Alpaydin and Kaynak, UCI).
 name: draw_digits
 task: generation
 data:

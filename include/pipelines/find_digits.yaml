@@ -5,7 +5,7 @@ data:
   source: example:find_digits
   split: {test: 0.2}
 model:
-  kind: cnn  # Needs no download. For photos, remove it: the default is a pretrained ResNet.
+  kind: cnn  # This needs no download. For photos, remove it: the default is a pretrained ResNet.
 train:
   epochs: 20
 evaluate:

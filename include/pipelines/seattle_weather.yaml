@@ -1,4 +1,4 @@
-# A dated table with a number to predict: Seattle's daily weather (NOAA), as vega-datasets ships it.
+# Regression on a table with dates: Seattle's daily weather (NOAA), as vega-datasets ships it.
 # Its days run from 2012 to 2015, so try it with --date 2015-06-30, or backfill it. Later dates warn of late data.
 name: seattle_weather
 task: regression

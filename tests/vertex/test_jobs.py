@@ -104,7 +104,7 @@ def test_a_twin_that_the_listing_showed_too_late_is_cancelled(in_cloud, run, ver
 def test_each_of_the_twelve_states_has_a_fate():
     from google.cloud.aiplatform_v1 import JobState
 
-    assert {state.name.removeprefix("JOB_STATE_") for state in JobState} == jobs.FATES.keys()
+    assert {state.name.removeprefix("JOB_STATE_") for state in JobState} == jobs.OUTCOME_OF_STATE.keys()
 
 
 @pytest.mark.parametrize(

@@ -43,9 +43,7 @@ def init(
 
 
 def example(
-    name: Annotated[
-        str, typer.Argument(help=f"The example's name: {', '.join(_example_names())}.")
-    ],
+    name: Annotated[str, typer.Argument(help=f"The example's name: {', '.join(_example_names())}.")],
     folder: Annotated[Path, typer.Argument(help="The folder to write the spec and its data to.")],
 ) -> None:
     """Write out an example spec with its data."""
@@ -77,7 +75,7 @@ def check(
 
     check_setup(spec, store)
     if cloud:
-        lines = list(check_cloud(spec, store)) or ["The store is a folder, and the spec asks nothing of Vertex AI."]
+        lines = list(check_cloud(spec, store)) or ["The store is a folder, and the spec does not use Vertex AI."]
         console.out.print("\n".join(lines))
     date = data_date(spec, day)
     with console.progress_bar():

@@ -132,8 +132,10 @@ class EmbeddedAirflow:
         passwords.write_text(json.dumps({"admin": self.password}))
 
     def _generated_password(self) -> str:
-        """Return the same password at every start. It has its own file, as Airflow's may hold one that the user
-        gave."""
+        """Return a password that is the same at every start.
+
+        It has its own file, because Airflow's password file may hold one that the user gave.
+        """
         path = self.home / "password"
         path.touch(mode=0o600)
         if not path.read_text():
@@ -210,7 +212,9 @@ class EmbeddedAirflow:
 
     def _descendants(self) -> list[psutil.Process]:
         """Find the processes by the variable that they inherit, since tasks can outlive their parents."""
-        return [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(_MARKER_VARIABLE) == self._id]
+        return [
+            p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(_MARKER_VARIABLE) == self._id
+        ]
 
     def _log(self, name: str) -> Path:
         return self.home / "logs" / f"{name}.log"

@@ -27,7 +27,7 @@ def inspect(
     lines = [
         ("size", f"{found.size_bytes:,} bytes"),
         ("quantization", found.quantization),
-        ("lowest runtime", found.min_runtime or "not stated"),
+        ("minimum runtime", found.min_runtime or "not stated"),
         ("signatures", listing(found.signatures) or "none"),
         *((side, _describe_tensor(tensor)) for side, tensor in tensors),
         ("ops", ", ".join(f"{quote(op)[1:-1]} ({count})" for op, count in found.ops.items())),

@@ -14,7 +14,9 @@ from nighttrain.store import in_bucket, store_location
 
 def kubeflow(
     spec_path: SpecPath,
-    image: Annotated[str, typer.Option("--image", metavar="IMAGE", help="The container image to run, built from Dockerfile.train.")],
+    image: Annotated[
+        str, typer.Option("--image", metavar="IMAGE", help="The container image to run, built from Dockerfile.train.")
+    ],
     output: Annotated[Path, typer.Option(metavar="FILE.yaml", help="Where to write the pipeline.")],
     overrides: Overrides = None,
     store_path: StoreOption = None,

@@ -21,7 +21,8 @@ StoreOption = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Version = Annotated[
-    int | None, typer.Option("--version", metavar="N", help="The number of the release to use. Default: the current one.")
+    int | None,
+    typer.Option("--version", metavar="N", help="The number of the release to use. Default: the current one."),
 ]
 Day = Annotated[
     str | None, typer.Option("--date", metavar="YYYY-MM-DD", help="The last day of data to read. Default: yesterday.")

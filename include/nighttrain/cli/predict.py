@@ -28,7 +28,9 @@ def predict(
             help="A table, an image, or a folder of either. For a generator, it may be the number of images to make.",
         ),
     ],
-    output: Annotated[Path, typer.Option(metavar="FILE.csv", help="The CSV file to write, with one row for each input row.")],
+    output: Annotated[
+        Path, typer.Option(metavar="FILE.csv", help="The CSV file to write, with one row for each input row.")
+    ],
     version: Version = None,
     runtime: Annotated[Runtime, typer.Option(help="Which of the release's model files to run.")] = Runtime.savedmodel,
     store_path: StoreOption = None,
@@ -44,7 +46,7 @@ def predict(
     if output.is_dir() or output.resolve() in inputs:
         raise SpecError(f"--output {output} is a folder, or one of the input files. Name another file.")
     if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl"):
-        raise SpecError(f"--output is written as CSV, so {output.name} would mislead. End its name in .csv.")
+        raise SpecError(f"--output is always written as CSV, but got {output.name}. Give a name that ends in .csv.")
     if release.withdrawn:
         console.err.print(f"Release {release.version} was withdrawn by a rollback.")
     predictor = Predictor(

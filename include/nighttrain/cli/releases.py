@@ -43,7 +43,10 @@ def _release_row(release: "Release", is_current: bool) -> tuple[object, ...]:
 
 def fetch(
     spec_path: SpecPath,
-    output: Annotated[Path, typer.Option(metavar="FOLDER", help="The folder to copy to. It must be new, empty or from an earlier fetch.")],
+    output: Annotated[
+        Path,
+        typer.Option(metavar="FOLDER", help="The folder to copy to. It must be new, empty or from an earlier fetch."),
+    ],
     version: Version = None,
     store_path: StoreOption = None,
 ) -> None:
@@ -53,7 +56,7 @@ def fetch(
     release = History.read(open_pipeline(spec_path, store_path)[1]).find(version)
     release.copy_to(output.absolute())
     withdrawn = " It was withdrawn by a rollback." if release.withdrawn else ""
-    console.out.print(f"Fetched release {release.version} into {output}; all checksums are right.{withdrawn}")
+    console.out.print(f"Fetched release {release.version} into {output}; all checksums match.{withdrawn}")
 
 
 def rollback(
@@ -114,9 +117,15 @@ def prune(
 def adopt(
     spec_path: SpecPath,
     model: Annotated[Path, typer.Argument(help="A SavedModel folder or a .tflite file.")],
-    day: Annotated[str, typer.Option("--date", metavar="DAY", help="The last day of data that the model was trained on.")],
+    day: Annotated[
+        str, typer.Option("--date", metavar="DAY", help="The last day of data that the model was trained on.")
+    ],
     classes: Annotated[
-        str, typer.Option(metavar="A,B", help="The model's classes, in the order of its outputs. Default: its labels.txt, or else sorted by name.")
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="The model's classes, in the order of its outputs. Default: its labels.txt, or else sorted by name.",
+        ),
     ] = "",
     store_path: StoreOption = None,
 ) -> None:

@@ -67,7 +67,10 @@ def backtest(
         int, typer.Option(min=1, max=3650, metavar="DAYS", help="The number of days between replayed nights.")
     ] = 1,
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="The report to write. Default: NAME-backtest.html in the working folder.")
+        Path | None,
+        typer.Option(
+            metavar="FILE.html", help="The report to write. Default: NAME-backtest.html in the working folder."
+        ),
     ] = None,
     overrides: Overrides = None,
     store_path: Annotated[str | None, typer.Option("--store", hidden=True)] = None,
@@ -91,7 +94,14 @@ def backtest(
         console.print_json(result.model_dump(mode="json"))
         return
     rows = [
-        (night.data_date, night.outcome, night.release, night.rows, number(night.score), number(night.first_release_score))
+        (
+            night.data_date,
+            night.outcome,
+            night.release,
+            night.rows,
+            number(night.score),
+            number(night.first_release_score),
+        )
         for night in result.nights
     ]
     console.show_table(

@@ -55,16 +55,8 @@ def tensorboard(spec_path: SpecPath, port: Port = 6006, store_path: StoreOption 
     if not store.children(TENSORBOARD):
         raise SpecError(f"There are no training logs in {store.uri()}. Run the pipeline first, or check --store.")
     # The fast loader is turned off because it starts a second server, which ignores --host.
-    options = [
-        "--logdir",
-        str(store.fetch(TENSORBOARD)),
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--load_fast",
-        "false",
-    ]
+    logs = str(store.fetch(TENSORBOARD))
+    options = ["--logdir", logs, "--host", "127.0.0.1", "--port", str(port), "--load_fast", "false"]
     os.execve(
         sys.executable, [sys.executable, "-m", "tensorboard.main", *options], os.environ | {"TF_CPP_MIN_LOG_LEVEL": "2"}
     )

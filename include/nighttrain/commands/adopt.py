@@ -1,4 +1,4 @@
-"""Making a model that is already in production the first release, so that night one has to match it."""
+"""Making a model that is already in production the first release, so that the first run has to match it."""
 
 import logging
 import shutil
@@ -9,7 +9,7 @@ from tempfile import NamedTemporaryFile
 
 import numpy as np
 
-from nighttrain.commands.adopt_inputs import main_output, possible_wirings
+from nighttrain.commands.adopt_inputs import main_output, possible_mappings
 from nighttrain.errors import DataError, SpecError
 from nighttrain.evaluation.comparison import Metrics
 from nighttrain.evaluation.gate import judge
@@ -42,14 +42,19 @@ log = logging.getLogger(__name__)
 
 
 def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str], user: str) -> Release:
-    """The model is scored on the test rows of `day` first. One that does not beat the trivial model is misread."""
+    """Score the model on the test rows of `day`, and make it release 1.
+
+    A model that does not beat the trivial model is refused, because its inputs or outputs are probably being misread.
+    """
     if TASKS[spec.task].adoption is None:
         raise SpecError(
-            f"{spec.file.name}: a model of {spec.task} cannot be adopted, since nothing in its file says what its "
-            "outputs mean. Let the first run make release 1, and hold it to your model's score with evaluate.limits."
+            f"{spec.file.name}: a {spec.task} model cannot be adopted, because nothing in its file says what its "
+            "outputs mean. Let the first run make release 1, and require your model's score with evaluate.limits."
         )
     if History.read(store).releases:
-        raise SpecError(f"{store.uri()} already has releases, and adopt makes the first. Use a new name or store.")
+        raise SpecError(
+            f"{store.uri()} already has releases, and adopt can only make the first. Use a new pipeline name or store."
+        )
     is_saved_model = (path / "saved_model.pb").is_file()
     if not (is_saved_model or path.is_file()):
         raise SpecError(f"Expected a SavedModel folder or a .tflite file, and {path} is neither.")
@@ -59,7 +64,7 @@ def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str
         converted = convert(path, spec.export.allow_flex)
         if converted.content is None:
             raise SpecError(
-                f"{path} was not adopted, since a release has a TFLite file. {flex_refusal(converted.flex_ops)}"
+                f"{path} was not adopted, because a release needs a TFLite file. {flex_refusal(converted.flex_ops)}"
             )
         run, content = SavedModel(path), converted.content
         found = describe(content, f"The TFLite file of {path}")
@@ -68,12 +73,13 @@ def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str
         if not found.runs:
             raise DataError(f"{path} cannot be scored, since it does not run in LiteRT alone. {found.error}")
         run, content, inputs, outputs = LiteModel(path), path.read_bytes(), found.inputs, found.outputs
-    if not classes and (beside := path.with_name(LABELS)).is_file():
-        classes = beside.read_text("utf-8-sig").splitlines()
+    labels_file = path.with_name(LABELS)
+    if not classes and labels_file.is_file():
+        classes = labels_file.read_text("utf-8-sig").splitlines()
 
     examples = ingest(spec, store, day, None)
     files = [File.at(file) for file in sorted(path.rglob("*")) if file.is_file()] or [File.at(path)]
-    model, verdict = _best_reading(spec, examples, day, run, inputs, outputs, classes or found.labels or ())
+    model, verdict = _best_adapter(spec, examples, day, run, inputs, outputs, classes or found.labels or ())
     flex_ops = dict.fromkeys(found.flex_ops, "unknown")
     scores = None if flex_ops else _scores_of_file(spec, examples, model, content)
     variant = Variant(name=found.quantization, size_bytes=len(content), min_runtime=found.min_runtime, metrics=scores)
@@ -86,7 +92,7 @@ def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str
             shutil.copytree(path, draft.folder / SAVED_MODEL)
 
     def refuse(_: Release) -> Verdict:
-        raise SpecError(f"A run has made a release in {store.uri()} meanwhile, and adopt makes the first.")
+        raise SpecError(f"A run has made a release in {store.uri()} meanwhile, and adopt can only make the first.")
 
     manifest = Manifest(
         pipeline=spec.name,
@@ -124,11 +130,11 @@ def _scores_of_file(spec: Spec, examples: ExamplesArtifact, model: ModelSummary,
     with NamedTemporaryFile(suffix=".tflite") as file:
         Path(file.name).write_bytes(content)
         run = model.adapter.around(LiteModel(Path(file.name)), task)
-        answers = test.predictions(ScoredModel("its file", model, Path(), run))
-    return answers.scoring.measure(test.rows.truth(answers.scoring), answers.outputs)
+        predictions = test.predictions(ScoredModel("its file", model, Path(), run))
+    return predictions.scoring.measure(test.rows.truth(predictions.scoring), predictions.outputs)
 
 
-def _best_reading(
+def _best_adapter(
     spec: Spec,
     examples: ExamplesArtifact,
     day: date,
@@ -137,32 +143,32 @@ def _best_reading(
     outputs: list[TensorInfo],
     classes: Sequence[str],
 ) -> tuple[ModelSummary, Verdict]:
-    """A file does not say how its pixels are scaled, so each usual way is scored."""
+    """Score each possible way to feed the model, and return the best. A file does not say how to scale its pixels."""
     schema, test = examples.summary.columns, TestSet(spec, examples)
     order = [fold(name) for _, survey in check_data(spec, examples.store, day).surveyed for name in survey.columns]
-    ours, wirings = possible_wirings(inputs, sorted(schema.features, key=lambda column: order.index(fold(column.name))))
+    features = sorted(schema.features, key=lambda column: order.index(fold(column.name)))
+    model_inputs, mappings = possible_mappings(inputs, features)
     planner, adoption = TASKS[spec.task].planner, TASKS[spec.task].adoption
     assert adoption
-    recipe = planner.recipe(spec, examples.summary, ours[0].shape)
+    recipe = planner.recipe(spec, examples.summary, model_inputs[0].shape)
     task = adoption.task_of(planner.fit(spec, examples, None, recipe), classes)
     signature = Signature.model_validate(
-        {"inputs": ours, "label": schema.label.name, "timezone": spec.timezone, "task": task}
+        {"inputs": model_inputs, "label": schema.label.name, "timezone": spec.timezone, "task": task}
     )
-    readings = []
-    for wires in wirings:
+    without_limits = spec.evaluate.model_copy(update={"limits": {}})
+    attempts = []
+    for wires in mappings:
         adapter = Adapter(wires=wires, output=main_output(outputs))
         raw = np.concatenate([adapter.raw(run, feed) for feed in test.feeds(signature)])
         adapter = adapter.model_copy(update={"logits": bool(raw.min() < 0 or raw.max() > 1)})
         model = ModelSummary(id="", signature=signature, knows_its_rows=False, adapter=adapter)
-        answers = test.predictions(ScoredModel("the adopted model", model, Path(), adapter.around(run, task)))
-        readings.append(
-            (model, judge(spec.evaluate.model_copy(update={"limits": {}}), test.rows, answers, None, None, False))
-        )
+        predictions = test.predictions(ScoredModel("the adopted model", model, Path(), adapter.around(run, task)))
+        attempts.append((model, judge(without_limits, test.rows, predictions, baseline=None, anchor=None, force=False)))
 
     def gain(verdict: Verdict) -> float:
         return next(check.comparison.gain or 0 for check in verdict.checks if check.comparison)
 
-    model, verdict = max(readings, key=lambda reading: (reading[1].passed, gain(reading[1])))
+    model, verdict = max(attempts, key=lambda attempt: (attempt[1].passed, gain(attempt[1])))
     if not verdict.passed:
         raise DataError(
             f"The model was not adopted. {verdict.reasons[0]}\nIt is probably being misread: it must take raw values, "

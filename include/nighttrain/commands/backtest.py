@@ -31,11 +31,11 @@ from nighttrain.tasks.registry import scoring_of
 
 log = logging.getLogger(__name__)
 
-_ROWS_AT_ONCE = 256
+_ROWS_IN_BATCH = 256
 
 
 def backtest(spec: Spec, first: date, last: date, every: int, access: Access) -> Backtest:
-    """On this machine, in a scratch store, and with nowhere to push to."""
+    """Replay the nights on this machine, in a temporary store, and without publishing anything."""
     if not spec.data.dated:
         raise SpecError(
             f"{spec.file.name}: a backtest needs dates. Put {{date}} in data.source, or name a data.date_column."
@@ -60,7 +60,7 @@ def backtest(spec: Spec, first: date, last: date, every: int, access: Access) ->
         releases = History.read(store).releases
         metric = releases[0].manifest.metric if releases else None
     if all(night.outcome == "stopped" for night in nights):
-        raise DataError(f"Every night stopped. The last: {' '.join(nights[-1].reasons)}")
+        raise DataError(f"Every night stopped. The last night's reason: {' '.join(nights[-1].reasons)}")
     if all(night.outcome in ("stopped", "failed") for night in nights):
         last_failure = next(night for night in reversed(nights) if night.outcome == "failed")
         raise Diverged(f"No night trained a model. On {last_failure.data_date}: {' '.join(last_failure.reasons)}")
@@ -72,37 +72,41 @@ def _replay(spec: Spec, store: Store, days: Sequence[date], every: int) -> Itera
         run = Run.start(spec.name, store, day)
         try:
             run.execute_all(spec)
-        except (DataError, Diverged) as error:  # As in production, the release stays and the next night comes.
+        # As in production, the current release stays and the next night still runs.
+        except (DataError, Diverged) as error:
             log.warning("%s", error)
         result, standing = run.record.result(store), History.read(store).standing
         night = Replayed(data_date=day, outcome=result.outcome, reasons=result.reasons)
         if standing:
-            following = Window(
-                day + timedelta(1),
-                min(day + timedelta(every), data_date(spec)) if spec.data.function else day + timedelta(every),
-            )
+            last_day = day + timedelta(every)
+            if spec.data.function:
+                last_day = min(last_day, data_date(spec))
+            following = Window(day + timedelta(1), last_day)
             metric = standing[0].manifest.metric or ""
-            (rows, score), (_, first_score) = (
-                _score(spec, store, r, following, metric) for r in (standing[-1], standing[0])
-            )
+            rows, score = _score(spec, store, standing[-1], following, metric)
+            _, first_score = _score(spec, store, standing[0], following, metric)
             scores = {"release": standing[-1].version, "rows": rows, "score": score, "first_release_score": first_score}
             night = night.model_copy(update=scores)
         yield night
 
 
 def _score(spec: Spec, store: Store, release: Release, days: Window, metric: str) -> tuple[int, float | None]:
-    """The rows of those days whose label the release knows, and its TFLite file's score on them."""
+    """Return how many rows of those days have a label that the release knows, and its TFLite score on them."""
     signature, run = release.manifest.model.signature, release_runner(release, "tflite")
     try:
         plan, pieces = Ingestion(IngestSettings.of(spec, store.access), days, expectations(spec, release), store).plan()
     except DataError:
         return 0, None
-    readables = [(p.located.source, plan.parser(found), p.day_filter) for p, found in pieces if not p.located.fixed]
+    readables = [
+        (piece.located.source, plan.parser(found), piece.day_filter)
+        for piece, found in pieces
+        if not piece.located.fixed
+    ]
     batches = [rows for readable in readables for rows, *_ in usable_rows(readable) if len(rows)]
     if not batches or signature.mismatches(plan.schema):
         return 0, None
     rows = pa.concat_batches(batches)
-    parts = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / _ROWS_AT_ONCE))
+    parts = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / _ROWS_IN_BATCH))
     outputs = concatenate([run(signature.feed(rows.take(numbers), numbers)) for numbers in parts])
     scoring = scoring_of(signature.task)
     truth = scoring.truth(scoring.labels(rows.column, signature.label))

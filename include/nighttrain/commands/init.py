@@ -1,4 +1,4 @@
-"""A first spec, from a look at the data. Each guess is written down with its reason, for a person to check."""
+"""Proposing a first spec from the data. Each guess is written with its reason, for a person to check."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nighttrain.commands.preview import Look, look_at, usable_rows
+from nighttrain.commands.preview import ScannedFiles, scan_files, usable_rows
 from nighttrain.errors import DataError, counted, listing
 from nighttrain.features.boxes import BoxesType
 from nighttrain.features.category import CategoryType
@@ -22,8 +22,8 @@ from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.validation.leaks import label_in_disguise, looks_like_id
 
 _LABEL_NAME = re.compile(r"(^|[ _/])(label|target|class|outcome)$|^y$")
-_MOST_NUMBERED_CLASSES = 20
-_MOST_DROPPED = 20
+_MAX_NUMBERED_CLASSES = 20
+_MAX_DROPPED = 20
 _SAMPLE_CELLS = 5_000_000
 _DAY_IN_PATH = re.compile(r"(?<!\d)(?:19|20)\d\d([-_/]?)(?:0[1-9]|1[0-2])\1(?:[0-2]\d|3[01])(?!\d)")
 
@@ -34,60 +34,51 @@ def pipeline_name(path: Path) -> str:
 
 
 def propose_spec(data: Path, label_name: str | None, output: Path) -> str:
-    look = look_at(data, label_name)
-    first = look.surveyed[0][0]
-    rows = _sample(look)
-    label = _label(look, rows, label_name or first.label_column)
-    label, why = _as_meant(label, rows[label.name])
+    scanned = scan_files(data, label_name)
+    first = scanned.surveyed[0][0]
+    rows = _sample(scanned)
+    label = _choose_label(scanned, rows, label_name or first.label_column)
+    label, reason = _infer_label_type(label, rows[label.name])
     if rows[label.name].null_count == len(rows) and first.label_column:
         task = next(name for name, keys in TASK_KEYS.items() if keys.label_is_optional)
-        why = "the images have neither class folders nor annotations"
+        reason = "the images have neither class folders nor annotations"
     else:
         task = next(name for name, keys in TASK_KEYS.items() if keys.label_type == label.type)
-    source, dated = _source(look, data, output)
+    source, dated = _source(scanned, data, output)
 
     lines = [
         _line("name", pipeline_name(output), "names the DAG, and this pipeline's part of the store"),
-        _line("task", task, why),
+        _line("task", task, reason),
         _line("schedule", "0 2 * * *", "every night at 02:00 UTC; null for manual runs only"),
         "data:",
         _line("  source", source, "one partition for each day" if dated else None),
     ]
-    if look.columns[0].name == GENERATED_NAME.format(1):
-        lines.append(
-            _line("  columns", [column.name for column in look.columns], "there is no header: give them real names")
-        )
+    if scanned.columns[0].name == GENERATED_NAME.format(1):
+        names = [column.name for column in scanned.columns]
+        lines.append(_line("  columns", names, "there is no header: give them real names"))
     if not first.label_column:
-        lines.append(
-            _line(
-                "  label",
-                label.name,
-                "the column to predict" if label_name else "a guess: is this the column to predict?",
-            )
-        )
-    features = [column for column in look.columns if column.name != label.name]
+        comment = "the column to predict" if label_name else "a guess: is this the column to predict?"
+        lines.append(_line("  label", label.name, comment))
+    features = [column for column in scanned.columns if column.name != label.name]
     if any_bulky(features):
         others = [column.name for column in without_bulky(features)]
-        lines += (
-            [_line("  drop", others, "to let the model see any beside the image, move it to with_image")]
-            if others
-            else []
-        )
+        if others:
+            lines.append(_line("  drop", others, "to use one of these together with the image, move it to with_image"))
     else:
         lines += _table_keys(rows, features, label, dated)
     return "\n".join(lines) + "\n"
 
 
-def _as_meant(label: Column, cells: pa.Array) -> tuple[Column, str]:
-    """A few whole numbers are classes. With the reason."""
+def _infer_label_type(label: Column, cells: pa.Array) -> tuple[Column, str]:
+    """Return the label with its intended type, and the reason. A few distinct whole numbers count as classes."""
     values = sorted(type_of(label).class_names(cells).drop_null().unique().to_pylist())
     if label.type == BoxesType.name:
         return label, f"the images have boxes of {listing(values, 4)}"
-    few = label.whole and len(values) <= min(_MOST_NUMBERED_CLASSES, max(2, len(cells) / 5))
-    why = f"the label has {counted(len(values), 'value')}"
+    few = label.whole and len(values) <= min(_MAX_NUMBERED_CLASSES, max(2, len(cells) / 5))
+    reason = f"the label has {counted(len(values), 'value')}"
     if type_of(label).is_numeric and not few:
-        return label, why
-    return label.model_copy(update={"type": CategoryType.name}), f"{why}: {listing(values, 4)}"
+        return label, reason
+    return label.model_copy(update={"type": CategoryType.name}), f"{reason}: {listing(values, 4)}"
 
 
 def _table_keys(rows: pa.RecordBatch, features: list[Column], label: Column, dated: bool) -> Iterator[str]:
@@ -96,24 +87,24 @@ def _table_keys(rows: pa.RecordBatch, features: list[Column], label: Column, dat
     key = next((column for column in ids if distinct[column.name] < 0.9 * len(rows)), None)
     labelled = rows.filter(rows[label.name].is_valid())
     others = tuple(column for column in features if column not in ids)
-    leaks = [
-        name for names in label_in_disguise(labelled[:: 1 + len(labelled) // 3000], others, label) for name in names
-    ]
+    sample = labelled[:: 1 + len(labelled) // 3000]
+    leaks = [name for names in label_in_disguise(sample, others, label) for name in names]
     reasons = {
         "ids": [column.name for column in ids if column != key],
         "constant": [c.name for c in features if distinct[c.name] + bool(rows[c.name].null_count) <= 1],
     }
-    reasons = {why: names for why, names in reasons.items() if len(names) <= _MOST_DROPPED}
+    reasons = {reason: names for reason, names in reasons.items() if len(names) <= _MAX_DROPPED}
     dropped = [name for names in reasons.values() for name in names]
     if dropped and len(dropped) + bool(key) < len(features):
         yield _line(
-            "  drop", dropped, "; ".join(f"{why}: {listing(names, 4)}" for why, names in reasons.items() if names)
+            "  drop", dropped, "; ".join(f"{reason}: {listing(names, 4)}" for reason, names in reasons.items() if names)
         )
     if leaks:
-        yield f"  # Check {listing(leaks)}: the label follows from that. If it is not known in use, add it to drop."
+        yield f"  # Check {listing(leaks)} for leakage. If that is not known at prediction time, add it to drop."
     if key and len(features) > 1:
-        yield _line("  split", {"key": key.name}, "rows of one id stay in one split, so that the score is honest")
-    if dates := [] if dated else [column.name for column in features if column.type == DateType.name]:
+        yield _line("  split", {"key": key.name}, "rows of one id stay in one split, to prevent leakage")
+    dates = [] if dated else [column.name for column in features if column.type == DateType.name]
+    if dates:
         yield _line("  # date_column", dates[0], "with it, a run reads no row after its data date")
     if dates or dated:
         yield _line("  # window_days", 90, "train on the last 90 days only")
@@ -124,41 +115,47 @@ def _is_id(values: pa.Array, column: Column, distinct: int, dated: bool) -> bool
         return False
     counts = values.drop_null().value_counts().field("counts")
     span = pc.max(values).as_py() - pc.min(values).as_py() if column.whole else 0
-    # Each value as often as any other: once in a table, or once in each day's snapshot.
+    # In an id column, every value is equally frequent: it occurs once in a table, or once in each day's snapshot.
     even = pc.max(counts).as_py() == pc.min(counts).as_py() and (dated or pc.max(counts).as_py() == 1)
     return looks_like_id(column.name) or (even and distinct >= 30 and span < 2 * distinct)
 
 
-def _sample(look: Look) -> pa.RecordBatch:
-    share = max(1000, _SAMPLE_CELLS // len(look.columns) // len(look.surveyed))
-    names = [column.name for column in without_bulky(look.columns)]
-    rows = pa.concat_batches([next(usable_rows(readable))[0].select(names)[:share] for readable in look.readables()])
-    if not len(rows) or len(look.columns) < 2:
-        raise DataError(f"{look.surveyed[0][0].name}: expected rows with a label and at least one other column.")
+def _sample(scanned: ScannedFiles) -> pa.RecordBatch:
+    share = max(1000, _SAMPLE_CELLS // len(scanned.columns) // len(scanned.surveyed))
+    names = [column.name for column in without_bulky(scanned.columns)]
+    rows = pa.concat_batches([next(usable_rows(readable))[0].select(names)[:share] for readable in scanned.readables()])
+    if not len(rows) or len(scanned.columns) < 2:
+        raise DataError(f"{scanned.surveyed[0][0].name}: expected rows with a label and at least one other column.")
     return rows
 
 
-def _label(look: Look, rows: pa.RecordBatch, name: str | None) -> Column:
-    """The one asked for; else the last that is named like a label; else the last that varies, dates aside."""
-    columns = {fold(column.name): column for column in without_bulky(look.columns)}
+def _choose_label(scanned: ScannedFiles, rows: pa.RecordBatch, name: str | None) -> Column:
+    """Return the label column.
+
+    It is the column that `name` gives, else the last one that is named like a label, else the last one that varies. A
+    date column is chosen only if no other varies.
+    """
+    columns = {fold(column.name): column for column in without_bulky(scanned.columns)}
     if name and fold(name) not in columns:
-        raise no_such_column("--label", name, look.surveyed[0][0], [column.name for column in look.columns])
+        raise no_such_column("--label", name, scanned.surveyed[0][0], [column.name for column in scanned.columns])
     varied = [key for key, column in columns.items() if pc.count_distinct(rows[column.name]).as_py() > 1]
     if not (name or varied):
-        raise DataError(f"{look.surveyed[0][0].name}: no column has two different values, so none can be the label.")
+        raise DataError(f"{scanned.surveyed[0][0].name}: no column has two different values, so none can be the label.")
     undated = [key for key in varied if columns[key].type != DateType.name]
-    return columns[fold(name) if name else [*varied, *undated, *filter(_LABEL_NAME.search, varied)][-1]]
+    named_like_labels = [key for key in varied if _LABEL_NAME.search(key)]
+    return columns[fold(name) if name else (named_like_labels or undated or varied)[-1]]
 
 
-def _source(look: Look, data: Path, output: Path) -> tuple[str, bool]:
-    """The path from the spec's folder; with {date} in it, if the files below are named by day."""
-    root, home = data.absolute(), output.absolute().parent
-    inside = root.is_relative_to(home.parent) and home.parent != home.parent.parent
-    source = Path(os.path.relpath(root, home) if inside or root.is_relative_to(home) else root)
+def _source(scanned: ScannedFiles, data: Path, output: Path) -> tuple[str, bool]:
+    """Return `data.source` relative to the spec's folder, and whether it has {date} because files are named by day."""
+    root, spec_folder = data.absolute(), output.absolute().parent
+    inside = root.is_relative_to(spec_folder.parent) and spec_folder.parent != spec_folder.parent.parent
+    source = Path(os.path.relpath(root, spec_folder) if inside or root.is_relative_to(spec_folder) else root)
     patterns = set()
-    for found, _ in look.surveyed:
+    for found, _ in scanned.surveyed:
         below = found.path.relative_to(root).as_posix() if found.path.is_relative_to(root) else ""
-        if not (day := _DAY_IN_PATH.search(below)):
+        day = _DAY_IN_PATH.search(below)
+        if not day:
             return source.as_posix(), False
         mark = "{date}" if day[1] == "-" else f"{{date:%Y{day[1]}%m{day[1]}%d}}"
         patterns.add(below[: day.start()] + mark + below[day.end() :].partition("/")[0])

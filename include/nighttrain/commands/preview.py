@@ -46,8 +46,8 @@ class Preview:
 
 
 @dataclass(frozen=True)
-class Look:
-    """At some files for which there is no spec yet."""
+class ScannedFiles:
+    """Data files that have been scanned without a spec, with the columns that were inferred from them."""
 
     settings: IngestSettings
     surveyed: Sequence[tuple[Source, Survey]]
@@ -56,41 +56,38 @@ class Look:
     def readables(self) -> Iterator[Readable]:
         surveys = [found for _, found in self.surveyed]
         for source, found in self.surveyed:
-            yield (
-                source,
-                RowParser(self.settings, self.columns, spellings_of(self.settings.data, self.columns, found, surveys)),
-                None,
-            )
+            spellings = spellings_of(self.settings.data, self.columns, found, surveys)
+            yield source, RowParser(self.settings, self.columns, spellings), None
 
 
-def look_at(path: Path, label: str | None = None) -> Look:
+def scan_files(path: Path, label: str | None = None) -> ScannedFiles:
     spec = Spec.model_validate({"name": "preview", "task": "classification", "data": {"source": "-", "label": label}})
     spec._file = Path("the spec").absolute()
     settings = IngestSettings.of(spec, DEFAULT_ACCESS)
     paths = matching(path.absolute())
-    sources = [source for source, _ in (not label and with_boxes_in(settings, paths)) or sources_in(settings, paths)]
+    annotated = None if label else with_boxes_in(settings, paths)
+    sources = [source for source, _ in annotated or sources_in(settings, paths)]
     if not sources:
         raise DataError(f"There is nothing to read at {path}. Give a table, or a folder of tables or of class folders.")
     surveyed = [(source, survey(settings, source, None, None)) for source in sources]
     columns = []
     for name in by_folded(name for _, found in surveyed for name in found.columns).values():
         evidence = pooled([found.evidence(name) for _, found in surveyed])
-        kind = (
-            sources[0].label_type
-            if name == sources[0].label_column
-            else (likely_type(evidence) or TYPE_OF_AN_EMPTY_COLUMN).name
-        )
+        if name == sources[0].label_column:
+            kind = sources[0].label_type
+        else:
+            kind = (likely_type(evidence) or TYPE_OF_AN_EMPTY_COLUMN).name
         columns.append(refined(settings.data, Column(name=name, type=kind), surveyed))
         for warning in category_warnings(name, evidence):
             log.warning("%s", warning)
     if not columns:
         raise DataError(f"{sources[0].name}: it has no rows. Expected rows of data.")
-    return Look(settings, surveyed, columns)
+    return ScannedFiles(settings, surveyed, columns)
 
 
 def preview_file(path: Path, rows: int) -> Preview:
-    look = look_at(path)
-    return _preview(look.columns, look.readables(), rows, look.settings.timezone)
+    scanned = scan_files(path)
+    return _preview(scanned.columns, scanned.readables(), rows, scanned.settings.timezone)
 
 
 def preview_spec(spec: Spec, day: date, rows: int, access: Access) -> Preview:
@@ -104,14 +101,14 @@ def preview_spec(spec: Spec, day: date, rows: int, access: Access) -> Preview:
 
 
 def usable_rows(readable: Readable) -> Iterator[tuple[pa.RecordBatch, list[str], Sequence[Remark]]]:
-    """Each batch without the rows that cannot be used, why those cannot, and what is amiss in the others."""
+    """Yield each batch's usable rows, the reasons why the others were skipped, and the reader's remarks."""
     source, parser, day_filter = readable
     for batch in batches_in_window(parser.settings, source, day_filter):
         parsed = parser.parse(source, batch)
         yield parsed.rows.filter(parsed.usable), [message for _, message in parsed.skips(source, batch)], batch.remarks
 
 
-def _preview(columns: Sequence[Column], readables: Iterable[Readable], most: int, timezone: str) -> Preview:
+def _preview(columns: Sequence[Column], readables: Iterable[Readable], max_rows: int, timezone: str) -> Preview:
     preview, remarks = Preview(columns), defaultdict(list)
     for readable in readables:
         for rows, skips, remarked in usable_rows(readable):
@@ -119,7 +116,7 @@ def _preview(columns: Sequence[Column], readables: Iterable[Readable], most: int
                 log.warning("Skipped %s", message)
             for remark in remarked:
                 remarks[remark.kind].append(remark.message)
-            for row in rows[: most - len(preview.rows)].to_pylist():
+            for row in rows[: max_rows - len(preview.rows)].to_pylist():
                 preview.rows.append({column.name: _shown(row[column.name], column, timezone) for column in columns})
             preview.row_count += len(rows)
             preview.skipped += len(skips)

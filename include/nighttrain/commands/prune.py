@@ -1,4 +1,4 @@
-"""Freeing the store of what no release and no live run needs."""
+"""Deleting everything from the store that no kept release and no unfinished run needs."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -15,7 +15,7 @@ from nighttrain.vertex.jobs import JOBS
 
 LIVE_FOR = timedelta(days=14)
 
-# Where each stage writes. While a run is in a stage, nothing there can be told to be unused.
+# These are the folders that each stage writes to. While a run is in a stage, anything in them may be in use.
 _WORKPLACES = {
     "ingest": [f"artifacts/{kind}" for kind in ("calendar", "survey", "partition", "ingest")],
     "validate": ["artifacts/advice", "artifacts/validate"],
@@ -34,9 +34,9 @@ class Pruned:
 
 
 def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta = LIVE_FOR) -> Pruned:
-    """An unfinished run that began more than `live_for` ago counts as abandoned."""
+    """Delete what is no longer needed. An unfinished run that began more than `live_for` ago counts as abandoned."""
     while True:
-        # Listed first, so that whatever a run adds from here on is not among the candidates.
+        # List the folders first, so that nothing that a run adds from now on can be deleted.
         stored = [
             f"{place}/{name}" for places in _WORKPLACES.values() for place in places for name in store.children(place)
         ]
@@ -57,7 +57,7 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
         used.add(release.entry.key)
         if release.has_intact_manifest:
             used.add(release.manifest.model.tensorboard or "")
-    newest = [record for record in records if "train" in record.steps][-1:]  # So that the next night reuses its work.
+    newest = [record for record in records if "train" in record.steps][-1:]  # The next night reuses this run's work.
     keys = [step.key for record in (*live, *newest) for step in record.steps.values() if step.key]
     keys += history.current.manifest.lineage.artifacts.values() if history.current else []
     for key in list(keys):
@@ -92,6 +92,6 @@ def _kept_releases(history: History, keep: int, live: list[RunRecord]) -> set[in
 
 
 def _stages_ahead(record: RunRecord) -> list[str]:
-    """The stage that a run is in, or is about to start or to try again."""
+    """Return the stage that a run is in, or is about to start or retry."""
     done = {name for name, step in record.steps.items() if step.status == "done" and step.outcome != "failed"}
     return [stage for stage in _WORKPLACES if stage not in done][:1] or ["push"]

@@ -1,4 +1,4 @@
-"""Two models on the same rows: the difference in a metric, and its standard error."""
+"""Comparing two models on the same rows: the difference in a metric, and its standard error."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -16,11 +16,11 @@ from nighttrain.tasks.base.task import Task
 
 Metrics = dict[str, float | None]
 
-# A true loss must lie this many standard errors past the limit to be caught on four nights out of five.
-_ERRORS_FOR_POWER = 0.84
+# A true loss must lie this many standard errors past the limit to be detected with 80% power.
+_Z_FOR_POWER = 0.84
 
 
-def _by_number(row: int) -> str:
+def _describe_by_number(row: int) -> str:
     return f"test row {row + 1}"
 
 
@@ -31,12 +31,12 @@ class LabelledRows:
     """Rows that share a split key are not independent, so a standard error counts them as one."""
     slices: Mapping[str, np.ndarray] = field(default_factory=dict)
     examples: ExamplesArtifact | None = None
-    """The examples whose test split these rows are."""
-    describe: Callable[[int], str] = _by_number
-    """Says enough about a row for a person to find it."""
+    """These rows are the test split of this artifact."""
+    describe: Callable[[int], str] = _describe_by_number
+    """This describes a row well enough for a person to find it."""
 
     def truth(self, scoring: Scoring) -> np.ndarray:
-        """The result is cached, since computing it can mean decoding every image."""
+        """Return the labels in the task's encoding. They are cached, because encoding can mean decoding every image."""
         key = scoring.task.model_dump_json()
         if key not in self._truths:
             self._truths[key] = scoring.truth(self.labels)
@@ -53,10 +53,10 @@ class Predictions:
     scoring: Scoring
     outputs: Outputs
     seen: np.ndarray | None
-    """The rows that the model trained on, if that is known."""
+    """This marks the rows that the model trained on. It is None if they are unknown."""
     recorded_metrics: Metrics = field(default_factory=dict)
     recorded_rows: int = 0
-    """For a release, what it scored when it was made, and on how many test rows."""
+    """For a release, these two fields are its scores when it was made and the number of test rows behind them."""
 
     @property
     def task(self) -> Task:
@@ -76,40 +76,40 @@ class Comparison(Record):
     ours: float | None = None
     theirs: float | None = None
     gain: float | None = None
-    """Positive where ours is better, whichever way the metric runs. It is None if it cannot be computed."""
+    """The gain is positive if ours is better, whichever way the metric runs, and None if it cannot be computed."""
     standard_error: float = 0
     row_effect: float = 0
-    """About how far one more wrong row would move the metric."""
+    """This is roughly how far one more wrong row would move the metric."""
 
     @property
     def margin(self) -> float:
-        """Half of the 95% interval. Where the models agree on every row, it follows the rule of three."""
+        """Return half the width of the 95% interval. If the models agree on every row, the rule of three applies."""
         return math.hypot(1.96 * self.standard_error, 3 * self.row_effect)
 
     def detectable_loss(self, errors: float, tolerance: float) -> float:
-        """The smallest true loss that a limit of so many standard errors would catch on four nights out of five.
+        """Return the smallest true loss that a limit of `errors` standard errors would detect with 80% power.
 
-        Tonight's standard error alone would promise too much, since it is near zero whenever the two models happen to
-        agree. A model that is really worse differs on more rows, and each of those adds to the variance.
+        The observed standard error alone would promise too much, because it is near zero whenever the two models happen
+        to agree. A model that is really worse differs on more rows, and each of those adds to the variance.
         """
         loss = max(tolerance, errors * self.standard_error, self.row_effect)
         for _ in range(20):
             standard_error = math.sqrt(max(self.standard_error**2, loss * self.row_effect))
-            loss = max(errors * standard_error, tolerance) + _ERRORS_FOR_POWER * standard_error
+            loss = max(errors * standard_error, tolerance) + _Z_FOR_POWER * standard_error
         return loss
 
 
 class Pairing:
-    """The rows on which two models can fairly be compared.
+    """The rows on which two models can be compared fairly.
 
-    Neither model trained on them, both know their class, and their label is no extreme outlier.
+    A row is fair if neither model trained on it, both know its class, and its label is not an extreme outlier.
     """
 
     def __init__(self, rows: LabelledRows, ours: Predictions, theirs: Predictions) -> None:
         self.rows, self.against = rows, theirs.name
         self.scoring = ours.scoring.shared_with(theirs.task)
         self.truth = rows.truth(self.scoring)
-        self.outputs = [self.scoring.narrowed(answers.outputs, answers.task) for answers in (ours, theirs)]
+        self.outputs = [self.scoring.narrowed(model.outputs, model.task) for model in (ours, theirs)]
         usable = self.scoring.knows(self.truth) & ours.unseen & ~self.scoring.extreme_labels(self.truth)
         self.fair = usable & theirs.unseen
         self.seen_by_theirs = int(usable.sum() - self.fair.sum())
@@ -140,7 +140,7 @@ class Pairing:
         return self.scoring.measure(self.truth[self.fair], take(self.outputs[1], np.flatnonzero(self.fair)))
 
     def extreme_errors(self) -> np.ndarray:
-        """The few fair rows on which either model is so far off that they swamp the standard error."""
+        """Mark the few fair rows on which either model's error is large enough to swamp the standard error."""
         extreme, chosen = np.zeros(len(self.truth), bool), np.flatnonzero(self.fair)
         for outputs in self.outputs:
             extreme[chosen] |= self.scoring.extreme_errors(self.truth[chosen], take(outputs, chosen))
@@ -152,7 +152,10 @@ def trivial_predictions(scoring: Scoring, rows: LabelledRows) -> Predictions:
 
 
 def standard_error(influence: np.ndarray, groups: np.ndarray) -> float:
-    """It is computed by group, but is never less than by row. With few groups, the estimate can come out near zero."""
+    """Return the standard error clustered by group, or the one by row if that is larger.
+
+    With few groups, the clustered estimate alone can come out near zero.
+    """
 
     def of_sums(sums: np.ndarray) -> float:
         return math.sqrt(np.square(sums).sum() * len(sums) / max(len(sums) - 1, 1)) / len(influence)

@@ -25,7 +25,7 @@ BASELINE_ERRORS = 2
 ANCHOR_ERRORS = 3
 SMALLEST_SLICE = 30
 
-_SLICES_FALSE_ALARM = 0.02
+_SLICES_FALSE_ALARM_RATE = 0.02
 _ENOUGH_ROWS = 200
 # A comparison that has lost most of its rows still counts if this many are left.
 _ENOUGH_ROWS_LEFT = 1000
@@ -33,7 +33,7 @@ _ENOUGH_ROWS_LEFT = 1000
 
 @dataclass(frozen=True)
 class Unscorable:
-    """A release that cannot answer on these rows."""
+    """A release that cannot make predictions for these rows."""
 
     name: str
     why: str
@@ -83,7 +83,10 @@ def _is_clear_gain(comparison: Comparison) -> bool:
 
 
 def _if_comparable(rows: LabelledRows, candidate: Predictions, release: ReleasePredictions) -> ReleasePredictions:
-    """A release that shares too few classes with the test rows is unscorable: on one class, any model is perfect."""
+    """Return the release, or `Unscorable` if it shares too few classes with the test rows to be compared.
+
+    On a single class, any model is perfect.
+    """
     if not isinstance(release, Predictions):
         return release
     shared = candidate.scoring.shared_with(release.task)
@@ -122,7 +125,7 @@ class _Gate:
         truth, outputs = self.rows.truth(scoring)[chosen], take(self.candidate.outputs, chosen)
         if not finite(self.candidate.outputs):
             advice = "Lower train.learning_rate, or check the model."
-            self.add("sanity", False, f"Some of its answers are NaN or infinite. {advice}")
+            self.add("sanity", False, f"Some of the candidate's predictions are NaN or infinite. {advice}")
         for objection in scoring.objections(truth, outputs, self.rows.examples):
             self.add("sanity", False, objection)
         metrics = scoring.measure(truth, outputs)
@@ -138,7 +141,7 @@ class _Gate:
         )
         # A small test set cannot show even a good model to be two standard errors better.
         needed = comparison.standard_error * (BASELINE_ERRORS if comparison.rows >= _ENOUGH_ROWS else 1)
-        advice = "Check that the features tell something about the label, and the training settings."
+        advice = "Check that the features are predictive of the label, and check the training settings."
         if comparison.rows < _ENOUGH_ROWS:
             advice = f"So few test rows can show only a large gain: add data, or raise data.split.test. {advice}"
         scores = f"{both_scores(comparison)}, which ignores its inputs"
@@ -169,12 +172,12 @@ class _Gate:
         return comparison
 
     def _rows_to_score(self) -> np.ndarray:
-        """The numbers of the test rows that the candidate did not train on, less any with an extreme label."""
+        """Return the indices of the test rows that the candidate did not train on and that have no extreme label."""
         scoring, unseen = self.candidate.scoring, self.candidate.unseen
         if not unseen.any():
             raise DataError(
-                "Every test row also stands among the training rows, so none can tell how good the model is. "
-                "Give test data of its own or, if equal rows are different cases, name their id in data.split.key."
+                "Every test row is also a training row, so the model cannot be evaluated. Use separate test data or, "
+                "if identical rows are different cases, name their id column in data.split.key."
             )
         if not unseen.all():
             self.notes.append(f"Left out {counted(int((~unseen).sum()), 'test row')} that the training rows also hold.")
@@ -186,8 +189,8 @@ class _Gate:
             )
         if unseen.sum() < _ENOUGH_ROWS / 2:
             self.notes.append(
-                f"The test set has only {counted(int(unseen.sum()), 'row')}, too few to tell any but a large loss from "
-                "noise. More data, or a larger test split, would sharpen the gate."
+                f"The test set has only {counted(int(unseen.sum()), 'row')}, so only a large loss can be told from "
+                "noise. More data, or a larger test split, would let the gate detect smaller losses."
             )
         return np.flatnonzero(unseen & ~extreme)
 
@@ -221,7 +224,7 @@ class _Gate:
         self.add("baseline", passed, f"{both_scores(comparison)}: {difference(comparison)}; {rule}{ending}", comparison)
 
     def _check_rows_left(self, pairing: Pairing, baseline: Predictions) -> None:
-        """New columns or another split key reshuffle the split, and the baseline has then seen most test rows."""
+        """Fail if the baseline trained on most test rows, as happens when new columns or a new key change the split."""
         left, lost = int(pairing.fair.sum()), pairing.seen_by_theirs
         usual = 0.8 * baseline.recorded_rows or math.inf
         if left >= min(lost, _ENOUGH_ROWS_LEFT, usual):
@@ -236,7 +239,7 @@ class _Gate:
     def _check_slices(self, pairing: Pairing) -> None:
         comparisons = [pairing.compare(self.metric, name) for name in self.rows.slices]
         judged = [each for each in comparisons if each.rows >= SMALLEST_SLICE and each.gain is not None]
-        errors = max(BASELINE_ERRORS, NormalDist().inv_cdf(1 - _SLICES_FALSE_ALARM / max(len(judged), 1)))
+        errors = max(BASELINE_ERRORS, NormalDist().inv_cdf(1 - _SLICES_FALSE_ALARM_RATE / max(len(judged), 1)))
         for comparison in comparisons:
             if comparison in judged:
                 self._check_not_worse("slice", pairing, comparison, errors)
@@ -252,14 +255,14 @@ class _Gate:
             return
         remark = ""
         if kind != "slice" and not self._is_worse(comparison, errors) and (extreme := pairing.extreme_errors()).any():
-            # A few wild answers widen the standard error so much that it could hide a loss on all the other rows.
+            # A few extreme errors widen the standard error so much that it could hide a loss on all the other rows.
             others = pairing.compare(self.metric, among=~extreme)
             if self._is_worse(others, errors):
                 comparison = others
                 remark = f" That is without the rows that have extreme errors: {named_rows(self.rows, extreme)}."
         passed = not self._is_worse(comparison, errors)
         if passed:
-            ending = self._power(comparison, errors)
+            ending = self._describe_power(comparison, errors)
         else:
             ending = f"The limit is a loss of {number(self._allowed_loss(comparison, errors), 2)}."
         self.add(kind, passed, f"{both_scores(comparison)}: {difference(comparison)}. {ending}{remark}", comparison)
@@ -271,13 +274,16 @@ class _Gate:
         return max(errors * comparison.standard_error, self._tolerance(comparison, errors))
 
     def _tolerance(self, comparison: Comparison, errors: float) -> float:
-        """By default, it is the luck of a training run. For slices that widens with their number, as `errors` does."""
+        """Return the loss that is always tolerated.
+
+        The default is the run-to-run variation of training. For slices it grows with their number, as `errors` does.
+        """
         if self.settings.tolerance is not None:
             return self.settings.tolerance
         luck = self.candidate.scoring.metrics()[comparison.metric].luck(comparison.theirs or 0)
         return luck * errors / BASELINE_ERRORS if comparison.slice else luck
 
-    def _power(self, comparison: Comparison, errors: float) -> str:
+    def _describe_power(self, comparison: Comparison, errors: float) -> str:
         loss = comparison.detectable_loss(errors, self._tolerance(comparison, errors))
         is_share = self.candidate.scoring.metrics()[comparison.metric].scale == "share"
         if is_share and loss >= (comparison.theirs or 0):

@@ -13,25 +13,23 @@ from nighttrain.tasks.base.outputs import take
 from nighttrain.tasks.registry import reporting_of
 from nighttrain.tasks.signature import Signature
 
-_SHOWN = 12
+_ROWS_SHOWN = 12
 _COLUMNS_SHOWN = 30
-_SIDE = 448
+_THUMBNAIL_SIDE = 448
 
 
-def worst_mistakes(test: TestSet, signature: Signature, answers: Predictions) -> list[Mistake]:
-    task, truth = answers.task, test.rows.truth(answers.scoring)
+def worst_mistakes(test: TestSet, signature: Signature, predictions: Predictions) -> list[Mistake]:
+    task, truth = predictions.task, test.rows.truth(predictions.scoring)
     reporting = reporting_of(task)
-    worst = reporting.worst_rows(truth, answers.outputs, _SHOWN)
+    worst = reporting.worst_rows(truth, predictions.outputs, _ROWS_SHOWN)
     if not len(worst):
         return []
-    outputs = take(answers.outputs, worst)
+    outputs = take(predictions.outputs, worst)
     if signature.image:
         contents = test.images(worst.tolist())
-        images = [_shrunk(decode(contents[row])) for row in worst]
-        pictures, captions = (
-            reporting.illustrated(images, truth[worst], outputs),
-            reporting.captions(truth[worst], outputs),
-        )
+        images = [_thumbnail(decode(contents[row])) for row in worst]
+        pictures = reporting.illustrated(images, truth[worst], outputs)
+        captions = reporting.captions(truth[worst], outputs)
         return [Mistake(caption=text, picture=_jpeg(image)) for text, image in zip(captions, pictures, strict=True)]
 
     return [
@@ -48,8 +46,8 @@ def _text(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)[:80]
 
 
-def _shrunk(image: Image) -> Image:
-    image.thumbnail((_SIDE, _SIDE))
+def _thumbnail(image: Image) -> Image:
+    image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     return image
 
 

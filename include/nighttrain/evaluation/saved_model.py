@@ -20,7 +20,7 @@ class SavedModel:
         return TENSORFLOW.call(_run, self.folder, feed)
 
     def tensors(self) -> tuple[list[TensorInfo], list[TensorInfo]]:
-        """Its inputs and its outputs."""
+        """Return the model's inputs and outputs."""
         return TENSORFLOW.call(_tensors, self.folder)
 
 
@@ -37,17 +37,19 @@ def _tensors(folder: Path) -> tuple[list[TensorInfo], list[TensorInfo]]:
     function = _loaded(folder).signatures.get("serving_default")
     if function is None:
         raise SpecError(f"{folder} has no signature named serving_default. Save the model with one.")
-    sides = dict(zip(argument_names(function), function.inputs, strict=False)), function.structured_outputs
-    inputs, outputs = (
-        [TensorInfo(name=name, dtype=t.dtype.name, shape=list(t.shape)) for name, t in side.items()] for side in sides
-    )
-    return inputs, outputs
+    inputs = dict(zip(argument_names(function), function.inputs, strict=False))
+    return _describe(inputs), _describe(function.structured_outputs)
+
+
+def _describe(tensors: dict[str, Any]) -> list[TensorInfo]:
+    return [
+        TensorInfo(name=name, dtype=tensor.dtype.name, shape=list(tensor.shape)) for name, tensor in tensors.items()
+    ]
 
 
 def _run(folder: Path, feed: Feed) -> Outputs:
     import tensorflow as tf
 
-    outputs = _loaded(folder).signatures["serving_default"](
-        **{name: tf.constant(value) for name, value in feed.items()}
-    )
+    function = _loaded(folder).signatures["serving_default"]
+    outputs = function(**{name: tf.constant(value) for name, value in feed.items()})
     return {name: value.numpy() for name, value in outputs.items()}

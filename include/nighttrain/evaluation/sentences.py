@@ -11,7 +11,7 @@ _ROWS_NAMED = 3
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    """Format a number with so many significant digits, and without an exponent."""
+    """Format a number with the given count of significant digits and no exponent."""
     if value is None:
         return "unknown"
     decimals = digits - 1 - math.floor(math.log10(abs(value))) if value else 0
@@ -23,7 +23,7 @@ def capitalized(text: str) -> str:
 
 
 def both_scores(comparison: Comparison) -> str:
-    """As in "accuracy 0.91 against 0.93 for the baseline (release 6)"."""
+    """Return a phrase such as "accuracy 0.91 against 0.93 for the baseline (release 6)"."""
     where = f"In the slice {comparison.slice}, " if comparison.slice else ""
     return (
         f"{where}{comparison.metric} {number(comparison.ours)} against {number(comparison.theirs)} for "
@@ -32,7 +32,7 @@ def both_scores(comparison: Comparison) -> str:
 
 
 def difference(comparison: Comparison) -> str:
-    """As in "a loss of 0.02 on 1,000 rows (95% interval 0.01 to 0.03)"."""
+    """Return a phrase such as "a loss of 0.02 on 1,000 rows (95% interval 0.01 to 0.03)"."""
     gain, margin = comparison.gain or 0, comparison.margin
     size = f"a {'gain' if gain > 0 else 'loss'} of {number(abs(gain), 2)}" if gain else "no difference"
     interval = f"95% interval {number(abs(gain) - margin, 2)} to {number(abs(gain) + margin, 2)}"

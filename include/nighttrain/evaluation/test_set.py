@@ -1,4 +1,4 @@
-"""The test rows, and each model's answers on them."""
+"""The test rows, and each model's predictions for them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -28,21 +28,22 @@ from nighttrain.tasks.signature import ModelSummary, Signature
 Runner = Callable[[Feed], Outputs]
 
 _COLUMNS_DESCRIBED = 3
-_KEPT_BYTES = 500_000_000
-_CELLS_IN_BATCH = 70_000  # A model widens each to dozens of values, and slows down once those leave the CPU's cache.
+_MAX_CACHED_BYTES = 500_000_000
+# A model expands each cell to dozens of values, and slows down once those no longer fit in the CPU's cache.
+_CELLS_IN_BATCH = 70_000
 
 
 @dataclass(frozen=True)
 class ScoredModel:
     name: str
-    """The name that a verdict uses, such as "the baseline (release 6)"."""
+    """This is the name that a verdict uses, such as "the baseline (release 6)"."""
     model: ModelSummary
     folder: Path
     run: Runner
 
 
 class TestSet:
-    __test__ = False  # Not for pytest to collect.
+    __test__ = False  # This keeps pytest from collecting the class.
 
     def __init__(self, spec: Spec, examples: ExamplesArtifact) -> None:
         self._spec, self._examples, self._schema = spec, examples, examples.summary.columns
@@ -54,7 +55,7 @@ class TestSet:
 
     @cached_property
     def table(self) -> pa.RecordBatch:
-        """All columns but the bulky ones."""
+        """Return the test rows without their bulky columns, such as images."""
         columns = without_bulky(self._schema.columns)
         return table_of(self._examples, "test", columns) if columns else pa.record_batch({"": pa.nulls(len(self))})
 
@@ -69,11 +70,11 @@ class TestSet:
         return LabelledRows(labels, self._identities["key"], slices, self._examples, self._describe)
 
     def rows_after(self, day: date | None) -> np.ndarray:
-        """Marks the rows of later days. Where there are no dates, it marks none."""
+        """Mark the rows that are dated after `day`. Rows without dates are never marked."""
         return self._identities["day"] > (day or date.max).toordinal()
 
     def cell(self, name: str, row: int) -> str:
-        """One value, as a person would read it."""
+        """Return one value as text for a person to read."""
         column, value = self._schema.column(name), self.table[name][row].as_py()
         if value is None or column is None:
             return ""
@@ -88,9 +89,9 @@ class TestSet:
         return Predictions(scored.name, scoring_of(signature.task), concatenate(parts), self._seen_by(scored))
 
     def feeds(self, signature: Signature) -> Iterator[Feed]:
-        """Give the rows as inputs, in batches. Small ones are kept for the next model with the same inputs."""
-        feeds = self._fed(signature)
-        if len(self) * sum(4 * np.prod(item.shape, dtype=int) for item in signature.inputs) > _KEPT_BYTES:
+        """Yield the rows as batches of model inputs. Small ones are cached for the next model with the same inputs."""
+        feeds = self._make_feeds(signature)
+        if len(self) * sum(4 * np.prod(item.shape, dtype=int) for item in signature.inputs) > _MAX_CACHED_BYTES:
             return feeds
         if signature.inputs not in self._feeds:
             self._feeds[signature.inputs] = list(feeds)
@@ -105,7 +106,7 @@ class TestSet:
         return found
 
     def _describe(self, row: int) -> str:
-        """As in `price 99999 in sales/2024-03-01.csv (where age is 34, plan is pro)`."""
+        """Describe a row, as in `price 99999 in sales/2024-03-01.csv (where age is 34, plan is pro)`."""
         label = self._schema.label.name
         others = [name for name in self.table.schema.names if name != label][:_COLUMNS_DESCRIBED]
         values = ", ".join(f"{name} is {quote(self.cell(name, row))}" for name in others)
@@ -113,13 +114,13 @@ class TestSet:
         return f"{found} (where {values})" if values else found
 
     def _source_of(self, row: int) -> str:
-        """A shard's name starts with the number of its source."""
+        """Return the name of the row's source. A shard's name starts with the index of its source."""
         paths = shards(self._examples, "test", ".ids.npy")
         ends = np.cumsum([len(np.load(path, mmap_mode="r")) for path in paths])
         shard = paths[int(np.searchsorted(ends, row, side="right"))]
         return self._examples.summary.origins[int(shard.name.partition("-")[0])].name
 
-    def _fed(self, signature: Signature) -> Iterator[Feed]:
+    def _make_feeds(self, signature: Signature) -> Iterator[Feed]:
         first = 0
         for rows in self._batches(signature.columns):
             yield signature.feed(rows, np.arange(first, first + len(rows)))
@@ -127,7 +128,8 @@ class TestSet:
 
     def _batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         if any_bulky(columns):
-            return rows_of(self._examples, "test", [column for c in columns if (column := self._schema.column(c.name))])
+            stored = [self._schema.column(column.name) for column in columns]
+            return rows_of(self._examples, "test", [column for column in stored if column])
         size = BULKY_ROWS_IN_BATCH if any_bulky(self._schema.columns) else max(64, _CELLS_IN_BATCH // len(columns))
         return (self.table[first : first + size] for first in range(0, len(self), size))
 
@@ -138,7 +140,7 @@ class TestSet:
         other_zone = dated and model.signature.timezone != self._spec.timezone
         if not model.knows_its_rows or other_zone or model.split_key not in (None, key):
             return None
-        # A generator takes no feature as an input. Its rows are known by the images that it learnt from.
+        # A generator takes no feature as an input. Its rows are identified by the images that it trained on.
         columns = [c for c in model.signature.columns if c.name != model.signature.label] or list(self._schema.features)
         if model.split_key == key and {c.name for c in columns} == {c.name for c in self._schema.features}:
             ids = self._identities["id"]

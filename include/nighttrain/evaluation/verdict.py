@@ -28,7 +28,7 @@ class Verdict(Record):
     checks: list[Check]
     metrics: Metrics
     baseline_metrics: Metrics
-    """The trivial model's, where there is no baseline to score."""
+    """These are the trivial model's metrics if there is no baseline to score."""
     beats_anchor: bool
     notes: list[str]
 
@@ -38,20 +38,20 @@ class Verdict(Record):
 
     @property
     def reasons(self) -> list[str]:
-        """The checks that failed; if none did, those that were forced and those of the whole test set."""
+        """Return the failed checks. If none failed, return the forced checks and those on the whole test set."""
         if self.passed:
             whole = [check.sentence for check in self.checks if check.status == "passed" and check.kind != "slice"]
             return [*self.forced, *whole]
         failed = [check for check in self.checks if check.status == "failed"]
-        slices = sorted(
-            (c for c in failed if c.kind == "slice"), key=lambda c: (c.comparison and c.comparison.gain) or 0
-        )
+        slices = [check for check in failed if check.kind == "slice"]
+        slices.sort(key=lambda check: (check.comparison and check.comparison.gain) or 0)
         reasons = [check.sentence for check in failed if check not in slices[_SLICES_NAMED:]]
         if slices[_SLICES_NAMED:]:
-            reasons.append(f"The report has {counted(len(slices) - _SLICES_NAMED, 'more slice')} that lost.")
+            reasons.append(f"The report has {counted(len(slices) - _SLICES_NAMED, 'more slice')} that got worse.")
         if all(check.kind in FORCEABLE for check in failed):
             reasons.append(
-                "Look at what changed in the data or the settings. If the change is meant, run once with force."
+                "Look at what changed in the data or the settings. If the change is intended, run once with "
+                "--force (in Airflow, set force)."
             )
         return reasons
 
@@ -65,28 +65,28 @@ class Verdict(Record):
 
 
 class Symptom(Record):
-    """Something that the baseline's answers reveal about the data. It counts as a finding of validation does."""
+    """A problem with the data that the baseline's predictions reveal. It is treated like a validation finding."""
 
     kind: Literal["changed", "drift"]
     message: str
 
 
 class Mistake(Record):
-    """A table's row has the first three, and an image the other two."""
+    """A badly predicted test row. A table row fills the first three fields, and an image the other two."""
 
     actual: str = ""
     predicted: str = ""
     values: dict[str, str] = {}
     caption: str = ""
     picture: str | None = None
-    """A small JPEG, in base64."""
+    """The picture is a small JPEG, encoded in base64."""
 
 
 class Evaluation(Document):
     """The evaluate stage's summary."""
 
     judged_on: str
-    """A digest of the test rows and the gate's settings."""
+    """This is a digest of the test rows and the gate's settings."""
     verdict: Verdict
     details: list[Detail]
     mistakes: list[Mistake]

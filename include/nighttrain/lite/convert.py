@@ -1,4 +1,4 @@
-"""From a SavedModel to a float32 `.tflite`, in the TensorFlow worker."""
+"""Converting a SavedModel to a float32 `.tflite` in the TensorFlow worker."""
 
 import re
 from dataclasses import dataclass
@@ -14,17 +14,17 @@ TIME_LIMIT_SECONDS = 1800
 @dataclass(frozen=True)
 class Converted:
     content: bytes | None
-    """None if it needs Flex ops and they are not allowed."""
+    """This is None if the model needs Flex ops and they are not allowed."""
     flex_ops: dict[str, str]
-    """Each TensorFlow op that TFLite has no builtin for, with the layer that uses it."""
+    """This maps each TensorFlow op that has no TFLite builtin to the layer that uses it."""
 
 
 def convert(saved_model: Path, allow_flex: bool) -> Converted:
     try:
         return TENSORFLOW.call_within(TIME_LIMIT_SECONDS, _convert, saved_model, allow_flex)
-    except WorkerDied as death:
+    except WorkerDied as error:
         raise StageError(
-            f"The TFLite converter did not finish with {saved_model}, and nothing was released. {death}\n"
+            f"The TFLite converter did not finish with {saved_model}, and nothing was released. {error}\n"
             "If the model is your own, take out its less common layers one by one to find the cause."
         ) from None
 
@@ -43,7 +43,7 @@ def _convert(saved_model: Path, allow_flex: bool) -> Converted:
         try:
             return Converted(attempt(), {})
         except ConverterError as refusal:
-            flex_ops = {e.operator.name.removeprefix("tf."): _layer(e) for e in refusal.errors if e.operator.name}
+            flex_ops = {e.operator.name.removeprefix("tf."): _layer_name(e) for e in refusal.errors if e.operator.name}
             if not flex_ops:
                 raise
         return Converted(attempt(tf.lite.OpsSet.SELECT_TF_OPS) if allow_flex else None, flex_ops)
@@ -52,10 +52,11 @@ def _convert(saved_model: Path, allow_flex: bool) -> Converted:
         raise StageError(f"The TFLite converter refused {saved_model}: {first[:600]}") from None
 
 
-def _layer(error: Any) -> str:
-    """The op's scope, such as `network_1/functional_1/my_layer_1/Erf@...`, names the layers around it."""
+def _layer_name(error: Any) -> str:
+    """Return the layer's name from the op's scope, such as `network_1/functional_1/my_layer_1/Erf@...`."""
     for call in error.location.call:
         scopes = call.name.partition("@")[0].split("/")[:-1]
-        if inner := [scope for scope in scopes if not re.fullmatch(r"(network|functional|sequential)[\d_]*", scope)]:
+        inner = [scope for scope in scopes if not re.fullmatch(r"(network|functional|sequential)[\d_]*", scope)]
+        if inner:
             return re.sub(r"_\d+$", "", inner[0], count=1)
     return "unknown"

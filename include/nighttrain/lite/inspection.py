@@ -1,4 +1,4 @@
-"""What anyone's `.tflite` says of itself, and whether it runs."""
+"""Describing any `.tflite` file, and checking whether it runs."""
 
 import lzma
 import math
@@ -30,7 +30,7 @@ class Inspection(Record):
     signatures: list[str]
     inputs: list[TensorInfo]
     outputs: list[TensorInfo]
-    """Of the first signature, or of the first graph where there is none."""
+    """The inputs and outputs are those of the first signature, or of the first graph if there is no signature."""
     ops: dict[str, int]
     flex_ops: list[str]
     custom_ops: list[str]
@@ -67,44 +67,41 @@ def inspect_file(path: Path) -> Inspection:
 
 def describe(content: bytes, name: str) -> Inspection:
     if content[4:8] != b"TFL3":
-        raise DataError(f"{name}: expected a TFLite model, and the file does not start as one does. Check the path.")
+        raise DataError(f"{name}: expected a TFLite model, but the file has no TFLite header. Check the path.")
     try:
         return _describe(content)
     except _BAD_OFFSETS + _BAD_ARCHIVE:
         raise DataError(
-            f"{name}: the TFLite file is cut short or damaged: its {len(content):,} bytes do not hold all that they "
-            "point to. Copy or export it again."
+            f"{name}: the TFLite file is truncated or damaged: it refers to data beyond its {len(content):,} bytes. "
+            "Copy or export it again."
         ) from None
 
 
 def _describe(content: bytes) -> Inspection:
     model = schema.Model.GetRootAs(content)
-    buffers = [_buffer(buffer, content) for buffer in _each(model, "Buffers")]
-    codes = [
-        (code.CustomCode() or b"").decode(errors="replace")
-        or _BUILTINS.get(number := max(code.BuiltinCode(), code.DeprecatedBuiltinCode()), f"builtin {number}")
-        for code in _each(model, "OperatorCodes")
-    ]
-    graphs = _each(model, "Subgraphs")
-    # Each entry takes four bytes. More fit only if the graphs point to one list, which would be walked for each.
+    buffers = [_buffer(buffer, content) for buffer in _vector(model, "Buffers")]
+    codes = [_op_name(code) for code in _vector(model, "OperatorCodes")]
+    graphs = _vector(model, "Subgraphs")
+    # Each entry takes four bytes. A file that claims more entries than fit has graphs that share one list, and walking
+    # that list once for each graph could take very long.
     if 4 * sum(graph.OperatorsLength() + graph.TensorsLength() for graph in graphs) > len(content):
         raise IndexError
-    ops = Counter(codes[op.OpcodeIndex()] for graph in graphs for op in _each(graph, "Operators"))
+    ops = Counter(codes[op.OpcodeIndex()] for graph in graphs for op in _vector(graph, "Operators"))
     custom = sorted(op for op in ops if op not in _BUILTINS.values())
-    entries = {entry.Name(): bytes(buffers[entry.Buffer()]) for entry in _each(model, "Metadata")}
-    definitions = _each(model, "SignatureDefs")
+    entries = {entry.Name(): bytes(buffers[entry.Buffer()]) for entry in _vector(model, "Metadata")}
+    definitions = _vector(model, "SignatureDefs")
     graph = graphs[definitions[0].SubgraphIndex() if definitions else 0]
 
     def tensors(side: str) -> list[TensorInfo]:
         if definitions:
-            return [_tensor(graph.Tensors(m.TensorIndex()), m.Name()) for m in _each(definitions[0], side)]
-        return [_tensor(tensor, tensor.Name()) for tensor in map(graph.Tensors, _each(graph, side))]
+            return [_tensor(graph.Tensors(m.TensorIndex()), m.Name()) for m in _vector(definitions[0], side)]
+        return [_tensor(tensor, tensor.Name()) for tensor in map(graph.Tensors, _vector(graph, side))]
 
     types = {
-        (_TYPES.get(t.Type()), len(buffers[t.Buffer()]) > 0)
-        for g in graphs
-        for t in _each(g, "Tensors")
-        if _is_quantized(t)
+        (_TYPES.get(tensor.Type()), len(buffers[tensor.Buffer()]) > 0)
+        for subgraph in graphs
+        for tensor in _vector(subgraph, "Tensors")
+        if _is_quantized(tensor)
     }
     return Inspection(
         size_bytes=len(content),
@@ -121,12 +118,17 @@ def _describe(content: bytes) -> Inspection:
     )
 
 
+def _op_name(code: Any) -> str:
+    number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
+    return (code.CustomCode() or b"").decode(errors="replace") or _BUILTINS.get(number, f"builtin {number}")
+
+
 def _bytes_of(tensor: TensorInfo) -> int:
-    one = np.dtype(object if tensor.dtype == "string" else tensor.dtype).itemsize
-    return one * math.prod(size or 1 for size in tensor.shape)
+    item_size = np.dtype(object if tensor.dtype == "string" else tensor.dtype).itemsize
+    return item_size * math.prod(size or 1 for size in tensor.shape)
 
 
-def _each(table: Any, field: str) -> list[Any]:
+def _vector(table: Any, field: str) -> list[Any]:
     return [getattr(table, field)(index) for index in range(getattr(table, f"{field}Length")())]
 
 
@@ -143,16 +145,18 @@ def _is_quantized(tensor: Any) -> bool:
 
 
 def _quantization(types: set[tuple[str | None, bool]]) -> str:
-    """From the types of the quantized tensors, each with whether it is a constant."""
+    """Name the file's quantization, given each quantized tensor's type and whether the tensor is a constant."""
     for activations in ("int8", "uint8", "int16"):
         if (activations, False) in types:
             return activations
     weights = {kind for kind, _ in types}
-    return "dynamic" if weights - {"float16"} else "float16" if weights else "float32"
+    if weights - {"float16"}:
+        return "dynamic"
+    return "float16" if weights else "float32"
 
 
 def _tensor(tensor: Any, name: bytes | None) -> TensorInfo:
-    shape = _each(tensor, "ShapeSignature") or _each(tensor, "Shape")
+    shape = _vector(tensor, "ShapeSignature") or _vector(tensor, "Shape")
     scaled = tensor.Quantization() if tensor.Quantization() and tensor.Quantization().ScaleLength() else None
     return TensorInfo(
         name=(name or b"").decode(errors="replace"),

@@ -30,8 +30,8 @@ _DESCRIPTIONS, _AXIS_LABELS, _VALUE_LABELS = 1, 2, 3  # AssociatedFileType
 _LARGEST_LABEL_FILE = 10_000_000
 
 
-class _Aligning(flatbuffers.Builder):
-    """Puts weights on 16-byte boundaries, as the converter does, so that a phone can use them where they lie."""
+class _AligningBuilder(flatbuffers.Builder):
+    """Aligns weights to 16 bytes, as the converter does, so that a phone can use them without copying."""
 
     def CreateNumpyVector(self, x: np.ndarray) -> int:
         if x.dtype == np.uint8:
@@ -40,7 +40,7 @@ class _Aligning(flatbuffers.Builder):
 
 
 def with_metadata(content: bytes, name: str, model: ModelSummary, lowest_runtime: tuple[int, ...]) -> bytes:
-    """The file with its metadata and labels, and asking for no runtime below `lowest_runtime`."""
+    """Return the file with its metadata and labels added, and its minimum runtime raised to `lowest_runtime`."""
     file = schema.ModelT.InitFromPackedBuf(content, 0)
     # The quantizer stores larger weights after the flatbuffer, which old runtimes cannot read.
     for buffer in file.buffers:
@@ -49,22 +49,23 @@ def with_metadata(content: bytes, name: str, model: ModelSummary, lowest_runtime
             buffer.offset = buffer.size = 0
     definition = file.signatureDefs[0]
     graph = file.subgraphs[definition.subgraphIndex]
-    inputs, outputs = (
-        {m.tensorIndex: m.name.decode() for m in side} for side in (definition.inputs, definition.outputs)
-    )
+    inputs = {entry.tensorIndex: entry.name.decode() for entry in definition.inputs}
+    outputs = {entry.tensorIndex: entry.name.decode() for entry in definition.outputs}
     described = _describe(name, model, [inputs[i] for i in graph.inputs], [outputs[i] for i in graph.outputs])
     file.buffers.append(schema.BufferT(data=np.frombuffer(described, np.uint8)))
     file.metadata.append(schema.MetadataT(name=BUFFER_NAME, buffer=len(file.buffers) - 1))
     for buffer in (file.buffers[entry.buffer] for entry in file.metadata if entry.name == RUNTIME_NAME):
         stated = tuple(int(part) for part in bytes(buffer.data).rstrip(b"\0").split(b".") if part.isdigit())
-        buffer.data = np.frombuffer(".".join(map(str, max(stated, lowest_runtime))).encode().ljust(16, b"\0"), np.uint8)
+        version = ".".join(map(str, max(stated, lowest_runtime)))
+        buffer.data = np.frombuffer(version.encode().ljust(16, b"\0"), np.uint8)
 
-    builder = _Aligning(len(content))
+    builder = _AligningBuilder(len(content))
     builder.Finish(file.Pack(builder), b"TFL3")
     packed = io.BytesIO(builder.Output())
     if labels := model.signature.task.labels_text:
         with zipfile.ZipFile(packed, "a") as archive:
-            archive.writestr(zipfile.ZipInfo(LABELS), labels)  # Without a time: one model, the same bytes.
+            # The entry has no timestamp, so the same model always gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(LABELS), labels)
     return packed.getvalue()
 
 
@@ -76,7 +77,7 @@ def read_metadata(buffer: bytes) -> dict[str, str | None]:
 
 
 def read_labels(content: bytes) -> list[str] | None:
-    """The lines of the first text file."""
+    """Return the lines of the first text file that is packed into the model, or None if there is none."""
     if not zipfile.is_zipfile(io.BytesIO(content)):
         return None
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -88,15 +89,16 @@ def _describe(name: str, model: ModelSummary, inputs: Sequence[str], outputs: Se
     signature = model.signature
     task, by_name = signature.task, {item.name: item for item in signature.inputs}
     described = task.describe_outputs()
+    # The keys are SubGraphMetadata's fields: 2 the inputs, 3 the outputs and 4 the associated files.
     graph = {
         2: [_input(by_name[key], signature.timezone) for key in inputs],
         3: [_output(key, described[key]) for key in outputs],
     }
-    if task.class_names and not any(6 in tensor for tensor in graph[3]):
+    if task.class_names and not any(6 in tensor for tensor in graph[3]):  # Field 6 is a tensor's associated files.
         graph[4] = [_label_file(_DESCRIPTIONS)]
-    about = f"{task.purpose(signature.label)} ({task.kind}). Made by Nighttrain."
+    description = f"{task.purpose(signature.label)} ({task.kind}). Made by Nighttrain."
     builder = flatbuffers.Builder(1024)
-    builder.Finish(_build(builder, {0: name, 1: about, 2: model.id, 3: [graph], 7: "1.0.0"}), b"M001")
+    builder.Finish(_build(builder, {0: name, 1: description, 2: model.id, 3: [graph], 7: "1.0.0"}), b"M001")
     return bytes(builder.Output())
 
 
@@ -107,15 +109,15 @@ def _input(item: Input, timezone: str) -> dict[int, Any]:
     if kind.holds != "pixels":
         return tensor | {3: {0: _FEATURE, 1: {}}}
     # The model scales its own pixels, so the normalisation asked of the app changes nothing.
-    zero, one, most = (np.array([value], np.float32) for value in (0, 1, 255))
-    return tensor | {3: _image(item.shape), 4: [{0: _NORMALIZATION, 1: {0: zero, 1: one}}], 5: {0: most, 1: zero}}
+    zero, one, maximum = (np.array([value], np.float32) for value in (0, 1, 255))
+    return tensor | {3: _image(item.shape), 4: [{0: _NORMALIZATION, 1: {0: zero, 1: one}}], 5: {0: maximum, 1: zero}}
 
 
 def _output(name: str, output: OutputInfo) -> dict[int, Any]:
     tensor: dict[int, Any] = {0: name, 1: str(output), 3: {0: _FEATURE, 1: {}}}
     if output.holds == "pixels":
         tensor[3] = _image(output.shape)
-    elif output.holds == "boxes":  # Where left, top, right and bottom stand, along which axis.
+    elif output.holds == "boxes":  # `edges` gives the positions of left, top, right and bottom along `axis`.
         edges, axis = np.array([1, 0, 3, 2], np.uint32), len(output.shape)
         tensor[3] = {0: _BOUNDING_BOX, 1: {0: edges, 1: _BOUNDARIES}, 2: {0: np.int32(axis), 1: np.int32(axis)}}
     elif output.holds != "values":
@@ -132,7 +134,11 @@ def _label_file(kind: int) -> dict[int, Any]:
 
 
 def _build(builder: flatbuffers.Builder, value: Any) -> int:
-    """A mapping is a table, by field number; a list a vector of tables; a plain integer a one-byte enum."""
+    """Write a value to the flatbuffer, and return its offset.
+
+    A mapping becomes a table whose keys are field numbers, a list becomes a vector of tables, and a plain integer
+    becomes a one-byte enum.
+    """
     if isinstance(value, str):
         return builder.CreateString(value)
     if isinstance(value, np.ndarray):

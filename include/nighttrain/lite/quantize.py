@@ -16,12 +16,13 @@ from nighttrain.worker import LITERT
 
 BITS = {"float32": 32, "float16": 16, "dynamic": 8, "int8": 8}
 
-# The converter states the runtime that the float file needs. These are the first with the kernels that quantizing adds.
+# The converter states the runtime that the float file needs. These are the first runtimes that have the kernels that
+# each quantization adds.
 LOWEST_RUNTIME = {"float32": (1, 5, 0), "float16": (1, 15, 0), "dynamic": (2, 3, 0), "int8": (2, 3, 0)}
 
-_WITH_WEIGHTS = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "CONV_2D_TRANSPOSE")
-_BETWEEN_THEM = ("MAX_POOL_2D", "AVERAGE_POOL_2D", "PAD", "ADD", "MEAN")
-_IN_THE_NETWORK = r"^(?!.*prepare).*network_\d+/"
+_OPS_WITH_WEIGHTS = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "CONV_2D_TRANSPOSE")
+_OPS_WITHOUT_WEIGHTS = ("MAX_POOL_2D", "AVERAGE_POOL_2D", "PAD", "ADD", "MEAN")
+_NETWORK_SCOPE = r"^(?!.*prepare).*network_\d+/"
 
 
 def quantize(content: bytes, variant: str, calibration: Sequence[Arrays]) -> bytes:
@@ -32,7 +33,7 @@ def _quantize(content: bytes, variant: str, calibration: Sequence[Arrays]) -> by
     from ai_edge_quantizer import algorithm_manager, qtyping, quantizer
 
     recipe = quantizer.Quantizer(content)
-    for name in _WITH_WEIGHTS:
+    for name in _OPS_WITH_WEIGHTS:
         op = qtyping.TFLOperationName[name]
         # One scale for each channel of a dense layer would need a runtime of 2.17 or later.
         granularity = qtyping.QuantGranularity["TENSORWISE" if name == "FULLY_CONNECTED" else "CHANNELWISE"]
@@ -42,15 +43,17 @@ def _quantize(content: bytes, variant: str, calibration: Sequence[Arrays]) -> by
             recipe.add_dynamic_config(".*", op, 8, granularity)
         else:
             recipe.add_static_config(".*", op, 8, 8, granularity)
-    for name in _BETWEEN_THEM if variant == "int8" else ():
-        recipe.add_static_config(_IN_THE_NETWORK, qtyping.TFLOperationName[name], 8, 8)
-    ranges = _ranges(content, calibration) if variant == "int8" else None
+    ranges = None
+    if variant == "int8":
+        for name in _OPS_WITHOUT_WEIGHTS:
+            recipe.add_static_config(_NETWORK_SCOPE, qtyping.TFLOperationName[name], 8, 8)
+        ranges = _activation_ranges(content, calibration)
     with redirect_stdout(None):
         return bytes(recipe.quantize(ranges, enable_progress_bar=False, enable_progress_report=False).quantized_model)
 
 
-def _ranges(content: bytes, calibration: Sequence[Arrays]) -> dict[str, dict[str, Any]]:
-    """The least and the greatest value of each float tensor. The library's own calibrator fails on text inputs."""
+def _activation_ranges(content: bytes, calibration: Sequence[Arrays]) -> dict[str, dict[str, Any]]:
+    """Return the minimum and maximum of each float tensor. The library's own calibrator fails on text inputs."""
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     with warnings.catch_warnings(action="ignore"):
@@ -67,7 +70,7 @@ def _ranges(content: bytes, calibration: Sequence[Arrays]) -> dict[str, dict[str
             if tensor["dtype"] == np.float32 and tensor["name"] and np.all(tensor["shape"]):
                 try:
                     values = interpreter.get_tensor(tensor["index"])
-                except ValueError:  # A kernel's scratch space.
+                except ValueError:  # A kernel's scratch tensor cannot be read.
                     continue
                 seen = ranges.setdefault(tensor["name"], {"min": np.float32("inf"), "max": np.float32("-inf")})
                 seen["min"] = np.fmin(seen["min"], values.min(keepdims=True))

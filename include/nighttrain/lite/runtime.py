@@ -29,8 +29,10 @@ class LiteModel:
         return LITERT.call_within(_SECONDS_FOR_A_BATCH, _run, self.path, feed)
 
     def latency_ms(self, feed: Arrays) -> tuple[float, float]:
-        """The median and the 95th percentile for the feed's first row, on one thread of this machine."""
-        return LITERT.call_within(_SECONDS_FOR_A_BATCH, _time, self.path, {name: v[:1] for name, v in feed.items()})
+        """Return the median and 95th percentile latency for the feed's first row, on one thread of this machine."""
+        return LITERT.call_within(
+            _SECONDS_FOR_A_BATCH, _measure_latency, self.path, {name: v[:1] for name, v in feed.items()}
+        )
 
 
 @lru_cache(maxsize=2)
@@ -61,7 +63,7 @@ def _run(path: Path, feed: Arrays, threads: int = 2) -> Arrays:
         raise DoesNotRun(f"LiteRT cannot run {path.name}: {' '.join(str(error).split())}") from None
 
 
-def _time(path: Path, row: Arrays) -> tuple[float, float]:
+def _measure_latency(path: Path, row: Arrays) -> tuple[float, float]:
     _run(path, row, threads=1)
     seconds: list[float] = []
     while len(seconds) < _TIMED_RUNS and (sum(seconds) < _TIMED_SECONDS or len(seconds) < 5):

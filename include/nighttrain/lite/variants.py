@@ -1,4 +1,4 @@
-"""What is known of each variant of a model, and which of them ships."""
+"""The quantized variants of a model, their measurements, and the choice of the one that ships."""
 
 from nighttrain.spec.model import Export
 from nighttrain.store import Document, Record
@@ -6,7 +6,7 @@ from nighttrain.store import Document, Record
 MAIN_FILE = "model.tflite"
 FLEX_GRADLE_LINE = "implementation 'org.tensorflow:tensorflow-lite-select-tf-ops:2.16.1'"
 
-# The share of rows on which a variant must answer as its float model does, by the bits of its weights.
+# The share of rows on which a variant must agree with the float model, by the bit width of its weights.
 AGREEMENT = {32: 1.0, 16: 0.995, 8: 0.97}
 
 
@@ -17,11 +17,11 @@ class Variant(Record):
     agreement: float | None = None
     metrics: dict[str, float | None] | None = None
     latency_ms: tuple[float, float] | None = None
-    """The median and the 95th percentile for one row, on the machine that exported it."""
+    """These are the median and the 95th percentile for one row, on the machine that exported the variant."""
     problems: list[str] = []
-    """Why it was left out."""
+    """These are the reasons why the variant was left out."""
     forced: list[str] = []
-    """Why it would have been, without force."""
+    """These are the reasons why it would have been left out if the run had not been forced."""
 
     @property
     def file(self) -> str:
@@ -32,7 +32,7 @@ class Exported(Document):
     """The export stage's summary."""
 
     settings: str
-    """A digest of the spec's export section."""
+    """This is a digest of the spec's export section."""
     variants: list[Variant]
     flex_ops: dict[str, str] = {}
     refusal: str | None = None
@@ -53,12 +53,12 @@ def over_budget(variant: Variant, settings: Export) -> list[str]:
     problems = []
     if variant.size_bytes > settings.max_size_mb * 1e6:
         problems.append(
-            f"It has {variant.size_bytes / 1e6:.3g} MB, and export.max_size_mb is {settings.max_size_mb:g}. "
+            f"Its size is {variant.size_bytes / 1e6:.3g} MB, and export.max_size_mb is {settings.max_size_mb:g}. "
             "Use a smaller model, or add int8 to export.quantization."
         )
     if settings.max_latency_ms and variant.latency_ms and variant.latency_ms[0] > settings.max_latency_ms:
         problems.append(
-            f"One row takes it {variant.latency_ms[0]:.3g} ms on this machine, and export.max_latency_ms is "
+            f"One row takes {variant.latency_ms[0]:.3g} ms on this machine, and export.max_latency_ms is "
             f"{settings.max_latency_ms:g}. Use a smaller model, or smaller images."
         )
     return problems
@@ -66,16 +66,16 @@ def over_budget(variant: Variant, settings: Export) -> list[str]:
 
 def flex_refusal(flex_ops: dict[str, str]) -> str:
     return (
-        f"The model needs TensorFlow ops that TFLite has not built in: {_named(flex_ops)}. "
-        "An app would stop at its first use of the file. Either replace that layer with one made of builtin ops, "
+        f"The model needs TensorFlow ops that are not built into TFLite: {_named(flex_ops)}. "
+        "An app would fail when it first ran the file. Either replace that layer with one made of builtin ops, "
         "or set export.allow_flex: true and ship the Flex runtime in the app."
     )
 
 
 def flex_warning(flex_ops: dict[str, str]) -> str:
     return (
-        f"The TFLite file needs the Flex ops {_named(flex_ops)}, so LiteRT alone cannot run it. Not checked: that it "
-        f"runs, its answers, its score and its latency. The app needs this Gradle line: {FLEX_GRADLE_LINE}"
+        f"The TFLite file needs the Flex ops {_named(flex_ops)}, so LiteRT alone cannot run it. Not checked: whether "
+        f"it runs, its predictions, its score and its latency. The app needs this Gradle line: {FLEX_GRADLE_LINE}"
     )
 
 

@@ -1,4 +1,4 @@
-"""What a notebook or a step of the user's own gets to hold: a model, and a run's examples."""
+"""The objects that a notebook or a user's own step works with: a model, and a run's examples."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Model:
-    """A release, or in a check the candidate.
+    """A released model or, inside a check, the candidate.
 
     Example::
 
@@ -34,10 +34,10 @@ class Model:
     """
 
     version: int | None
-    """None for a candidate."""
+    """This is the release's version, or None for a candidate."""
     data_date: date
     metrics: dict[str, float | None]
-    """Of the TFLite file, on the test rows."""
+    """These are the TFLite file's scores on the test rows."""
     tflite: Path
     _spec: Spec = field(repr=False)
     _signature: Signature = field(repr=False)
@@ -51,9 +51,10 @@ class Model:
         runtime: Literal["tflite", "savedmodel"] = "tflite",
         prepared: bool = False,
     ) -> "pd.DataFrame":
-        """The columns that `nighttrain predict` writes, for a frame (with its index) or for what that command takes.
+        """Return the columns that `nighttrain predict` writes.
 
-        `prepared` says that the rows have been through `data.prepare` already, as those of `Examples.frame` have.
+        `rows` is a DataFrame, whose index is kept, or anything that the command takes. Set `prepared` if the rows have
+        already been through `data.prepare`, as those from `Examples.frame` have.
         """
         import pandas as pd
 
@@ -93,8 +94,8 @@ class Examples:
     _timezone: str = field(repr=False)
 
     def frame(self, split: Literal["train", "validation", "test"]) -> "pd.DataFrame":
-        """The features, the sliced columns and the label. An image is its file's bytes."""
+        """Return the features, the slice columns and the label of a split. An image is given as its file's bytes."""
         if split not in SPLITS or not self._stored.summary.rows[split]:
-            raise SpecError(f"Expected a split that has rows, among {listing(SPLITS)}, got {quote(split)}.")
+            raise SpecError(f"Expected a split that has rows (one of {listing(SPLITS)}), got {quote(split)}.")
         columns = self._stored.summary.columns.columns
         return as_frame(table_of(self._stored, split, columns), columns, self._timezone)

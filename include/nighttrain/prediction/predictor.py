@@ -1,4 +1,4 @@
-"""A release's answers for raw rows, read as ingest reads them."""
+"""Predicting with a release on raw rows, which are read in the same way as ingest reads them."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -43,11 +43,11 @@ log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 
-_IMAGES_AT_ONCE, _CELLS_AT_ONCE = 64, 400_000
+_IMAGES_IN_BATCH, _CELLS_IN_BATCH = 64, 400_000
 
 
 class Predictor:
-    """`given` is a path or a frame. For a generator, the path may be a number of pictures."""
+    """Predicts for the rows of `given`, a path or a DataFrame. For a generator, the path may be a number of images."""
 
     def __init__(
         self,
@@ -63,15 +63,14 @@ class Predictor:
         self._preparation = trained_on.preparation if trained_on and not prepared else None
         self._warned: set[str] = set()
         self._has_images = signature.image is not None
-        self._classes = [column.name for column in signature.columns if column.name == signature.label]
-        """The column of the class that each row asks for, where the model takes one."""
+        self._class_columns = [column.name for column in signature.columns if column.name == signature.label]
+        """For a conditional generator, this holds the column that names each row's class. Otherwise it is empty."""
         self._done = 0
         self._count = _count_asked_for(signature, given) if isinstance(given, Path) else 0
         if isinstance(given, Path):
             paths = [] if self._count else matching(given.absolute())
-            self._sources = (
-                [source for source, _ in sources_in(_for_unlabelled(self._settings, paths), paths)] if paths else []
-            )
+            found = sources_in(_for_unlabelled(self._settings, paths), paths) if paths else []
+            self._sources = [source for source, _ in found]
         else:
             others = [column.name for column in without_bulky(signature.columns)]
             self._sources = [TableSource(Frame(given, "the frame", spec.data), Path.cwd(), [*others, *spec.data.drop])]
@@ -81,66 +80,74 @@ class Predictor:
     @property
     def columns(self) -> list[str]:
         task, key = self._signature.task, self._settings.data.split.key
-        names = ["image"] if self._has_images else self._classes or ([key] if key and not self._count else [])
+        names = ["image"] if self._has_images else self._class_columns or ([key] if key and not self._count else [])
         return list(dict.fromkeys([*names, *task.prediction_columns(scoring_of(task).trivial(0)), "error"]))
 
     def rows(self) -> Iterator[Row]:
-        """One for each row of the input, in order."""
-        yield from self._made_to_order()
+        """Yield one row of predictions for each row of the input, in order."""
+        yield from self._generate()
         for source in map(self._prepared, self._sources):
             source.keeps_empty_rows = True
             parser = self._parser(source)
             for batch in source.batches():
-                yield from self._answer(source, parser, batch)
+                yield from self._predict_batch(source, parser, batch)
                 self._done += len(batch) + len(batch.unread)
                 progress.report("Predicting", self._done)
 
-    def _made_to_order(self) -> Iterator[Row]:
-        """The classes take turns."""
+    def _generate(self) -> Iterator[Row]:
+        """Generate the requested number of images, cycling through the classes."""
         task = self._signature.task
-        for first in range(0, self._count, _IMAGES_AT_ONCE):
-            numbers = np.arange(first, min(first + _IMAGES_AT_ONCE, self._count))
-            asked = {
-                name: [task.class_names[n % len(task.class_names)] for n in numbers.tolist()] for name in self._classes
+        for first in range(0, self._count, _IMAGES_IN_BATCH):
+            numbers = np.arange(first, min(first + _IMAGES_IN_BATCH, self._count))
+            classes = {
+                name: [task.class_names[n % len(task.class_names)] for n in numbers.tolist()]
+                for name in self._class_columns
             }
-            columns = asked | task.prediction_columns(self._run(self._signature.feed(pa.record_batch(asked), numbers)))
+            outputs = self._run(self._signature.feed(pa.record_batch(classes), numbers))
+            columns = classes | task.prediction_columns(outputs)
             yield from (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
             progress.report("Predicting", first + len(numbers), self._count)
 
     def _prepared(self, source: Source) -> Source:
-        """With the function that the model was trained behind, whatever the spec says by now."""
-        if not (then := self._preparation):
+        """Apply the `data.prepare` function that the model was trained with, whatever the spec names now."""
+        preparation = self._preparation
+        if not preparation:
             return source
-        settings = replace(self._settings, data=self._settings.data.model_copy(update={"prepare": then.function}))
-        if (
-            code_digest(settings.file, {"data.prepare": then.function}) != then.code
-            and then.function not in self._warned
-        ):
-            self._warned.add(then.function)
-            log.warning("%s has been edited since this model was trained, and is applied as it is now.", then.function)
+        settings = replace(
+            self._settings, data=self._settings.data.model_copy(update={"prepare": preparation.function})
+        )
+        was_edited = code_digest(settings.file, {"data.prepare": preparation.function}) != preparation.code
+        if was_edited and preparation.function not in self._warned:
+            self._warned.add(preparation.function)
+            log.warning(
+                "%s has been edited since this model was trained, and is applied as it is now.", preparation.function
+            )
         found = survey(settings, source, None, None)
-        return Prepared(settings, source, found, raw_columns(settings, [(source, found)], then.raw_columns), [found])
+        return Prepared(
+            settings, source, found, raw_columns(settings, [(source, found)], preparation.raw_columns), [found]
+        )
 
     def _parser(self, source: Source) -> RowParser:
-        columns, found = self._signature.columns, survey(self._settings, source, None, next(iter(self._classes), None))
+        columns, label = self._signature.columns, next(iter(self._class_columns), None)
+        found = survey(self._settings, source, None, label)
         absent = [
             c.name for c in columns if not found.evidence(c.name) and not (source.sparse and self._was_optional(c))
         ]
         if found.columns and absent:
             raise DataError(
-                f"{source.name}: the model needs {listing(absent)}, which it does not have. "
+                f"{source.name}: the model needs {listing(absent)}, which this input does not have. "
                 f"The columns are {listing(found.columns, 30)}."
             )
         key = by_folded(found.columns).get(fold(self._settings.data.split.key or ""))
         as_in_training = {
             fold(column.name): self._trained_on.spellings[column.name]
             for column in columns
-            if self._trained_on and column.name in self._trained_on.spellings and _cannot_tell(found, column)
+            if self._trained_on and column.name in self._trained_on.spellings and _is_format_ambiguous(found, column)
         }
         found = found.model_copy(update={"settled": as_in_training})
         spellings = spellings_of(self._settings.data, columns, found, [found])
         renamed = merge_spellings(found.labels, self._signature.task.class_names)
-        return RowParser(self._settings, columns, spellings, next(iter(self._classes), None), renamed, key)
+        return RowParser(self._settings, columns, spellings, label, renamed, key)
 
     def _statistics(self, column: Column) -> ColumnStatistics:
         return (self._trained_on.train.columns if self._trained_on else {}).get(column.name, ColumnStatistics())
@@ -149,7 +156,7 @@ class Predictor:
         return self._statistics(column).missing > 0
 
     def _warn_of_unseen(self, rows: pa.RecordBatch) -> None:
-        for column in (column for column in self._signature.columns if column.name not in self._classes):
+        for column in (column for column in self._signature.columns if column.name not in self._class_columns):
             seen = self._statistics(column)
             complete = seen.repeats > seen.count / 2 and sum(seen.categories.values()) == seen.count
             if type_of(column).is_categorical and complete and column.name not in self._warned:
@@ -163,21 +170,21 @@ class Predictor:
                         suggestion(unseen[0], seen.categories),
                     )
 
-    def _answer(self, source: Source, parser: RowParser, batch: RawBatch) -> Iterator[Row]:
+    def _predict_batch(self, source: Source, parser: RowParser, batch: RawBatch) -> Iterator[Row]:
         parsed = parser.parse(source, batch)
         rows: dict[int, Row] = {position: {} for position in batch.positions.tolist()}
-        keys = parsed.rows[self._classes[0]] if self._classes else parsed.keys
+        keys = parsed.rows[self._class_columns[0]] if self._class_columns else parsed.keys
         if keys is not None and not self._has_images:
             rows = {position: {self.columns[0]: key} for position, key in zip(rows, keys.to_pylist(), strict=True)}
         known = self._signature.task.class_names
-        for row, name in enumerate(parsed.rows[self._classes[0]].to_pylist() if self._classes else ()):
+        for row, name in enumerate(parsed.rows[self._class_columns[0]].to_pylist() if self._class_columns else ()):
             if name not in known:
-                why = f"expected one of {listing(known)}, got {quote(name)}.{suggestion(name or '', known)}"
-                parsed.problems.setdefault(row, f"{source.place(batch.positions[row])}: {why}")
+                problem = f"expected one of {listing(known)}, got {quote(name)}.{suggestion(name or '', known)}"
+                parsed.problems.setdefault(row, f"{source.place(batch.positions[row])}: {problem}")
         self._warn_of_unseen(parsed.rows)
         usable = np.flatnonzero(parsed.usable)
-        size = max(64, _CELLS_AT_ONCE // len(self._signature.inputs))
-        size = _IMAGES_AT_ONCE if self._signature.image_shape else size
+        size = max(64, _CELLS_IN_BATCH // len(self._signature.inputs))
+        size = _IMAGES_IN_BATCH if self._signature.image_shape else size
         for first in range(0, len(usable), size):
             chosen = usable[first : first + size]
             outputs = self._run(self._signature.feed(parsed.rows.take(chosen), self._done + chosen))
@@ -192,22 +199,24 @@ class Predictor:
 
 
 def _count_asked_for(signature: Signature, path: Path) -> int:
-    """A model that starts from noise can be given a number in place of a file."""
+    """Return the number of images to generate if `path` is a number and the model takes noise, and otherwise 0."""
     if all(item.column for item in signature.inputs):
         return 0
     count = int(str(path)) if str(path).isdecimal() and not path.is_file() else 0
     if not (count or signature.columns):
-        raise SpecError(f"The model takes only noise, so expected how many pictures to make, such as 20, got {path}.")
+        raise SpecError(
+            f"The model takes only noise. Expected the number of images to generate, such as 20, got {path}."
+        )
     return count
 
 
-def _cannot_tell(found: Survey, column: Column) -> bool:
+def _is_format_ambiguous(found: Survey, column: Column) -> bool:
     evidence = found.evidence(column.name)
     return bool(evidence and column.type in evidence.two_ways and not evidence.favoured(type_of(column).spellings))
 
 
 def _for_unlabelled(settings: IngestSettings, paths: Sequence[Path]) -> IngestSettings:
-    """Where the spec's files have no header, one without its label column has one cell less."""
+    """Drop the label from `data.columns` if the files have no header and lack the label column."""
     data = settings.data
     if not data.columns:
         return settings

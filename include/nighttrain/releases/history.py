@@ -1,7 +1,7 @@
 """A pipeline's releases, as a numbered log of what happened to them.
 
-Each change is the creation of the next event, if nobody else has created it. So a change is made against exactly the
-history that its writer read, or not at all, and that is all the locking there is.
+Every change creates the next event, and fails if another writer has created it first. A change therefore applies to
+exactly the history that its writer read, or not at all, and no other locking is needed.
 """
 
 from collections.abc import Collection
@@ -20,11 +20,11 @@ from nighttrain.store.log import Log
 class History:
     log: Log[Event]
     releases: tuple[Release, ...]
-    """All that were ever made, oldest first."""
+    """These are all the releases that were ever made, oldest first."""
 
     @classmethod
     def read(cls, store: Store, set_aside: Collection[int] = ()) -> Self:
-        """`set_aside` has the numbers of the damaged releases that a forced run goes on without."""
+        """Read the history. `set_aside` has the versions of the damaged releases that a forced run ignores."""
         log = read_events(store)
         withdrawn = {version for event in log.items for version in event.withdrawn}
         pruned = {version for event in log.items for version in event.pruned}
@@ -36,7 +36,7 @@ class History:
         return cls(log, tuple(releases))
 
     def append(self, event: Event) -> bool:
-        """False if the history has moved on since it was read."""
+        """Append the event. Return False if another writer has changed the history since it was read."""
         if not self.log.append(event):
             return False
         copy_events(self.store, (*self.log.items, event))
@@ -52,6 +52,7 @@ class History:
 
     @property
     def standing(self) -> list[Release]:
+        """Return the releases that are neither withdrawn nor pruned, oldest first."""
         return [release for release in self.releases if not (release.withdrawn or release.pruned)]
 
     @property
@@ -63,7 +64,7 @@ class History:
         return len(self.releases) + 1
 
     def listing(self) -> dict[str, Any]:
-        """As `releases --json` prints it."""
+        """Return the document that `nighttrain releases --json` prints."""
         listed = [
             {"version": r.version, "data_date": str(r.entry.data_date), "withdrawn": r.withdrawn, "path": r.uri()}
             for r in self.releases
@@ -75,19 +76,19 @@ class History:
         return next((release for release in reversed(self.standing) if release.entry.data_date <= day), None)
 
     def baseline_despite_damage(self, day: date) -> tuple[Release | None, list[int]]:
-        """For a forced run: its baseline, and the numbers of the damaged releases that it must set aside.
+        """Return a forced run's baseline, and the versions of the damaged releases that the run must ignore.
 
         A damaged release stays the baseline if its manifest is intact, so that its columns and classes are kept.
         """
-        baseline, met = None, []
+        baseline, visited = None, []
         for release in reversed(self.standing):
             if release.entry.data_date <= day:
-                met.append(release)
+                visited.append(release)
                 if release.has_intact_manifest:
                     baseline = release
                     break
         damaged = set()
-        for release in filter(None, [*met, self.anchor(baseline), self.current]):
+        for release in filter(None, [*visited, self.anchor(baseline), self.current]):
             try:
                 release.verify()
             except DamagedRelease:
@@ -95,31 +96,36 @@ class History:
         return baseline, sorted(damaged)
 
     def anchor(self, baseline: Release | None) -> Release | None:
-        """None where the baseline is its own anchor."""
-        anchor = baseline and self.releases[baseline.manifest.anchor - 1]
-        return anchor if anchor and baseline and anchor.version != baseline.version and not anchor.pruned else None
+        """Return the baseline's anchor, or None if the baseline is its own anchor or the anchor was pruned."""
+        if baseline is None:
+            return None
+        anchor = self.releases[baseline.manifest.anchor - 1]
+        return None if anchor.version == baseline.version or anchor.pruned else anchor
 
     def find(self, version: int | None = None) -> Release:
-        """The release of that number, or the current one."""
+        """Return the release with that version, or the current release if no version is given."""
         stored = [release.version for release in self.releases if not release.pruned]
         if self.current is None:
             raise SpecError(f"There is no release in {self.store.uri()}. Run the pipeline first, or check --store.")
         if version is not None and version not in stored:
-            why = "was pruned" if 0 < version < self.next_version else "does not exist"
-            raise SpecError(f"Release {version} {why}. The current release is {self.current.version}.")
+            problem = "was pruned" if 0 < version < self.next_version else "does not exist"
+            raise SpecError(f"Release {version} {problem}. The current release is {self.current.version}.")
         return self.current if version is None else self.releases[version - 1]
 
 
 def roll_back(store: Store, to: int | None, user: str) -> tuple[Release, list[int]]:
-    """Make an earlier release current: the one before, by default. Returns it and the numbers that it withdrew."""
+    """Make an earlier release current (by default the previous one). Return it and the withdrawn versions."""
     while True:
         history = History.read(store)
         current = history.find()
         if to is None and len(history.standing) < 2:
-            raise SpecError(f"Release {current.version} is the only one that stands, so there is none to go back to.")
+            raise SpecError(
+                f"Release {current.version} is the only one that is neither withdrawn nor pruned, so there is none to "
+                "go back to."
+            )
         target = history.standing[-2] if to is None else history.find(to)
         if target.withdrawn:
-            raise SpecError(f"Release {to} was withdrawn. To release its model again, run the pipeline with force.")
+            raise SpecError(f"Release {to} was withdrawn. To release its model again, run the pipeline with --force.")
         target.verify()
         later = [r.version for r in history.releases if r.version > target.version and not r.withdrawn]
         if not later or history.append(Event(by=user, withdrawn=later)):

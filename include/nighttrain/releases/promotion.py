@@ -1,4 +1,4 @@
-"""Making a model the current release, in order and whole, whoever else is trying at the same time."""
+"""Making a model the current release atomically and in date order, even when several runs push at once."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -18,19 +18,19 @@ from nighttrain.tasks.model_files import WEIGHTS
 @dataclass(frozen=True)
 class Proposal:
     manifest: Manifest
-    """Its version, anchor and files are settled when it is committed."""
+    """The manifest's version, anchor and files are filled in when the release is committed."""
     write_files: Callable[[Draft], None]
     baseline: Release | None
-    """The release that it has been compared with."""
+    """This is the release that the candidate was compared with."""
     beats_anchor: bool
     compare: Callable[[Release], Verdict]
-    """Against a release that has become current since."""
+    """This compares the candidate with a release that became current during the run."""
     held: bool = False
-    """It lacks an approval, so it goes only as far as the last step."""
+    """If true, the approval is still missing, so promotion stops just before the commit."""
     set_aside: Collection[int] = ()
-    """The damaged releases that a forced run goes on without."""
+    """These are the versions of the damaged releases that a forced run ignores."""
     weights: File | None = None
-    """The checksum of the model's weights, if it was trained here."""
+    """This is the checksum of the model's weights, or None for an adopted model."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ def promote(store: Store, proposal: Proposal) -> Promotion:
     compared, reasons = proposal.baseline, []
     while True:
         history = History.read(store, proposal.set_aside)
-        if settled := _settled(history, proposal):
-            return settled
+        if outcome := _outcome_without_commit(history, proposal):
+            return outcome
         current = history.current
         if current and (compared is None or current.version != compared.version):
             verdict = proposal.compare(current)
@@ -60,8 +60,8 @@ def promote(store: Store, proposal: Proposal) -> Promotion:
             return Promotion("pushed", reasons, release)
 
 
-def _settled(history: History, proposal: Proposal) -> Promotion | None:
-    """The outcome, if the history leaves no room for a new release."""
+def _outcome_without_commit(history: History, proposal: Proposal) -> Promotion | None:
+    """Return the outcome if the history rules out a new release, or None if promotion can go ahead."""
     current, ours = history.current, proposal.manifest
     for release in history.releases:
         if (
@@ -71,26 +71,30 @@ def _settled(history: History, proposal: Proposal) -> Promotion | None:
         ):
             return Promotion("pushed", [], release)
     if current and not current.set_aside and current.is_of(ours.model, ours.export.settings):
-        return Promotion("unchanged", [f"This very model is already the current release, {current.version}."], current)
+        return Promotion("unchanged", [f"The same model is already the current release, {current.version}."], current)
     withdrawn = [r for r in history.releases if r.withdrawn and _is_the_same_model(r, proposal, current)]
-    # A forced run lets a withdrawn model out again, but a retry of it must not undo the rollback that came after.
+    # A forced run may release a withdrawn model again, but its retry must not undo a later rollback.
     if withdrawn and (not ours.forced_by or withdrawn[-1].entry.run_id == ours.run_id):
         reason = (
-            f"This very model was release {withdrawn[-1].version}, which was rolled back. It stays out until the data "
-            "or the settings change. To release it again, start a new run with force."
+            f"The same model was release {withdrawn[-1].version}, which was rolled back. It is rejected until the data "
+            "or the settings change. To release it again, start a new run with --force."
         )
         return Promotion("rejected", [reason])
     if current and current.entry.data_date > ours.data_date:
         reason = (
-            f"It passed, but the current release, {current.version}, has the data date {current.entry.data_date}, "
-            f"later than this run's {ours.data_date}. Nothing was changed."
+            f"The candidate passed, but the current release, {current.version}, has the data date "
+            f"{current.entry.data_date}, later than this run's {ours.data_date}. Nothing was changed."
         )
         return Promotion("superseded", [reason])
     return None
 
 
 def _is_the_same_model(release: Release, proposal: Proposal, current: Release | None) -> bool:
-    """An upgrade can give the same model another id, so the newest releases are also compared by their weights."""
+    """Return whether the release holds the proposed model.
+
+    An upgrade of Nighttrain can give the same model another id, so releases that are newer than the current one are
+    also compared by their weights.
+    """
     ours = proposal.manifest.model
     if release.entry.model_id == ours.id:
         return True
@@ -104,8 +108,8 @@ def _is_the_same_model(release: Release, proposal: Proposal, current: Release | 
 def _commit(history: History, proposal: Proposal) -> Release | None:
     store, current, version = history.store, history.current, history.next_version
     anchor = current.manifest.anchor if current and not proposal.manifest.forced_by else version
-    judged_against_it = proposal.baseline is not None and proposal.baseline.manifest.anchor == anchor
-    if proposal.beats_anchor and judged_against_it:
+    was_compared_with_anchor = proposal.baseline is not None and proposal.baseline.manifest.anchor == anchor
+    if proposal.beats_anchor and was_compared_with_anchor:
         anchor = version
     manifest = proposal.manifest.model_copy(
         update={"version": version, "anchor": anchor, "replaced": current and current.version}

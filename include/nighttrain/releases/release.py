@@ -27,7 +27,7 @@ class StepRun(Document):
     name: str
     function: str
     inputs: dict[str, Any]
-    """Each parameter's value, or the artifact or the step that it came from."""
+    """This maps each parameter to its value, or to the artifact or step that it came from."""
     value: Any = None
     files: list[str] = []
     refusal: str | None = None
@@ -35,19 +35,19 @@ class StepRun(Document):
 
 class Lineage(Record):
     spec: dict[str, Any]
-    """With every default filled in and every override applied. Each section is as the stage that reads it had it."""
+    """The spec has all defaults and overrides applied. Each section is recorded as the stage that reads it saw it."""
     differing_settings: dict[str, dict[str, Any]] = {}
-    """If the spec was edited during the run: for each stage, the keys that had another value when it ran."""
+    """If the spec was edited during the run, this maps each stage to the keys that had another value when it ran."""
     sources: list[Origin]
     code: list[tuple[str, str]]
-    """Each of the user's modules with its SHA-256."""
+    """This lists each of the user's modules with its SHA-256."""
     libraries: dict[str, str]
     artifacts: dict[str, str]
-    """Each stage's key in the store."""
+    """This maps each stage to its artifact's key in the store."""
     tuned: dict[str, Any] = {}
-    """The settings that tuning chose."""
+    """These are the hyperparameters that tuning chose."""
     steps: list[StepRun] = []
-    """The user's own checks, with their inputs and outputs."""
+    """These are the user's own checks, with their inputs and outputs."""
 
 
 class Manifest(Document):
@@ -60,10 +60,10 @@ class Manifest(Document):
     approved_by: str | None = None
     replaced: int | None = None
     anchor: int = 0
-    """For the runs that have this release as their baseline."""
+    """This is the version of the anchor for runs that have this release as their baseline."""
     reasons: list[str]
     metric: str | None
-    """The one that decided."""
+    """This is the metric that decided the verdict."""
     metrics: dict[str, dict[str, float | None] | None]
     model: ModelSummary
     export: Exported
@@ -77,14 +77,14 @@ class Manifest(Document):
 
     @property
     def data_described(self) -> str:
-        """The data date only says what a run may read, and the data can end long before it."""
+        """Say when the data ends. That can be long before the data date, which only limits what a run may read."""
         if self.newest_row:
             return f"its data ends on {self.newest_row}"
         return f"its data has no dates, and was read for the data date {self.data_date}"
 
     @property
     def shipped_metrics(self) -> dict[str, float | None]:
-        """Those of the TFLite file, if that could be run."""
+        """Return the TFLite file's metrics, or the SavedModel's if the TFLite file could not be run."""
         return self.metrics["tflite"] or self.metrics["candidate"] or {}
 
     @property
@@ -103,11 +103,11 @@ class Entry(Record):
     model_id: str
     export_settings: str
     manifest_sha256: str | None = None
-    """The manifest has the checksums of the other files. Older releases were made without this one."""
+    """This is the manifest's checksum, which older releases lack. The manifest has those of the other files."""
 
 
 class DamagedRelease(Damaged):
-    """A file of a release is not as it was released. Unlike an artifact, a release is never built again."""
+    """A file of a release has changed since it was released. Unlike an artifact, a release is never rebuilt."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Release:
     withdrawn: bool = False
     pruned: bool = False
     set_aside: bool = False
-    """It is damaged, and a forced run goes on without its model and its statistics."""
+    """If true, the release is damaged, and a forced run continues without its model and statistics."""
 
     @property
     def version(self) -> int:
@@ -125,7 +125,7 @@ class Release:
 
     @property
     def folder(self) -> Path:
-        """All its files, with their checksums verified."""
+        """Return a local folder with all of the release's files, after verifying their checksums."""
         self.verify()
         return self._fetched
 
@@ -155,13 +155,13 @@ class Release:
 
     @cached_property
     def examples(self) -> ExamplesSummary | None:
-        """The schema and the statistics of its data, if it has them."""
+        """Return the schema and statistics of the release's data, or None if it has none."""
         if self.set_aside or STATISTICS not in self.manifest.files:
             return None
         return ExamplesSummary.parse(self.read(STATISTICS), self.uri(STATISTICS))
 
     def read(self, name: str) -> bytes:
-        """The manifest or one of the files that it lists, with its checksum verified."""
+        """Return the content of the manifest or of a file that it lists, after verifying the checksum."""
         listed = self.manifest.files
         content = self.store.read(f"{self.entry.key}/{name}")
         if content is None or (name != MANIFEST and File.of(content) != listed[name]):
@@ -170,21 +170,23 @@ class Release:
 
     @property
     def data_ends(self) -> date:
-        """The date of its newest row. For data without dates, it is the data date."""
+        """Return the date of the newest row in the release's data, or the data date if the rows have no dates."""
         return (self.manifest.newest_row if self.has_intact_manifest else None) or self.entry.data_date
 
     @property
     def has_saved_model(self) -> bool:
-        """One that was adopted as a `.tflite` has not."""
+        """Return whether the release has a SavedModel. One that was adopted as a `.tflite` has none."""
         return f"{SAVED_MODEL}/saved_model.pb" in self.manifest.files
 
     def prepared_otherwise(self, tonight: ExamplesSummary) -> list[str]:
-        """Those of its columns that `data.prepare` makes or made, if that function has been edited since."""
+        """Return the release's columns that come from `data.prepare`, if that function has changed since."""
         then, now = self.manifest.preparation, tonight.preparation
         if (then and then.code) == (now and now.code):
             return []
-        signature, derived = self.manifest.model.signature, {name for p in (then, now) if p for name in p.derived}
-        return [name for name in (*(column.name for column in signature.columns), signature.label) if name in derived]
+        signature = self.manifest.model.signature
+        derived = {name for preparation in (then, now) if preparation for name in preparation.derived}
+        used = [*(column.name for column in signature.columns), signature.label]
+        return [name for name in used if name in derived]
 
     def is_of(self, model: ModelSummary, export_settings: str) -> bool:
         return (self.entry.model_id, self.entry.export_settings) == (model.id, export_settings)
@@ -192,7 +194,7 @@ class Release:
     def verify(self) -> None:
         if not damaged_files(self._fetched, self.manifest.files):
             return
-        # Of a release in a bucket, it may be only this machine's copy that is damaged. A second fetch renews it.
+        # If the release is in a bucket, only the cached copy may be damaged. A second fetch replaces it.
         if damaged := damaged_files(self.store.fetch(self.entry.key), self.manifest.files):
             raise self._damaged(damaged[0])
 
@@ -201,7 +203,8 @@ class Release:
 
         The permissions are not copied, because those of a read-only store would keep us from moving the copies.
         """
-        prefix, source = f"{subfolder}/" if subfolder else "", self.folder
+        prefix = f"{subfolder}/" if subfolder else ""
+        source = self.folder
         files = {
             name.removeprefix(prefix): file for name, file in self.manifest.files.items() if name.startswith(prefix)
         }
@@ -212,7 +215,10 @@ class Release:
             raise self._damaged(prefix + damaged[0])
 
     def copy_to(self, target: Path) -> None:
-        """The whole bundle, in the place of any fetched before. Nothing changes unless all checksums are right."""
+        """Copy the whole release into a folder, replacing one that was fetched there before.
+
+        The folder is not changed unless every checksum matches.
+        """
         names, fetched_before = [*self.manifest.files, MANIFEST], _fetched_files(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=target.parent, prefix=".fetching-") as scratch:
@@ -234,7 +240,7 @@ class Release:
 
 
 def _fetched_files(target: Path) -> set[str]:
-    """The files that an earlier fetch has put into a folder."""
+    """Return the names of the files that an earlier fetch put into the folder."""
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return set()
     try:

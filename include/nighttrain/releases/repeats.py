@@ -1,6 +1,6 @@
-"""Recognising a night that has nothing to add to an earlier release.
+"""Recognising a run that has no new data compared with an earlier release.
 
-When the feed stops, the window keeps sliding. Each night would then train on fewer of the same rows, and release a
+When a data feed stops, the window keeps sliding. Each night would then train on fewer of the same rows, and release a
 model that only looks fresh.
 """
 
@@ -21,9 +21,10 @@ _WITHOUT_EFFECT_ON_A_RELEASE = {"schedule", "start_date", "report", "airflow", "
 def release_with_the_same_inputs(
     spec: Spec, examples: ExamplesArtifact, data_date: date, history: History
 ) -> Release | None:
-    """The current release, or one that was withdrawn since, if it had all of tonight's data and the same settings.
+    """Return the release that already had all of this run's data and the same settings, if there is one.
 
-    A night with exactly the same rows is not reported here. It reuses every stage, and arrives at that release anyway.
+    Only the current release and those withdrawn after it count. A run with exactly the same rows gets None, because it
+    reuses every stage and arrives at that release anyway.
     """
     current = history.current
     for release in history.releases[current.version - 1 :] if current else ():
@@ -32,24 +33,25 @@ def release_with_the_same_inputs(
         manifest = release.manifest
         if manifest.lineage.artifacts.get("ingest") == examples.key:
             return None
-        same_data = _has_all_of(manifest.lineage.sources, examples.summary.origins, window(spec, data_date).first)
+        same_data = _has_no_new_data(manifest.lineage.sources, examples.summary.origins, window(spec, data_date).first)
         if same_data and manifest.newest_row and _has_the_same_settings(release, spec):
             return release
     return None
 
 
-def _has_all_of(then: Sequence[Origin], now: Sequence[Origin], first_day: date) -> bool:
-    """Whether tonight's sources are the earlier ones that are still in the window, unchanged and with no later day."""
+def _has_no_new_data(earlier: Sequence[Origin], current_sources: Sequence[Origin], first_day: date) -> bool:
+    """Return whether this run's sources are exactly the earlier sources that are still in the window, unchanged."""
 
     def identity(origin: Origin) -> tuple[object, ...]:
         return origin.name, origin.digest, origin.linked_digest, origin.last_day
 
-    still_in_the_window = [origin for origin in then if (origin.last_day or first_day) >= first_day]
-    return set(map(identity, still_in_the_window)) == set(map(identity, now))
+    still_in_the_window = [origin for origin in earlier if (origin.last_day or first_day) >= first_day]
+    return set(map(identity, still_in_the_window)) == set(map(identity, current_sources))
 
 
 def _has_the_same_settings(release: Release, spec: Spec) -> bool:
-    lineage, tonight = release.manifest.lineage, spec.model_dump(mode="json", exclude=_WITHOUT_EFFECT_ON_A_RELEASE)
+    lineage = release.manifest.lineage
+    tonight = spec.model_dump(mode="json", exclude=_WITHOUT_EFFECT_ON_A_RELEASE)
     return (
         all(lineage.spec.get(name) == section for name, section in tonight.items())
         and set(lineage.code) == set(source_digest(spec.file, all_functions(spec)))

@@ -1,4 +1,4 @@
-"""Releases as the models that a candidate is compared with."""
+"""Running releases on the test rows, so that a candidate can be compared with them."""
 
 from dataclasses import replace
 from typing import Literal
@@ -16,7 +16,7 @@ Runtime = Literal["savedmodel", "tflite"]
 
 
 def release_runner(release: Release, runtime: Runtime) -> Runner:
-    """A release that was adopted as a `.tflite` has only that."""
+    """Return a function that runs the release. A release without a SavedModel always runs as TFLite."""
     model, folder = release.manifest.model, release.folder
     run: Runner = LiteModel(folder / MAIN_FILE)
     if runtime == "savedmodel" and release.has_saved_model:
@@ -36,10 +36,11 @@ def score_release(
     if mismatches := model.signature.mismatches(examples.summary.columns):
         return Unscorable(name, "; ".join(mismatches))
     if set(release.prepared_otherwise(examples.summary)) - {model.signature.label}:
-        model = model.model_copy(update={"knows_its_rows": False})  # A row is known by its values.
+        # Rows are identified by their values, which have changed.
+        model = model.model_copy(update={"knows_its_rows": False})
     try:
-        answers = test.predictions(ScoredModel(name, model, release.folder, release_runner(release, runtime)))
+        predictions = test.predictions(ScoredModel(name, model, release.folder, release_runner(release, runtime)))
     except DoesNotRun as error:
         return Unscorable(name, str(error).rstrip("."))
     recorded_rows = release.examples.rows["test"] if release.examples else 0
-    return replace(answers, recorded_metrics=release.manifest.shipped_metrics, recorded_rows=recorded_rows)
+    return replace(predictions, recorded_metrics=release.manifest.shipped_metrics, recorded_rows=recorded_rows)

@@ -13,8 +13,6 @@ from nighttrain.tasks.model_files import SAVED_MODEL
 log = logging.getLogger(__name__)
 
 _MARKER = "assets.extra/release.txt"
-
-
 _GRAPH = "saved_model.pb"
 
 
@@ -22,7 +20,8 @@ def serve_current(store: Store, location: str) -> None:
     """Add the current release under the next number, unless the highest number already holds it."""
     served = open_folder(location, store.access)
     while True:
-        # In this order: whoever publishes a newer release in between takes our number, and we look again.
+        # List before reading the history. A process that publishes a newer release in between then takes our number,
+        # and the loop starts again.
         highest = max(filter(str.isdecimal, served.children("")), key=int, default=None)
         current = History.read(store).current
         if current is None:
@@ -36,16 +35,19 @@ def serve_current(store: Store, location: str) -> None:
                 )
             return
         marker = f"release {current.version}, model {current.entry.model_id}\n".encode()
-        number = highest if highest and served.read(f"{highest}/{_MARKER}") == marker else str(int(highest or 0) + 1)
+        is_highest = highest and served.read(f"{highest}/{_MARKER}") == marker
+        number = highest if highest and is_highest else str(int(highest or 0) + 1)
         if number == highest and (not in_bucket(location) or _GRAPH in served.children(number)):
             return
-        if (_upload if in_bucket(location) else _move_in)(current, served, number, marker):
+        add = _upload if in_bucket(location) else _move_in
+        if add(current, served, number, marker):
             log.info("Release %d is served from %s.", current.version, served.uri(number))
 
 
 def _move_in(release: Release, served: Store, number: str, marker: bytes) -> bool:
-    """On a disk, the whole folder appears at once."""
-    (target := Path(served.uri(number))).parent.mkdir(parents=True, exist_ok=True)
+    """Add the release to a folder on a disk with one atomic rename. Return False if the number is taken."""
+    target = Path(served.uri(number))
+    target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=target.parent, prefix=".copying-") as scratch:
         copy = Path(scratch) / "model"
         release.copy_files(copy, SAVED_MODEL)
@@ -61,7 +63,11 @@ def _move_in(release: Release, served: Store, number: str, marker: bytes) -> boo
 
 
 def _upload(release: Release, served: Store, number: str, marker: bytes) -> bool:
-    """A bucket cannot rename. The marker takes the number, and the graph, which the server waits for, comes last."""
+    """Add the release to a bucket. Return False if the number is taken.
+
+    A bucket cannot rename, so the marker file reserves the number, and the graph, which the server waits for, is
+    written last.
+    """
     release.verify()
     if not served.create(f"{number}/{_MARKER}", marker) and served.read(f"{number}/{_MARKER}") != marker:
         return False

@@ -1,7 +1,7 @@
 """The axes of a chart: where each value lies, and which values get a label.
 
-The chart library loops for ever or overflows on values that are nearly equal, huge or tiny. So it is given only
-positions between 0 and 1, and the arithmetic here is in decimals, which have room for any float.
+The chart library hangs or overflows on values that are nearly equal, huge or tiny. It is therefore given only
+positions between 0 and 1, and the arithmetic here uses decimals, which can hold any float.
 """
 
 import math
@@ -11,8 +11,8 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-_MOST_STEPS = 6
-_MOST_DAYS_LABELLED = 9
+_MAX_STEPS = 6
+_MAX_DAY_LABELS = 9
 _EQUAL_WITHIN = Decimal("1e-6")
 
 
@@ -30,13 +30,13 @@ class Axis:
 
 
 def number_axis(values: Collection[float]) -> Axis:
-    """An axis for finite values, from one round number to another."""
+    """Return an axis that covers the finite values and starts and ends on round numbers."""
     low, high = Decimal(str(min(values, default=0))), Decimal(str(max(values, default=1)))
     size = max(abs(low), abs(high))
     if high - low <= size * _EQUAL_WITHIN:
         margin = size / 100 or Decimal(1)
         low, high = low - margin, high + margin
-    least_step = (high - low) / _MOST_STEPS
+    least_step = (high - low) / _MAX_STEPS
     round_steps = (Decimal(digit).scaleb(least_step.adjusted()) for digit in (1, 2, 5, 10))
     step = next(step for step in round_steps if step >= least_step)
     ticks = [step * number for number in range(math.floor(low / step), math.ceil(high / step) + 1)]
@@ -45,11 +45,11 @@ def number_axis(values: Collection[float]) -> Axis:
 
 
 def day_axis(days: Collection[date]) -> Axis:
-    """An axis for the ordinals of days."""
+    """Return an axis that covers the days, with each day placed at its ordinal."""
     if not days:
         return Axis(Decimal(0), Decimal(1), {Decimal(0): ""})
     first, last = min(days).toordinal(), max(days).toordinal()
-    labelled = range(first, last + 1, 1 + (last - first) // _MOST_DAYS_LABELLED)
+    labelled = range(first, last + 1, 1 + (last - first) // _MAX_DAY_LABELS)
     margin = 1 if first == last else 0
     ticks = {Decimal(day): str(date.fromordinal(day)) for day in labelled}
     return Axis(Decimal(first - margin), Decimal(last + margin), ticks)

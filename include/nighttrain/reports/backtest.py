@@ -14,11 +14,11 @@ class Replayed(Record):
     outcome: Outcome
     reasons: list[str]
     release: int | None = None
-    """The one in force after that night."""
+    """This is the version that was current after that night."""
     rows: int = 0
     score: float | None = None
     first_release_score: float | None = None
-    """Both on the rows of the days up to the next night."""
+    """Both scores are measured on the rows of the days up to the next night."""
 
 
 class Backtest(Document):
@@ -30,10 +30,10 @@ class Backtest(Document):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def means(self) -> dict[str, float] | None:
-        """Over the nights on which both could be scored."""
-        pairs = [
-            (n.score, n.first_release_score)
-            for n in self.nights
-            if n.score is not None and n.first_release_score is not None
-        ]
-        return {"retrained": fmean(a for a, _ in pairs), "first_release": fmean(b for _, b in pairs)} if pairs else None
+        """Return the mean scores over the nights on which both releases could be scored."""
+        scores, first_scores = [], []
+        for night in self.nights:
+            if night.score is not None and night.first_release_score is not None:
+                scores.append(night.score)
+                first_scores.append(night.first_release_score)
+        return {"retrained": fmean(scores), "first_release": fmean(first_scores)} if scores else None

@@ -22,8 +22,8 @@ COLOURS = ("#2563eb", "#d97706", "#059669", "#dc2626", "#7c3aed")
 _GREY = "#9ca3af"
 
 
-def _none_on_fault(draw: Callable[P, str]) -> Callable[P, str | None]:
-    """A chart is never worth a run. The page says that it could not be drawn."""
+def _none_on_error(draw: Callable[P, str]) -> Callable[P, str | None]:
+    """Make a drawing function return None on any error, because a broken chart must not fail a run."""
 
     @wraps(draw)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> str | None:
@@ -36,9 +36,9 @@ def _none_on_fault(draw: Callable[P, str]) -> Callable[P, str | None]:
     return guarded
 
 
-@_none_on_fault
+@_none_on_error
 def picture(chart: Chart) -> str:
-    """Points that are not finite are left out."""
+    """Draw the chart, and return it as a data URI. Points that are not finite are left out."""
     series = {
         name: [(x, y) for x, y in zip(xs, ys, strict=True) if math.isfinite(x) and math.isfinite(y)]
         for name, (xs, ys) in chart.series.items()
@@ -59,11 +59,11 @@ def picture(chart: Chart) -> str:
     return _as_uri(plot)
 
 
-@_none_on_fault
+@_none_on_error
 def over_days(
     metric: str, series: Mapping[str, Sequence[tuple[date, float]]], colours: Sequence[str], lines: bool
 ) -> str:
-    """Values that are not finite are left out."""
+    """Draw a metric by day, and return the chart as a data URI. Values that are not finite are left out."""
     finite = {name: [(day, y) for day, y in points if math.isfinite(y)] for name, points in series.items()}
     x_axis = day_axis([day for points in finite.values() for day, _ in points])
     y_axis = number_axis([y for points in finite.values() for _, y in points])
@@ -79,7 +79,7 @@ def _plot(x_axis: Axis, y_axis: Axis, options: dict[str, Any]) -> Any:
 
 
 def _printable(text: str) -> str:
-    """Without the characters that SVG does not allow."""
+    """Remove the characters that SVG does not allow."""
     return "".join(filter(str.isprintable, text))
 
 

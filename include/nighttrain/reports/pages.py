@@ -1,4 +1,4 @@
-"""The run's report and the pipeline's history, each one HTML file that needs nothing else."""
+"""The run's report and the pipeline's history, each as one self-contained HTML file."""
 
 import math
 from collections import defaultdict
@@ -25,7 +25,7 @@ from nighttrain.validation.findings import Findings
 
 @dataclass(frozen=True)
 class Summaries:
-    """Of the stages that finished."""
+    """The summaries of the stages that finished."""
 
     ingest: ExamplesSummary | None = None
     validate: Findings | None = None
@@ -66,7 +66,7 @@ def run_page(result: Result, summaries: Summaries) -> str:
 
 
 def history_page(pipeline: str, nights: Sequence[Night], template: str = "history.html", **values: Any) -> str:
-    """`nights` is oldest first. Another template extends the usual one, and may take further values."""
+    """Render the history of `nights`, which are oldest first. A template that extends it may take more values."""
     metric = next((night.metric for night in reversed(nights) if night.metric), None)
     series: dict[str, list[tuple[date, float]]] = defaultdict(list)
     for night in nights:

@@ -1,4 +1,4 @@
-"""A run's result, as `nighttrain run --json` prints it. Every key is always there, null where unknown."""
+"""A run's result, as `nighttrain run --json` prints it. Every key is always present, and null if unknown."""
 
 from datetime import date
 from typing import Literal
@@ -9,7 +9,7 @@ from nighttrain.store import Document, Record
 Outcome = Literal["failed", "stopped", "partial", "unchanged", "rejected", "superseded", "pending", "pushed"]
 
 WOULD_BE_REJECTED = "The gate would reject this model."
-"""The first reason of a partial run that met a no."""
+"""This is the first reason of a partial run whose model failed the gate."""
 
 
 class RowCounts(Record):
@@ -47,7 +47,7 @@ class Result(Document):
     run_id: str | None = None
     data_date: date | None = None
     newest_row: date | None = None
-    """The date of the newest row that was read. It is None if the data has no dates."""
+    """This is the date of the newest row that was read, or None if the data has no dates."""
     outcome: Outcome
     reasons: list[str]
     warnings: list[str] = []
@@ -60,7 +60,7 @@ class Result(Document):
     stages: dict[str, StageResult] = {}
 
     def _repr_html_(self) -> str:
-        """Jupyter shows this."""
+        """Render the result for Jupyter."""
         from nighttrain.reports.rendering import OTHER_COLOUR, OUTCOME_COLOURS, render
 
         return render("result.html", result=self, colour=OUTCOME_COLOURS.get(self.outcome, OTHER_COLOUR))

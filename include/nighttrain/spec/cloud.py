@@ -34,7 +34,9 @@ Location = Annotated[Text, AfterValidator(_disk_or_bucket)]
 Project = Annotated[Text, _matching(r"[a-z0-9][a-z0-9.:-]*", "a project's id, such as my-project")]
 Region = Annotated[Text, _matching(r"[a-z]+(-[a-z]+)+\d+", "a region, such as us-central1")]
 Account = Annotated[Text, _matching(r"[^@\s]+@\S+", "a service account's e-mail address")]
-LabelKey = Annotated[str, _matching(r"(?!nighttrain-)[a-z][a-z0-9_-]{0,62}", "a label in lower case, not nighttrain-...")]
+LabelKey = Annotated[
+    str, _matching(r"(?!nighttrain-)[a-z][a-z0-9_-]{0,62}", "a label in lower case, not nighttrain-...")
+]
 LabelValue = Annotated[str, _matching(r"[a-z0-9_-]{0,63}", "up to 63 lower-case letters, digits, _ and -")]
 
 # Each GPU needs one machine family. Vertex AI itself checks the GPUs that are not listed here.
@@ -119,11 +121,13 @@ class RegistrySettings(Section):
     """The id of the registry's project. Default: that of `train.vertex`."""
     region: Region | None = None
     """The registry's region. Default: that of `train.vertex`."""
-    model: Annotated[Text, _matching(r"[a-z_][a-z0-9_-]{0,62}", "a model id in lower case, such as churn")] | None = None
-    """The model's id in the registry. Default: the pipeline's name."""
-    alias: Annotated[Text, _matching(r"(?!release-\d+$)[a-z][a-z0-9-]{0,126}[a-z0-9]", "an alias such as production")] = (
-        "default"
+    model: Annotated[Text, _matching(r"[a-z_][a-z0-9_-]{0,62}", "a model id in lower case, such as churn")] | None = (
+        None
     )
+    """The model's id in the registry. Default: the pipeline's name."""
+    alias: Annotated[
+        Text, _matching(r"(?!release-\d+$)[a-z][a-z0-9-]{0,126}[a-z0-9]", "an alias such as production")
+    ] = "default"
     """The version alias that always points at the current release."""
     serving_image: Text | None = None
     """The container image that serves the SavedModel. Without it, versions are listed but cannot be deployed."""

@@ -20,7 +20,7 @@ Side = Annotated[int, Field(ge=4, le=4096)]
 
 
 def is_file_encoding(name: str) -> bool:
-    """Say whether files can have this encoding. Python also has codecs for host names and for source code."""
+    """Return whether files can have this encoding. Python also has codecs for host names and for source code."""
     try:
         "".encode(name)
     except (LookupError, ValueError):
@@ -148,7 +148,7 @@ class Data(Reading):
 
     @property
     def function(self) -> str | None:
-        """The `module:function` that returns each day's rows, or None if the source is a path."""
+        """Return the `module:function` that gives each day's rows, or None if the source is a path."""
         named = FUNCTION_NAME.fullmatch(self.source) and not self.source.startswith(EXAMPLE_PREFIX)
         return self.source if named else None
 
@@ -193,7 +193,8 @@ class Data(Reading):
             raise ValueError("wait_hours needs something to wait for. Put {date} in source, or name a ready_file.")
         if self.annotations and DATE_MARK.search(self.annotations):
             raise ValueError(
-                "annotations cannot hold {date}. Name the folder above the days: each image finds its own."
+                "annotations cannot hold {date}. Name the folder above the daily folders, and each "
+                "image's annotations are found there."
             )
         if self.test_source and DATE_MARK.search(self.test_source):
             raise ValueError("test_source is a fixed test set, so it cannot hold {date}.")

@@ -94,7 +94,7 @@ def validated(model: type[M], file: YamlFile, overridden: Iterable[str] = ()) ->
 
 
 def _overlap(key: str, other: str) -> bool:
-    """Say whether two dotted keys are the same, or one is inside the other."""
+    """Return whether two dotted keys are the same, or one is inside the other."""
     return f"{key}.".startswith(f"{other}.") or other.startswith(f"{key}.")
 
 
@@ -129,7 +129,7 @@ def _unknown_key(model: type[BaseModel], place: Place) -> str:
     *above, name = (part for part in place if isinstance(part, str))
     section = model
     for part in above:
-        section = _keys(section).get(part) or section  # A part that is no key is a name in a mapping.
+        section = _keys(section).get(part) or section  # A part that is not a key is a name in a mapping.
     valid = list(_keys(section))
     elsewhere = [key for key in _dotted_keys(model) if name in (key, key.rpartition(".")[2])]
     if elsewhere:

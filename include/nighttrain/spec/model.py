@@ -186,6 +186,7 @@ class Export(Section):
 
 class Spec(Section):
     """One pipeline's settings. The docstring of each key is its entry in docs/reference/spec.md."""
+
     name: Text
     """The name of the pipeline, its DAG and its folder in the store. It may contain letters, digits, `_` and `-`."""
     task: Keyword[Text]
@@ -222,12 +223,12 @@ class Spec(Section):
 
     @property
     def file(self) -> Path:
-        """The YAML file that this spec came from."""
+        """Return the path of the YAML file that this spec came from."""
         return self._file
 
     @property
     def cron(self) -> str | None:
-        """The schedule in effect. A pipeline that is triggered by assets has none, unless the spec sets one."""
+        """Return the schedule in effect. A pipeline that is triggered by assets has none, unless the spec sets one."""
         return self.schedule if "schedule" in self.model_fields_set or not self.airflow.assets else None
 
     def resolve(self, path: str) -> Path:
@@ -257,7 +258,7 @@ class Spec(Section):
     def _cron(cls, schedule: str | None) -> str | None:
         if schedule is not None and (len(schedule.split()) not in (1, 5) or not croniter.is_valid(schedule)):
             raise ValueError(
-                f'expected a cron line such as "0 2 * * *", or null for manual runs, got {quote(schedule)}.'
+                f'expected a cron expression such as "0 2 * * *", or null for manual runs, got {quote(schedule)}.'
             )
         return schedule
 
@@ -293,17 +294,26 @@ class Spec(Section):
     def _suits_vertex(self) -> Self:
         vertex, registry = self.train.vertex, self.push.vertex_registry
         if registry and not (vertex or (registry.project and registry.region)):
-            raise KeyConflict("push.vertex_registry", "without train.vertex, it needs a project and a region of its own.")
+            raise KeyConflict(
+                "push.vertex_registry", "without train.vertex, it needs a project and a region of its own."
+            )
         if vertex and (self.train.batch_size or vertex.replicas) < vertex.replicas:
-            raise KeyConflict("train.batch_size", f"a batch is shared among the {vertex.replicas} replicas, so it needs at least that many rows.")
+            raise KeyConflict(
+                "train.batch_size",
+                f"a batch is shared among the {vertex.replicas} replicas, so it needs at least that many rows.",
+            )
         return self
 
     @model_validator(mode="after")
     def _suits_own_code(self) -> Self:
         if self.data.function and not (self.start_date or self.data.window_days):
-            raise KeyConflict("data.source", "a function is called once for each day, so it needs start_date or data.window_days.")
+            raise KeyConflict(
+                "data.source", "a function is called once for each day, so it needs start_date or data.window_days."
+            )
         if self.data.function and self.airflow.ingest_tasks > 1:
-            raise KeyConflict("airflow.ingest_tasks", "several tasks would ask data.source for the same days. Remove it.")
+            raise KeyConflict(
+                "airflow.ingest_tasks", "several tasks would ask data.source for the same days. Remove it."
+            )
         unused_keys = keys_of_other_tasks(self.task)
         for key in self.train.tune.ranges if self.train.tune else ():
             if key in unused_keys or (self.model.function and key.startswith("model.")):

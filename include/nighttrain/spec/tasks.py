@@ -11,7 +11,7 @@ class TaskKeys:
     label_is_optional: bool = False
     needs_images: bool = False
     own_keys: tuple[str, ...] = ()
-    """The keys that only some tasks use. A task that does not list one of them refuses it."""
+    """These are keys that only some tasks use. A task that does not list one of them refuses it."""
 
 
 _DENSE_LAYERS = ("model.hidden", "model.dropout", "model.quantiles")

@@ -17,7 +17,7 @@ class Range(Section):
     @model_validator(mode="after")
     def _ascending(self) -> Self:
         if self.min >= self.max:
-            raise ValueError(f"min must be under max, and they are {self.min:g} and {self.max:g}.")
+            raise ValueError(f"min must be less than max, but they are {self.min:g} and {self.max:g}.")
         return self
 
 
@@ -48,14 +48,13 @@ class Tune(Section):
 
     @property
     def count(self) -> int:
-        """The number of trials. It is at most one for the spec's own settings and one for each combination of
-        choices."""
+        """Return the number of trials: at most one for the spec's own settings and one for each combination."""
         sizes = [self.trials if isinstance(values, Range) else len(values) for values in self.ranges.values()]
         return min(self.trials, 1 + math.prod(sizes))
 
     @property
     def ranges(self) -> dict[str, Any]:
-        """The search space, by the spec key that is tuned. If the spec gives none, the learning rate is tuned."""
+        """Return the search space, by spec key. If the spec gives none, the learning rate is tuned."""
         given = {
             "train.learning_rate": self.learning_rate,
             "train.batch_size": self.batch_size,

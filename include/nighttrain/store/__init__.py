@@ -27,31 +27,34 @@ __all__ = [
 
 
 def store_location(given: str | None = None, home: Path | None = None) -> str:
-    """The given location, else NIGHTTRAIN_STORE, else `.nighttrain` in `home` (the working folder by default)."""
+    """Return the store's location.
+
+    It is the given location, else NIGHTTRAIN_STORE, else `.nighttrain` in `home` (the working folder by default).
+    """
     location = given or os.environ.get("NIGHTTRAIN_STORE") or str((home or Path()) / ".nighttrain")
     if cloud.BUCKET_PATH.fullmatch(location):
         return location.rstrip("/")
     if "://" in location:
         raise SpecError(
             f"The store must be a folder or gs://BUCKET/FOLDER, and {location} is neither. "
-            "Set --store or NIGHTTRAIN_STORE to one."
+            "Set --store or NIGHTTRAIN_STORE to one of those."
         )
     folder = Path(location).expanduser().absolute()
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir():
         raise SpecError(
-            f"The store must be a folder, and {existing} is a file. Set --store or NIGHTTRAIN_STORE to one."
+            f"The store must be a folder, and {existing} is a file. Set --store or NIGHTTRAIN_STORE to a folder."
         )
     return str(folder)
 
 
 def open_store(location: str, pipeline: str, access: cloud.Access = cloud.DEFAULT_ACCESS) -> Store:
-    """One pipeline's part of the store. Nothing is written until something is stored."""
+    """Open one pipeline's part of the store. Nothing is written until something is stored."""
     return open_folder(f"{location}/{pipeline}", access)
 
 
 def open_folder(location: str, access: cloud.Access = cloud.DEFAULT_ACCESS) -> Store:
-    """Any folder, on a disk or in a bucket."""
+    """Open any folder, on a disk or in a bucket, as a store."""
     if not in_bucket(location):
         return LocalStore(Path(location), access)
     from nighttrain.store.gcs import GcsStore
@@ -60,5 +63,5 @@ def open_folder(location: str, access: cloud.Access = cloud.DEFAULT_ACCESS) -> S
 
 
 def in_bucket(location: str) -> bool:
-    """Of any service: all that is not a path on a disk."""
+    """Return whether the location is a URL (of any service) rather than a path on a disk."""
     return "://" in location

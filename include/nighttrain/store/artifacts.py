@@ -5,9 +5,9 @@
 
 An artifact exists once its commit does. If it is damaged, it is built again under the next commit number.
 
-Looking one up checks only the sizes and the summary, so that a night reads no file that it does not use. The other
-checksums are verified when the files are asked for. Whoever finds damage then leaves a note in the artifact's folder,
-and later lookups pass over it.
+To keep a run from reading files that it does not use, a lookup checks only the file sizes and the summary. The other
+checksums are verified when the files are requested. A reader that finds damage leaves a note in the artifact's folder,
+and later lookups skip that artifact.
 """
 
 import hashlib
@@ -58,7 +58,7 @@ class Artifact(Generic[S]):
 
     @property
     def folder(self) -> Path:
-        """All its files, with their checksums verified."""
+        """Return a local folder with all of the artifact's files, after verifying their checksums."""
         return self.verify()
 
     def verify(self, subfolder: str = "") -> Path:
@@ -74,7 +74,7 @@ class Artifact(Generic[S]):
         return folder
 
     def digest(self, *prefixes: str) -> str:
-        """Stands for the content of the files whose names start with one of the prefixes, or of all files."""
+        """Return a digest of the files whose names start with one of the prefixes, or of all files."""
         return fingerprint({name: f.sha256 for name, f in self.files.items() if name.startswith(prefixes or "")})
 
 
@@ -92,7 +92,7 @@ class Draft:
         return self.key.split("/")[-2]
 
     def include(self, artifact: Artifact, name: str, new_name: str) -> None:
-        """Take over a file of an artifact without reading it. It is stored with the others, and is not in `folder`."""
+        """Reuse a file of an artifact without reading it. The file is stored with the draft but is not in `folder`."""
         self.included[f"{self.key}/{new_name}"] = f"{artifact.key}/{name}"
         self._known[new_name] = artifact.files[name]
 
@@ -103,20 +103,21 @@ class Draft:
 
 @contextmanager
 def drafting(store: Store, prefix: str) -> Iterator[Draft]:
-    """A fresh place whose key starts with the prefix. It is removed if the block fails."""
+    """Yield a draft under a new key that starts with the prefix, and remove the draft if the block fails."""
     key = prefix + secrets.token_hex(4)
     try:
         with store.writing(key) as folder:
-            yield (draft := Draft(key, folder))
+            draft = Draft(key, folder)
+            yield draft
             store.copy(draft.included)
     except BaseException:
-        with suppress(NighttrainError):  # The error that matters is the first. Pruning removes what is left.
+        with suppress(NighttrainError):  # Do not hide the original error. Pruning removes what is left.
             store.delete(key)
         raise
 
 
 def fingerprint(*inputs: object) -> str:
-    """A short name for JSON-like values and pydantic models, the same in every process."""
+    """Return a short hash of JSON-like values and pydantic models that is the same in every process."""
     text = json.dumps(to_jsonable_python(inputs), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
@@ -124,56 +125,59 @@ def fingerprint(*inputs: object) -> str:
 def build_artifact(
     store: Store, kind: str, inputs: object, summary: type[S], build: Callable[[Draft], S]
 ) -> Artifact[S]:
-    """The artifact made from these inputs: the stored one if it is whole, else the one that `build` writes now."""
-    home = f"artifacts/{kind}/{fingerprint(inputs)}"
-    commits = _commits(store, home)
-    if commits and (stored := _whole(store, commits[-1], summary)):
+    """Return the stored artifact for these inputs if it is intact. Otherwise call `build` and store its output."""
+    prefix = f"artifacts/{kind}/{fingerprint(inputs)}"
+    commits = _commit_keys(store, prefix)
+    if commits and (stored := _open_if_intact(store, commits[-1], summary)):
         return stored
 
-    with drafting(store, f"{home}/") as draft:
+    with drafting(store, f"{prefix}/") as draft:
         result = build(draft)
         (draft.folder / SUMMARY).write_bytes(result.to_bytes())
         commit = Commit(key=draft.key, files=draft.files())
 
     number = int(commits[-1].removesuffix(".json").rpartition("-")[2]) + 1 if commits else 1
-    while not store.create(commit_key := f"{home}/commit-{number:04d}.json", commit.to_bytes()):
-        if winner := _whole(store, commit_key, summary):
+    while True:
+        commit_key = f"{prefix}/commit-{number:04d}.json"
+        if store.create(commit_key, commit.to_bytes()):
+            return Artifact(store, commit.key, commit.files, result, cached=False)
+        if winner := _open_if_intact(store, commit_key, summary):
             store.delete(draft.key)
             return winner
         number += 1
-    return Artifact(store, commit.key, commit.files, result, cached=False)
 
 
 def find_artifact(store: Store, kind: str, name: str, summary: type[S]) -> Artifact[S] | None:
-    """The artifact with that fingerprint, if it is stored and whole."""
-    commits = _commits(store, f"artifacts/{kind}/{name}")
-    return _whole(store, commits[-1], summary) if commits else None
+    """Return the artifact with that fingerprint, or None if it is missing or damaged."""
+    commits = _commit_keys(store, f"artifacts/{kind}/{name}")
+    return _open_if_intact(store, commits[-1], summary) if commits else None
 
 
 def open_artifact(store: Store, key: str, summary: type[S]) -> Artifact[S]:
-    """The artifact that an earlier stage of the run gave.
+    """Open the exact artifact that an earlier stage of the run produced.
 
-    One that has been built in its place since will not do: it may differ from what the stages in between have checked.
+    An artifact that has since been rebuilt in its place is not accepted, because it may differ from what the stages in
+    between have checked.
     """
-    for commit_key in reversed(_commits(store, key.rpartition("/")[0])):
-        stored = _whole(store, commit_key, summary)
+    for commit_key in reversed(_commit_keys(store, key.rpartition("/")[0])):
+        stored = _open_if_intact(store, commit_key, summary)
         if stored and stored.key == key:
             return stored
     raise DamagedArtifact(f"Files of {store.uri(key)} are missing or damaged.", key)
 
 
 def find_summary(store: Store, key: str, summary: type[S]) -> S | None:
-    """The summary of the artifact at that key, unless the artifact is gone or damaged."""
+    """Return the summary of the artifact at that key, or None if the artifact is missing or damaged."""
     with suppress(DamagedArtifact):
         return open_artifact(store, key, summary).summary
     return None
 
 
-def _commits(store: Store, home: str) -> list[str]:
-    return [f"{home}/{name}" for name in store.children(home) if name.startswith("commit-")]
+def _commit_keys(store: Store, prefix: str) -> list[str]:
+    return [f"{prefix}/{name}" for name in store.children(prefix) if name.startswith("commit-")]
 
 
-def _whole(store: Store, commit_key: str, summary: type[S]) -> Artifact[S] | None:
+def _open_if_intact(store: Store, commit_key: str, summary: type[S]) -> Artifact[S] | None:
     try:
         commit = Commit.read(store, commit_key)
         sizes = store.sizes(commit.key)

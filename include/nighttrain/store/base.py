@@ -1,4 +1,4 @@
-"""What Nighttrain asks of storage. It is no more than a bucket can do: in particular, nothing is ever renamed."""
+"""The storage interface. It needs only what a bucket can do; in particular, nothing is ever renamed."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -9,61 +9,68 @@ from nighttrain import cloud
 
 
 class Store(ABC):
-    """Objects under keys such as `releases/log/000007.json`. A prefix is a key's leading folders."""
+    """A store holds objects under keys such as `releases/log/000007.json`. A prefix is a key's leading folders."""
 
     access: cloud.Access
-    """The credentials with which this store's pipeline reaches Google Cloud. A store on a disk has them too, since
-    its pipeline's data, serving folder or registry may be there."""
+    """These credentials give the pipeline access to Google Cloud.
+
+    A store on a disk has them too, because the pipeline's data, serving folder or registry may be in the cloud.
+    """
 
     @abstractmethod
     def uri(self, key: str = "") -> str:
-        """Where a person or another program finds this key."""
+        """Return the path or URL at which a person or another program finds this key."""
 
     @abstractmethod
     def read(self, key: str) -> bytes | None:
-        """The object's content, or None if there is no such object."""
+        """Return the object's content, or None if there is no such object."""
 
     @abstractmethod
     def create(self, key: str, content: bytes) -> bool:
-        """Store the object, whole, unless the key is taken. Of racing writers, exactly one gets True."""
+        """Store the object atomically unless the key exists. If writers race, exactly one of them gets True."""
 
     @abstractmethod
     def replace(self, key: str, content: bytes) -> None:
-        """Store the object, whole, in the place of any earlier one."""
+        """Store the object atomically, replacing any earlier one."""
 
     @abstractmethod
     def children(self, prefix: str) -> list[str]:
-        """The sorted names of the objects and folders directly under a prefix."""
+        """Return the sorted names of the objects and folders directly under a prefix."""
 
     @abstractmethod
     def sizes(self, prefix: str) -> dict[str, int]:
-        """The size of each object anywhere under a prefix, by its path from there."""
+        """Return the size of every object under a prefix, keyed by its path relative to the prefix."""
 
     @abstractmethod
     def delete(self, prefix: str) -> None:
         """Remove everything under a prefix, if there is anything.
 
-        The objects directly under it go first. So if this is killed, no commit is left without the files that it lists.
+        The objects directly under the prefix are removed first, so an interrupted call never leaves a commit without
+        the files that it lists.
         """
 
     @abstractmethod
     def copy(self, keys: Mapping[str, str]) -> None:
-        """Give objects that never change a further key each, without reading them. It maps new keys to old."""
+        """Copy immutable objects within the store without reading them. `keys` maps each new key to the old one."""
 
     @abstractmethod
     def fetch(self, prefix: str, *, wanted: Callable[[str], object] | None = None) -> Path:
-        """A local folder, not to be changed, that holds the objects under a prefix: at least those `wanted`."""
+        """Return a local folder with the objects under a prefix, or at least those that `wanted` accepts.
+
+        The caller must not change the folder.
+        """
 
     @abstractmethod
     def writing(self, prefix: str) -> AbstractContextManager[Path]:
-        """A local folder whose files are stored under the prefix by the time that the block has ended."""
+        """Yield a local folder whose files are stored under the prefix by the time the block ends."""
 
     @abstractmethod
     def flush(self, prefix: str, folder: Path) -> None:
-        """Within `writing`: store what its folder holds so far."""
+        """Store what the folder holds so far. Call this inside a `writing` block."""
 
 
 def checked(key: str) -> PurePosixPath:
+    """Return the key as a relative path, or raise ValueError if it points outside the store."""
     relative = PurePosixPath(key)
     if relative.is_absolute() or ".." in relative.parts:
         raise ValueError(f"The key {key!r} leads out of the store.")

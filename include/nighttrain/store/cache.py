@@ -1,4 +1,4 @@
-"""This machine's copies of objects in buckets. Any number of processes may share them, and all may be deleted."""
+"""The local cache of objects in buckets. Processes can share it, and it is always safe to delete."""
 
 import base64
 import os
@@ -18,19 +18,20 @@ UNUSED_SECONDS = 7 * _DAY_SECONDS
 
 
 def folder() -> Path:
-    """Objects are under their bucket's name, at their own paths."""
-    return _swept(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nighttrain" / "buckets")
+    """Return the cache folder, which has one subfolder for each bucket."""
+    return _remove_unused(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nighttrain" / "buckets")
 
 
 def files(under: Path) -> set[str]:
     return {Path(parent, name).relative_to(under).as_posix() for parent, _, names in os.walk(under) for name in names}
 
 
-def holds(path: Path, crc32c: str) -> bool:
-    """Whether the file has that checksum. It then counts as used."""
+def has_checksum(path: Path, crc32c: str) -> bool:
+    """Return whether the file has that checksum, and mark the file as recently used."""
     try:
         status = path.stat()
-        if status.st_atime < time.time() - _DAY_SECONDS:  # Not each time, since a touched file is hashed again.
+        # Touch the file at most once a day, because a touched file is hashed again.
+        if status.st_atime < time.time() - _DAY_SECONDS:
             os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))
         return _checksum(path, status.st_ino, status.st_size, status.st_ctime_ns) == crc32c
     except OSError:
@@ -38,8 +39,8 @@ def holds(path: Path, crc32c: str) -> bool:
 
 
 @contextmanager
-def arriving(path: Path) -> Iterator[Path]:
-    """A place to write a file that then appears at the path, whole."""
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yield a temporary path to write to, then move the finished file to `path` atomically."""
     partial = _scratch() / secrets.token_hex(8)
     try:
         yield partial
@@ -51,8 +52,8 @@ def arriving(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def workplace(final: Path) -> Iterator[Path]:
-    """A folder that no other process sees. If the block succeeds, its files are kept under the final one."""
+def staging_folder(final: Path) -> Iterator[Path]:
+    """Yield a private temporary folder. If the block succeeds, link its files into the folder `final`."""
     with TemporaryDirectory(dir=_scratch()) as scratch:
         yield Path(scratch)
         for name in files(Path(scratch)):
@@ -60,23 +61,27 @@ def workplace(final: Path) -> Iterator[Path]:
 
 
 def link(source: Path, target: Path) -> None:
-    """It only saves a download, so it may fail."""
-    with suppress(OSError), arriving(target) as path:
+    """Hard-link a file into the cache. Errors are ignored, because the link only saves a download."""
+    with suppress(OSError), atomic_write(target) as path:
         path.hardlink_to(source)
 
 
-def forget(path: Path) -> None:
+def remove(path: Path) -> None:
     with suppress(OSError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def _scratch() -> Path:
-    (scratch := folder() / ".writing").mkdir(parents=True, exist_ok=True)
+    scratch = folder() / ".writing"
+    scratch.mkdir(parents=True, exist_ok=True)
     return scratch
 
 
 @lru_cache(maxsize=100_000)
-def _checksum(path: Path, *unchanged_while: int) -> str:
+def _checksum(path: Path, *cache_key: int) -> str:
     checksum = google_crc32c.Checksum()
     with path.open("rb") as file:
         while block := file.read(1 << 20):
@@ -85,8 +90,8 @@ def _checksum(path: Path, *unchanged_while: int) -> str:
 
 
 @cache
-def _swept(root: Path) -> Path:
-    """Once in each process, what has not been used for a week goes."""
+def _remove_unused(root: Path) -> Path:
+    """Delete the files that have not been used for a week, and return `root`. This runs once in each process."""
     oldest = time.time() - UNUSED_SECONDS
     for parent, _, names in os.walk(root, topdown=False):
         with suppress(OSError):
@@ -94,5 +99,5 @@ def _swept(root: Path) -> Path:
                 if max(path.stat().st_atime, path.stat().st_mtime) < oldest:
                     path.unlink()
             if Path(parent).stat().st_mtime < oldest:
-                Path(parent).rmdir()  # If it is empty.
+                Path(parent).rmdir()  # This fails harmlessly unless the folder is empty.
     return root

@@ -23,7 +23,7 @@ class File(Record):
 
 
 def damaged_files(folder: Path, expected: Mapping[str, File]) -> list[str]:
-    """The names of the files that are missing or have changed. A process hashes each unchanged file only once."""
+    """Return the names of the files that are missing or have changed. A process hashes an unchanged file only once."""
     return [name for name, file in expected.items() if _file_at(folder / name) != file]
 
 
@@ -35,5 +35,5 @@ def _file_at(path: Path) -> File | None:
 
 
 @lru_cache(maxsize=100_000)
-def _hashed(path: Path, *valid_while_unchanged: int) -> File:
+def _hashed(path: Path, *cache_key: int) -> File:
     return File.at(path)

@@ -50,4 +50,4 @@ class Document(Record):
 
 
 class Damaged(NighttrainError):
-    """Something that was stored whole has been changed or removed by hand."""
+    """A stored file has been changed or removed by something other than Nighttrain."""

@@ -1,4 +1,4 @@
-"""The store as a folder of a Cloud Storage bucket. What is fetched or written passes through a local cache."""
+"""The store as a folder of a Cloud Storage bucket. Downloads and uploads pass through a local cache."""
 
 import os
 import secrets
@@ -21,7 +21,7 @@ from nighttrain.store import cache
 from nighttrain.store.base import Store, checked
 
 T = TypeVar("T")
-_TRANSFERS = 8
+_PARALLEL_TRANSFERS = 8
 _RETRY = DEFAULT_RETRY.with_delay(initial=0.5, maximum=20).with_timeout(180)
 _WRITER = "nighttrain-writer"
 
@@ -30,7 +30,7 @@ def _give_up(state: Any) -> None:
     raise cloud.Unavailable(f"A transfer failed its checksum three times. {state.outcome.exception()}")
 
 
-_until_intact = retry(
+_retry_if_corrupt = retry(
     retry=retry_if_exception_type(DataCorruption), stop=stop_after_attempt(3), retry_error_callback=_give_up
 )
 
@@ -49,32 +49,35 @@ class GcsStore(Store):
     def uri(self, key: str = "") -> str:
         return f"gs://{self.bucket}/{self._name(key)}".rstrip("/")
 
-    @_until_intact
+    @_retry_if_corrupt
     def read(self, key: str) -> bytes | None:
-        with self._asking("read", key), suppress(NotFound):
+        with self._explain_errors("read", key), suppress(NotFound):
             return self._blob(key).download_as_bytes(checksum="crc32c", retry=_RETRY)
         return None
 
     def create(self, key: str, content: bytes) -> bool:
-        with self._asking("write", key):
-            blob, mark = self._blob(key), secrets.token_hex(8)
-            blob.metadata = {_WRITER: mark}
+        with self._explain_errors("write", key):
+            blob, writer_id = self._blob(key), secrets.token_hex(8)
+            blob.metadata = {_WRITER: writer_id}
             try:
-                blob.upload_from_string(content, _type(key), if_generation_match=0, checksum="crc32c", retry=_RETRY)
-            except PreconditionFailed:  # Also the answer to our own write, repeated because its reply was lost.
+                blob.upload_from_string(
+                    content, _content_type(key), if_generation_match=0, checksum="crc32c", retry=_RETRY
+                )
+            except PreconditionFailed:  # Our own write also gets this error if it was retried after a lost reply.
                 stored = blob.bucket.get_blob(blob.name, retry=_RETRY)
-                return bool(stored and (stored.metadata or {}).get(_WRITER) == mark)
+                return bool(stored and (stored.metadata or {}).get(_WRITER) == writer_id)
         return True
 
     def replace(self, key: str, content: bytes) -> None:
-        with self._asking("write", key):
-            self._blob(key).upload_from_string(content, _type(key), checksum="crc32c", retry=_RETRY)
+        with self._explain_errors("write", key):
+            self._blob(key).upload_from_string(content, _content_type(key), checksum="crc32c", retry=_RETRY)
 
     def children(self, prefix: str) -> list[str]:
-        with self._asking("list", prefix):
-            start = self._start(prefix)
+        with self._explain_errors("list", prefix):
+            start = self._listing_prefix(prefix)
             listed = _client(self.access).list_blobs(self.bucket, prefix=start, delimiter="/", retry=_RETRY)
-            names = [blob.name for blob in listed] + list(listed.prefixes)  # Those are known once all pages are read.
+            # The prefixes are known only after all pages have been read.
+            names = [blob.name for blob in listed] + list(listed.prefixes)
         return sorted({name.removeprefix(start).rstrip("/") for name in names} - {""})
 
     def sizes(self, prefix: str, starting: str = "") -> dict[str, int]:
@@ -85,11 +88,11 @@ class GcsStore(Store):
             with suppress(NotFound):
                 blob.delete(retry=_RETRY)
 
-        with self._asking("delete", prefix):
+        with self._explain_errors("delete", prefix):
             objects = self._objects(prefix)
             _in_parallel(remove, [blob for name, blob in objects.items() if "/" not in name])
             _in_parallel(remove, [blob for name, blob in objects.items() if "/" in name])
-        cache.forget(self._local(prefix))
+        cache.remove(self._cache_path(prefix))
 
     def copy(self, keys: Mapping[str, str]) -> None:
         def rewrite(new_key: str) -> None:
@@ -97,26 +100,27 @@ class GcsStore(Store):
             token = target.rewrite(source, retry=_RETRY)[0]
             while token:
                 token = target.rewrite(source, token, retry=_RETRY)[0]
-            cache.link(self._local(keys[new_key]), self._local(new_key))
+            cache.link(self._cache_path(keys[new_key]), self._cache_path(new_key))
 
-        with self._asking("copy within", ""):
+        with self._explain_errors("copy within", ""):
             _in_parallel(rewrite, keys)
 
     def fetch(self, prefix: str, starting: str = "", wanted: Callable[[str], object] | None = None) -> Path:
-        """If only some names are of interest, the folder may hold older versions of the others, or none."""
-        folder = self._local(prefix)
+        """Download the objects that match `starting` and `wanted`. Other files may be outdated or absent."""
+        folder = self._cache_path(prefix)
         before = {name for name in cache.files(folder) if name.startswith(starting)}
         objects = self._objects(prefix, starting)
         for name in before - objects.keys():
-            cache.forget(folder / name)
+            cache.remove(folder / name)
 
-        @_until_intact
+        @_retry_if_corrupt
         def download(name: str) -> None:
-            if not cache.holds(folder / name, objects[name].crc32c):
-                with cache.arriving(folder / name) as path:  # As it is stored, or a gzipped object would never match.
+            if not cache.has_checksum(folder / name, objects[name].crc32c):
+                # Download the raw bytes. Otherwise a gzipped object would never match its checksum.
+                with cache.atomic_write(folder / name) as path:
                     objects[name].download_to_filename(str(path), raw_download=True, checksum="crc32c", retry=_RETRY)
 
-        with self._asking("read", prefix):
+        with self._explain_errors("read", prefix):
             try:
                 _in_parallel(download, filter(wanted, objects))
             except NotFound:
@@ -125,27 +129,29 @@ class GcsStore(Store):
 
     @contextmanager
     def writing(self, prefix: str) -> Iterator[Path]:
-        with cache.workplace(self._local(prefix)) as folder:
+        with cache.staging_folder(self._cache_path(prefix)) as folder:
             yield folder
             self.flush(prefix, folder)
 
     def flush(self, prefix: str, folder: Path) -> None:
         def upload(name: str) -> None:
             key = f"{prefix}/{name}"
-            self._blob(key).upload_from_filename(str(folder / name), _type(key), checksum="crc32c", retry=_RETRY)
+            self._blob(key).upload_from_filename(
+                str(folder / name), _content_type(key), checksum="crc32c", retry=_RETRY
+            )
 
-        with self._asking("write", prefix):
-            _in_parallel(_until_intact(upload), cache.files(folder))
+        with self._explain_errors("write", prefix):
+            _in_parallel(_retry_if_corrupt(upload), cache.files(folder))
 
     def _objects(self, prefix: str, starting: str = "") -> dict[str, storage.Blob]:
-        """Without the empty objects that stand for folders, and those whose names would lead out of the cache."""
-        with self._asking("list", prefix):
-            start = self._start(prefix)
+        """List the objects, except for folder placeholders and names that would point outside the cache."""
+        with self._explain_errors("list", prefix):
+            start = self._listing_prefix(prefix)
             listed = _client(self.access).list_blobs(self.bucket, prefix=start + starting, retry=_RETRY)
             named = {blob.name.removeprefix(start): blob for blob in listed}
         return {name: blob for name, blob in named.items() if not {"", ".", ".."} & set(name.split("/"))}
 
-    def _asking(self, verb: str, key: str) -> AbstractContextManager[None]:
+    def _explain_errors(self, verb: str, key: str) -> AbstractContextManager[None]:
         return cloud.explained(f"{verb} {self.uri(key)}", "roles/storage.objectUser")
 
     def _blob(self, key: str) -> storage.Blob:
@@ -154,32 +160,31 @@ class GcsStore(Store):
     def _name(self, key: str) -> str:
         return "/".join([*checked(self.root).parts, *checked(key).parts])
 
-    def _start(self, prefix: str) -> str:
+    def _listing_prefix(self, prefix: str) -> str:
         return f"{self._name(prefix)}/".lstrip("/")
 
-    def _local(self, key: str) -> Path:
+    def _cache_path(self, key: str) -> Path:
         return cache.folder() / self.bucket / self._name(key)
 
 
 def _client(access: cloud.Access) -> storage.Client:
-    return _client_of(access, os.environ.get("STORAGE_EMULATOR_HOST"), os.getpid())
+    return _cached_client(access, os.environ.get("STORAGE_EMULATOR_HOST"), os.getpid())
 
 
 @lru_cache(maxsize=16)
-def _client_of(access: cloud.Access, emulator: str | None, process: int) -> storage.Client:
-    """A forked process must not share its parent's connections."""
+def _cached_client(access: cloud.Access, emulator: str | None, process: int) -> storage.Client:
+    """Create a client. `process` is in the cache key, because a fork must not share its parent's connections."""
     if emulator:
         return storage.Client.create_anonymous_client()
     return storage.Client(project=None, credentials=access.credentials())
 
 
-def _type(key: str) -> str:
-    """So that the console shows a report rather than downloading it."""
-    return {".html": "text/html; charset=utf-8", ".json": "application/json"}.get(
-        Path(key).suffix, "application/octet-stream"
-    )
+def _content_type(key: str) -> str:
+    """Return the content type, so that the Cloud console shows a report rather than downloading it."""
+    types = {".html": "text/html; charset=utf-8", ".json": "application/json"}
+    return types.get(Path(key).suffix, "application/octet-stream")
 
 
 def _in_parallel(function: Callable[[T], None], items: Iterable[T]) -> None:
-    with ThreadPoolExecutor(_TRANSFERS) as threads:
+    with ThreadPoolExecutor(_PARALLEL_TRANSFERS) as threads:
         list(threads.map(function, items))

@@ -33,9 +33,9 @@ class LocalStore(Store):
 
     def create(self, key: str, content: bytes) -> bool:
         path = self._path(key)
-        with _written_beside(path, content) as whole:
+        with _temporary_file_beside(path, content) as temporary:
             try:
-                path.hardlink_to(whole)  # Atomic, and unlike a rename it fails if the name is taken.
+                path.hardlink_to(temporary)  # A link is atomic, and unlike a rename it fails if the name is taken.
             except FileExistsError:
                 return False
             except OSError as error:
@@ -50,8 +50,8 @@ class LocalStore(Store):
 
     def replace(self, key: str, content: bytes) -> None:
         path = self._path(key)
-        with _written_beside(path, content) as whole:
-            whole.replace(path)
+        with _temporary_file_beside(path, content) as temporary:
+            temporary.replace(path)
 
     def children(self, prefix: str) -> list[str]:
         try:
@@ -63,7 +63,7 @@ class LocalStore(Store):
         folder = self._path(prefix)
         sizes = {}
         for path in folder.rglob("*"):
-            with suppress(FileNotFoundError):  # Deleted since it was listed.
+            with suppress(FileNotFoundError):  # The file was deleted after it was listed.
                 if path.is_file() and not path.name.startswith(_UNFINISHED):
                     sizes[path.relative_to(folder).as_posix()] = path.stat().st_size
         return sizes
@@ -96,27 +96,27 @@ class LocalStore(Store):
 
     def flush(self, prefix: str, folder: Path) -> None:
         for path in (*folder.rglob("*"), folder):
-            _flush(path)
+            _fsync(path)
 
     def _path(self, key: str) -> Path:
         return self.root / checked(key)
 
 
 @contextmanager
-def _written_beside(path: Path, content: bytes) -> Iterator[Path]:
+def _temporary_file_beside(path: Path, content: bytes) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(_UNFINISHED + secrets.token_hex(8))
     try:
         temporary.write_bytes(content)
-        _flush(temporary)
+        _fsync(temporary)
         yield temporary
     finally:
         temporary.unlink(missing_ok=True)
-    _flush(path.parent)
+    _fsync(path.parent)
 
 
-def _flush(path: Path) -> None:
-    """Without this, a power cut could keep a commit and lose the files that it commits."""
+def _fsync(path: Path) -> None:
+    """Force the file to disk. Without this, a power cut could keep a commit and lose the files that it lists."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

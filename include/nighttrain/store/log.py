@@ -1,10 +1,10 @@
-"""A log: numbered documents that never change, to which any number of writers may append.
+"""An append-only log of numbered, immutable documents, which is safe with any number of writers.
 
     <folder>/000001.json   one item, created only if that number is free
-    <folder>/summary.json  a copy of the first so many
+    <folder>/summary.json  a copy of the first N items
 
-The summary saves a reader from fetching every item, which in a bucket is a request each. Whichever writer left it
-there, it is a beginning of the same log. So it needs no lock, and a log without one is only slower.
+The summary saves a reader from fetching every item, which costs one request each in a bucket. Every summary is a
+prefix of the same log, whichever writer stored it, so it needs no lock. A log without a summary is only slower.
 """
 
 import re
@@ -31,7 +31,7 @@ class _Summary(Document, Generic[D]):
 
 @dataclass(frozen=True)
 class Log(Generic[D]):
-    """As it was when it was read."""
+    """A snapshot of the log at the time it was read."""
 
     store: Store
     folder: str
@@ -40,7 +40,7 @@ class Log(Generic[D]):
 
     @classmethod
     def read(cls, store: Store, folder: str, kind: type[D], in_place_of_lost: D | None = None) -> Self:
-        """An item that is missing or damaged is an error, unless another is given to stand in its place."""
+        """Read the log. A missing or damaged item raises `Damaged`, unless `in_place_of_lost` can replace it."""
         names = store.children(folder)
         stored = item_numbers(names)
         copies: list[D] = []
@@ -58,23 +58,23 @@ class Log(Generic[D]):
                     raise
                 return in_place_of_lost
 
-        # By number, so that an item that was removed by hand is noticed and does not give a different log.
+        # Read by number, so that an item that was removed by hand is noticed rather than skipped.
         count = max([len(copies), *stored])
         return cls(store, folder, tuple(item(number) for number in range(1, count + 1)), len(copies))
 
     def append(self, item: D) -> bool:
-        """False if the log has moved on since it was read."""
+        """Append the item. Return False if another writer has appended since the log was read."""
         items = [*self.items, item]
         if not self.store.create(f"{self.folder}/{item_name(len(items))}", item.to_bytes()):
             return False
         if len(items) - self.summarised >= SUMMARISED_EVERY:
-            with suppress(OSError, NighttrainError):  # The item stands, and the next writer tries again.
+            with suppress(OSError, NighttrainError):  # The item is stored, and the next writer retries the summary.
                 self.store.replace(f"{self.folder}/{_SUMMARY}", _Summary[Document](items=items).to_bytes())
         return True
 
 
 def item_numbers(names: Iterable[str]) -> set[int]:
-    """The numbers of the items among the names in a folder."""
+    """Return the numbers of the log items among the names in a folder."""
     return {int(name.removesuffix(".json")) for name in names if re.fullmatch(r"[0-9]{6,}\.json", name)}
 
 

@@ -8,6 +8,6 @@ RUNS, RECORD = "runs", "run.json"
 
 
 def run_key(run_id: str) -> str:
-    """Airflow's run ids hold characters that paths and links are better without."""
+    """Return the key of a run's folder. Characters of Airflow's run ids that do not suit a path are replaced."""
     plain = re.sub(r"[^A-Za-z0-9_-]+", "-", run_id)[:100]
     return f"{RUNS}/{plain}" if plain == run_id else f"{RUNS}/{plain}-{fingerprint(run_id)[:6]}"

@@ -1,1 +1,1 @@
-"""Training. `plan`, `job`, `entry` and `tuning` are light, and the other modules import TensorFlow."""
+"""Training. Every module here imports TensorFlow, except for `job`, `entry` and `tuning`."""

@@ -22,36 +22,39 @@ def build_network(spec: Spec, recipe: Recipe, preprocessor: Preprocessor, head: 
     if not spec.model.function:
         return head.default_network(encoded, recipe, backbone)
     try:
-        return _around_own_model(spec, spec.model.function, encoded, head)
+        return _wrap_user_model(spec, spec.model.function, encoded, head)
     except UnsuitableModel as error:
         raise SpecError(f"{spec.file.name}: model.function {spec.model.function} {error}") from None
 
 
-def _around_own_model(spec: Spec, function: str, encoded: EncodedInputs, head: Head) -> Network:
-    """The function gets one tensor or, where an image comes with other columns, a dictionary of the two branches."""
+def _wrap_user_model(spec: Spec, function: str, encoded: EncodedInputs, head: Head) -> Network:
+    """Call the user's model function, and wrap the model that it returns.
+
+    The function gets one tensor or, if an image comes with other columns, a dictionary of the two branches.
+    """
     features: Any = encoded.branches
     inputs: Any = {name: keras.Input(tensor.shape[1:], name=name) for name, tensor in features.items()}
     if len(features) == 1:
         (features,) = features.values()
         inputs = keras.Input(features.shape[1:], name="inputs")
 
-    own = user_code.load(function)(inputs, spec)
-    if not isinstance(own, keras.Model):
+    user_model = user_code.load(function)(inputs, spec)
+    if not isinstance(user_model, keras.Model):
         raise UnsuitableModel(
-            f"must return a keras.Model, as in keras.Model(inputs, outputs), and returned {type(own).__name__}."
+            f"must return a keras.Model, as in keras.Model(inputs, outputs), but returned {type(user_model).__name__}."
         )
     for method in _NEVER_CALLED:
-        if getattr(type(own), method) is not getattr(keras.Model, method):
+        if getattr(type(user_model), method) is not getattr(keras.Model, method):
             raise UnsuitableModel(
                 f"returns a model with its own {method}, which Nighttrain would not call. Remove it. To change the "
                 "loss, compile the model with one or call add_loss in a layer. To change the batches, use "
                 "train.dataset."
             )
     try:
-        raw = own(features)
+        raw = user_model(features)
     except ValueError as error:
         shape = keras.tree.map_structure(lambda tensor: str(tensor.shape), features)
         raise UnsuitableModel(
-            f"must return a model of the inputs that it is given, of the shape {shape}. {error}"
+            f"must return a model that takes the given inputs, which have the shape {shape}. {error}"
         ) from None
-    return head.network_around(encoded, raw, own)
+    return head.network_around(encoded, raw, user_model)

@@ -1,4 +1,4 @@
-"""The ways into a training. Importing this module does not import TensorFlow, so any process can name them."""
+"""The entry points of training. This module does not import TensorFlow, so any process can refer to them."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ def train_as_chief(job: TrainingJob, folder: Path) -> ModelSummary:
 
 
 def train_as_assistant(job: TrainingJob) -> None:
-    """Train as one of the other machines, which write nothing."""
+    """Train as one of the machines other than the chief. These write nothing."""
     from nighttrain.training.fit import Trainer
 
     with running_user_code(job.spec.file, training_functions(job.spec)):

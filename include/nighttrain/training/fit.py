@@ -38,10 +38,10 @@ from nighttrain.training.saving import rounded, save_model
 
 log = logging.getLogger(__name__)
 
-_FITTED_ON_ROWS = 100_000
-_FITTED_ON_CELLS = 20_000_000
-_VALIDATION_ROWS = 200_000
-_FEWEST_VALIDATION_ROWS = 5
+_PREPROCESSING_ROWS = 100_000
+_PREPROCESSING_CELLS = 20_000_000
+_MAX_VALIDATION_ROWS = 200_000
+_MIN_VALIDATION_ROWS = 5
 
 
 def fit_preprocessor(records: Records, recipe: Recipe) -> Preprocessor:
@@ -49,7 +49,7 @@ def fit_preprocessor(records: Records, recipe: Recipe) -> Preprocessor:
     numbers = [item for item in signature.inputs if encoder_class(item).gives_numbers]
     data = FittingData(
         statistics=statistics,
-        sample=records.sample(numbers, min(_FITTED_ON_ROWS, _FITTED_ON_CELLS // len(signature.inputs))),
+        sample=records.sample(numbers, min(_PREPROCESSING_ROWS, _PREPROCESSING_CELLS // len(signature.inputs))),
         quantile_bins=default_bins(statistics.rows, len(numbers)) if recipe.quantiles is None else recipe.quantiles,
         timezone=signature.timezone,
         augmentations=recipe.augment,
@@ -67,7 +67,7 @@ def compiled_loop(network: Network, recipe: Recipe, machines: Machines, bulky_ro
         )
         if not model.optimizer.built:  # A checkpoint needs its variables to exist before it can restore them.
             model.optimizer.build(model.trainable_variables)
-    return Loop(model, machines, steps_together=4 if bulky_rows else 64)
+    return Loop(model, machines, steps_per_execution=4 if bulky_rows else 64)
 
 
 class Trainer:
@@ -83,10 +83,10 @@ class Trainer:
         recipe = self.recipe
         feeder = Feeder(self.records, self.preprocessor, recipe, job.rank)
         self.sample = validation = feeder.training_sample(256 if self.records.are_bulky else 2000)
-        if self.records.count("validation") >= _FEWEST_VALIDATION_ROWS:
-            validation = feeder.load("validation", min(_VALIDATION_ROWS, feeder.most_in_memory // 4 * 3 + 1))
+        if self.records.count("validation") >= _MIN_VALIDATION_ROWS:
+            validation = feeder.load("validation", min(_MAX_VALIDATION_ROWS, feeder.most_in_memory // 4 * 3 + 1))
         else:
-            self.warnings.append("There are too few validation rows, so training rows chose the best epoch.")
+            self.warnings.append("There are too few validation rows, so the best epoch was chosen on training rows.")
         chunk_rows = min(self.records.chunk_rows, 256 if self.records.are_bulky else 8192)
         scorer = Scorer(self.network, self.head, chunk_rows)
         self.supervisor = Supervisor(self.network, feeder, scorer, validation, recipe, self.machines)
@@ -120,7 +120,7 @@ class Trainer:
             state.best_loss,
         )
         if job.spec.train.mixed_precision or self.strategy.num_replicas_in_sync > 1:
-            network = self._network(self.preprocessor, "float32")  # What ships is plain float32 for one device.
+            network = self._build_network(self.preprocessor, "float32")  # What ships is plain float32 for one device.
             network.assign(weights)
 
         seen = seen_rows(job.examples, self.start)
@@ -155,7 +155,7 @@ class Trainer:
             has_pictures = self.head.pictures(self.sample) is not None
             logger.describe(settings, Batch(*next(iter(self.dataset))) if has_pictures else self.sample)
             try:
-                self.fit([logger, _Occasionally(lambda: store.flush(key, logs))])
+                self.fit([logger, _PeriodicCallback(lambda: store.flush(key, logs))])
             except StageError:
                 store.flush(key, logs)  # Keep the curves of a training that diverged or was interrupted.
                 raise
@@ -167,26 +167,26 @@ class Trainer:
         return weights, self.job.signature.model_copy(update={"task": task})
 
     def _starting_point(self) -> tuple[Preprocessor, Network, WarmStart | None]:
-        """Start from the baseline's weights if that was asked for and they fit, and otherwise afresh."""
+        """Start from the baseline's weights if `train.warm_start` is set and they fit, and otherwise from scratch."""
         job, start = self.job, self.job.warm_start
         policy = "mixed_float16" if job.spec.train.mixed_precision else "float32"
         preprocessor = fit_preprocessor(self.records, self.recipe)
         if start and start.model.signature.inputs == job.signature.inputs and (start.folder / WEIGHTS).exists():
             inherited = preprocessor.with_stored_encoders((start.folder / PREPROCESSING).read_bytes())
             with self.strategy.scope():
-                network = self._network(inherited, policy)
+                network = self._build_network(inherited, policy)
             with np.load(start.folder / WEIGHTS) as stored:
-                if _take_over(network, [stored[name] for name in stored.files]):
+                if _copy_weights(network, [stored[name] for name in stored.files]):
                     log.info("Starting from the baseline's weights.")
                     return inherited, network, start
         if start:
             self.warnings.append(
-                "train.warm_start is set, but the baseline's inputs or layers differ, so training started afresh."
+                "train.warm_start is set, but the baseline's inputs or layers differ, so training started from scratch."
             )
         with self.strategy.scope():
-            return preprocessor, self._network(preprocessor, policy), None
+            return preprocessor, self._build_network(preprocessor, policy), None
 
-    def _network(self, preprocessor: Preprocessor, policy: str) -> Network:
+    def _build_network(self, preprocessor: Preprocessor, policy: str) -> Network:
         keras.utils.set_random_seed(self.recipe.seed)
         keras.config.set_dtype_policy(policy)
         return build_network(self.job.spec, self.recipe, preprocessor, self.head, self.job.backbone)
@@ -200,9 +200,8 @@ class Trainer:
                     f"{spec.file.name}: train.dataset must return a tf.data.Dataset of one epoch's batches."
                 )
         callbacks = user_code.load(spec.train.callbacks)(spec) if spec.train.callbacks else []
-        if not isinstance(callbacks, list | tuple) or not all(
-            isinstance(c, keras.callbacks.Callback) for c in callbacks
-        ):
+        is_list = isinstance(callbacks, list | tuple)
+        if not (is_list and all(isinstance(callback, keras.callbacks.Callback) for callback in callbacks)):
             raise SpecError(f"{spec.file.name}: train.callbacks must return a list of Keras callbacks.")
         return dataset, list(callbacks)
 
@@ -216,12 +215,11 @@ class Trainer:
                 "schedule": "the model's own",
             }
         listed = {name: ", ".join(map(str, value)) for name, value in described.items() if isinstance(value, tuple)}
-        return {name: value for name, value in (described | listed).items() if value != ""} | {
-            "parameters": network.model.count_params()
-        }
+        settings = {name: value for name, value in (described | listed).items() if value != ""}
+        return settings | {"parameters": network.model.count_params()}
 
 
-class _Occasionally(keras.callbacks.Callback):
+class _PeriodicCallback(keras.callbacks.Callback):
     SECONDS = 30
 
     def __init__(self, action: Callable[[], None]) -> None:
@@ -234,8 +232,11 @@ class _Occasionally(keras.callbacks.Callback):
             self._last = time.monotonic()
 
 
-def _take_over(network: Network, theirs: list[np.ndarray]) -> bool:
-    """Copy their weights if the shapes match, and say whether they did. Our head may be wider, by new classes."""
+def _copy_weights(network: Network, theirs: list[np.ndarray]) -> bool:
+    """Copy the weights into the network if the shapes match, and return whether they did.
+
+    The network's output layer may be wider than the stored one, because of new classes.
+    """
     ours = network.weights()
     if len(ours) != len(theirs):
         return False

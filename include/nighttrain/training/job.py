@@ -1,4 +1,4 @@
-"""All that one training needs, in a form that can be handed to another process."""
+"""Everything that one training needs, in a form that can be passed to another process."""
 
 import threading
 from dataclasses import dataclass

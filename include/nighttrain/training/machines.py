@@ -15,7 +15,10 @@ def devices() -> list[tf.config.LogicalDevice]:
 
 
 class Machines:
-    """Several machines find each other through TF_CONFIG, and must do so before TensorFlow does anything else."""
+    """The distribution strategy, and the values that the machines must agree on.
+
+    Machines find each other through TF_CONFIG, so this must be created before TensorFlow does anything else.
+    """
 
     def __init__(self, rank: Rank) -> None:
         self.index, self.count = rank
@@ -29,15 +32,18 @@ class Machines:
 
     @property
     def is_chief(self) -> bool:
-        """The chief alone writes."""
+        """Return whether this machine is the chief, which is the only one that writes."""
         return self.index == 0
 
     def chiefs_value(self, value: float) -> float:
-        """Give the chief's value on every machine. Batch statistics differ among them, and so would their decisions."""
+        """Return the chief's value on every machine.
+
+        Batch statistics differ between machines, so decisions based on their own values would differ too.
+        """
         return self._sum(value if self.is_chief else 0.0)
 
-    def any(self, holds: bool) -> bool:
-        return self._sum(float(holds)) > 0
+    def any(self, condition: bool) -> bool:
+        return self._sum(float(condition)) > 0
 
     def on_each_device(self, batch: Any) -> Any:
         """Divide this machine's batch among its devices."""
@@ -51,7 +57,7 @@ class Machines:
         return self.strategy.experimental_distribute_values_from_function(part)
 
     def _sum(self, value: float) -> float:
-        """Every machine must ask, in the same order."""
+        """Sum a value over all machines. Every machine must make the same calls in the same order."""
         if self.count == 1:
             return value
         on_each = self.strategy.run(tf.identity, args=(tf.constant(value, tf.float64),))

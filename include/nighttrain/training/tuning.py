@@ -1,4 +1,4 @@
-"""A search for settings. Its whole state is in the store, so trials can run anywhere, in any order, and again.
+"""Hyperparameter search. All state is in the store, so trials can run anywhere, in any order, and be retried.
 
 tuning/<the ranges and the model>/<the training and validation rows>/asked-003.json, told-003.json, result.json
 """
@@ -23,9 +23,9 @@ _RANDOM_TRIALS, _DRAWS = 4, 100
 class Trial(Document):
     number: int
     settings: dict[str, Any]
-    """They have the form of overrides of the spec. The first trial has none."""
+    """These are overrides of the spec. The first trial has none."""
     loss: float | None = None
-    """The lowest validation loss. It is None if training diverged."""
+    """This is the lowest validation loss, or None if training diverged."""
 
     @property
     def described(self) -> str:
@@ -54,7 +54,8 @@ class Study:
         assert tune
         unsearched = {"train": {"vertex", "tune", "seed"}, "model": set[str]()}
         for key in tune.ranges:
-            unsearched[key.partition(".")[0]].add(key.partition(".")[2])
+            section, _, name = key.partition(".")
+            unsearched[section].add(name)
         searched = fingerprint(
             [spec.task, examples.summary.columns.label.name, tune.ranges, tune.trials],
             [
@@ -66,12 +67,10 @@ class Study:
         return cls(examples.store, f"{TUNING}/{searched}/{rows}", tune, spec.train.seed)
 
     def in_force(self, day: date) -> str | None:
-        """Find a finished study that makes this one needless: this one itself, or the newest of the last days."""
+        """Return the key of a finished study that can be reused: the newest recent one, or else this one itself."""
         family = self.key.rpartition("/")[0]
-        results = {
-            key: Tuning.find(self.store, f"{key}/{RESULT}")
-            for key in (f"{family}/{n}" for n in self.store.children(family))
-        }
+        keys = [f"{family}/{name}" for name in self.store.children(family)]
+        results = {key: Tuning.find(self.store, f"{key}/{RESULT}") for key in keys}
         ages = {key: (day - result.data_date).days for key, result in results.items() if result}
         recent = [key for key, age in ages.items() if 0 <= age < self.settings.every_days]
         return min(recent, key=ages.__getitem__, default=self.key if self.key in ages else None)
@@ -80,7 +79,7 @@ class Study:
         return Trial.find(self.store, f"{self.key}/told-{number:03d}.json")
 
     def ask(self, number: int) -> Trial:
-        """A trial gets the same settings whenever it asks again, so that a killed training carries on."""
+        """Return a trial's hyperparameters. They are the same on every call, so an interrupted trial can resume."""
         key = f"{self.key}/asked-{number:03d}.json"
         if self.store.read(key) is None:
             self.store.create(key, Trial(number=number, settings=self._suggest(number) if number else {}).to_bytes())
@@ -90,7 +89,7 @@ class Study:
         self.store.create(f"{self.key}/told-{trial.number:03d}.json", trial.to_bytes())
 
     def _suggest(self, number: int) -> dict[str, Any]:
-        """Ask Optuna's TPE sampler, given the trials that have ended. It knows each choice by its index."""
+        """Ask Optuna's TPE sampler for hyperparameters, given the finished trials. Choices are passed by index."""
         import optuna
         from optuna.distributions import CategoricalDistribution, FloatDistribution
 
@@ -118,12 +117,15 @@ class Study:
         ]
         for _ in range(_DRAWS):
             settings = {
-                key: choices[key][value]
-                if key in choices
-                else min(max(float(f"{value:.3g}"), ranges[key].min), ranges[key].max)
+                key: choices[key][value] if key in choices else _round_within(value, ranges[key])
                 for key, value in study.ask(space).params.items()
             }
             if settings not in taken:
                 break
             study.sampler = optuna.samplers.RandomSampler(seed=number * _DRAWS + len(study.trials))
         return settings
+
+
+def _round_within(value: float, bounds: Range) -> float:
+    """Round to three significant digits, without leaving the range."""
+    return min(max(float(f"{value:.3g}"), bounds.min), bounds.max)

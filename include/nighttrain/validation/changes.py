@@ -1,4 +1,4 @@
-"""The run's columns against the baseline's, and its newest day against the data date."""
+"""Comparing the run's columns with the baseline's, and checking whether the newest data is late."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -29,14 +29,18 @@ def schema_changes(examples: ExamplesSummary, baseline: ExamplesSummary, name: s
             continue
         yield Finding(kind="changed", message=f"The baseline ({name}) {problem}, so the two cannot be compared.")
     if added:
-        yield Finding(kind="advice", message=f"New since the baseline, and used as features: {listing(added)}.")
+        yield Finding(
+            kind="advice",
+            message=f"These columns are new since the baseline, and are used as features: {listing(added)}.",
+        )
 
 
 def lateness(examples: ExamplesSummary, last_day: date) -> Iterator[Finding]:
     newest = max(examples.recent, default=last_day)
     if newest < last_day:
         message = (
-            f"There are no rows for {last_day}. The newest are of {newest}, {counted((last_day - newest).days, 'day')} "
-            "earlier. If that day's data is late, run again when it has arrived."
+            f"There are no rows for {last_day}. The newest are from {newest}, "
+            f"{counted((last_day - newest).days, 'day')} earlier. If that day's data is late, run again when it has "
+            "arrived."
         )
         yield Finding(kind="late", message=message)

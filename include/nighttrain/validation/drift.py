@@ -1,7 +1,8 @@
-"""Whether the newest data differs from what came before.
+"""Detecting drift: whether the newest data differs from the earlier data.
 
-A difference is flagged only if it is too large to be chance, large enough to matter, and well beyond how much the
-earlier days differ from each other. The last keeps weekdays, weather and seasons from raising an alarm every night.
+A difference is flagged only if it is statistically significant, large enough to matter, and well beyond the usual
+variation between earlier days. The last condition keeps weekdays, weather and seasons from raising an alarm every
+night.
 """
 
 import math
@@ -15,11 +16,11 @@ from nighttrain.features.statistics import ColumnStatistics, Statistics, merge
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.validation.findings import Drift, Finding
 
-_FALSE_ALARMS = 0.01
-"""The chance that a day with no drift at all is flagged."""
+_FALSE_ALARM_RATE = 0.01
+"""This is the probability that a day without any drift is flagged."""
 _SMALLEST_DISTANCE = 0.1
-_BEYOND_USUAL = 1.5
-_MOST_NEW_DAYS = 7
+_TIMES_THE_USUAL_DISTANCE = 1.5
+_MAX_NEW_DAYS = 7
 
 
 def find_drift(examples: ExamplesSummary, baseline: ExamplesSummary | None) -> tuple[list[Finding], list[Drift]]:
@@ -33,14 +34,16 @@ def find_drift(examples: ExamplesSummary, baseline: ExamplesSummary | None) -> t
 
     findings, table = [], []
     for period, now in periods.items():
-        messages = list(_volume(now, earlier_days) if examples.recent else _total_volume(examples.overall, before))
+        messages = list(
+            _check_daily_volume(now, earlier_days) if examples.recent else _check_total_volume(examples.overall, before)
+        )
         # Each column gets two tests, one of its values and one of how often it is missing.
-        chance = _FALSE_ALARMS / (2 * len(now.columns) * len(periods))
+        significance = _FALSE_ALARM_RATE / (2 * len(now.columns) * len(periods))
         for name, test in tests.items():
             old, new = before.columns.get(name), now.columns[name]
             if old is None or not test.applies_to(old):
                 continue
-            shift, problems = _column(test, old, new, [day.columns[name] for day in earlier_days], chance)
+            shift, problems = _check_column(test, old, new, [day.columns[name] for day in earlier_days], significance)
             if name != examples.columns.label.name:  # New classes have a finding of their own.
                 problems += test.novelties(old, new)
             messages += [f"column {quote(name)} {problem}" for problem in problems]
@@ -59,19 +62,19 @@ def find_drift(examples: ExamplesSummary, baseline: ExamplesSummary | None) -> t
     return findings, sorted(table, key=lambda drift: (not drift.flagged, -drift.distance))
 
 
-def _column(
-    test: DriftTest, old: ColumnStatistics, new: ColumnStatistics, days: Sequence[ColumnStatistics], chance: float
+def _check_column(
+    test: DriftTest, old: ColumnStatistics, new: ColumnStatistics, days: Sequence[ColumnStatistics], significance: float
 ) -> tuple[Shift | None, list[str]]:
     """Return the shift that is most worth showing, and what is wrong with the column."""
 
     def shift_in_values(later: ColumnStatistics) -> Shift | None:
-        return test.shift(old, later, chance) if old.count and later.count else None
+        return test.shift(old, later, significance) if old.count and later.count else None
 
     def shift_in_missing(later: ColumnStatistics) -> Shift | None:
         if not (old.missing or later.missing):
             return None
         return shift_in_share(
-            "missing", old.missing, old.missing + old.count, later.missing, later.missing + later.count, chance
+            "missing", old.missing, old.missing + old.count, later.missing, later.missing + later.count, significance
         )
 
     shifts, flagged = [], []
@@ -93,11 +96,12 @@ def _periods(
         fresh = merge(
             [part for digest, part in examples.undated.items() if not baseline or digest not in baseline.undated]
         )
-        by_class = has_images(examples.columns)  # One changed class folder says nothing of the shares of the classes.
+        # One changed class folder says nothing about the class balance, so images are compared as a whole.
+        by_class = has_images(examples.columns)
         return {"new data": fresh if fresh.rows and not by_class else examples.overall}, [], earlier
     days = sorted(examples.recent)
     known_until = max(baseline.recent, default=days[-1]) if baseline else days[-1]
-    new = [day for day in days if day > known_until][-_MOST_NEW_DAYS:] or days[-1:]
+    new = [day for day in days if day > known_until][-_MAX_NEW_DAYS:] or days[-1:]
     old = [examples.recent[day] for day in days if day < new[0]]
     before = merge([examples.older, *old])
     if not before.rows and baseline and baseline.columns == examples.columns:
@@ -107,12 +111,14 @@ def _periods(
 
 def _stands_out(shift: Shift, usual: Sequence[Shift | None]) -> bool:
     distances = sorted(day.distance for day in usual if day)
-    # With enough days the largest is passed over, so that one bad day does not hide the next.
-    bar = 0 if len(distances) < 3 else distances[-2 if len(distances) >= 10 else -1]
-    return shift.distance > max(_SMALLEST_DISTANCE, _BEYOND_USUAL * bar)
+    # With enough days, the largest distance is ignored, so that one bad day does not hide the next.
+    usual_distance = 0.0
+    if len(distances) >= 3:
+        usual_distance = distances[-2] if len(distances) >= 10 else distances[-1]
+    return shift.distance > max(_SMALLEST_DISTANCE, _TIMES_THE_USUAL_DISTANCE * usual_distance)
 
 
-def _volume(now: Statistics, days: Sequence[Statistics]) -> Iterator[str]:
+def _check_daily_volume(now: Statistics, days: Sequence[Statistics]) -> Iterator[str]:
     counts = sorted(day.rows for day in days)
     if counts:
         low, high = (counts[1], counts[-2]) if len(counts) >= 10 else (counts[0], counts[-1])
@@ -120,6 +126,6 @@ def _volume(now: Statistics, days: Sequence[Statistics]) -> Iterator[str]:
             yield f"the volume has jumped: {counted(now.rows, 'row')}, against {low:,} to {high:,} a day before"
 
 
-def _total_volume(now: Statistics, before: Statistics) -> Iterator[str]:
+def _check_total_volume(now: Statistics, before: Statistics) -> Iterator[str]:
     if not before.rows / 2 <= now.rows <= before.rows * 3:
         yield f"the volume has jumped: {counted(now.rows, 'row')} in all, against {before.rows:,} for the baseline"

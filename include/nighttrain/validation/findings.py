@@ -9,18 +9,18 @@ from nighttrain.store import Document, Record
 
 class Finding(Record):
     kind: Literal["broken", "changed", "drift", "late", "advice"]
-    """`broken` is against the reviewed schema; `changed` against the baseline's."""
+    """`broken` violates the reviewed schema, and `changed` differs from the baseline's schema."""
     message: str
 
 
 class Drift(Record):
     column: str
     of: str
-    """The day, or "new data"."""
+    """This names the period: one day's data, or "new data"."""
     before: str
     now: str
     distance: float
-    """From 0, the same, to 1, nothing in common."""
+    """The distance runs from 0 (identical distributions) to 1 (nothing in common)."""
     flagged: bool
 
 
@@ -46,5 +46,6 @@ def stops_and_warnings(findings: Sequence[Finding], settings: Validate, force: b
         elif forceable and force:
             warnings.append(f"Forced past: {finding.message}")
         else:
-            stops.append(finding.message + (" If the change is meant, run once with force." if forceable else ""))
+            advice = " If the change is intended, run once with --force (in Airflow, set force)." if forceable else ""
+            stops.append(finding.message + advice)
     return stops, warnings

@@ -1,4 +1,4 @@
-"""Columns and splits that would make a model look better than it is, or that it can learn nothing from."""
+"""Detecting leakage, which makes a model look better than it is, and columns that it cannot learn from."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -28,28 +28,25 @@ def advice(examples: ExamplesArtifact) -> Iterator[str]:
         yield from _rare_classes(summary)
     yield from _repeated_days(examples)
     if has_images(summary.columns):
-        yield from _near_copies(examples)
+        yield from _near_duplicate_images(examples)
     # The other checks need one value for each row, with statistics under the column's own name.
     features = tuple(column for column in summary.columns.features if column.name in summary.train.columns)
     if not features:
         return
     constant = [c.name for c in features if _is_constant(summary, c)]
     if constant:
-        yield f"Constant or empty, so of no use to the model: {listing(constant)}. Name them in data.drop."
+        yield f"These columns are constant or empty, so they are of no use: {listing(constant)}. Add them to data.drop."
     for column in features:
-        yield from _twin_spellings(column.name, summary.train.columns[column.name].categories)
+        yield from _similar_spellings(column.name, summary.train.columns[column.name].categories)
         if len(features) > 1 and is_id(summary, column):
-            yield from _about_id(examples, column)
-    rows = sample_of(
-        examples,
-        "train",
-        without_bulky(summary.columns.columns),
-        int(np.clip(_SAMPLE_CELLS // len(features), 200, 3000)),
-    )
+            yield from _id_advice(examples, column)
+    sample_size = int(np.clip(_SAMPLE_CELLS // len(features), 200, 3000))
+    rows = sample_of(examples, "train", without_bulky(summary.columns.columns), sample_size)
     for names in label_in_disguise(rows, features, summary.columns.label):
         yield (
-            f"{listing(names)} {'gives' if len(names) == 1 else 'together give'} the label away. If that is not known "
-            "when the model is used, name it in data.drop: the model will score well here and fail there."
+            f"{listing(names)} {'gives' if len(names) == 1 else 'together give'} the label away, which suggests "
+            "leakage. If that is not known at prediction time, add it to data.drop. Otherwise the model will score "
+            "well in tests and fail in use."
         )
 
 
@@ -58,19 +55,19 @@ def looks_like_id(name: str) -> bool:
 
 
 def is_id(summary: ExamplesSummary, column: Column) -> bool:
-    """Named like one and varied, or without a single repeat within a day or a file."""
+    """Return whether the column is an id: it is named like one and varied, or never repeats within a partition."""
     seen = summary.overall.columns[column.name]
     if not (column.whole or type_of(column).is_categorical) or seen.count < 30:
         return False
     parts = [part.columns[column.name] for part in (*summary.recent.values(), *summary.undated.values()) if part.rows]
-    counter = type_of(column).is_categorical or seen.maximum - seen.minimum < 2 * seen.count
+    looks_sequential = type_of(column).is_categorical or seen.maximum - seen.minimum < 2 * seen.count
     unique = max(part.count for part in parts) >= 30 and not any(part.repeats for part in parts)
     distinct = len(seen.categories) if seen.categories else len(set(seen.quantiles))
-    return (unique and counter) or (looks_like_id(column.name) and distinct >= 20)
+    return (unique and looks_sequential) or (looks_like_id(column.name) and distinct >= 20)
 
 
 def label_in_disguise(rows: pa.RecordBatch, features: tuple[Column, ...], label: Column) -> Iterator[list[str]]:
-    """Find the columns that give the label away, alone or, for a regression, as a weighted sum."""
+    """Yield the columns that leak the label, either alone or, for a regression, as a weighted sum."""
     truth = type_of(label).as_numbers(rows[label.name])
     if len(rows) < 50 or truth is None:
         return
@@ -89,7 +86,7 @@ def label_in_disguise(rows: pa.RecordBatch, features: tuple[Column, ...], label:
 
 
 def _predicts(values: np.ndarray, column: Column, truth: np.ndarray, label: Column) -> bool:
-    """Whether rows that are neighbours in this column nearly always have the same label."""
+    """Return whether rows that are neighbours in this column nearly always have the same label."""
     order = np.lexsort([np.random.default_rng(0).random(len(values)), values])
     values, ordered = values[order], truth[order]
     pairs = values[1:] == values[:-1] if type_of(column).is_categorical else np.ones(len(values) - 1, bool)
@@ -98,9 +95,9 @@ def _predicts(values: np.ndarray, column: Column, truth: np.ndarray, label: Colu
     if type_of(label).is_numeric:
         return bool(np.mean(np.diff(ordered)[pairs] ** 2) / 2 < 0.005 * truth.var())
     by_chance = 1 - np.square(np.unique(truth, return_counts=True)[1] / len(truth)).sum()
-    changes = np.count_nonzero(np.diff(ordered)[pairs]) - (len(np.unique(truth)) - 1) * (
-        not type_of(column).is_categorical
-    )
+    changes = np.count_nonzero(np.diff(ordered)[pairs])
+    if not type_of(column).is_categorical:  # Even a perfect predictor changes once at each boundary between classes.
+        changes -= len(np.unique(truth)) - 1
     return bool(by_chance * pairs.sum() >= 20 and changes <= 0.01 * by_chance * pairs.sum())
 
 
@@ -110,28 +107,27 @@ def _is_constant(summary: ExamplesSummary, column: Column) -> bool:
     return not seen.count or (one_value and not seen.missing)
 
 
-def _twin_spellings(column: str, categories: Mapping[str, int]) -> Iterator[str]:
-    if len(categories) <= _FEW_CATEGORIES and (twins := merge_spellings(categories, ())):
-        pairs = ", ".join(f"{quote(rare)} and {quote(common)}" for rare, common in list(twins.items())[:3])
+def _similar_spellings(column: str, categories: Mapping[str, int]) -> Iterator[str]:
+    if len(categories) <= _FEW_CATEGORIES and (similar := merge_spellings(categories, ())):
+        pairs = ", ".join(f"{quote(rare)} and {quote(common)}" for rare, common in list(similar.items())[:3])
         yield f"In column {quote(column)}, {pairs} are different categories. If they mean the same, spell them alike."
 
 
-def _about_id(examples: ExamplesArtifact, column: Column) -> Iterator[str]:
-    train, test = (
-        sample_of(examples, split, [column], size)[0] for split, size in (("train", 100_000), ("test", 5000))
-    )
+def _id_advice(examples: ExamplesArtifact, column: Column) -> Iterator[str]:
+    train = sample_of(examples, "train", [column], 100_000)[0]
+    test = sample_of(examples, "test", [column], 5000)[0]
     shared = pc.mean(pc.is_in(test.drop_null(), train)).as_py() or 0
     if shared > 0.05 and not examples.summary.split_key:
         yield (
             f"{quote(column.name)} looks like an id, and {shared:.0%} of the test rows have one that the training rows "
-            "have too, so the score may flatter the model. To keep each id in one split, name it as data.split.key."
+            "have too, so the score may be too optimistic. To keep each id in one split, name it as data.split.key."
         )
     elif shared <= 0.05:
-        yield f"{quote(column.name)} looks like an id, from which a model cannot learn. Name it in data.drop."
+        yield f"{quote(column.name)} looks like an id, from which a model cannot learn. Add it to data.drop."
 
 
 def _repeated_days(examples: ExamplesArtifact) -> Iterator[str]:
-    """A time split takes equal values on a later day for a new row. In a cumulative export they are the old one."""
+    """Warn about cumulative exports, whose repeated rows a time split would take for new ones."""
     train, test = identities(examples, "train"), identities(examples, "test")
     if not test["day"].any():
         return
@@ -139,25 +135,27 @@ def _repeated_days(examples: ExamplesArtifact) -> Iterator[str]:
     repeated = np.isin(test["id"], known).mean()
     if repeated > 0.5 and len(known) > np.unique(train["day"], return_counts=True)[1].max() / 2:
         yield (
-            f"{repeated:.0%} of the test rows repeat a row of an earlier day, so the score may flatter the model. "
+            f"{repeated:.0%} of the test rows repeat a row of an earlier day, so the score may be too optimistic. "
             "If each day's file holds the days before it too, read only the newest, or use data.split.by: hash."
         )
 
 
-def _near_copies(examples: ExamplesArtifact) -> Iterator[str]:
-    train, test = (np.concatenate([np.load(f) for f in shards(examples, s, THUMBNAILS)]) for s in ("train", "test"))
+def _near_duplicate_images(examples: ExamplesArtifact) -> Iterator[str]:
+    train = np.concatenate([np.load(path) for path in shards(examples, "train", THUMBNAILS)])
+    test = np.concatenate([np.load(path) for path in shards(examples, "test", THUMBNAILS)])
     test = test[:: 1 + len(test) // 500].astype(np.float32)
     nearest = np.full(len(test), np.inf)
     for first in range(0, len(train), 20_000):
         others = train[first : first + 20_000].astype(np.float32)
         squares = np.square(test).sum(1)[:, None] + np.square(others).sum(1) - 2 * test @ others.T
         nearest = np.minimum(nearest, squares.min(1))
-    # Against the picture's own contrast, or all faint pictures would count as copies of each other.
-    copies = nearest / test.shape[1] < np.minimum(_NEAR_GREY_LEVELS, 0.05 * test.std(1)) ** 2
-    if copies.mean() > 0.02:
+    # The limit scales with the image's own contrast. Otherwise all faint images would count as duplicates.
+    duplicates = nearest / test.shape[1] < np.minimum(_NEAR_GREY_LEVELS, 0.05 * test.std(1)) ** 2
+    if duplicates.mean() > 0.02:
         yield (
-            f"{copies.mean():.0%} of the test images have a near copy among the training images, so the score may "
-            "flatter the model. Remove the copies, or keep them in one split by a file name pattern in data.split.key."
+            f"{duplicates.mean():.0%} of the test images have a near duplicate among the training images, so the score "
+            "may be too optimistic. Remove the duplicates, or keep them in one split with a file name pattern in "
+            "data.split.key."
         )
 
 
@@ -165,7 +163,7 @@ def _rare_classes(summary: ExamplesSummary) -> Iterator[str]:
     trained = summary.train.columns[summary.columns.label.name].categories
     if rare := [name for name in summary.classes if trained.get(name, 0) < 5]:
         yield (
-            f"{counted(len(rare), 'label value')} of {quote(summary.columns.label.name)} stand in fewer than "
-            f"5 training rows, too few to learn or to judge: {listing(rare)}. "
-            "Add rows of them, or correct them if they are slips."
+            f"The label {quote(summary.columns.label.name)} has {counted(len(rare), 'value')} with fewer than "
+            f"5 training rows, too few to learn or to evaluate: {listing(rare)}. "
+            "Add more rows, or correct the values if they are typos."
         )

@@ -20,7 +20,7 @@ from nighttrain.validation.findings import Finding
 SCHEMA_FILE = "schema.yaml"
 
 _PREAMBLE = """\
-# The columns that a run expects. To hold every run to them, commit this file and name it in validate.schema.
+# The columns that a run expects. To enforce them in every run, commit this file and name it in validate.schema.
 # A column may also have bounds, as in {type: number, min: 0, max: 120} or {type: category, values: [a, b]}.
 """
 
@@ -69,7 +69,7 @@ class ReviewedSchema(Section):
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """The values that the schema lists for the label."""
+        """Return the values that the schema lists for the label."""
         return (self.columns[self.label].values or ()) if self.label else ()
 
     def as_schema(self) -> Schema:
@@ -105,15 +105,17 @@ def load_reviewed(spec: Spec) -> ReviewedSchema | None:
 
 def schema_yaml(examples: ExamplesSummary) -> str:
     schema, statistics = examples.columns, examples.overall.columns
-    lines = [*([f"label: {_scalar(schema.label.name)}"] if schema.labelled else []), "columns:"]
-    for column in (column for column in schema.columns if column not in schema.carried):
+    lines = [f"label: {_scalar(schema.label.name)}"] if schema.labelled else []
+    lines.append("columns:")
+    for column in schema.columns:
+        if column in schema.carried:
+            continue
         seen = statistics.get(column.name, ColumnStatistics())
         notes = [f"{seen.missing_share:.1%} missing"] if seen.missing else []
         if seen.count and (summary := type_of(column).summary(seen)):
             notes.insert(0, summary)
-        lines.append(
-            f"  {_scalar(column.name)}: {{type: {column.type}}}" + (f"  # {'; '.join(notes)}" if notes else "")
-        )
+        comment = f"  # {'; '.join(notes)}" if notes else ""
+        lines.append(f"  {_scalar(column.name)}: {{type: {column.type}}}{comment}")
     return _PREAMBLE + "\n".join(lines) + "\n"
 
 

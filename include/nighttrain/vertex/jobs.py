@@ -1,8 +1,8 @@
-"""Custom jobs: at most one live job for each piece of work, however often it is asked for.
+"""Vertex AI custom jobs. A piece of work has at most one live job, however often it is submitted.
 
-    jobs/<the work's fingerprint>/attempt-0001/   what `once` keeps of one job, and `withdrawn` if we cancelled it
+    jobs/<the work's fingerprint>/attempt-0001/   one job's markers (see `once`), and `withdrawn` if we cancelled it
 
-A new attempt begins only when the job of the one before has ended without a result.
+A new attempt begins only when the previous attempt's job has ended without a result.
 """
 
 import logging
@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 JOBS = "jobs"
 POLL_SECONDS = 30.0
-Fate = Literal["wait", "succeeded", "failed", "cancelled"]
-FATES: dict[str, Fate] = {
+JobOutcome = Literal["wait", "succeeded", "failed", "cancelled"]
+OUTCOME_OF_STATE: dict[str, JobOutcome] = {
     **dict.fromkeys(["UNSPECIFIED", "QUEUED", "PENDING", "RUNNING", "UPDATING", "CANCELLING"], "wait"),
     **dict.fromkeys(["FAILED", "EXPIRED", "PARTIALLY_SUCCEEDED", "PAUSED"], "failed"),
     "SUCCEEDED": "succeeded",
@@ -36,9 +36,9 @@ FATES: dict[str, Fate] = {
 
 class Job(Record):
     name: str
-    """projects/PROJECT/locations/REGION/customJobs/ID"""
+    """The resource name has the form projects/PROJECT/locations/REGION/customJobs/ID."""
     key: str
-    """Of its attempt in the store."""
+    """This is the store key of the job's attempt."""
 
     @property
     def region(self) -> str:
@@ -53,18 +53,18 @@ class Job(Record):
 @dataclass(frozen=True)
 class Status:
     state: str
-    fate: Fate
+    fate: JobOutcome
     message: str = ""
 
 
 class _Attempt(Document):
-    """A run notes it before it asks for the job, so that the job can be cancelled whenever the run is ended."""
+    """A run stores this note before it creates a job, so that the job can be cancelled whenever the run stops."""
 
     key: str
     parent: str
 
     def look_for(self, store: Store) -> str | None:
-        return next((job.name for job in _labelled(store, self.parent, _label(store, self.key))), None)
+        return next((job.name for job in _jobs_with_label(store, self.parent, _label(store, self.key))), None)
 
 
 def submit(
@@ -75,9 +75,9 @@ def submit(
     request: Callable[[str, str], dict[str, Any]],
     is_done: Callable[[], object],
 ) -> Job | None:
-    """The live job of this work, which is created if there is none; or None, if the work turns out to be done.
+    """Return the live job for this work, creating it if there is none. Return None if the work is already done.
 
-    `request` makes the job's description from its attempt's key and its label.
+    `request` builds the job's description from the attempt's key and label.
     """
     number = max(1, sum(name.startswith("attempt-") for name in store.children(f"{JOBS}/{work}")))
     key = f"{JOBS}/{work}/attempt-{number:04d}"
@@ -89,17 +89,14 @@ def submit(
     attempt = _Attempt(key=key, parent=f"projects/{settings.project}/locations/{settings.region}")
     store.create(f"{run_key}/{JOBS}/{fingerprint(attempt)}.json", attempt.to_bytes())
     if name:
-        log.info("The Vertex AI job of an earlier try is still under way: %s", Job(name=name, key=key).link)
+        log.info("The Vertex AI job of an earlier try is still running: %s", Job(name=name, key=key).link)
         return Job(name=name, key=key)
 
-    asked = {"parent": attempt.parent, "custom_job": request(key, _label(store, key))}
+    create_request = {"parent": attempt.parent, "custom_job": request(key, _label(store, key))}
 
     def create() -> str:
-        return (
-            service.client("Job", settings.region, store.access)
-            .create_custom_job(asked, timeout=service.TIMEOUT_SECONDS)
-            .name
-        )
+        client = service.client("Job", settings.region, store.access)
+        return client.create_custom_job(create_request, timeout=service.TIMEOUT_SECONDS).name
 
     with service.asking(f"create a Vertex AI job in {attempt.parent}"):
         job = Job(name=once(store, key, partial(attempt.look_for, store), create), key=key)
@@ -108,7 +105,7 @@ def submit(
 
 
 def asked_for(store: Store, run_key: str) -> Iterator[Job]:
-    """The jobs that a run has ever asked for and got."""
+    """Yield every job that has been created for a run."""
     for note in store.children(f"{run_key}/{JOBS}"):
         attempt = _Attempt.read(store, f"{run_key}/{JOBS}/{note}")
         if name := made(store, attempt.key):
@@ -116,44 +113,49 @@ def asked_for(store: Store, run_key: str) -> Iterator[Job]:
 
 
 def abandon(store: Store, run_key: str, but: str | None = None) -> None:
-    """Cancel the live jobs that a run has ever asked for, but for that of one piece of work."""
+    """Cancel all of a run's live jobs, except the job of the work whose fingerprint is `but`."""
     for note in store.children(f"{run_key}/{JOBS}"):
         attempt = _Attempt.read(store, f"{run_key}/{JOBS}/{note}")
         if attempt.key.split("/")[1] == but:
             continue
         with service.asking(f"list the Vertex AI jobs of {attempt.parent}"):
             name = settled(store, attempt.key, partial(attempt.look_for, store))
-        if name and look(store, job := Job(name=name, key=attempt.key)).fate == "wait":
+        if not name:
+            continue
+        job = Job(name=name, key=attempt.key)
+        if look(store, job).fate == "wait":
             withdraw(store, job)
             log.info("Cancelled the Vertex AI job %s", job.link)
 
 
 def look(store: Store, job: Job) -> Status:
-    """It also cancels a twin that a listing showed too late, and the job itself if it is not going to get anywhere."""
+    """Return the job's status.
+
+    This also cancels any duplicate of the job that appeared late in a listing, and the job itself if it is stuck.
+    """
     from google.api_core.exceptions import NotFound
 
     with service.asking(f"look at the Vertex AI job {job.name}"):
-        for other in _labelled(store, job.name.rpartition("/customJobs/")[0], _label(store, job.key)):
-            if other.name != job.name and FATES.get(_state(other), "wait") == "wait":
+        for other in _jobs_with_label(store, job.name.rpartition("/customJobs/")[0], _label(store, job.key)):
+            if other.name != job.name and OUTCOME_OF_STATE.get(_state(other), "wait") == "wait":
                 _cancel(store, other.name)
         try:
-            found = service.client("Job", job.region, store.access).get_custom_job(
-                name=job.name, **service.repeatable()
-            )
+            client = service.client("Job", job.region, store.access)
+            found = client.get_custom_job(name=job.name, **service.repeatable())
         except NotFound:
             return Status("DELETED", "cancelled")
         state = _state(found)
-        if why := _hopeless(state, found):
-            store.create(f"{job.key}/given-up", why.encode())
+        if reason := _reason_to_give_up(state, found):
+            store.create(f"{job.key}/given-up", reason.encode())
             _cancel(store, job.name)
-            return Status(state, "failed", why)
+            return Status(state, "failed", reason)
     if state == "CANCELLED" and (given_up := store.read(f"{job.key}/given-up")):
         return Status(state, "failed", given_up.decode())
-    return Status(state, FATES.get(state, "wait"), found.error.message)
+    return Status(state, OUTCOME_OF_STATE.get(state, "wait"), found.error.message)
 
 
 def withdraw(store: Store, job: Job) -> None:
-    """Cancel it, and leave word that this was us: whoever else waits for it may then start another."""
+    """Cancel the job and record that Nighttrain did so, which lets another run that waits for it start a new one."""
     store.create(f"{job.key}/withdrawn", b"")
     with service.asking(f"cancel the Vertex AI job {job.name}"):
         _cancel(store, job.name)
@@ -164,14 +166,14 @@ def was_withdrawn(store: Store, job: Job) -> bool:
 
 
 class Watch:
-    """For waiting, by sleeping or otherwise. It looks often at first, and no outage of the service ends the wait."""
+    """Polls a job, often at first and then less often. An outage of the service does not end the wait."""
 
     def __init__(self, store: Store, job: Job, poll_seconds: float = POLL_SECONDS) -> None:
         self._store, self._job, self._longest = store, job, poll_seconds
         self._state, self._pause = "", 0.5
 
     def next_pause(self) -> float | None:
-        """The seconds until the next look, or None once the job has ended."""
+        """Poll once, and return the seconds to wait before the next poll, or None if the job has ended."""
         try:
             status = look(self._store, self._job)
         except Unavailable as error:
@@ -187,34 +189,34 @@ class Watch:
             time.sleep(pause)
 
 
-def _hopeless(state: str, job: Any) -> str | None:
-    # The service's own time limit starts only with the machines.
+def _reason_to_give_up(state: str, job: Any) -> str | None:
+    # The service's own timeout starts only once the job has its machines.
     if (
         state in ("QUEUED", "PENDING")
         and not job.start_time
         and datetime.now(UTC) - job.create_time > job.job_spec.scheduling.timeout
     ):
-        return "It got no machine within train.vertex.timeout_hours. Check the project's quota in this region."
-    return "It was paused, and nothing would have resumed it." if state == "PAUSED" else None
+        return "The job got no machine within train.vertex.timeout_hours. Check the project's quota in this region."
+    return "The job was paused, and nothing would have resumed it." if state == "PAUSED" else None
 
 
 def _label(store: Store, key: str) -> str:
     return fingerprint(store.uri(key))
 
 
-def _labelled(store: Store, parent: str, label: str) -> Iterator[Any]:
+def _jobs_with_label(store: Store, parent: str, label: str) -> Iterator[Any]:
     request = {"parent": parent, "filter": f'labels.{WORK_LABEL}="{label}"'}
-    return iter(
-        service.client("Job", parent.split("/")[3], store.access).list_custom_jobs(request, **service.repeatable())
-    )
+    client = service.client("Job", parent.split("/")[3], store.access)
+    return iter(client.list_custom_jobs(request, **service.repeatable()))
 
 
 def _state(job: Any) -> str:
-    return getattr(job.state, "name", "UNSPECIFIED").removeprefix("JOB_STATE_")  # A newer state comes as a number.
+    # A state that is newer than the client library arrives as a plain number.
+    return getattr(job.state, "name", "UNSPECIFIED").removeprefix("JOB_STATE_")
 
 
 def _cancel(store: Store, name: str) -> None:
     from google.api_core.exceptions import BadRequest, NotFound
 
-    with suppress(BadRequest, NotFound):  # It has ended already.
+    with suppress(BadRequest, NotFound):  # The job has already ended.
         service.client("Job", name.split("/")[3], store.access).cancel_custom_job(name=name, **service.repeatable())

@@ -1,11 +1,11 @@
-"""Making something exactly once through a call that takes no request id.
+"""Creating a resource exactly once through an API call that is not idempotent.
 
-    <key>/claim-0001   when somebody was about to make the call
-    <key>/void-0001    that call was refused, so it made nothing
-    <key>/made         the name of what was made
+    <key>/claim-0001   the time at which a process was about to make the call
+    <key>/void-0001    the call was refused, so it created nothing
+    <key>/made         the name of the resource that was created
 
-Only who makes the next claim may call. After a claim whose outcome nobody knows, the thing is looked for until
-SETTLE_SECONDS have passed, since a listing need not show it at once.
+Only the process that stores the next claim may make the call. If the outcome of a claim is unknown, the resource is
+searched for until SETTLE_SECONDS have passed, because a listing may not show it at once.
 """
 
 import logging
@@ -17,7 +17,7 @@ from nighttrain.store import Store
 log = logging.getLogger(__name__)
 
 SETTLE_SECONDS = 90.0
-_CALLS = 4
+_MAX_CALLS = 4
 
 
 def made(store: Store, key: str) -> str | None:
@@ -26,16 +26,16 @@ def made(store: Store, key: str) -> str | None:
 
 
 def once(store: Store, key: str, find: Callable[[], str | None], create: Callable[[], str]) -> str:
-    """The name that `create` gave, now or earlier, here or elsewhere."""
+    """Return the resource's name, calling `create` only if no process has created the resource yet."""
     from google.api_core.exceptions import ClientError, GoogleAPIError, TooManyRequests
     from requests import RequestException
 
     calls = 0
     while not (name := made(store, key)):
-        claims = _claims(store, key)
+        claims = _count_claims(store, key)
         if claims and (found := find()):
             store.create(f"{key}/made", found.encode())
-        elif _in_doubt(store, key, claims):
+        elif _is_outcome_unknown(store, key, claims):
             time.sleep(1)
         elif store.create(f"{key}/claim-{claims + 1:04d}", str(time.time()).encode()):
             calls += 1
@@ -45,27 +45,32 @@ def once(store: Store, key: str, find: Callable[[], str | None], create: Callabl
                 refused = isinstance(error, ClientError) and error.code != 499
                 if refused:
                     store.create(f"{key}/void-{claims + 1:04d}", b"")
-                if calls == _CALLS or (refused and not isinstance(error, TooManyRequests)):
+                if calls == _MAX_CALLS or (refused and not isinstance(error, TooManyRequests)):
                     raise
-                what = "was turned away" if refused else "got no clear answer, so what it may have made is looked for"
+                what = "was refused" if refused else "got no clear answer, so Nighttrain checks whether it took effect"
                 log.info("The request %s (%s).", what, type(error).__name__)
                 time.sleep(2.0**calls if refused else 0)
     return name
 
 
 def settled(store: Store, key: str, find: Callable[[], str | None]) -> str | None:
-    """The name of what was made, if anything was, without making it."""
-    claims = _claims(store, key)
-    while not (name := made(store, key) or (find() if claims else None)) and _in_doubt(store, key, claims):
+    """Return the resource's name, or None if it was never created.
+
+    This waits out a recent claim, and creates nothing.
+    """
+    claims = _count_claims(store, key)
+    while True:
+        name = made(store, key) or (find() if claims else None)
+        if name or not _is_outcome_unknown(store, key, claims):
+            return name
         time.sleep(1)
-    return name
 
 
-def _claims(store: Store, key: str) -> int:
+def _count_claims(store: Store, key: str) -> int:
     return sum(child.startswith("claim-") for child in store.children(key))
 
 
-def _in_doubt(store: Store, key: str, claim: int) -> bool:
+def _is_outcome_unknown(store: Store, key: str, claim: int) -> bool:
     moment = store.read(f"{key}/claim-{claim:04d}") if claim else None
     recent = bool(moment) and time.time() - float(moment or 0) < SETTLE_SECONDS
     return recent and store.read(f"{key}/void-{claim:04d}") is None

@@ -24,7 +24,7 @@ _UPLOAD_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Version:
-    """A release, as the registry is told of it."""
+    """What the Model Registry is told about a release."""
 
     number: int
     key: str
@@ -44,28 +44,30 @@ class Registry:
 
     @classmethod
     def of(cls, spec: Spec, access: Access) -> Self:
-        own, vertex = spec.push.vertex_registry, spec.train.vertex
-        assert own
-        project, region = own.project or (vertex and vertex.project), own.region or (vertex and vertex.region)
+        settings, vertex = spec.push.vertex_registry, spec.train.vertex
+        assert settings
+        project = settings.project or (vertex and vertex.project)
+        region = settings.region or (vertex and vertex.region)
         assert project
         assert region
         name = as_label(spec.name if spec.name[0].isalpha() else f"_{spec.name}")
         key = vertex.encryption_key if vertex and vertex.region == region else None
-        return cls(project, region, own.model or name, own.alias, own.serving_image, key, access)
+        return cls(project, region, settings.model or name, settings.alias, settings.serving_image, key, access)
 
     @property
     def name(self) -> str:
         return f"{self._parent}/models/{self.model_id}"
 
     def add(self, store: Store, version: Version) -> str:
-        """The name of the release's version, which is uploaded unless it is there."""
-        label, key = as_label(version.key.rpartition("/")[2]), f"{REGISTRY}/{fingerprint(self.name, version.key)}"
+        """Upload the release as a model version unless it is there already, and return the version's name."""
+        label = as_label(version.key.rpartition("/")[2])
+        key = f"{REGISTRY}/{fingerprint(self.name, version.key)}"
         with service.asking(f"add release {version.number} to the Vertex AI model {self.name}"):
-            if not self._versions(label):
+            if not self._versions_with_label(label):
                 self._upload_once(store, key, version, label)
-            first, *twins = self._versions(label)
-            for twin in twins:  # From an upload whose reply was lost, and which took long to show.
-                self._models.delete_model_version(name=twin, **service.repeatable())
+            first, *duplicates = self._versions_with_label(label)
+            for duplicate in duplicates:  # These come from an upload whose reply was lost and which appeared late.
+                self._models.delete_model_version(name=duplicate, **service.repeatable())
         return first
 
     def point_at(self, version_name: str) -> None:
@@ -73,7 +75,7 @@ class Registry:
             self._models.merge_version_aliases(name=version_name, version_aliases=[self.alias], **service.repeatable())
 
     def versions(self) -> list[Any]:
-        """Oldest first."""
+        """Return the model's versions, oldest first."""
         from google.api_core.exceptions import NotFound
 
         try:
@@ -90,24 +92,25 @@ class Registry:
     def _models(self) -> Any:
         return service.client("Model", self.region, self.access)
 
-    def _versions(self, label: str) -> list[str]:
+    def _versions_with_label(self, label: str) -> list[str]:
         return [f"{self.name}@{m.version_id}" for m in self.versions() if m.labels.get(_RELEASE_LABEL) == label]
 
     def _upload_once(self, store: Store, key: str, version: Version, label: str) -> None:
         problem = None
         for attempt in count(max(1, len(store.children(key)))):
-            is_new = not made(store, attempt_key := f"{key}/attempt-{attempt:04d}")
+            attempt_key = f"{key}/attempt-{attempt:04d}"
+            is_new = not made(store, attempt_key)
             name = once(
                 store,
                 attempt_key,
-                lambda: next(iter(self._versions(label)), None),
+                lambda: next(iter(self._versions_with_label(label)), None),
                 lambda: self._upload(version, label),
             )
-            problem = self._outcome(name) if "/operations/" in name else None
-            if self._versions(label):
+            problem = self._wait_for_upload(name) if "/operations/" in name else None
+            if self._versions_with_label(label):
                 log.info("Release %d is a version of the Vertex AI model %s.", version.number, self.name)
                 return
-            if is_new:  # An older upload may have failed, or its version been deleted since.
+            if is_new:  # Only an earlier attempt is retried: it may have failed, or its version may have been deleted.
                 break
         raise StageError(
             f"Release {version.number} is not among the versions of {self.name}. "
@@ -124,26 +127,30 @@ class Registry:
             "labels": {_RELEASE_LABEL: label},
             "encryption_spec": self.encryption_key and {"kms_key_name": self.encryption_key},
         }
-        if self.serving_image and version.saved_model:  # The service takes a model's files only with what serves them.
+        # The service accepts a model's files only together with a serving image.
+        if self.serving_image and version.saved_model:
             model |= {"artifact_uri": version.saved_model, "container_spec": {"image_uri": self.serving_image}}
         request = {"parent": self._parent, "model": model}
         if not self.versions():
-            with suppress(Conflict):  # Another release has made the model meanwhile.
+            with suppress(Conflict):  # Another release has created the model in the meantime.
                 return self._start_upload(request | {"model_id": self.model_id})
         return self._start_upload(request | {"parent_model": self.name})
 
     def _start_upload(self, request: dict[str, Any]) -> str:
         return self._models.upload_model(request, timeout=service.TIMEOUT_SECONDS).operation.name
 
-    def _outcome(self, operation: str) -> str | None:
-        """What went wrong with an upload, once it has ended."""
+    def _wait_for_upload(self, operation: str) -> str | None:
+        """Wait for an upload to end, and return its error message, or None if it has none."""
         from google.api_core.exceptions import NotFound
 
         deadline, pause = time.monotonic() + _UPLOAD_SECONDS, 0.2
         with suppress(NotFound):  # Old operations are forgotten.
             while not (found := self._models.get_operation({"name": operation}, **service.repeatable())).done:
                 if time.monotonic() > deadline:
-                    raise StageError(f"The upload {operation} has not ended in an hour. The next try waits again.")
-                time.sleep(pause := min(2 * pause, 15))
+                    raise StageError(
+                        f"The upload {operation} did not finish within an hour. A retry waits for it again."
+                    )
+                pause = min(2 * pause, 15)
+                time.sleep(pause)
             return found.error.message or None
         return None

@@ -1,4 +1,4 @@
-"""From the spec's `train.vertex` to a custom job, as the service takes it."""
+"""Building the request for a custom job from the spec's `train.vertex`."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ COMMAND = ("python", "-m", "nighttrain.remote")
 def custom_job(
     settings: Vertex, pipeline: str, title: str, label: str, arguments: Sequence[str], output: str
 ) -> dict[str, Any]:
-    """Vertex AI's TensorBoard reads the folder `logs` of `output`."""
+    """Return the description of a custom job. Vertex AI's TensorBoard reads the folder `logs` under `output`."""
     machine: dict[str, Any] = {"machine_type": settings.machine_type}
     if settings.accelerator_type:
         machine |= {"accelerator_type": settings.accelerator_type, "accelerator_count": settings.accelerator_count}

@@ -1,4 +1,4 @@
-"""A checkpoint in the store after each epoch, and within one when the machine is about to be taken away."""
+"""Saving a checkpoint to the store after each epoch, and in the middle of one on preemption."""
 
 import io
 import json
@@ -17,7 +17,10 @@ log = logging.getLogger(__name__)
 
 
 class Checkpoint(keras.callbacks.Callback):
-    """This goes last among the callbacks. Its key holds the fingerprint, so only the same training finds it."""
+    """Saves and restores the state of training. It must be the last callback.
+
+    The key includes the training's fingerprint, so only the same training finds the checkpoint.
+    """
 
     def __init__(self, store: Store, key: str, supervisor: Supervisor) -> None:
         super().__init__()
@@ -29,13 +32,14 @@ class Checkpoint(keras.callbacks.Callback):
                 for name in sorted(set(arrays.files) - {"state"}):
                     self._stored.setdefault(name.partition("-")[0], []).append(arrays[name])
             supervisor.best_weights = self._stored.pop("best", [])
-            log.info("Carrying on %s, from the checkpoint of an earlier try.", self._moment)
+            log.info("Resuming %s, from the checkpoint of an earlier try.", self._position)
 
     def on_train_begin(self, logs: dict | None = None) -> None:
         if not self._stored:
             return
         state = self._supervisor.state
-        new_phase = (state.epoch, state.step) == (self._supervisor.recipe.frozen_epochs, 0)  # It has a new optimizer.
+        # Fine-tuning starts with a new optimizer, so the stored optimizer state does not apply to it.
+        new_phase = (state.epoch, state.step) == (self._supervisor.recipe.frozen_epochs, 0)
         for group, variables in self._variables().items():
             if not (group == "optimizer" and new_phase):
                 for variable, value in zip(variables, self._stored.get(group, []), strict=True):
@@ -56,12 +60,12 @@ class Checkpoint(keras.callbacks.Callback):
             raise self._preempted()
 
     @property
-    def _moment(self) -> str:
+    def _position(self) -> str:
         state = self._supervisor.state
         return f"after step {state.step} of epoch {state.epoch + 1}" if state.step else f"after epoch {state.epoch}"
 
     def _preempted(self) -> Preempted:
-        return Preempted(f"Training was told to stop {self._moment}. The next try carries on from there.")
+        return Preempted(f"Training was told to stop {self._position}. The next try resumes from there.")
 
     def _save(self) -> None:
         supervisor = self._supervisor
@@ -80,5 +84,5 @@ class Checkpoint(keras.callbacks.Callback):
     def _variables(self) -> dict[str, list[keras.Variable]]:
         weights = self._supervisor.network.variables()
         known = set(map(id, weights))
-        random = [variable for variable in self.model.variables if id(variable) not in known]
-        return {"weights": weights, "random": random, "optimizer": self.model.optimizer.variables}
+        random_state = [variable for variable in self.model.variables if id(variable) not in known]
+        return {"weights": weights, "random": random_state, "optimizer": self.model.optimizer.variables}

@@ -12,7 +12,7 @@ from nighttrain.tasks.base.head import Head
 from nighttrain.tasks.base.outputs import Outputs, concatenate, take
 from nighttrain.tasks.registry import scoring_of
 
-_MEASURED_ROWS = 5000
+_MAX_METRIC_ROWS = 5000
 
 
 class Scorer:
@@ -22,7 +22,7 @@ class Scorer:
         inputs = {name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in network.model.input.items()}
         self._forward = tf.function(lambda x: network.model(x, training=False), [inputs], autograph=False)
         raw = tf.TensorSpec(network.model.output.shape, network.model.output.dtype)
-        self._named = tf.function(lambda x: head.outputs(x, network.activated), [raw], autograph=False)
+        self._named_outputs = tf.function(lambda x: head.outputs(x, network.activated), [raw], autograph=False)
 
     @property
     def graph(self) -> tf.Graph:
@@ -30,7 +30,7 @@ class Scorer:
 
     @property
     def loss_name(self) -> str:
-        """Where a network has no loss that tells how good it is, the task's default metric stands in."""
+        """Return the name of the validation loss. A network without a useful loss uses the task's default metric."""
         return "loss" if self._network.loss else self._scoring.default_metric
 
     def __call__(self, batch: Batch) -> tuple[float, np.ndarray, Outputs]:
@@ -48,13 +48,13 @@ class Scorer:
             loss = -metric.gain(metric.value(truth, outputs), over=0)
         return loss, truth, outputs
 
-    def answer(self, inputs: Tensors) -> Outputs:
+    def predict(self, inputs: Tensors) -> Outputs:
         return self._outputs(self._forward(inputs))
 
     def metrics(self, truth: np.ndarray, outputs: Outputs) -> dict[str, float]:
-        sample = slice(None, None, math.ceil(len(truth) / _MEASURED_ROWS))
+        sample = slice(None, None, math.ceil(len(truth) / _MAX_METRIC_ROWS))
         measured = self._scoring.measure(truth[sample], take(outputs, sample))
         return {name: value for name, value in measured.items() if value is not None}
 
     def _outputs(self, raw: tf.Tensor) -> Outputs:
-        return {name: value.numpy() for name, value in self._named(raw).items()}
+        return {name: value.numpy() for name, value in self._named_outputs(raw).items()}

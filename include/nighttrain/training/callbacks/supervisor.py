@@ -1,4 +1,4 @@
-"""Watching over training: validation, the learning rate and early stopping.
+"""The callback that handles validation, the learning rate schedule and early stopping.
 
 Keras has a callback for each of these, but none of them keeps its state across a restart.
 """
@@ -23,16 +23,17 @@ log = logging.getLogger(__name__)
 
 _PLATEAU_EPOCHS, _PLATEAU_FACTOR = 2, 0.3
 _FINE_TUNING_FACTOR = 0.1
-# Inputs and labels are scaled, so a loss starts near 1. Whether one that explodes overflows depends on the processor.
-_EXPLODED = 1e9
+# Inputs and labels are scaled, so a loss starts near 1. A loss above this counts as diverged, because whether an
+# exploding loss overflows to infinity depends on the processor.
+_DIVERGED_LOSS = 1e9
 
 
 @dataclass
 class TrainingState:
     epoch: int = 0
-    """The number of epochs that are done."""
+    """This many epochs are complete."""
     step: int = 0
-    """The number of steps of the next epoch that are done, if it was cut short."""
+    """If the next epoch was interrupted, this many of its steps are complete."""
     best_loss: float = math.inf
     best_epoch: int = 0
     plateaus: int = 0
@@ -41,7 +42,7 @@ class TrainingState:
 
 
 class Supervisor(keras.callbacks.Callback):
-    """This goes first among the callbacks, so that the others see the validation figures in their logs."""
+    """This must be the first callback, so that the others see the validation metrics in their logs."""
 
     def __init__(
         self, network: Network, feeder: Feeder, scorer: Scorer, validation: Batch, recipe: Recipe, machines: Machines
@@ -52,7 +53,7 @@ class Supervisor(keras.callbacks.Callback):
         self.state = TrainingState()
         self.best_weights: list[np.ndarray] = []
         self.machines = machines
-        self._own_rate = network.optimizer is not None
+        self._user_sets_rate = network.optimizer is not None
         self._last_rate: float | None = None
 
     def on_train_begin(self, logs: dict | None = None) -> None:
@@ -60,20 +61,19 @@ class Supervisor(keras.callbacks.Callback):
         self._last_rate = None
 
     def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
-        if self._own_rate:
+        if self._user_sets_rate:
             return
         rate, optimizer = self._learning_rate(epoch), self.model.optimizer
-        if self._last_rate is not None and not math.isclose(
-            float(optimizer.learning_rate.numpy()), self._last_rate, rel_tol=1e-5
-        ):
-            self._own_rate = True  # One of the user's callbacks has taken over.
+        current_rate = float(optimizer.learning_rate.numpy())
+        if self._last_rate is not None and not math.isclose(current_rate, self._last_rate, rel_tol=1e-5):
+            self._user_sets_rate = True  # One of the user's callbacks has taken over.
             return
         optimizer.learning_rate = self._last_rate = rate
 
     def on_train_batch_end(self, batch: int, logs: dict | None = None) -> None:
         steps = self.recipe.steps
-        what = f"Training, epoch {self.state.epoch + 1} of at most {self.recipe.epochs}"
-        progress.report(what, min(batch + 1, steps), steps)
+        description = f"Training, epoch {self.state.epoch + 1} of at most {self.recipe.epochs}"
+        progress.report(description, min(batch + 1, steps), steps)
 
     def on_epoch_end(self, epoch: int, logs: dict) -> None:
         state = self.state
@@ -81,12 +81,12 @@ class Supervisor(keras.callbacks.Callback):
         loss = self.machines.chiefs_value(loss)
         rate = float(self.model.optimizer.learning_rate.numpy())
         training_loss = self.machines.chiefs_value(logs["loss"])
-        if not (abs(training_loss) < _EXPLODED and math.isfinite(loss)):
+        if not (abs(training_loss) < _DIVERGED_LOSS and math.isfinite(loss)):
             raise Diverged(
                 f"The loss became {training_loss if math.isfinite(loss) else loss:.3g} in epoch {epoch + 1}. The "
                 f"inputs and the label are scaled and finite, so the likely cause is the learning rate, {rate:g}: try "
-                "a tenth of it. In a model or loss of your own, look also for a log, a root or a division that can "
-                "meet zero."
+                "a tenth of it. If the model or the loss is your own, also look for a log, a root or a division that "
+                "can be applied to zero."
             )
         logs |= {f"val_{name}": value for name, value in {"loss": loss, **self.scorer.metrics(truth, outputs)}.items()}
         logs["learning_rate"] = rate
@@ -97,10 +97,10 @@ class Supervisor(keras.callbacks.Callback):
             if loss < state.best_loss - 1e-4:
                 state.best_epoch = state.epoch
             state.best_loss = loss
-        waited = state.epoch - state.best_epoch
-        if waited > 0 and waited % _PLATEAU_EPOCHS == 0:
+        epochs_without_gain = state.epoch - state.best_epoch
+        if epochs_without_gain > 0 and epochs_without_gain % _PLATEAU_EPOCHS == 0:
             state.plateaus += 1
-        if waited >= self.recipe.patience and state.epoch > self.recipe.frozen_epochs:
+        if epochs_without_gain >= self.recipe.patience and state.epoch > self.recipe.frozen_epochs:
             self.model.stop_training = True
         self.feeder.epoch.assign(state.epoch)
 
@@ -111,9 +111,5 @@ class Supervisor(keras.callbacks.Callback):
         if epoch < recipe.frozen_epochs:
             return recipe.learning_rate
         done = (epoch - recipe.frozen_epochs) / (recipe.epochs - recipe.frozen_epochs)
-        return (
-            recipe.learning_rate
-            * (_FINE_TUNING_FACTOR if recipe.frozen_epochs else 1)
-            * (1 + math.cos(math.pi * done))
-            / 2
-        )
+        peak = recipe.learning_rate * (_FINE_TUNING_FACTOR if recipe.frozen_epochs else 1)
+        return peak * (1 + math.cos(math.pi * done)) / 2  # Cosine decay.

@@ -20,7 +20,7 @@ from nighttrain.tasks.registry import reporting_of
 from nighttrain.training.callbacks.supervisor import Supervisor
 from nighttrain.training.data.records import Records
 
-_PICTURES = 12
+_MAX_IMAGES = 12
 _PROBE_ROWS = 32
 _MEASURED_BYTES = 9_000_000
 _HISTOGRAM_VALUES = 20_000
@@ -44,7 +44,7 @@ class TensorBoardLogger(keras.callbacks.Callback):
         self._network, self._name = supervisor.network, name
         self._writers = {split: tf.summary.create_file_writer(str(folder / split)) for split in ("train", "validation")}
         self._probe = training.thinned(_PROBE_ROWS)
-        self._before: list[np.ndarray] = []
+        self._weights_before_epoch: list[np.ndarray] = []
 
     def describe(self, settings: dict[str, Any], first_batch: Batch) -> None:
         """Log the settings, the graph, and the inputs as the network gets them."""
@@ -55,17 +55,17 @@ class TensorBoardLogger(keras.callbacks.Callback):
             pictures = self._head.pictures(first_batch)
             if pictures is not None:
                 drawn = _illustrated(self._reporting, pictures, self._head.truth(first_batch), None)
-                tf.summary.image("inputs", drawn, step=0, max_outputs=_PICTURES)
+                tf.summary.image("inputs", drawn, step=0, max_outputs=_MAX_IMAGES)
 
     def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
-        self._before = [variable.numpy() for variable in self.model.trainable_weights]
+        self._weights_before_epoch = [variable.numpy() for variable in self.model.trainable_weights]
 
     def on_epoch_end(self, epoch: int, logs: dict) -> None:
         step, scorer = epoch + 1, self._supervisor.scorer
         _, truth, outputs = scorer(self._training)
         scalars = {name: value for name, value in logs.items() if not name.startswith("val_")}
         scalars |= scorer.metrics(truth, outputs)
-        for variable, before in zip(self.model.trainable_weights, self._before, strict=True):
+        for variable, before in zip(self.model.trainable_weights, self._weights_before_epoch, strict=True):
             if before.ndim > 1 and before.any():
                 update = variable.numpy() - before
                 scalars[f"update_ratio/{variable.path}"] = np.linalg.norm(update) / np.linalg.norm(before)
@@ -76,27 +76,23 @@ class TensorBoardLogger(keras.callbacks.Callback):
             summaries += [histogram_pb(name, _sample(values)) for name, values in self._distributions().items()]
         self._write("train", step, summaries)
         samples = self._reporting.showcase(
-            lambda feed: scorer.answer(self._compact(tf.nest.map_structure(tf.constant, feed)))
+            lambda feed: scorer.predict(self._compact(tf.nest.map_structure(tf.constant, feed)))
         )
         if samples:
             with self._writers["validation"].as_default():
                 tf.summary.image("samples", np.asarray(samples)[None], step=step)
-        self._write(
-            "validation", step, [scalar_pb(n.removeprefix("val_"), v) for n, v in logs.items() if n.startswith("val_")]
-        )
+        validation = {name.removeprefix("val_"): value for name, value in logs.items() if name.startswith("val_")}
+        self._write("validation", step, [scalar_pb(name, value) for name, value in validation.items()])
 
     def close(self, task: Task, truth: np.ndarray, outputs: Outputs) -> None:
-        """Log the worst mistakes that the model which was kept makes on the validation rows, and close the files."""
+        """Log the best epoch's worst mistakes on the validation rows, and close the files."""
         reporting = reporting_of(task)
-        pictures, worst = (
-            self._head.pictures(self._supervisor.validation),
-            reporting.worst_rows(truth, outputs, _PICTURES),
-        )
+        pictures = self._head.pictures(self._supervisor.validation)
+        worst = reporting.worst_rows(truth, outputs, _MAX_IMAGES)
         if pictures is not None and len(worst):
             wrong = truth[worst], take(outputs, worst)
-            shown = zip(
-                reporting.captions(*wrong), _illustrated(reporting, tf.gather(pictures, worst), *wrong), strict=True
-            )
+            drawn = _illustrated(reporting, tf.gather(pictures, worst), *wrong)
+            shown = zip(reporting.captions(*wrong), drawn, strict=True)
             with self._writers["validation"].as_default():
                 for rank, (caption, picture) in enumerate(shown, 1):
                     tf.summary.image(f"mistakes/{rank:02d} {caption}", picture[None], step=self._supervisor.state.epoch)
@@ -108,24 +104,20 @@ class TensorBoardLogger(keras.callbacks.Callback):
         network, inputs, targets = self._network, self._probe.inputs, self._probe.targets
         model, variables = network.model, network.model.trainable_weights
         layers = [layer for layer in model.layers if layer.weights and not isinstance(layer, keras.Model)]
-        taps = {layer.name: layer.output for layer in layers} | {"output": model.output}
+        layer_outputs = {layer.name: layer.output for layer in layers} | {"output": model.output}
         with tf.GradientTape() as tape:
-            activations = keras.Model(model.input, taps)(inputs, training=False)
+            activations = keras.Model(model.input, layer_outputs)(inputs, training=False)
             loss = (
                 network.trainer.own_loss(self._probe)
                 if network.trainer
                 else network.mean_loss(targets, activations["output"])
             )
         gradients = tape.gradient(loss, [variable.value for variable in variables])
-        return (
-            {f"weights/{variable.path}": variable for variable in variables}
-            | {
-                f"gradients/{v.path}": tf.convert_to_tensor(g)
-                for v, g in zip(variables, gradients, strict=True)
-                if g is not None
-            }
-            | {f"activations/{name}": values for name, values in activations.items()}
-        )
+        distributions = {f"weights/{variable.path}": variable for variable in variables}
+        for variable, gradient in zip(variables, gradients, strict=True):
+            if gradient is not None:
+                distributions[f"gradients/{variable.path}"] = tf.convert_to_tensor(gradient)
+        return distributions | {f"activations/{name}": values for name, values in activations.items()}
 
     def _write(self, split: str, step: int, summaries: list[Any]) -> None:
         with self._writers[split].as_default():

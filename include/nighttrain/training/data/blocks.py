@@ -1,7 +1,7 @@
 """Training rows that do not fit in memory: parsed once, and kept in a temporary file.
 
-Sources are often sorted by class or by day, so the rows are dealt out at random among blocks. Each block is then a
-fair sample, and shuffling within blocks is as good as shuffling all.
+Sources are often sorted by class or by day, so the rows are spread at random over blocks. Each block is then a random
+sample, and shuffling within the blocks is as good as shuffling all rows.
 """
 
 import errno
@@ -14,9 +14,13 @@ import numpy as np
 
 class Blocks:
     def __init__(self, chunks: Iterable[Sequence[np.ndarray]], rows: int, count: int) -> None:
-        """Each chunk is some rows, as one array for each of their parts. The blocks differ by at most one row."""
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it has no name, so it goes when this object does
-        self._capacity, self._filled = -(-rows // count), [0] * count
+        """Write the rows into `count` blocks, whose sizes differ by at most one row.
+
+        Each chunk holds some rows, as one array for each part of a row.
+        """
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it is deleted when this object is
+        self._capacity = (rows + count - 1) // count
+        self._filled = [0] * count
         try:
             self._write(chunks, count)
         except OSError as error:
@@ -42,7 +46,7 @@ class Blocks:
         return len(self._filled)
 
     def draw(self, block: int, rows: int, random: np.random.Generator) -> list[np.ndarray]:
-        """So many rows of a block in random order, none twice before all have come once."""
+        """Return `rows` rows of a block in random order. No row repeats before every row has been drawn once."""
         size = self._filled[block]
         content = os.pread(self._file.fileno(), size * self._row.itemsize, self._offset(block, 0))
         packed, order = np.frombuffer(content, self._row), np.resize(random.permutation(size), rows)

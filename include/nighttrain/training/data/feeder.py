@@ -1,6 +1,7 @@
 """Feeding records to Keras with tf.data: parsed once, then from memory if they fit and from a disk if not.
 
-An epoch's order and augmentation depend only on the seed and its number, so a resumed run repeats an unbroken one.
+An epoch's order and augmentation depend only on the seed and the epoch's number, so a resumed run matches an
+uninterrupted one.
 """
 
 import logging
@@ -21,14 +22,14 @@ from nighttrain.training.job import ALONE, Rank
 log = logging.getLogger(__name__)
 
 MEMORY_BYTES = 250_000_000
-_BLOCKS_IN_MEMORY_BYTES = 16
+_BLOCKS_PER_MEMORY_LIMIT = 16
 
-# No function here branches on a tensor, and to rewrite them for that takes half a second.
+# No function here branches on a tensor, and AutoGraph would take half a second to rewrite them.
 _without_autograph = tf.autograph.experimental.do_not_convert
 
 
 class Feeder:
-    """Where several machines train together, each keeps its own share of the training rows and of each batch."""
+    """Feeds the training batches. In distributed training, each machine keeps its own share of the rows."""
 
     @_without_autograph
     def __init__(
@@ -47,34 +48,38 @@ class Feeder:
         chunks, self._count = records.every("train", rank.machines, rank.number)
         if rank.machines > 1:
             log.info("Reading %d of the %d training rows.", self._count, records.count("train"))
-        parsed = chunks.map(self._rows, tf.data.AUTOTUNE)
-        self._form = parsed.element_spec
-        self._kept: Batch | Blocks
+        parsed = chunks.map(self._parse, tf.data.AUTOTUNE)
+        self._element_spec = parsed.element_spec
+        self._training_rows: Batch | Blocks
         if self._count <= self.most_in_memory:
-            self._kept = _in_memory(parsed, self._count, "train")
+            self._training_rows = _in_memory(parsed, self._count, "train")
         else:
-            blocks = math.ceil(self._count / max(self.most_in_memory // _BLOCKS_IN_MEMORY_BYTES, 4 * self._batch_rows))
-            self._kept = Blocks(_arrays(parsed, self._count, "train"), self._count, min(blocks, recipe.steps))
+            blocks = math.ceil(self._count / max(self.most_in_memory // _BLOCKS_PER_MEMORY_LIMIT, 4 * self._batch_rows))
+            self._training_rows = Blocks(
+                _numpy_chunks(parsed, self._count, "train"), self._count, min(blocks, recipe.steps)
+            )
 
     @_without_autograph
-    def load(self, split: str, most: int) -> Batch:
-        chunks, count = self.records.spread(split, most)
-        return _in_memory(chunks.map(self._rows, tf.data.AUTOTUNE), count, split)
+    def load(self, split: str, max_rows: int) -> Batch:
+        chunks, count = self.records.spread(split, max_rows)
+        return _in_memory(chunks.map(self._parse, tf.data.AUTOTUNE), count, split)
 
-    def training_sample(self, most: int) -> Batch:
-        if not isinstance(self._kept, Blocks):
-            return self._kept.thinned(most)
-        parts = self._kept.draw(0, min(most, self._count // len(self._kept)), np.random.default_rng(0))
-        return Batch(*tf.nest.pack_sequence_as(self._form, list(map(tf.constant, parts))))
+    def training_sample(self, max_rows: int) -> Batch:
+        if not isinstance(self._training_rows, Blocks):
+            return self._training_rows.thinned(max_rows)
+        parts = self._training_rows.draw(
+            0, min(max_rows, self._count // len(self._training_rows)), np.random.default_rng(0)
+        )
+        return Batch(*tf.nest.pack_sequence_as(self._element_spec, list(map(tf.constant, parts))))
 
     @_without_autograph
     def dataset(self) -> tf.data.Dataset:
-        """Give the batches of the epoch whose number `epoch` holds when the iteration starts."""
-        recipe, kept = self._recipe, self._kept
+        """Return one epoch's batches. The epoch's number is read from `self.epoch` when iteration starts."""
+        recipe, stored = self._recipe, self._training_rows
 
         def batches(_: tf.Tensor) -> tf.data.Dataset:
             seed = self.epoch * 2**31 + recipe.seed
-            dataset = self._from_disk(kept, seed) if isinstance(kept, Blocks) else self._from_memory(kept, seed)
+            dataset = self._from_disk(stored, seed) if isinstance(stored, Blocks) else self._from_memory(stored, seed)
 
             def augment(step: tf.Tensor, batch: tuple) -> tuple:
                 return self._head.augment(Batch(*batch), self._preprocessor, recipe, tf.stack([seed, step])).as_tuple()
@@ -84,39 +89,39 @@ class Feeder:
         dataset = without_autotuning(tf.data.Dataset.from_tensors(0)).flat_map(batches)
         return dataset.apply(tf.data.experimental.assert_cardinality(recipe.steps)).prefetch(8)
 
-    def _rows(self, serialized: tf.Tensor) -> tuple:
+    def _parse(self, serialized: tf.Tensor) -> tuple:
         raw, labels = self.records.parse(serialized)
         return Batch(self._compact(raw), self._head.targets(labels)).as_tuple()
 
-    def _from_memory(self, kept: Batch, seed: tf.Tensor) -> tf.data.Dataset:
+    def _from_memory(self, stored: Batch, seed: tf.Tensor) -> tf.data.Dataset:
         steps, size = self._recipe.steps, self._batch_rows
         order = _shuffled(seed, self._count, passes=math.ceil(steps * size / self._count))[: steps * size]
         indices = tf.data.Dataset.from_tensor_slices(tf.reshape(order, [steps, size]))
         # Gathering many small batches in one call costs far less than one call for each.
-        together = indices.batch(max(1, self.records.chunk_rows // size))
+        grouped = indices.batch(max(1, self.records.chunk_rows // size))
 
         def gather(rows: tf.Tensor) -> tuple:
-            return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), kept.as_tuple())
+            return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), stored.as_tuple())
 
-        return together.map(gather, num_parallel_calls=2).unbatch()
+        return grouped.map(gather, num_parallel_calls=2).unbatch()
 
     def _from_disk(self, blocks: Blocks, seed: tf.Tensor) -> tf.data.Dataset:
-        size, forms = self._batch_rows, tf.nest.flatten(self._form)
+        size, specs = self._batch_rows, tf.nest.flatten(self._element_spec)
         steps = np.diff(np.linspace(0, self._recipe.steps, len(blocks) + 1).round().astype(int))
 
         def draw(seed: int, turn: int, block: int) -> list[np.ndarray]:
             return blocks.draw(int(block), steps[turn] * size, np.random.default_rng([int(seed), int(block)]))
 
         def read(turn: tf.Tensor, block: tf.Tensor) -> tuple:
-            parts = tf.numpy_function(draw, [seed, turn, block], [form.dtype for form in forms], stateful=False)
-            batches = [tf.reshape(part, [-1, size, *form.shape[1:]]) for part, form in zip(parts, forms, strict=True)]
-            return tf.nest.pack_sequence_as(self._form, batches)
+            parts = tf.numpy_function(draw, [seed, turn, block], [spec.dtype for spec in specs], stateful=False)
+            batches = [tf.reshape(part, [-1, size, *spec.shape[1:]]) for part, spec in zip(parts, specs, strict=True)]
+            return tf.nest.pack_sequence_as(self._element_spec, batches)
 
         order = tf.data.Dataset.from_tensor_slices(_shuffled(seed, len(blocks)))
         return order.enumerate().map(read).prefetch(1).unbatch()
 
 
-def _arrays(chunks: tf.data.Dataset, count: int, split: str) -> Iterator[list[np.ndarray]]:
+def _numpy_chunks(chunks: tf.data.Dataset, count: int, split: str) -> Iterator[list[np.ndarray]]:
     done = 0
     for chunk in chunks.as_numpy_iterator():
         parts = tf.nest.flatten(chunk)
@@ -126,17 +131,17 @@ def _arrays(chunks: tf.data.Dataset, count: int, split: str) -> Iterator[list[np
 
 
 def _in_memory(chunks: tf.data.Dataset, count: int, split: str) -> Batch:
-    forms, done = tf.nest.flatten(chunks.element_spec), 0
-    wholes = [np.empty((count, *form.shape[1:]), form.dtype.as_numpy_dtype) for form in forms]
-    for parts in _arrays(chunks, count, split):
-        for whole, part in zip(wholes, parts, strict=True):
-            whole[done : done + len(part)] = part
+    specs, done = tf.nest.flatten(chunks.element_spec), 0
+    arrays = [np.empty((count, *spec.shape[1:]), spec.dtype.as_numpy_dtype) for spec in specs]
+    for parts in _numpy_chunks(chunks, count, split):
+        for array, part in zip(arrays, parts, strict=True):
+            array[done : done + len(part)] = part
         done += len(parts[0])
-    return Batch(*tf.nest.pack_sequence_as(chunks.element_spec, list(map(tf.constant, wholes))))
+    return Batch(*tf.nest.pack_sequence_as(chunks.element_spec, list(map(tf.constant, arrays))))
 
 
 def _shuffled(seed: tf.Tensor, count: int, passes: int = 1) -> tf.Tensor:
-    """Give the numbers below `count` in random order, so many times over."""
+    """Return `passes` random permutations of the numbers below `count`, one after another."""
 
     def draw(seed: int) -> np.ndarray:
         random = np.random.default_rng(int(seed))

@@ -33,7 +33,7 @@ class Records:
         return self.examples.summary.rows[split]
 
     def parse(self, serialized: tf.Tensor) -> tuple[Tensors, tf.Tensor]:
-        """Give the raw inputs, just as a caller of the model would give them, and the labels."""
+        """Return the raw inputs, in the form in which a caller passes them to the model, and the labels."""
         parsed = tf.io.parse_example(serialized, self._features)
         raw = {
             item.name: _raw(item, parsed[item.column] if item.column else serialized) for item in self.signature.inputs
@@ -42,21 +42,21 @@ class Records:
         return raw, _raw(target, parsed[target.column]) if target else parsed[self.signature.label]
 
     def every(self, split: str, step: int, first: int = 0) -> tuple[tf.data.Dataset, int]:
-        """Give every `step`th serialised record of a split in chunks, and the number of those records."""
+        """Return every `step`th serialised record of a split in chunks, and the number of those records."""
         records = without_autotuning(tf.data.TFRecordDataset(list(map(str, shards(self.examples, split)))))
         chosen = records.shard(step, first) if step > 1 else records
         return chosen.batch(self.chunk_rows), len(range(first, self.count(split), step))
 
-    def spread(self, split: str, most: int) -> tuple[tf.data.Dataset, int]:
-        """Give at most so many records, evenly spread through the split."""
-        return self.every(split, math.ceil(self.count(split) / most))
+    def spread(self, split: str, max_rows: int) -> tuple[tf.data.Dataset, int]:
+        """Return at most `max_rows` records, evenly spread through the split."""
+        return self.every(split, math.ceil(self.count(split) / max_rows))
 
-    def sample(self, inputs: Sequence[Input], most: int) -> Feed:
-        """Give some of the raw inputs of training rows, to fit the preprocessing on."""
+    def sample(self, inputs: Sequence[Input], max_rows: int) -> Feed:
+        """Return a sample of the training rows' raw inputs, to fit the preprocessing on."""
         if not inputs:
             return {}
         features = {item.column: self._features[item.column] for item in inputs}
-        chunks = [tf.io.parse_example(chunk, features) for chunk in self.spread("train", most)[0]]
+        chunks = [tf.io.parse_example(chunk, features) for chunk in self.spread("train", max_rows)[0]]
         columns = {name: tf.concat([chunk[name] for chunk in chunks], 0) for name in features}
         return {item.name: _raw(item, columns[item.column]).numpy() for item in inputs}
 

@@ -12,7 +12,7 @@ from nighttrain.training.job import WarmStart
 
 @dataclass(frozen=True)
 class SeenRows:
-    """`ModelSummary` has fields of the same names, and explains them."""
+    """These fields are explained in `ModelSummary`, which has the same ones."""
 
     ids: np.ndarray
     last_day: date | None
@@ -21,9 +21,9 @@ class SeenRows:
 
 
 def seen_rows(examples: ExamplesArtifact, start: WarmStart | None) -> SeenRows:
-    """After a warm start, the rows of the model's ancestors count too.
+    """Return the rows that the model trains on and, after a warm start, those that earlier models trained on.
 
-    Their ids are kept only while they are in the window, or the list would grow for ever.
+    The earlier models' ids are kept only while they are in the window. Otherwise the list would grow for ever.
     """
     rows = identities(examples, "train", "validation")
     first_day, last_day = _day(rows["day"].min()), _day(rows["day"].max())
