@@ -176,7 +176,8 @@ def commands_page() -> Iterator[str]:
             usage += [spelling] if parameter.required else []
             default = "required" if parameter.required else default or _value(parameter.default or None)
             rows.append((f"`{spelling}`", default, meaning))
-        yield f"## {name}\n\n`{' '.join(usage)}`\n\n{_split_description(name, command.help)[0]}{_link_to_page(COMMAND_PAGES.get(name))}"
+        description = _split_description(name, command.help)[0]
+        yield f"## {name}\n\n`{' '.join(usage)}`\n\n{description}{_link_to_page(COMMAND_PAGES.get(name))}"
         yield _table(("argument", "default", "meaning"), rows)
 
 

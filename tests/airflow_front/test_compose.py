@@ -86,7 +86,7 @@ def test_two_workers_share_the_partitions_and_make_a_release_although_one_is_kil
         "tensorflow",
         "default",
     )
-    assert "Carrying on after epoch 2" in run.log("train")
+    assert "Resuming after epoch 2" in run.log("train")
     shares = [
         scheduler.api("GET", f"{run.path}/taskInstances/partitions/xcomEntries/return_value?map_index={i}")
         for i in (0, 1)

@@ -69,7 +69,7 @@ def test_test_rows_that_stand_in_the_training_data_are_not_scored(project):
     assert "Left out 50 test rows that the training rows also hold" in text(result)
     assert summary_of(result, "evaluate")["verdict"]["checks"][0]["comparison"]["rows"] == 200
     project.write("test.csv", customers())
-    assert "Every test row also stands among the training rows" in text(project.run(status=3))
+    assert "Every test row is also a training row" in text(project.run(status=3))
 
 
 def test_the_anchor_stays_the_first_release_until_one_is_forced(released):

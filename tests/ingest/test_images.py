@@ -137,10 +137,10 @@ def test_a_pattern_on_the_file_name_keeps_related_images_together(project):
 
 def test_near_copies_in_two_splits_are_pointed_out(project):
     project.pictures(size=32)
-    assert "near copy" not in text(project.run("--until", "validate"))
+    assert "near duplicate" not in text(project.run("--until", "validate"))
     for path in project.folder.glob("photos/*/*.png"):
         Image.open(path).save(path.with_suffix(".jpg"), quality=95)
-    assert "of the test images have a near copy" in text(project.run("--until", "validate"))
+    assert "of the test images have a near duplicate" in text(project.run("--until", "validate"))
 
 
 def test_images_without_class_folders_are_explained(project):

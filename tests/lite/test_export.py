@@ -182,7 +182,7 @@ def test_inspect_says_that_a_truncated_file_is_one(released, share):
     whole = (released.history.current.folder / "model.tflite").read_bytes()
     said = command("inspect", released.write("cut.tflite", whole[: int(share * len(whole))]))
     assert said.status == 3
-    assert re.search("cut short or damaged|does not start as one does", said.err)
+    assert re.search("truncated or damaged|has no TFLite header", said.err)
 
 
 def test_a_worker_that_is_killed_fails_the_run_and_is_not_remembered_as_a_verdict(released):

@@ -23,7 +23,7 @@ def test_the_sound_model_runs(project):
 def test_labels_that_cannot_be_unpacked_are_damage(field, value):
     content = bytearray(LABELLED)
     content[content.rindex(b"PK\x01\x02") + field] = value
-    with pytest.raises(DataError, match=r"model\.tflite: the TFLite file is cut short or damaged"):
+    with pytest.raises(DataError, match=r"model\.tflite: the TFLite file is truncated or damaged"):
         describe(bytes(content), "model.tflite")
 
 

@@ -19,7 +19,7 @@ def test_kfp_loads_the_file_and_its_runner_takes_it_to_the_release_that_the_comm
     project.write("sums.py", sums.CODE)
     project.customers(push={"checks": sums.CHECKS})
     compiled = project("kubeflow", "--image", "my-image", "--output", project.folder / "pipeline.yaml")
-    assert (compiled.status, "is no bucket" in compiled.err) == (0, True), compiled.err
+    assert (compiled.status, "is not a bucket" in compiled.err) == (0, True), compiled.err
 
     pipeline = yaml.safe_load((project.folder / "pipeline.yaml").read_text())
     assert set(pipeline["root"]["inputDefinitions"]["parameters"]) == {"data_date", "force", "store"}

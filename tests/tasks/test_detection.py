@@ -112,7 +112,7 @@ def test_a_worse_detector_is_rejected_and_a_new_class_goes_last(first_night, tmp
         project.write(f"scenes/JPEGImages/{name}.png", scene.encoded())
         project.write(f"scenes/Annotations/{name}.xml", voc_text([("a corner", 0, 0, 20, 20), *scene.boxes]))
     grown = project.run("--set", "train={epochs: 4, warm_start: true}", "--set", "evaluate.tolerance=0.05")
-    assert (grown["outcome"], "started afresh" in text(grown)) == ("pushed", False), text(grown)
+    assert (grown["outcome"], "started from scratch" in text(grown)) == ("pushed", False), text(grown)
     assert (Path(grown["release"]["path"]) / "labels.txt").read_text() == "disc\nsquare\na corner\n"
 
 
@@ -147,7 +147,7 @@ def test_your_own_function_can_give_the_map_of_features(project):
 def test_what_detection_cannot_do_is_refused(project):
     write_scenes(project, as_voc({name: Scene(scene.image, []) for name, scene in scenes(30).items()}))
     assert "training images has a box" in text(project.run(status=3))
-    assert "model.hidden: detection has no use for it" in text(project.run("--set", "model.hidden=8", status=2))
+    assert "model.hidden: detection does not use this key" in text(project.run("--set", "model.hidden=8", status=2))
     assert "cannot be adopted" in project("adopt", project.spec_path, "--date", "2024-03-01").err
     project.customers({"label": None}, task="detection")
     assert "detection needs image files" in text(project.run(status=3))

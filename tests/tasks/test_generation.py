@@ -178,7 +178,8 @@ def test_without_classes_it_takes_noise_alone(project):
     rows, pictures = predicted(project, 3)
     assert (list(rows[0]), pictures[2].shape) == (["prediction", "error"], (8, 8))
     assert (
-        "expected how many pictures" in project("predict", project.spec_path, "--output", project.folder / "a.csv").err
+        "Expected the number of images"
+        in project("predict", project.spec_path, "--output", project.folder / "a.csv").err
     )
     schema = Path(result["release"]["path"]) / "schema.yaml"
     assert project.run("--set", f"validate.schema={schema}")["outcome"] == "unchanged"

@@ -114,7 +114,9 @@ def test_a_warm_start_happens_only_when_asked_and_is_not_repeated_on_the_same_da
         warm["metrics"]["baseline"]["accuracy"],
     )
     assert released.run(*barely, "--set", "train.warm_start=true")["outcome"] == "unchanged"
-    assert "started afresh" in text(trained(released, "--set", "train.warm_start=true", "--set", "model.hidden=[8]"))
+    assert "started from scratch" in text(
+        trained(released, "--set", "train.warm_start=true", "--set", "model.hidden=[8]")
+    )
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])

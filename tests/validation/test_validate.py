@@ -54,7 +54,7 @@ def test_one_bad_night_among_good_ones_warns_by_default_and_stops_when_asked(wee
 
 
 def test_a_file_that_has_not_arrived_is_said_plainly_and_force_does_not_pass_it(week):
-    assert "There are no rows for 2024-03-01. The newest are of 2024-02-29" in text(tonight(week, None), "warnings")
+    assert "There are no rows for 2024-03-01. The newest are from 2024-02-29" in text(tonight(week, None), "warnings")
     assert tonight(week, None, "--set", "validate.on_late=stop", "--force", status=3)["outcome"] == "stopped"
 
 
@@ -111,13 +111,13 @@ def test_ids_constants_disguised_labels_and_rare_classes_are_pointed_out(project
     warnings = text(project.run("--until", "validate"))
     for part in (
         '"row" looks like an id',
-        'of no use to the model: "country"',
+        'so they are of no use: "country"',
         '"bonus", "spend" together give the label away',
     ):
         assert part in warnings
     assert '"age"' not in warnings
     project.write_spec({"split": {"validation": 0.4, "test": 0.4}})
-    assert 'too few to learn or to judge: "maybe"' in text(project.run("--until", "validate"))
+    assert 'too few to learn or to evaluate: "maybe"' in text(project.run("--until", "validate"))
 
 
 def quiet_day(random):

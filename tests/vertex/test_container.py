@@ -54,7 +54,7 @@ def test_a_job_that_is_preempted_within_an_epoch_ends_with_the_model_that_is_tra
         wait_until(lambda: running.done() or "waiting to be pre-empted" in job.log())
         job.preempt()
         assert running.result()["outcome"] == "pushed"
-    before, after = job.log().split("Carrying on after step 64 of epoch 2")
+    before, after = job.log().split("Resuming after step 64 of epoch 2")
     assert ("starting epoch 1" in before, "starting epoch 1" in after) == (True, False)
     assert (len(vertex.jobs), in_cloud.store.children("checkpoints")) == (1, [])
     assert any("tfevents" in name for name in in_cloud.store.sizes("tensorboard"))

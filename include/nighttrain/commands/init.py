@@ -19,7 +19,7 @@ from nighttrain.features.schema import Column, fold
 from nighttrain.ingest.inference.survey import no_such_column
 from nighttrain.ingest.readers.tables.grid import GENERATED_NAME
 from nighttrain.spec.tasks import TASK_KEYS
-from nighttrain.validation.leaks import label_in_disguise, looks_like_id
+from nighttrain.validation.leaks import leaking_columns, looks_like_id
 
 _LABEL_NAME = re.compile(r"(^|[ _/])(label|target|class|outcome)$|^y$")
 _MAX_NUMBERED_CLASSES = 20
@@ -88,7 +88,7 @@ def _table_keys(rows: pa.RecordBatch, features: list[Column], label: Column, dat
     labelled = rows.filter(rows[label.name].is_valid())
     others = tuple(column for column in features if column not in ids)
     sample = labelled[:: 1 + len(labelled) // 3000]
-    leaks = [name for names in label_in_disguise(sample, others, label) for name in names]
+    leaks = [name for names in leaking_columns(sample, others, label) for name in names]
     reasons = {
         "ids": [column.name for column in ids if column != key],
         "constant": [c.name for c in features if distinct[c.name] + bool(rows[c.name].null_count) <= 1],

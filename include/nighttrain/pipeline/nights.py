@@ -32,7 +32,7 @@ def add_night(store: Store, record: RunRecord) -> list[Night]:
 
 def _read_log(store: Store) -> Log[Reported]:
     """The log only saves reading the runs' records, so an entry that it has lost is no error. It reads as empty."""
-    return Log.read(store, NIGHTS, Reported, in_place_of_lost=Reported(nights={}))
+    return Log.read(store, NIGHTS, Reported, placeholder=Reported(nights={}))
 
 
 def _known(log: Log[Reported]) -> tuple[dict[str, Night], dict[str, Night]]:

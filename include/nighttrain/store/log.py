@@ -39,8 +39,8 @@ class Log(Generic[D]):
     summarised: int
 
     @classmethod
-    def read(cls, store: Store, folder: str, kind: type[D], in_place_of_lost: D | None = None) -> Self:
-        """Read the log. A missing or damaged item raises `Damaged`, unless `in_place_of_lost` can replace it."""
+    def read(cls, store: Store, folder: str, kind: type[D], placeholder: D | None = None) -> Self:
+        """Read the log. A missing or damaged item raises `Damaged`, unless `placeholder` can replace it."""
         names = store.children(folder)
         stored = item_numbers(names)
         copies: list[D] = []
@@ -54,9 +54,9 @@ class Log(Generic[D]):
             try:
                 return kind.read(store, f"{folder}/{item_name(number)}")
             except Damaged:
-                if in_place_of_lost is None:
+                if placeholder is None:
                     raise
-                return in_place_of_lost
+                return placeholder
 
         # Read by number, so that an item that was removed by hand is noticed rather than skipped.
         count = max([len(copies), *stored])

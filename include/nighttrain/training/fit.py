@@ -84,7 +84,7 @@ class Trainer:
         feeder = Feeder(self.records, self.preprocessor, recipe, job.rank)
         self.sample = validation = feeder.training_sample(256 if self.records.are_bulky else 2000)
         if self.records.count("validation") >= _MIN_VALIDATION_ROWS:
-            validation = feeder.load("validation", min(_MAX_VALIDATION_ROWS, feeder.most_in_memory // 4 * 3 + 1))
+            validation = feeder.load("validation", min(_MAX_VALIDATION_ROWS, feeder.max_rows_in_memory // 4 * 3 + 1))
         else:
             self.warnings.append("There are too few validation rows, so the best epoch was chosen on training rows.")
         chunk_rows = min(self.records.chunk_rows, 256 if self.records.are_bulky else 8192)

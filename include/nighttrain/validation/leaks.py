@@ -42,7 +42,7 @@ def advice(examples: ExamplesArtifact) -> Iterator[str]:
             yield from _id_advice(examples, column)
     sample_size = int(np.clip(_SAMPLE_CELLS // len(features), 200, 3000))
     rows = sample_of(examples, "train", without_bulky(summary.columns.columns), sample_size)
-    for names in label_in_disguise(rows, features, summary.columns.label):
+    for names in leaking_columns(rows, features, summary.columns.label):
         yield (
             f"{listing(names)} {'gives' if len(names) == 1 else 'together give'} the label away, which suggests "
             "leakage. If that is not known at prediction time, add it to data.drop. Otherwise the model will score "
@@ -66,7 +66,7 @@ def is_id(summary: ExamplesSummary, column: Column) -> bool:
     return (unique and looks_sequential) or (looks_like_id(column.name) and distinct >= 20)
 
 
-def label_in_disguise(rows: pa.RecordBatch, features: tuple[Column, ...], label: Column) -> Iterator[list[str]]:
+def leaking_columns(rows: pa.RecordBatch, features: tuple[Column, ...], label: Column) -> Iterator[list[str]]:
     """Yield the columns that leak the label, either alone or, for a regression, as a weighted sum."""
     truth = type_of(label).as_numbers(rows[label.name])
     if len(rows) < 50 or truth is None:

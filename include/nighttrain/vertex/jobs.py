@@ -18,7 +18,7 @@ from nighttrain.cloud import Unavailable
 from nighttrain.spec.cloud import Vertex
 from nighttrain.store import Document, Record, Store, fingerprint
 from nighttrain.vertex import service
-from nighttrain.vertex.once import made, once, settled
+from nighttrain.vertex.once import create_once, created_name, find_created
 from nighttrain.vertex.request import WORK_LABEL
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ def submit(
     """
     number = max(1, sum(name.startswith("attempt-") for name in store.children(f"{JOBS}/{work}")))
     key = f"{JOBS}/{work}/attempt-{number:04d}"
-    name = made(store, key)
+    name = created_name(store, key)
     if name and look(store, Job(name=name, key=key)).fate != "wait":
         if is_done():
             return None
@@ -99,7 +99,7 @@ def submit(
         return client.create_custom_job(create_request, timeout=service.TIMEOUT_SECONDS).name
 
     with service.asking(f"create a Vertex AI job in {attempt.parent}"):
-        job = Job(name=once(store, key, partial(attempt.look_for, store), create), key=key)
+        job = Job(name=create_once(store, key, partial(attempt.look_for, store), create), key=key)
     log.info("Training as a Vertex AI job: %s", job.link)
     return job
 
@@ -108,7 +108,7 @@ def asked_for(store: Store, run_key: str) -> Iterator[Job]:
     """Yield every job that has been created for a run."""
     for note in store.children(f"{run_key}/{JOBS}"):
         attempt = _Attempt.read(store, f"{run_key}/{JOBS}/{note}")
-        if name := made(store, attempt.key):
+        if name := created_name(store, attempt.key):
             yield Job(name=name, key=attempt.key)
 
 
@@ -119,7 +119,7 @@ def abandon(store: Store, run_key: str, but: str | None = None) -> None:
         if attempt.key.split("/")[1] == but:
             continue
         with service.asking(f"list the Vertex AI jobs of {attempt.parent}"):
-            name = settled(store, attempt.key, partial(attempt.look_for, store))
+            name = find_created(store, attempt.key, partial(attempt.look_for, store))
         if not name:
             continue
         job = Job(name=name, key=attempt.key)

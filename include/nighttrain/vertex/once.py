@@ -20,18 +20,18 @@ SETTLE_SECONDS = 90.0
 _MAX_CALLS = 4
 
 
-def made(store: Store, key: str) -> str | None:
+def created_name(store: Store, key: str) -> str | None:
     name = store.read(f"{key}/made")
     return name.decode() if name else None
 
 
-def once(store: Store, key: str, find: Callable[[], str | None], create: Callable[[], str]) -> str:
+def create_once(store: Store, key: str, find: Callable[[], str | None], create: Callable[[], str]) -> str:
     """Return the resource's name, calling `create` only if no process has created the resource yet."""
     from google.api_core.exceptions import ClientError, GoogleAPIError, TooManyRequests
     from requests import RequestException
 
     calls = 0
-    while not (name := made(store, key)):
+    while not (name := created_name(store, key)):
         claims = _count_claims(store, key)
         if claims and (found := find()):
             store.create(f"{key}/made", found.encode())
@@ -53,14 +53,14 @@ def once(store: Store, key: str, find: Callable[[], str | None], create: Callabl
     return name
 
 
-def settled(store: Store, key: str, find: Callable[[], str | None]) -> str | None:
+def find_created(store: Store, key: str, find: Callable[[], str | None]) -> str | None:
     """Return the resource's name, or None if it was never created.
 
     This waits out a recent claim, and creates nothing.
     """
     claims = _count_claims(store, key)
     while True:
-        name = made(store, key) or (find() if claims else None)
+        name = created_name(store, key) or (find() if claims else None)
         if name or not _is_outcome_unknown(store, key, claims):
             return name
         time.sleep(1)

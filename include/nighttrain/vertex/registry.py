@@ -12,7 +12,7 @@ from nighttrain.errors import StageError
 from nighttrain.spec import Spec
 from nighttrain.store import Store, fingerprint
 from nighttrain.vertex import service
-from nighttrain.vertex.once import made, once
+from nighttrain.vertex.once import create_once, created_name
 from nighttrain.vertex.request import as_label
 
 log = logging.getLogger(__name__)
@@ -99,8 +99,8 @@ class Registry:
         problem = None
         for attempt in count(max(1, len(store.children(key)))):
             attempt_key = f"{key}/attempt-{attempt:04d}"
-            is_new = not made(store, attempt_key)
-            name = once(
+            is_new = not created_name(store, attempt_key)
+            name = create_once(
                 store,
                 attempt_key,
                 lambda: next(iter(self._versions_with_label(label)), None),

@@ -93,7 +93,7 @@ def test_trigger_with_a_parameter_approve_read_the_report_download_the_file_and_
 
     page.goto("/dags/customer_churn")
     page.get_by_role("link", name="Nighttrain").or_(page.get_by_role("tab", name="Nighttrain")).last.click()
-    expect(tab.get_by_text("Release 1 is in force")).to_be_visible()
+    expect(tab.get_by_text("Release 1 is current")).to_be_visible()
     shoot(page, "releases")
     with page.expect_download() as download:
         tab.get_by_role("link", name="Download model.tflite").click()

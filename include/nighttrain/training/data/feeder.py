@@ -44,17 +44,19 @@ class Feeder:
         self._compact = preprocessor.compact([])
         self._batch_rows = math.ceil(recipe.batch_size / rank.machines)
         self.epoch = tf.Variable(0, dtype=tf.int64, trainable=False)
-        self.most_in_memory = max(1, (MEMORY_BYTES if memory_bytes is None else memory_bytes) // records.row_bytes)
+        self.max_rows_in_memory = max(1, (MEMORY_BYTES if memory_bytes is None else memory_bytes) // records.row_bytes)
         chunks, self._count = records.every("train", rank.machines, rank.number)
         if rank.machines > 1:
             log.info("Reading %d of the %d training rows.", self._count, records.count("train"))
         parsed = chunks.map(self._parse, tf.data.AUTOTUNE)
         self._element_spec = parsed.element_spec
         self._training_rows: Batch | Blocks
-        if self._count <= self.most_in_memory:
+        if self._count <= self.max_rows_in_memory:
             self._training_rows = _in_memory(parsed, self._count, "train")
         else:
-            blocks = math.ceil(self._count / max(self.most_in_memory // _BLOCKS_PER_MEMORY_LIMIT, 4 * self._batch_rows))
+            blocks = math.ceil(
+                self._count / max(self.max_rows_in_memory // _BLOCKS_PER_MEMORY_LIMIT, 4 * self._batch_rows)
+            )
             self._training_rows = Blocks(
                 _numpy_chunks(parsed, self._count, "train"), self._count, min(blocks, recipe.steps)
             )
