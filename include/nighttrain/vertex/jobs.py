@@ -1,6 +1,6 @@
 """Vertex AI custom jobs. A piece of work has at most one live job, however often it is submitted.
 
-    jobs/<the work's fingerprint>/attempt-0001/   one job's markers (see `once`), and `withdrawn` if we cancelled it
+    jobs/<the work's fingerprint>/attempt-0001/   one job's markers (see once.py), and `withdrawn` if we cancelled it
 
 A new attempt begins only when the previous attempt's job has ended without a result.
 """
