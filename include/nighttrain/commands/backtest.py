@@ -75,7 +75,7 @@ def _replay(spec: Spec, store: Store, days: Sequence[date], every: int) -> Itera
         # As in production, the current release stays and the next night still runs.
         except (DataError, Diverged) as error:
             log.warning("%s", error)
-        result, standing = run.record.result(store), History.read(store).standing
+        result, standing = run.result(), History.read(store).standing
         night = Replayed(data_date=day, outcome=result.outcome, reasons=result.reasons)
         if standing:
             last_day = day + timedelta(every)

@@ -17,13 +17,13 @@ from typing import Any, Literal
 from nighttrain.cloud import Unavailable
 from nighttrain.spec.cloud import Vertex
 from nighttrain.store import Document, Record, Store, fingerprint
+from nighttrain.store.folders import JOBS
 from nighttrain.vertex import service
 from nighttrain.vertex.once import create_once, created_name, find_created
 from nighttrain.vertex.request import WORK_LABEL
 
 log = logging.getLogger(__name__)
 
-JOBS = "jobs"
 POLL_SECONDS = 30.0
 JobOutcome = Literal["wait", "succeeded", "failed", "cancelled"]
 OUTCOME_OF_STATE: dict[str, JobOutcome] = {
@@ -39,6 +39,11 @@ class Job(Record):
     """The resource name has the form projects/PROJECT/locations/REGION/customJobs/ID."""
     key: str
     """This is the store key of the job's attempt."""
+
+    @property
+    def work(self) -> str:
+        """The fingerprint of the training that the job carries out."""
+        return self.key.split("/")[1]
 
     @property
     def region(self) -> str:
