@@ -76,7 +76,7 @@ class VertexJobTrigger(_Trigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         watch = await self._in_thread(
-            lambda access: jobs.Watch(open_folder(self.store, access), self.job, self.poll_interval)
+            lambda access: jobs.Poller(open_folder(self.store, access), self.job, self.poll_interval)
         )
         try:
             while pause := await asyncio.to_thread(watch.next_pause):

@@ -97,7 +97,7 @@ def test_a_twin_that_the_listing_showed_too_late_is_cancelled(in_cloud, run, ver
     assert len(vertex.live) == 2
     for job in vertex.jobs:
         job.listed_from = 0
-    assert jobs.Watch(run.store, step.job).next_pause()
+    assert jobs.Poller(run.store, step.job).next_pause()
     assert [job.name for job in vertex.live] == [step.job.name]
 
 

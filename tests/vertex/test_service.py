@@ -35,8 +35,8 @@ def test_a_second_try_finds_its_job_and_an_ended_run_cancels_it(project):
     run.fail("train", RuntimeError())
     assert run.execute(project.spec, "train").job == job
     run.cancel_jobs()
-    jobs.Watch(project.store, job).wait()
-    assert jobs.look(project.store, job).state == "CANCELLED"
+    jobs.Poller(project.store, job).wait()
+    assert jobs.get_status(project.store, job).state == "CANCELLED"
 
 
 @pytest.mark.slow

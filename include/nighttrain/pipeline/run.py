@@ -110,7 +110,7 @@ class Run:
         stage = self.execute(spec, name)
         while stage.status == "waiting" and stage.job:
             try:
-                jobs.Watch(self.store, stage.job, poll_seconds).wait()
+                jobs.Poller(self.store, stage.job, poll_seconds).wait()
             except BaseException as error:
                 self.fail(name, error)
                 raise
@@ -182,7 +182,7 @@ class Run:
         """Cancel the Vertex AI jobs of this run that are still running. Call it when the run ends."""
         trials = f"{self.record.key}/{TRIALS}"
         for owner in (self.record.key, *(f"{trials}/{number}" for number in self.store.children(trials))):
-            jobs.abandon(self.store, owner)
+            jobs.cancel_all(self.store, owner)
 
     def report(self) -> Result:
         """Write the report and return the result. This works however the other stages ended."""

@@ -58,7 +58,7 @@ class Job(Record):
 @dataclass(frozen=True)
 class Status:
     state: str
-    fate: JobOutcome
+    outcome: JobOutcome
     message: str = ""
 
 
@@ -87,7 +87,7 @@ def submit(
     number = max(1, sum(name.startswith("attempt-") for name in store.children(f"{JOBS}/{work}")))
     key = f"{JOBS}/{work}/attempt-{number:04d}"
     name = created_name(store, key)
-    if name and look(store, Job(name=name, key=key)).fate != "wait":
+    if name and get_status(store, Job(name=name, key=key)).outcome != "wait":
         if is_done():
             return None
         key, name = f"{JOBS}/{work}/attempt-{number + 1:04d}", None
@@ -109,7 +109,7 @@ def submit(
     return job
 
 
-def asked_for(store: Store, run_key: str) -> Iterator[Job]:
+def created_for(store: Store, run_key: str) -> Iterator[Job]:
     """Yield every job that has been created for a run."""
     for note in store.children(f"{run_key}/{JOBS}"):
         attempt = _Attempt.read(store, f"{run_key}/{JOBS}/{note}")
@@ -117,23 +117,23 @@ def asked_for(store: Store, run_key: str) -> Iterator[Job]:
             yield Job(name=name, key=attempt.key)
 
 
-def abandon(store: Store, run_key: str, but: str | None = None) -> None:
-    """Cancel all of a run's live jobs, except the job of the work whose fingerprint is `but`."""
+def cancel_all(store: Store, run_key: str, keep: str | None = None) -> None:
+    """Cancel all of a run's live jobs, except the job of the work whose fingerprint is `keep`."""
     for note in store.children(f"{run_key}/{JOBS}"):
         attempt = _Attempt.read(store, f"{run_key}/{JOBS}/{note}")
-        if attempt.key.split("/")[1] == but:
+        if attempt.key.split("/")[1] == keep:
             continue
         with service.asking(f"list the Vertex AI jobs of {attempt.parent}"):
             name = find_created(store, attempt.key, partial(attempt.look_for, store))
         if not name:
             continue
         job = Job(name=name, key=attempt.key)
-        if look(store, job).fate == "wait":
+        if get_status(store, job).outcome == "wait":
             withdraw(store, job)
             log.info("Cancelled the Vertex AI job %s", job.link)
 
 
-def look(store: Store, job: Job) -> Status:
+def get_status(store: Store, job: Job) -> Status:
     """Return the job's status.
 
     This also cancels any duplicate of the job that appeared late in a listing, and the job itself if it is stuck.
@@ -170,7 +170,7 @@ def was_withdrawn(store: Store, job: Job) -> bool:
     return store.read(f"{job.key}/withdrawn") is not None
 
 
-class Watch:
+class Poller:
     """Polls a job, often at first and then less often. An outage of the service does not end the wait."""
 
     def __init__(self, store: Store, job: Job, poll_seconds: float = POLL_SECONDS) -> None:
@@ -180,14 +180,14 @@ class Watch:
     def next_pause(self) -> float | None:
         """Poll once, and return the seconds to wait before the next poll, or None if the job has ended."""
         try:
-            status = look(self._store, self._job)
+            status = get_status(self._store, self._job)
         except Unavailable as error:
             log.warning("%s", error)
             return self._longest
         if status.state != self._state:
             log.info("The job is %s.", status.state)
         self._state, self._pause = status.state, min(self._longest, self._pause * 1.2)
-        return self._pause if status.fate == "wait" else None
+        return self._pause if status.outcome == "wait" else None
 
     def wait(self) -> None:
         while pause := self.next_pause():

@@ -57,14 +57,14 @@ def train_on_vertex(context: StageContext, training: Training, owner: str) -> Tr
     )
     inherited = _job_from_before_an_upgrade(store, owner, request, training)
     work = inherited.work if inherited else training.fingerprint
-    jobs.abandon(store, owner, but=work)  # The spec or the code may have changed since an earlier try.
+    jobs.cancel_all(store, owner, keep=work)  # The spec or the code may have changed since an earlier try.
 
     # The status is read before the store, so that a job that ends in between is not taken to have left no model.
     awaited = context.awaited if context.awaited and context.awaited.work == work else None
-    status = jobs.look(store, awaited) if awaited else None
+    status = jobs.get_status(store, awaited) if awaited else None
     if model := find_artifact(store, "train", work, ModelSummary):
         return model
-    if awaited and status and status.fate != "wait" and not jobs.was_withdrawn(store, awaited):
+    if awaited and status and status.outcome != "wait" and not jobs.was_withdrawn(store, awaited):
         raise _failure(store, training, awaited, status)
 
     job = inherited or _submit(store, owner, request, training)
@@ -93,7 +93,7 @@ def _job_from_before_an_upgrade(store: Store, owner: str, request: JobRequest, t
     An upgrade changes the fingerprint, so such a job is recognised by its spec, its data, its baseline and its files.
     """
     inputs = {"spec", "examples", "baseline"}
-    for job in jobs.asked_for(store, owner):
+    for job in jobs.created_for(store, owner):
         if job.work == training.fingerprint:
             continue
         earlier = JobRequest.read(store, f"{job.key}/{REQUEST}")
@@ -103,7 +103,7 @@ def _job_from_before_an_upgrade(store: Store, owner: str, request: JobRequest, t
             _pack(training, Path(folder))
             if _checksums(Path(folder)) != _checksums(store.fetch(f"{job.key}/{FILES}")):
                 continue
-        if jobs.look(store, job).fate == "wait" or find_artifact(store, "train", job.work, ModelSummary):
+        if jobs.get_status(store, job).outcome == "wait" or find_artifact(store, "train", job.work, ModelSummary):
             return job
     return None
 
@@ -126,7 +126,7 @@ def _pack(training: Training, folder: Path) -> None:
 
 def _failure(store: Store, training: Training, job: jobs.Job, status: jobs.Status) -> NighttrainError:
     logs = f"Its logs are at {job.link}"
-    if status.fate == "succeeded":
+    if status.outcome == "succeeded":
         return FinalError(
             f"The Vertex AI job succeeded, but there is no model in {store.uri('artifacts/train')}/"
             f"{training.fingerprint}. Check that train.vertex.image was built from Dockerfile.train. {logs}"
@@ -136,7 +136,7 @@ def _failure(store: Store, training: Training, job: jobs.Job, status: jobs.Statu
     message = "\n".join(line for line in lines if line)
     if failure.diverged:
         return Diverged(message)
-    if status.fate == "cancelled":
+    if status.outcome == "cancelled":
         return FinalError(message)
     error_types = {SpecError.exit_status: SpecError, DataError.exit_status: DataError}
     return error_types.get(failure.exit_status, StageError)(message)

@@ -54,12 +54,9 @@ class Feeder:
         if self._count <= self.max_rows_in_memory:
             self._training_rows = _in_memory(parsed, self._count, "train")
         else:
-            blocks = math.ceil(
-                self._count / max(self.max_rows_in_memory // _BLOCKS_PER_MEMORY_LIMIT, 4 * self._batch_rows)
-            )
-            self._training_rows = Blocks(
-                _numpy_chunks(parsed, self._count, "train"), self._count, min(blocks, recipe.steps)
-            )
+            block_rows = max(self.max_rows_in_memory // _BLOCKS_PER_MEMORY_LIMIT, 4 * self._batch_rows)
+            blocks = min(math.ceil(self._count / block_rows), recipe.steps)
+            self._training_rows = Blocks(_numpy_chunks(parsed, self._count, "train"), self._count, blocks)
 
     @_without_autograph
     def load(self, split: str, max_rows: int) -> Batch:
