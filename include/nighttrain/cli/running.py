@@ -48,7 +48,7 @@ def run(
         started.cancel_jobs()
         result = started.report()
     except (OSError, NighttrainError) as error:
-        console.err.print(f"The run could not be brought to its end: {error}")
+        console.err.print(f"Could not finish the run's cleanup and report: {error}")
         result, status = started.result(), status or 1
     if as_json:
         console.print_json(result.model_dump(mode="json"))
