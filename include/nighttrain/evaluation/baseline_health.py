@@ -1,7 +1,7 @@
-"""Whether the baseline still does on tonight's rows what it did when it was released.
+"""Checking whether the baseline scores as well on this run's rows as it did when it was released.
 
-The gate takes the labels for true. If they have changed their meaning, or come from another source, any candidate
-beats the baseline by a mile and passes. So a baseline that has collapsed is evidence about the data.
+The gate trusts the labels. If they have changed their meaning, or come from another source, any candidate easily beats
+the baseline and passes. A collapse in the baseline's score is therefore a sign of a problem in the data.
 """
 
 import math
@@ -15,16 +15,22 @@ from nighttrain.evaluation.sentences import capitalized, number
 from nighttrain.evaluation.verdict import Symptom
 from nighttrain.tasks.base.outputs import finite, take
 
-_ERRORS = 3
-_TIMES_THE_LUCK = 10
-"""A drop counts as far at 5 points of a share, at half of the remaining mistakes, or at a quarter more error."""
+_STANDARD_ERRORS = 3
+_TIMES_TRAINING_NOISE = 10
+"""A drop is large if it exceeds this many times the run-to-run variation of training.
+
+That comes to 5 points of a share, half of the remaining mistakes, or a quarter more error.
+"""
 _PAIRS_NAMED = 4
 
 
 def baseline_symptoms(
     rows: LabelledRows, baseline: Predictions, metric: str, new_rows: np.ndarray
 ) -> Iterator[Symptom]:
-    """`new_rows` marks the rows of days after the baseline's data, where a change upstream shows first."""
+    """Yield the problems with the data that the baseline's predictions reveal.
+
+    `new_rows` marks the rows that are newer than the baseline's data, where a change upstream shows first.
+    """
     if not finite(baseline.outputs):
         return
     pairing = Pairing(rows, baseline, trivial_predictions(baseline.scoring, rows))
@@ -35,17 +41,17 @@ def baseline_symptoms(
             comparison = pairing.compare(metric, among=among)
             pairs = [f"{quote(label)} where it expects {quote(expected)}" for label, expected in exchanged.items()]
             message = (
-                f"The labels look exchanged: on {where}, {baseline.name} meets {' and '.join(pairs[:_PAIRS_NAMED])}. "
+                f"The labels look exchanged: on {where}, {baseline.name} finds {' and '.join(pairs[:_PAIRS_NAMED])}. "
                 f"It scores {metric} {number(comparison.ours)} there, against {number(comparison.theirs)} for the "
                 "trivial model. Check how the labels are made upstream."
             )
             yield Symptom(kind="changed", message=message)
             return
-    if drop := _drop(pairing, baseline, metric):
+    if drop := _describe_drop(pairing, baseline, metric):
         yield Symptom(kind="drift", message=drop)
 
 
-def _drop(pairing: Pairing, baseline: Predictions, metric_name: str) -> str | None:
+def _describe_drop(pairing: Pairing, baseline: Predictions, metric_name: str) -> str | None:
     tonight, recorded = pairing.compare(metric_name), baseline.recorded_metrics.get(metric_name)
     if tonight.ours is None or recorded is None:
         return None
@@ -54,7 +60,9 @@ def _drop(pairing: Pairing, baseline: Predictions, metric_name: str) -> str | No
     noise = max(standard_error(influence, pairing.rows.groups[chosen]), tonight.row_effect)
     # The recorded score had a sampling error too.
     noise *= math.sqrt(1 + tonight.rows / (baseline.recorded_rows or tonight.rows))
-    if metric.gain(recorded, over=tonight.ours) <= max(_ERRORS * noise, _TIMES_THE_LUCK * metric.luck(recorded)):
+    if metric.gain(recorded, over=tonight.ours) <= max(
+        _STANDARD_ERRORS * noise, _TIMES_TRAINING_NOISE * metric.luck(recorded)
+    ):
         return None
     return (
         f"{capitalized(baseline.name)} scores {metric_name} {number(tonight.ours)} on tonight's "

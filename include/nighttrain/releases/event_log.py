@@ -48,7 +48,7 @@ class _RunRecord(Document):
 
 
 def read_events(store: Store) -> Log[Event]:
-    """The whole log. Raises Damaged if there is evidence of an event that it lacks."""
+    """Read the whole log. Raise `Damaged` if there is evidence of an event that it lacks."""
     # The evidence is listed first, so that whatever a racing writer adds to it is in the log by the time that is read.
     copied = item_numbers(store.children(LOG_COPY))
     folders = {f"{RELEASES}/{name}": _version_of(name) for name in store.children(RELEASES)}
@@ -81,7 +81,7 @@ def read_events(store: Store) -> Log[Event]:
 
 def copy_events(store: Store, events: tuple[Event, ...]) -> None:
     """Copy the committed events that have no copy yet."""
-    with suppress(OSError, NighttrainError):  # The events stand, and the next run tries again.
+    with suppress(OSError, NighttrainError):  # The events are committed, and the next run tries again.
         copied = item_numbers(store.children(LOG_COPY))
         for number, event in enumerate(events, 1):
             if number not in copied:
@@ -89,13 +89,13 @@ def copy_events(store: Store, events: tuple[Event, ...]) -> None:
 
 
 def _version_of(folder_name: str) -> int:
-    """0 for a folder that is no release's."""
+    """Return the version in a release folder's name, or 0 for any other folder."""
     match = re.fullmatch(r"([0-9]+)-[0-9a-f]{8}", folder_name)
     return int(match[1]) if match else 0
 
 
 def _was_pushed(store: Store, key: str) -> bool:
-    """Whether the run that wrote this folder has recorded it as its release."""
+    """Return whether the run that wrote this folder has recorded it as its release."""
     try:
         manifest = _Manifest.read(store, f"{key}/{MANIFEST}")
         record = _RunRecord.read(store, f"{run_key(manifest.run_id)}/{RECORD}")

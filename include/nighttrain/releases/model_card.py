@@ -40,7 +40,7 @@ def model_card(manifest: Manifest) -> str:
 
 
 def _kotlin(output: OutputInfo) -> str:
-    """Write the Kotlin that allocates a place for one row of an output."""
+    """Return the Kotlin code that allocates a buffer for one row of an output."""
     if output.dtype == "uint8":
         return f"ByteBuffer.allocateDirect({' * '.join(map(str, output.shape))}).order(ByteOrder.nativeOrder())"
     *outer, last = 1, *output.shape
@@ -51,5 +51,5 @@ def _kotlin(output: OutputInfo) -> str:
 
 
 def _cell(text: str) -> str:
-    """A user's text as code, so that Markdown leaves it as it is."""
+    """Format a user's text as code, so that Markdown leaves it as it is."""
     return "`" + " ".join(text.replace("`", "'").replace("|", "\\|").split()) + "`"

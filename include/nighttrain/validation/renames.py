@@ -1,4 +1,4 @@
-"""Classes that have come and gone since the baseline. One of each at the same time is probably a rename."""
+"""Detecting classes that were added or removed since the baseline. Both at once probably means a rename."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -14,7 +14,10 @@ _STEADY_SHARE_OF_DAYS = 0.8
 def class_changes(
     examples: ExamplesSummary, baseline: ExamplesSummary, known: Sequence[str], retired: Sequence[str]
 ) -> Iterator[Finding]:
-    """`known` lists the baseline's classes in order, and `retired` those of them that the spec now retires."""
+    """Yield the findings about classes that were added, renamed, retired or left without rows.
+
+    `known` lists the baseline's classes in order, and `retired` those of them that the spec now retires.
+    """
     new = [name for name in examples.classes if name not in known] if known else []
     kept = [name for name in known if name not in retired]
     gone = [name for name in kept if _has_gone(name, examples, baseline, new)]
@@ -42,7 +45,10 @@ def class_changes(
 
 
 def _has_gone(name: str, examples: ExamplesSummary, baseline: ExamplesSummary, new: Sequence[str]) -> bool:
-    """In dated data, the old name lingers in the window. So the newest days, which have only the new one, decide."""
+    """Return whether a class has stopped occurring.
+
+    In dated data, a renamed class stays in the window under its old name, so only the newest days are checked.
+    """
     share = baseline.classes.get(name, 0) / max(sum(baseline.classes.values()), 1)
     if name not in examples.classes and share * sum(examples.classes.values()) >= _EXPECTED_ROWS:
         return True
