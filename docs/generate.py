@@ -1,6 +1,6 @@
-"""Writes the reference of spec keys, commands and operators from the code: `make docs`.
+"""Generate the reference of spec keys, commands and operators from the code. `make docs` runs this.
 
-A description that ends in "Default: ..." stands for a default that is only settled later. One that is missing is an
+A description may end in "Default: ..." for a default that is only decided at run time. A missing description is an
 error.
 """
 
@@ -72,8 +72,8 @@ COMMAND_PAGES = {
 SPEC_START = """# The spec
 
 One YAML file describes one pipeline. An unknown key is refused with the nearest valid one. Relative paths start at the
-spec's folder. Where a key takes a list, one value alone will do. A required key of a section is required only if the
-section is there.
+spec's folder. Where a key takes a list, you may give a single value. A required key of a section is required only if
+the section is there.
 
 ```yaml
 name: bike_demand
@@ -92,8 +92,8 @@ export: {quantization: [float16, int8]}
 ```"""
 COMMANDS_START = """# Commands
 
-`nighttrain COMMAND --help` says the same, and `nighttrain --version` gives the version. "Yesterday" is in the spec's
-time zone, and "here" is the working folder. [Results](results.md) has the exit statuses and the JSON."""
+`nighttrain COMMAND --help` shows the same text, and `nighttrain --version` prints the version. "Yesterday" is in the
+spec's time zone. [Results](results.md) has the exit statuses and the JSON."""
 OPERATORS_START = """# Operators
 
 All names are imported from `nighttrain_airflow`. [Your own Airflow](../airflow.md#your-own-airflow) says how to wire
@@ -109,7 +109,7 @@ def spec_page() -> Iterator[str]:
     yield _table(header, [_key_row(*rows[0]) for rows in sections.values() if len(rows) == 1])
     for name, (first, *rows) in sections.items():
         if rows:
-            yield f"## {name}\n\n{first[-1]}{_more(KEY_PAGES[name])}"
+            yield f"## {name}\n\n{first[-1]}{_link_to_page(KEY_PAGES[name])}"
             yield _table(header, [_key_row(*row) for row in rows])
 
 
@@ -120,10 +120,12 @@ def _keys(section: type[BaseModel], prefix: str) -> Iterator[tuple[str, str, str
         field = section.model_fields[name]
         key, schema = prefix + (field.alias or name), schemas["properties"][field.alias or name]
         inner = _section_in(field.annotation)
-        meaning, default = _described(key, described.get(name))
-        if not default:
-            default = "required" if field.is_required() else "" if inner else _value(schema.get("default"))
-        yield key, _takes(schema), default, meaning
+        meaning, default = _split_description(key, described.get(name))
+        if not default and field.is_required():
+            default = "required"
+        elif not default and not inner:
+            default = _value(schema.get("default"))
+        yield key, _accepted_values(schema), default, meaning
         if inner:
             yield from _keys(inner, f"{key}.METRIC." if "additionalProperties" in schema else f"{key}.")
 
@@ -133,7 +135,7 @@ def _key_row(key: str, *cells: str) -> tuple[str, ...]:
 
 
 def _attribute_docstrings(section: type[BaseModel]) -> dict[str, str]:
-    """Python drops them, so they are read from the source. Pydantic could do that, at a cost to each import."""
+    """Read the fields' docstrings from the source. Pydantic could do this, but it would slow down every import."""
     found = {}
     for owner in reversed(section.__mro__[: section.__mro__.index(BaseModel)]):
         for above, below in pairwise(ast.parse(inspect.getsource(owner)).body[0].body):
@@ -142,21 +144,23 @@ def _attribute_docstrings(section: type[BaseModel]) -> dict[str, str]:
     return found
 
 
-def _takes(schema: dict[str, Any]) -> str:
+def _accepted_values(schema: dict[str, Any]) -> str:
     if "anyOf" in schema:
-        return _takes(schema["anyOf"][0])
+        return _accepted_values(schema["anyOf"][0])
     if "enum" in schema:
         return " or ".join(", ".join(map(_value, schema["enum"])).rsplit(", ", 1))
     if "prefixItems" in schema:
-        return f"{len(schema['prefixItems'])} of: {_takes(schema['prefixItems'][0])}"
+        return f"{len(schema['prefixItems'])} of: {_accepted_values(schema['prefixItems'][0])}"
     if "items" in schema:
-        return f"list: {_takes(schema['items'])}"
+        return f"list: {_accepted_values(schema['items'])}"
     if isinstance(values := schema.get("additionalProperties"), dict) and "enum" in values:
-        return f"mapping to {_takes(values)}"
+        return f"mapping to {_accepted_values(values)}"
     kinds = {"integer": "whole number", "boolean": "true or false", "string": "text", "object": "mapping"}
     bounds = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
-    kind = schema.get("format") or kinds.get(kind := schema.get("type", "keys"), kind)
-    return f"{kind} {', '.join(f'{sign} {schema[b]:,}' for b, sign in bounds.items() if b in schema)}".strip()
+    json_type = schema.get("type", "keys")
+    kind = schema.get("format") or kinds.get(json_type, json_type)
+    limits = ", ".join(f"{sign} {schema[bound]:,}" for bound, sign in bounds.items() if bound in schema)
+    return f"{kind} {limits}".strip()
 
 
 def commands_page() -> Iterator[str]:
@@ -165,14 +169,15 @@ def commands_page() -> Iterator[str]:
         rows, usage = [], [f"nighttrain {name}"]
         for parameter in (parameter for parameter in command.params if not parameter.hidden):
             choices = "|".join(type(parameter.default)) if isinstance(parameter.default, Enum) else ""
-            spelt = parameter.metavar or choices or parameter.name.upper()
+            spelling = parameter.metavar or choices or parameter.name.upper()
             if parameter.param_type_name == "option":
-                spelt = parameter.opts[0] if parameter.is_flag else f"{parameter.opts[0]} {spelt}"
-            meaning, default = _described(f"{name} {spelt}", parameter.help)
-            usage += [spelt] if parameter.required else []
+                spelling = parameter.opts[0] if parameter.is_flag else f"{parameter.opts[0]} {spelling}"
+            meaning, default = _split_description(f"{name} {spelling}", parameter.help)
+            usage += [spelling] if parameter.required else []
             default = "required" if parameter.required else default or _value(parameter.default or None)
-            rows.append((f"`{spelt}`", default, meaning))
-        yield f"## {name}\n\n`{' '.join(usage)}`\n\n{_described(name, command.help)[0]}{_more(COMMAND_PAGES.get(name))}"
+            rows.append((f"`{spelling}`", default, meaning))
+        description = _split_description(name, command.help)[0]
+        yield f"## {name}\n\n`{' '.join(usage)}`\n\n{description}{_link_to_page(COMMAND_PAGES.get(name))}"
         yield _table(("argument", "default", "meaning"), rows)
 
 
@@ -204,7 +209,7 @@ def operators_page() -> Iterator[str]:
 
 
 def _templated(operator: type) -> str:
-    """Of the arguments of its own constructor, those that may be templates."""
+    """List the arguments of the operator's own constructor that may be templates."""
     names = inspect.signature(operator.__init__).parameters if "__init__" in vars(operator) else ()
     return ", ".join(f"`{name}`" for name in names if name in operator.template_fields)
 
@@ -215,18 +220,18 @@ def _arguments(owner: type) -> Iterator[tuple[str, str, str]]:
     described = dict(re.findall(r":param (\w+): (.*?)(?=:param|\Z)", owner.__doc__ or "", re.DOTALL))
     for name, parameter in inspect.signature(owner.__init__).parameters.items():
         if parameter.kind is parameter.KEYWORD_ONLY:
-            meaning, default = _described(f"{name} of {owner.__name__}", described.get(name))
+            meaning, default = _split_description(f"{name} of {owner.__name__}", described.get(name))
             required = parameter.default is parameter.empty
             yield f"`{name}`", "required" if required else default or _value(parameter.default, repr), meaning
 
 
 def _summary(item: Any) -> str:
-    """Its docstring, without the example and the arguments."""
-    return _described(item.__name__, re.split(r":param|Example::", item.__doc__ or "")[0])[0]
+    """Return the item's docstring, without the example and the arguments."""
+    return _split_description(item.__name__, re.split(r":param|Example::", item.__doc__ or "")[0])[0]
 
 
-def _described(what: str, text: str | None) -> tuple[str, str]:
-    """The meaning, and the default if the text gives one."""
+def _split_description(what: str, text: str | None) -> tuple[str, str]:
+    """Split a description into the meaning and the default, which is empty if the text gives none."""
     meaning, _, default = " ".join((text or "").split()).partition("Default: ")
     if not meaning:
         sys.exit(f"{what} has no description. Give it a docstring or a help text.")
@@ -239,7 +244,7 @@ def _value(value: object, spell: Any = json.dumps) -> str:
     return "" if value is None else f"`{value if isinstance(value, str) else spell(value)}`"
 
 
-def _more(page: str | None) -> str:
+def _link_to_page(page: str | None) -> str:
     return f" [More]({posixpath.relpath(page, 'reference')})." if page else ""
 
 

@@ -97,14 +97,14 @@ def test_a_twin_that_the_listing_showed_too_late_is_cancelled(in_cloud, run, ver
     assert len(vertex.live) == 2
     for job in vertex.jobs:
         job.listed_from = 0
-    assert jobs.Watch(run.store, step.job).next_pause()
+    assert jobs.Poller(run.store, step.job).next_pause()
     assert [job.name for job in vertex.live] == [step.job.name]
 
 
 def test_each_of_the_twelve_states_has_a_fate():
     from google.cloud.aiplatform_v1 import JobState
 
-    assert {state.name.removeprefix("JOB_STATE_") for state in JobState} == jobs.FATES.keys()
+    assert {state.name.removeprefix("JOB_STATE_") for state in JobState} == jobs.OUTCOME_OF_STATE.keys()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Freeing the store of what no release and no live run needs."""
+"""Deleting everything from the store that no kept release and no unfinished run needs."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -25,9 +25,9 @@ class Pruned:
 
 
 def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta = LIVE_FOR) -> Pruned:
-    """An unfinished run that began more than `live_for` ago counts as abandoned."""
+    """Delete what is no longer needed. An unfinished run that began more than `live_for` ago counts as abandoned."""
     while True:
-        # Listed first, so that whatever a run adds from here on is not among the candidates.
+        # List the folders first, so that nothing that a run adds from now on can be deleted.
         places = dict.fromkeys(folder for stage in STAGES for folder in stage.folders)
         stored = [f"{place}/{name}" for place in places for name in store.children(place)]
         records = all_records(store)
@@ -47,7 +47,7 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
         used.add(release.entry.key)
         if release.has_intact_manifest:
             used.add(release.manifest.model.tensorboard or "")
-    newest = [record for record in records if "train" in record.stages][-1:]  # So that the next night reuses its work.
+    newest = [record for record in records if "train" in record.stages][-1:]  # The next night reuses this run's work.
     keys = [result.key for record in (*live, *newest) for result in record.results.values() if result.key]
     keys += history.current.manifest.lineage.artifacts.values() if history.current else []
     for key in list(keys):

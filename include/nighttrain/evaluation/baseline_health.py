@@ -1,7 +1,7 @@
-"""Whether the baseline still does on tonight's rows what it did when it was released.
+"""Checking whether the baseline scores as well on this run's rows as it did when it was released.
 
-The gate takes the labels for true. If they have changed their meaning, or come from another source, any candidate
-beats the baseline by a mile and passes. So a baseline that has collapsed is evidence about the data.
+The gate trusts the labels. If they have changed their meaning, or come from another source, any candidate easily beats
+the baseline and passes. A collapse in the baseline's score is therefore a sign of a problem in the data.
 """
 
 import math
@@ -17,9 +17,12 @@ from nighttrain.evaluation.test_set import TestSet
 from nighttrain.evaluation.verdict import Symptom
 from nighttrain.tasks.base.outputs import finite, take
 
-_ERRORS = 3
-_TIMES_THE_LUCK = 10
-"""A drop counts as far at 5 points of a share, at half of the remaining mistakes, or at a quarter more error."""
+_STANDARD_ERRORS = 3
+_TIMES_TRAINING_NOISE = 10
+"""A drop is large if it exceeds this many times the run-to-run variation of training.
+
+That comes to 5 points of a share, half of the remaining mistakes, or a quarter more error.
+"""
 _PAIRS_NAMED = 4
 
 
@@ -30,20 +33,20 @@ def baseline_symptoms(test: TestSet, baseline: Predictions, metric: str, new_day
     pairing = Pairing(test.rows, baseline, trivial_predictions(baseline.scoring, test.rows))
     # A change upstream shows first on the new days, and the rest of the window dilutes it.
     is_new = test.rows_after(new_days.after)
-    exchange = _exchange(pairing, pairing.fair, "tonight's test rows", baseline.name, metric)
-    exchange = exchange or _exchange(pairing, is_new, "the test rows of the new days", baseline.name, metric)
+    exchange = _describe_exchange(pairing, pairing.fair, "tonight's test rows", baseline.name, metric)
+    exchange = exchange or _describe_exchange(pairing, is_new, "the test rows of the new days", baseline.name, metric)
     needs_more_rows = not exchange and baseline.scoring.detects_exchanged_classes and is_new.sum() < SAMPLE_ROWS
     if needs_more_rows and (sample := new_days.score_sample(baseline)):
         where = f"{counted(int(sample.fair.sum()), 'row')} of the new days"
-        exchange = _exchange(sample, sample.fair, where, baseline.name, metric)
+        exchange = _describe_exchange(sample, sample.fair, where, baseline.name, metric)
 
     if exchange:
         yield Symptom(kind="changed", message=exchange)
-    elif drop := _drop(pairing, baseline, metric):
+    elif drop := _describe_drop(pairing, baseline, metric):
         yield Symptom(kind="drift", message=drop)
 
 
-def _exchange(pairing: Pairing, among: np.ndarray, where: str, baseline_name: str, metric: str) -> str | None:
+def _describe_exchange(pairing: Pairing, among: np.ndarray, where: str, baseline_name: str, metric: str) -> str | None:
     """Describe the classes that look exchanged on some rows of a pairing of the baseline with the trivial model."""
     chosen = np.flatnonzero(pairing.fair & among)
     exchanged = pairing.scoring.exchanged_classes(pairing.truth[chosen], take(pairing.outputs[0], chosen))
@@ -52,13 +55,13 @@ def _exchange(pairing: Pairing, among: np.ndarray, where: str, baseline_name: st
     comparison = pairing.compare(metric, among=among)
     pairs = [f"{quote(label)} where it expects {quote(expected)}" for label, expected in exchanged.items()]
     return (
-        f"The labels look exchanged: on {where}, {baseline_name} meets {' and '.join(pairs[:_PAIRS_NAMED])}. "
+        f"The labels look exchanged: on {where}, {baseline_name} finds {' and '.join(pairs[:_PAIRS_NAMED])}. "
         f"It scores {metric} {number(comparison.ours)} there, against {number(comparison.theirs)} for the "
         "trivial model. Check how the labels are made upstream."
     )
 
 
-def _drop(pairing: Pairing, baseline: Predictions, metric_name: str) -> str | None:
+def _describe_drop(pairing: Pairing, baseline: Predictions, metric_name: str) -> str | None:
     tonight, recorded = pairing.compare(metric_name), baseline.recorded_metrics.get(metric_name)
     if tonight.ours is None or recorded is None:
         return None
@@ -67,7 +70,9 @@ def _drop(pairing: Pairing, baseline: Predictions, metric_name: str) -> str | No
     noise = max(standard_error(influence, pairing.rows.groups[chosen]), tonight.row_effect)
     # The recorded score had a sampling error too.
     noise *= math.sqrt(1 + tonight.rows / (baseline.recorded_rows or tonight.rows))
-    if metric.gain(recorded, over=tonight.ours) <= max(_ERRORS * noise, _TIMES_THE_LUCK * metric.luck(recorded)):
+    if metric.gain(recorded, over=tonight.ours) <= max(
+        _STANDARD_ERRORS * noise, _TIMES_TRAINING_NOISE * metric.luck(recorded)
+    ):
         return None
     return (
         f"{capitalized(baseline.name)} scores {metric_name} {number(tonight.ours)} on tonight's "

@@ -55,7 +55,7 @@ def repeated_rejections(store: Store, rejected: RunRecord) -> list[str]:
 
 def _read_log(store: Store) -> Log[NightsEntry]:
     """The log can be rebuilt from the runs' records, so a lost entry is no error. It is read as an empty one."""
-    return Log.read(store, NIGHTS, NightsEntry, in_place_of_lost=NightsEntry(nights={}))
+    return Log.read(store, NIGHTS, NightsEntry, placeholder=NightsEntry(nights={}))
 
 
 def _logged_and_missing(log: Log[NightsEntry]) -> tuple[dict[str, Night], dict[str, Night]]:
