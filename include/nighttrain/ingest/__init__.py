@@ -4,7 +4,7 @@ A file takes this way, and `ingestion.py` leads it along:
 
     sources/        finds the files of the window
     readers/        cuts each file into batches of named cells
-    inference/      surveys the cells, and plans the columns and their types for the whole run
+    inference/      profiles the cells, and plans the columns and their types for the whole run
     row_parser.py   turns cells into typed rows, and gives the reason for each row that cannot be used
     partitions/     assigns the rows to splits, and writes each source as one partition
     records/        encodes rows as TFRecords

@@ -14,15 +14,15 @@ from nighttrain.features.image import IMAGE
 from nighttrain.features.registry import COLUMN_TYPES
 from nighttrain.features.schema import Column
 from nighttrain.ingest.inference.labels import label_name
-from nighttrain.ingest.inference.plan import Expected, Plan, make_plan
+from nighttrain.ingest.inference.schema import Expected, Plan, make_plan
 from nighttrain.ingest.inference.spellings import choose_spelling
-from nighttrain.ingest.inference.survey import Calendar, DayFilter, Survey, read_calendar, survey
+from nighttrain.ingest.inference.profiling import DateProfile, DayFilter, SourceProfile, read_calendar, profile
 from nighttrain.ingest.partitions.writer import Partition, PartitionWriter
-from nighttrain.ingest.prepare import Prepared, raw_columns
+from nighttrain.ingest.prepare import PreparedSource, raw_columns
 from nighttrain.ingest.settings import IngestSettings
-from nighttrain.ingest.sources.locate import Located, locate
+from nighttrain.ingest.sources.discovery import FoundSource, locate
 from nighttrain.ingest.sources.snapshot import Snapshot, SourceChanged
-from nighttrain.ingest.splits import Assignment
+from nighttrain.ingest.splits import SplitRule
 from nighttrain.spec.data import Reading
 from nighttrain.spec.dates import Window
 from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
@@ -34,10 +34,10 @@ REVISION = 2
 
 
 @dataclass(frozen=True)
-class Piece:
+class SelectedSource:
     """A source, with what has been found out about it so far."""
 
-    located: Located
+    located: FoundSource
     snapshot: Snapshot
     days: Sequence[date] = ()
     day_filter: DayFilter | None = None
@@ -61,10 +61,10 @@ class Ingestion:
     used: list[str] = field(default_factory=list)
     """The keys of the artifacts that it has read or written."""
 
-    def plan(self, first: slice = slice(0)) -> tuple[Plan, list[tuple[Piece, Survey]]]:
+    def plan(self, first: slice = slice(0)) -> tuple[Plan, list[tuple[SelectedSource, SourceProfile]]]:
         """Of several processes, each looks at other sources `first`, and then finds the rest already stored."""
         pieces = [
-            Piece(located, Snapshot.of(located.source), [located.day] if located.day else [])
+            SelectedSource(located, Snapshot.of(located.source), [located.day] if located.day else [])
             for located in locate(self.settings, self.window, self.store)
         ]
         empty = [piece for piece in pieces if piece.digest == _NO_BYTES and not piece.located.fixed]
@@ -76,37 +76,37 @@ class Ingestion:
             pieces = self._within_window(pieces, self.settings.data.date_column)
         for piece in pieces[first]:
             self._survey(piece)
-        surveyed = [(piece, self._survey(piece)) for piece in pieces]
+        profiled = [(piece, self._survey(piece)) for piece in pieces]
         raw: list[Column] = []
         if self.settings.data.prepare:
-            raw = raw_columns(self.settings, [(piece.located.source, found) for piece, found in surveyed])
-            surveyed = [
-                self._prepared(piece, found, raw, surveyed) if found.rows else (piece, found)
-                for piece, found in surveyed
+            raw = raw_columns(self.settings, [(piece.located.source, found) for piece, found in profiled])
+            profiled = [
+                self._prepared(piece, found, raw, profiled) if found.rows else (piece, found)
+                for piece, found in profiled
             ]
-        filled = [(piece, found) for piece, found in surveyed if found.rows]
+        filled = [(piece, found) for piece, found in profiled if found.rows]
         if not any(not piece.located.fixed for piece, _ in filled):
             raise DataError(f"{pieces[0].located.source.name}: it has no rows. Expected rows of data below a header.")
         plan = make_plan(self.settings, [(piece.located.source, found) for piece, found in filled], self.expected)
         plan.raw_columns = raw
-        empty += [piece for piece, found in surveyed if not found.rows]
+        empty += [piece for piece, found in profiled if not found.rows]
         plan.warnings += [f"{piece.located.source.name}: it has no rows." for piece in empty]
         return plan, filled
 
     def partitions(
-        self, plan: Plan, pieces: Sequence[tuple[Piece, Survey]], share: slice = slice(None)
+        self, plan: Plan, pieces: Sequence[tuple[SelectedSource, SourceProfile]], share: slice = slice(None)
     ) -> list[Artifact[Partition]]:
         split = self.settings.data.split
         placed = {piece.located.split for piece, _ in pieces}
         newest = max((day for piece, _ in pieces for day in piece.days), default=None)
         by_time = split.by == "time" and newest is not None and "test" not in placed
-        by_hash = Assignment(
+        by_hash = SplitRule(
             test=0 if by_time or "test" in placed else split.test,
             validation=0 if "validation" in placed else split.validation,
         )
         partitions = []
         for piece, found in pieces[share]:
-            assignment = {"test": Assignment(1, 0), "validation": Assignment(0, 1)}.get(
+            assignment = {"test": SplitRule(1, 0), "validation": SplitRule(0, 1)}.get(
                 piece.located.split or "", by_hash
             )
             if newest and by_time and assignment is by_hash:
@@ -125,10 +125,10 @@ class Ingestion:
             partitions.append(self._partition(piece, found, writer))
         return partitions
 
-    def _within_window(self, pieces: Sequence[Piece], column: str) -> list[Piece]:
+    def _within_window(self, pieces: Sequence[SelectedSource], column: str) -> list[SelectedSource]:
         dated = [piece for piece in pieces if not piece.located.fixed]
         calendars = [self._calendar(piece, column) for piece in dated]
-        kept: list[Piece] = []
+        kept: list[SelectedSource] = []
         all_days: list[date] = []
         for piece, calendar in zip(dated, calendars, strict=True):
             others: list[Evidence] = [other.evidence for other in calendars]
@@ -152,26 +152,26 @@ class Ingestion:
         return kept + [piece for piece in pieces if piece.located.fixed]
 
     def _prepared(
-        self, piece: Piece, found: Survey, columns: Sequence[Column], run: Sequence[tuple[Piece, Survey]]
-    ) -> tuple[Piece, Survey]:
-        surveys = [other for _, other in run]
-        source = Prepared(self.settings, piece.located.source, found, columns, surveys, piece.day_filter)
+        self, piece: SelectedSource, found: SourceProfile, columns: Sequence[Column], run: Sequence[tuple[SelectedSource, SourceProfile]]
+    ) -> tuple[SelectedSource, SourceProfile]:
+        profiles = [other for _, other in run]
+        source = PreparedSource(self.settings, piece.located.source, found, columns, profiles, piece.day_filter)
         piece = replace(piece, located=replace(piece.located, source=source), preparation=source.settings_digest())
         return piece, self._survey(piece)
 
-    def _calendar(self, piece: Piece, column: str) -> Calendar:
+    def _calendar(self, piece: SelectedSource, column: str) -> DateProfile:
         source = piece.located.source
-        return self._stored("calendar", piece, column, Calendar, lambda: read_calendar(self.settings, source, column))
+        return self._stored("calendar", piece, column, DateProfile, lambda: read_calendar(self.settings, source, column))
 
-    def _survey(self, piece: Piece) -> Survey:
+    def _survey(self, piece: SelectedSource) -> SourceProfile:
         source = piece.located.source
         label = label_name(self.settings, source) if COLUMN_TYPES[self.expected.label_type].has_classes else None
         inputs = piece.day_filter, label
         return self._stored(
-            "survey", piece, inputs, Survey, lambda: survey(self.settings, source, piece.day_filter, label)
+            "profile", piece, inputs, SourceProfile, lambda: profile(self.settings, source, piece.day_filter, label)
         )
 
-    def _partition(self, piece: Piece, found: Survey, writer: PartitionWriter) -> Artifact[Partition]:
+    def _partition(self, piece: SelectedSource, found: SourceProfile, writer: PartitionWriter) -> Artifact[Partition]:
         parser, images = writer.parser, found.evidence(IMAGE)
         source = piece.located.source
         linked = source.linked_digest() if images and images.images else None
@@ -197,13 +197,13 @@ class Ingestion:
 
         return self._build("partition", piece, inputs, Partition, write)
 
-    def _stored(self, kind: str, piece: Piece, inputs: object, summary: type[D], make: Callable[[], D]) -> D:
+    def _stored(self, kind: str, piece: SelectedSource, inputs: object, summary: type[D], make: Callable[[], D]) -> D:
         if self.store is None:
             return make()
         return self._build(kind, piece, [self._identity(piece), inputs], summary, lambda _: make()).summary
 
     def _build(
-        self, kind: str, piece: Piece, inputs: object, summary: type[D], build: Callable[[Draft], D]
+        self, kind: str, piece: SelectedSource, inputs: object, summary: type[D], build: Callable[[Draft], D]
     ) -> Artifact[D]:
         def build_from_unchanged(draft: Draft) -> D:
             with piece.snapshot.unchanged():
@@ -214,7 +214,7 @@ class Ingestion:
         self.used.append(artifact.key)
         return artifact
 
-    def _identity(self, piece: Piece) -> object:
+    def _identity(self, piece: SelectedSource) -> object:
         reading = self.settings.data.model_dump(
             include={*Reading.model_fields, "label", "drop", "types", "date_column"}
         )

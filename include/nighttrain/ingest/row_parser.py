@@ -13,7 +13,7 @@ from nighttrain.features.base import ParsedColumn
 from nighttrain.features.cells import cell_at
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column, fold
-from nighttrain.ingest.inference.survey import categories_in
+from nighttrain.ingest.inference.profiling import categories_in
 from nighttrain.ingest.readers import RawBatch, Source
 from nighttrain.ingest.settings import IngestSettings
 

@@ -26,7 +26,7 @@ IDENTITY = np.dtype([("id", "<u8"), ("key", "<u8"), ("day", "<i4")])
 
 
 @dataclass(frozen=True)
-class Assignment:
+class SplitRule:
     """A row's key, as a number from 0 to 1, falls into test, then validation, then train."""
 
     test: float

@@ -9,7 +9,7 @@ from nighttrain.features.inference import TYPE_OF_AN_EMPTY_COLUMN, likely_type
 from nighttrain.features.registry import COLUMN_TYPES, type_of
 from nighttrain.features.schema import Column, fold
 from nighttrain.ingest.inference.spellings import choose_spelling
-from nighttrain.ingest.inference.survey import Survey, Surveyed
+from nighttrain.ingest.inference.profiling import SourceProfile, ProfiledSources
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.data import Reading
 
@@ -19,7 +19,7 @@ _ROWS_TO_BE_SURE = 20
 
 
 def infer_type(
-    name: str, evidence: Evidence, in_baseline: Column | None, surveyed: Surveyed, warnings: list[str]
+    name: str, evidence: Evidence, in_baseline: Column | None, profiled: ProfiledSources, warnings: list[str]
 ) -> ColumnType:
     """A column keeps the type that it has in the baseline, as long as its cells can still be read that way."""
     likely = likely_type(evidence)
@@ -28,34 +28,34 @@ def infer_type(
         if likely in (None, before) or before.is_categorical or _is_mostly(evidence, before):
             return before
     if likely and likely.is_categorical:
-        _require_agreement(name, surveyed)
+        _require_agreement(name, profiled)
         warnings += category_warnings(name, evidence)
     return likely or TYPE_OF_AN_EMPTY_COLUMN
 
 
-def refined(reading: Reading, column: Column, surveyed: Surveyed) -> Column:
+def refine_column(reading: Reading, column: Column, profiled: ProfiledSources) -> Column:
     """Let the column's type complete it from the sources, as numbers do by noting whether all are whole."""
-    surveys = [survey for _, survey in surveyed]
+    profiles = [profile for _, profile in profiled]
     sources = []
-    for survey in surveys:
-        if evidence := survey.evidence(column.name):
-            sources.append((evidence, spellings_of(reading, [column], survey, surveys).get(column.name, "")))
+    for profile in profiles:
+        if evidence := profile.evidence(column.name):
+            sources.append((evidence, choose_spellings(reading, [column], profile, profiles).get(column.name, "")))
     return type_of(column).refined(column, sources)
 
 
-def spellings_of(reading: Reading, columns: Sequence[Column], survey: Survey, run: Sequence[Survey]) -> dict[str, str]:
-    """Choose one source's spelling for each column that needs one. `run` holds the surveys of all sources."""
+def choose_spellings(reading: Reading, columns: Sequence[Column], profile: SourceProfile, run: Sequence[SourceProfile]) -> dict[str, str]:
+    """Choose one source's spelling for each column that needs one. `run` holds the profiles of all sources."""
 
     def spelling(column: Column) -> str:
         kind = type_of(column)
-        if fold(column.name) in survey.settled and not kind.stated_spelling(reading):
-            return survey.settled[fold(column.name)]
-        same_source = survey.columns.values()
+        if fold(column.name) in profile.settled and not kind.stated_spelling(reading):
+            return profile.settled[fold(column.name)]
+        same_source = profile.columns.values()
         same_column = filter(None, (other.evidence(column.name) for other in run))
         any_column = (evidence for other in run for evidence in other.columns.values())
-        own = survey.evidence(column.name) or Evidence()
+        own = profile.evidence(column.name) or Evidence()
         neighbours = same_source, same_column, any_column
-        return choose_spelling(column.name, kind, own, neighbours, reading, survey.point_is_doubtful)
+        return choose_spelling(column.name, kind, own, neighbours, reading, profile.point_is_doubtful)
 
     return {column.name: spelling(column) for column in columns if type_of(column).spellings}
 
@@ -94,9 +94,9 @@ def _is_mostly(evidence: Evidence, kind: ColumnType) -> bool:
     return evidence.share(kind.spellings) > 0.5
 
 
-def _require_agreement(name: str, surveyed: Surveyed) -> None:
+def _require_agreement(name: str, profiled: ProfiledSources) -> None:
     """One file of words must not quietly turn the other files' numbers into categories."""
-    sources = [(source, survey.evidence(name) or Evidence()) for source, survey in surveyed]
+    sources = [(source, profile.evidence(name) or Evidence()) for source, profile in profiled]
     sources = [(source, evidence) for source, evidence in sources if evidence.present >= _ROWS_TO_BE_SURE]
     for kind in _QUANTITY_TYPES:
         typed = [source for source, cells in sources if likely_type(cells) is kind and cells.share(kind.spellings) == 1]

@@ -9,7 +9,7 @@ from nighttrain.features.category.class_names import is_among, merge_spellings
 from nighttrain.features.evidence import Evidence
 from nighttrain.features.schema import fold
 from nighttrain.ingest import limits
-from nighttrain.ingest.inference.survey import Survey
+from nighttrain.ingest.inference.profiling import SourceProfile
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.tasks import TASK_KEYS
@@ -38,11 +38,11 @@ def label_in_use(settings: IngestSettings, first: Source, evidence: dict[str, Ev
 
 
 def merge_labels(
-    label: str, surveyed: Sequence[tuple[Source, Survey]], classes: Sequence[str], warnings: list[str]
+    label: str, profiled: Sequence[tuple[Source, SourceProfile]], classes: Sequence[str], warnings: list[str]
 ) -> dict[str, str]:
     counts: Counter[str] = Counter()
-    for _, survey in surveyed:
-        counts.update(survey.labels)
+    for _, profile in profiled:
+        counts.update(profile.labels)
     if len(counts) > limits.CLASSES or (len(counts) > 50 and len(counts) > counts.total() / 2):
         raise DataError(
             f"The label {quote(label)} has {len(counts):,} or more different values in "
@@ -58,7 +58,7 @@ def merge_labels(
 
 def refused_classes(
     settings: IngestSettings,
-    surveyed: Sequence[tuple[Source, Survey]],
+    profiled: Sequence[tuple[Source, SourceProfile]],
     renamed: Mapping[str, str],
     known: Sequence[str],
     warnings: list[str],
@@ -69,8 +69,8 @@ def refused_classes(
     file that was cut short. That does not hold for data in which most classes are that small.
     """
     counts: Counter[str] = Counter()
-    for _, survey in surveyed:
-        for spelling, count in survey.labels.items():
+    for _, profile in profiled:
+        for spelling, count in profile.labels.items():
             counts[renamed.get(spelling, spelling)] += count
     refused = {name: "is in data.retired_classes" for name in counts if is_among(name, settings.data.retired_classes)}
     if refused:

@@ -17,14 +17,14 @@ from nighttrain.features.hashing import hash_text
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Schema
 from nighttrain.features.statistics import Statistics, merge, summarise
-from nighttrain.ingest.inference.survey import DayFilter, batches_in_window
+from nighttrain.ingest.inference.profiling import DayFilter, batches_in_window
 from nighttrain.ingest.prefetch import prefetched
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import BATCH_BYTES, BATCH_ROWS, RawBatch
 from nighttrain.ingest.records.encode import encode_examples
 from nighttrain.ingest.records.framing import contents, write_records
 from nighttrain.ingest.row_parser import RowParser
-from nighttrain.ingest.splits import IDENTITY, SPLITS, TRAIN, Assignment, hash_rows, keyed_ids
+from nighttrain.ingest.splits import IDENTITY, SPLITS, TRAIN, SplitRule, hash_rows, keyed_ids
 from nighttrain.store import Document, Record
 
 SKIPPED = "skipped.txt"
@@ -69,7 +69,7 @@ class PartitionWriter:
     source: Source
     schema: Schema
     parser: RowParser
-    assignment: Assignment
+    assignment: SplitRule
     day_filter: DayFilter | None
     day: date | None
     """The day of all rows, where the path gives it."""

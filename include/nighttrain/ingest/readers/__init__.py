@@ -1,22 +1,25 @@
-"""One reader for each format. To add a format, write a `Source`, and name it in `_reader` and `_TABLE_NAME`."""
+"""The readers, one for each file format.
+
+To add a format of table, write a subclass of `Source`, and name it in `_reader_for` and `_TABLE_NAME`.
+"""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from nighttrain.ingest.readers.base import RawBatch, Source, Unread
-from nighttrain.ingest.readers.image_columns import TableSource
+from nighttrain.ingest.readers.base import RawBatch, Source, UnreadRow
+from nighttrain.ingest.readers.image_columns import TableWithImages
 from nighttrain.ingest.readers.streams import open_bytes
-from nighttrain.ingest.readers.tables.delimited import Delimited
-from nighttrain.ingest.readers.tables.excel import Workbook
-from nighttrain.ingest.readers.tables.idx import Idx
-from nighttrain.ingest.readers.tables.json_lines import JsonLines
-from nighttrain.ingest.readers.tables.parquet import Parquet
-from nighttrain.ingest.readers.tables.tfrecords import TfRecords
+from nighttrain.ingest.readers.tables.delimited import CsvSource
+from nighttrain.ingest.readers.tables.excel import WorkbookSource
+from nighttrain.ingest.readers.tables.idx import IdxSource
+from nighttrain.ingest.readers.tables.json_lines import JsonLinesSource
+from nighttrain.ingest.readers.tables.parquet import ParquetSource
+from nighttrain.ingest.readers.tables.tfrecords import TfRecordSource
 from nighttrain.ingest.records.framing import starts_a_record
 from nighttrain.spec.data import Reading
 
-__all__ = ["RawBatch", "Source", "Unread", "is_table_name", "open_table"]
+__all__ = ["RawBatch", "Source", "UnreadRow", "is_table_name", "open_table"]
 
 _TABLE_NAME = re.compile(
     r"(\.(csv|tsv|tab|parquet|pq|jsonl|ndjson|xlsx|xlsm|xlsb|xls|ods)|(tf)?records?(-\d+-of-\d+)?|idx\d.ubyte)(\.gz)?$"
@@ -30,21 +33,26 @@ def is_table_name(name: str) -> bool:
 def open_table(
     path: Path, name: str, reading: Reading, label: str | None, home: Path, not_images: Sequence[str] = ()
 ) -> Source:
-    """A file's rows. Its format is told by its content, since endings are so often wrong."""
+    """Return the source for a table. Its format is detected from its content, since extensions are often wrong.
+
+    `home` is a further folder from which paths of images may start, and `not_images` names the columns that must not be
+    taken for images.
+    """
     with open_bytes(path, name) as file:
         start = file.read(64)
-    return TableSource(_reader(start, path.name.lower())(path, name, reading, label), home, not_images)
+    reader = _reader_for(start, path.name.lower())
+    return TableWithImages(reader(path, name, reading, label), home, not_images)
 
 
-def _reader(start: bytes, file_name: str) -> type[Source]:
+def _reader_for(start: bytes, file_name: str) -> type[Source]:
     if starts_a_record(start):
-        return TfRecords
+        return TfRecordSource
     if re.match(rb"PAR1[^ -~\t\r\n]", start):
-        return Parquet
+        return ParquetSource
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return Workbook
+        return WorkbookSource
     if re.match(rb"\0\0\x08[\1-\4]", start):
-        return Idx
+        return IdxSource
     if re.search(r"\.(jsonl?|ndjson)(\.gz)?$", file_name) or re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', start):
-        return JsonLines
-    return Delimited
+        return JsonLinesSource
+    return CsvSource

@@ -1,4 +1,4 @@
-"""Image files with the boxes that their annotations give."""
+"""The source for image files that have annotations with boxes."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -14,52 +14,61 @@ from nighttrain.features.image import IMAGE
 from nighttrain.features.image.decoding import UnreadableImage, geometry
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.annotations import Annotation, Annotations
-from nighttrain.ingest.readers.annotations.placing import place_boxes
-from nighttrain.ingest.readers.base import RawBatch, Remark, Source, Unread, files_digest
+from nighttrain.ingest.readers.annotations.box_alignment import align_boxes
+from nighttrain.ingest.readers.base import RawBatch, Remark, Source, UnreadRow, files_digest
 from nighttrain.ingest.readers.image_files import printable, read_files
 from nighttrain.spec.data import Data
 
 
 class AnnotatedImages(Source):
-    """Those of one folder and one split."""
+    """The annotated images of one folder and one split."""
 
     label_column = BOXES
     label_type = BoxesType.name
 
-    def __init__(self, name: str, files: Sequence[Path], annotations: Annotations, data: Data) -> None:
+    def __init__(
+        self, name: str, files: Sequence[Path], annotations: Annotations, data: Data, without_image: Sequence[str] = ()
+    ) -> None:
+        """`without_image` has the places of annotations whose images are missing. They count as skipped rows."""
         super().__init__(files[0].parent, name, data)
-        self._files, self._annotations, self._drawn_on = files, annotations, data.boxes_drawn_on
-        self.without_image: Sequence[str] = ()
-        """The places of annotations whose images are missing. They count as rows of this source, and are skipped."""
+        self._files = files
+        self._annotations = annotations
+        self._drawn_on = data.boxes_drawn_on
+        self._without_image = without_image
 
     def files(self) -> Sequence[Path]:
         return self._files
 
     def digest(self) -> str:
-        """Of these images' own annotations, so that a COCO file may grow without all its days being read anew."""
-        annotations = hashlib.sha256(ascii([self._read, self.without_image, self._drawn_on]).encode())
+        """Return a digest of these images and their own annotations.
+
+        It does not cover the whole of a COCO file, so that the file may grow without every day being read again.
+        """
+        described = ascii([self._file_annotations, self._without_image, self._drawn_on])
+        annotations = hashlib.sha256(described.encode())
         return f"{files_digest(self._files)} {annotations.hexdigest()}"
 
     def place(self, position: int) -> str:
         if position > len(self._files):
-            return self.without_image[position - len(self._files) - 1]
+            return self._without_image[position - len(self._files) - 1]
         return f"{self.name}/{printable(self._files[position - 1].name)}"
 
     @property
     def has_boxes(self) -> bool:
-        return any(annotation.boxes for annotation in self._read)
+        return any(annotation.boxes for annotation in self._file_annotations)
 
     @cached_property
-    def _read(self) -> list[Annotation]:
+    def _file_annotations(self) -> list[Annotation]:
         return [self._annotations.read(file) for file in self._files]
 
-    def _batches(self) -> Iterator[RawBatch]:
+    def _batches(self, keep_empty_rows: bool) -> Iterator[RawBatch]:
         for start, contents, problems in read_files(self._files):
             positions = np.arange(start + 1, start + len(contents) + 1)
             cells: list[str | None] = [None] * len(contents)
             remarks: list[Remark] = []
             for row, position in enumerate(positions.tolist()):
-                if problem := problems.get(row) or _problem(self._read[position - 1]):
+                annotation = self._file_annotations[position - 1]
+                if problem := problems.get(row) or _problem(annotation):
                     problems[row] = problem
                     continue
                 try:
@@ -67,14 +76,14 @@ class AnnotatedImages(Source):
                 except UnreadableImage as error:
                     problems[row] = f"expected an image, {error}."
                     continue
-                marked, found = place_boxes(self._read[position - 1], image, self._drawn_on, self.place(position))
-                cells[row] = marked.to_cell()
-                remarks += found
+                boxes, box_remarks = align_boxes(annotation, image, self._drawn_on, self.place(position))
+                cells[row] = boxes.to_cell()
+                remarks += box_remarks
 
-            unread = [Unread(start + row + 1, reason) for row, reason in problems.items()]
+            unread = [UnreadRow(start + row + 1, reason) for row, reason in problems.items()]
             if positions[-1] == len(self._files):
                 why = "there is no image of its name in data.source. Add the image, or remove the annotation."
-                unread += [Unread(len(self._files) + n, why) for n in range(1, len(self.without_image) + 1)]
+                unread += [UnreadRow(len(self._files) + n, why) for n in range(1, len(self._without_image) + 1)]
             names = [printable(file.name) for file in self._files[start : start + len(contents)]]
             batch = RawBatch({IMAGE: contents, BOXES: pa.array(cells, pa.string())}, positions, (), names, remarks)
             yield batch.where(np.array([cell is not None for cell in cells]), unread)

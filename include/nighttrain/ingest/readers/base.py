@@ -1,4 +1,4 @@
-"""What every reader is: a source of batches of named cells."""
+"""The interface of all readers: a source that yields batches of named cells."""
 
 import hashlib
 import os
@@ -24,8 +24,8 @@ BATCH_BYTES = 32_000_000
 
 
 @dataclass(frozen=True)
-class Unread:
-    """A row that could not be cut into its columns, with the cells that can be made out."""
+class UnreadRow:
+    """A row that could not be split into its columns, with the reason and any cells that could be recovered."""
 
     position: int
     reason: str
@@ -34,48 +34,70 @@ class Unread:
 
 @dataclass(frozen=True)
 class Remark:
-    """On a part of a row that is used all the same."""
+    """A warning about one part of a row, such as a box. The row is still used."""
 
     kind: str
-    """In the plural, as in "empty boxes"."""
+    """A plural phrase under which such remarks are counted, such as "empty boxes"."""
     message: str
     left_out: bool = False
+    """Whether the part of the row was dropped."""
+
+
+@dataclass(frozen=True)
+class SourceInfo:
+    """What a reader has found out about the source as a whole."""
+
+    notes: tuple[str, ...] = ()
+    """Warnings about what the reader had to assume or ignore. Each follows the source's name and a colon."""
+    derived_columns: tuple[str, ...] = ()
+    """The columns that `data.prepare` made or changed."""
+    ends_with_line_end: bool | None = None
+    """Whether the last row has a line end. Only the CSV reader knows this."""
+    point_is_doubtful: bool = False
+    """Whether the format is usual in countries where 1.234 is a whole number."""
 
 
 @dataclass(frozen=True)
 class RawBatch:
-    """Rows of a source. Cells are text, typed values, or encoded images (large_binary); an empty one is null."""
+    """Some rows of a source. A cell is text, a typed value or an encoded image (large_binary), and null if empty."""
 
     columns: dict[str, pa.Array]
     positions: np.ndarray
-    unread: Sequence[Unread] = ()
+    """The number of each row's line, record or image in the source."""
+    unread: Sequence[UnreadRow] = ()
     file_names: Sequence[str] | None = None
-    """For images that are files, which `data.split.key` can match."""
+    """The name of each row's image file, if the images are files. `data.split.key` is matched against it."""
     remarks: Sequence[Remark] = ()
+    source_info: SourceInfo = SourceInfo()
+    """What is known of the source so far. It is complete in the last batch."""
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def column(self, name: str) -> pa.Array:
-        """A batch of JSON or of Examples lacks a column in which none of its rows has a value. That is all nulls."""
+        """Return a column, whatever the case of its name.
+
+        A batch of JSON lines or TFRecords lacks a column that none of its rows has. That column is all nulls.
+        """
         cells = self.columns.get(name)
         if cells is None:
             cells = self.columns.get(by_folded(self.columns).get(fold(name), name))
         return pa.nulls(len(self), pa.string()) if cells is None else cells
 
-    def where(self, keep: np.ndarray, unread: Sequence[Unread]) -> "RawBatch":
+    def where(self, keep: np.ndarray, unread: Sequence[UnreadRow]) -> "RawBatch":
+        """Return the rows that the mask keeps, with `unread` in place of this batch's unread rows."""
         if keep.all():
             return replace(self, unread=unread)
         names = self.file_names and [name for name, kept in zip(self.file_names, keep, strict=True) if kept]
         columns = {name: cells.filter(keep) for name, cells in self.columns.items()}
-        return RawBatch(columns, self.positions[keep], unread, names, self.remarks)
+        return replace(self, columns=columns, positions=self.positions[keep], unread=unread, file_names=names)
 
 
 class Source(ABC):
     """A file or a folder of rows. It is opened only when it is read."""
 
     unit = "row"
-    """What a position counts."""
+    """What a position counts, for messages."""
 
     sparse = False
     """Whether a row may simply leave out a column, as in JSON."""
@@ -84,56 +106,51 @@ class Source(ABC):
     """The column that is the label even if the spec names none."""
 
     label_type: str = CategoryType.name
-    """That column's."""
+    """The feature type of that column."""
 
     def __init__(self, path: Path, name: str, reading: Reading, label: str | None = None) -> None:
         self.path = path
         self.name = name
         self.reading = reading
         self.label = label
-        self.notes: list[str] = []
-        """What reading had to assume or pass over."""
-        self.derived: list[str] = []
-        """The columns that `data.prepare` made or changed."""
-        self.keeps_empty_rows = False
-        """Whether a row of bare separators counts. For `predict` it must, or the answers would slip out of line."""
-        self.ends_with_line_end: bool | None = None
-        """Known for delimited text, once it has been read."""
-        self.point_is_doubtful = False
-        """Whether the format belongs to countries where 1.234 is a whole number."""
 
     @abstractmethod
-    def _batches(self) -> Iterator[RawBatch]: ...
+    def _batches(self, keep_empty_rows: bool) -> Iterator[RawBatch]: ...
 
-    def batches(self) -> Iterator[RawBatch]:
-        """At least one batch, so that the columns are known even if there are no rows."""
-        self.notes = []
-        for batch in self._batches():
+    def batches(self, keep_empty_rows: bool = False) -> Iterator[RawBatch]:
+        """Yield the rows in at least one batch, so that the columns are known even if there are no rows.
+
+        With `keep_empty_rows`, a row of nothing but separators counts as a row. `predict` needs that, or its output
+        would no longer line up with its input.
+        """
+        for batch in self._batches(keep_empty_rows):
             self._check_limits(batch)
             yield batch
 
     def files(self) -> Sequence[Path]:
-        """The files that `digest` covers."""
+        """Return the files that `digest` covers."""
         return [self.path]
 
     def digest(self) -> str:
-        """Changes when the source's bytes do. For one file, it is that file's SHA-256."""
+        """Return a value that changes when the source's bytes do. For a single file, it is the file's SHA-256."""
         return file_digest(self.path, self.name)
 
     def linked_digest(self) -> str | None:
-        """The same for the image files that the rows name, if they name any. This reads the rows."""
+        """Return a digest of the image files that the rows name, or None if they name none. This reads the rows."""
         return None
 
     def place(self, position: int) -> str:
+        """Return the location of a row for a message, such as "data.csv, line 12"."""
         return f"{self.name}, {self.unit} {position}"
 
     def checked_names(self, names: Sequence[str]) -> Sequence[str]:
+        """Return the column names unchanged. Raise DataError if there are too many, or if one is repeated."""
         if len(names) > limits.COLUMNS:
-            raise DataError(f"{self.name}: it has {len(names):,} columns, and the limit is {limits.COLUMNS:,}.")
+            raise DataError(f"{self.name}: the table has {len(names):,} columns, and the limit is {limits.COLUMNS:,}.")
         seen = set()
         for name in filter(None, names):
             if fold(name) in seen:
-                raise DataError(f"{self.name}: two columns are named {quote(name)}, letter case aside. Rename one.")
+                raise DataError(f"{self.name}: two columns are named {quote(name)} (ignoring case). Rename one.")
             seen.add(fold(name))
         return names
 
@@ -155,7 +172,7 @@ def file_digest(path: Path, name: str) -> str:
 
 
 def files_digest(paths: Iterable[Path]) -> str:
-    """Of the files' names and contents, in order. One that cannot be read counts by its name."""
+    """Return a digest of the files' names and contents, in order. An unreadable file counts by its name alone."""
     total = hashlib.sha256()
     for path in paths:
         total.update(os.fsencode(path.name) + b"\0")

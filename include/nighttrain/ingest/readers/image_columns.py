@@ -1,4 +1,4 @@
-"""What every table has in common, whatever its format: a column may hold images, or name their files."""
+"""Finding the column of a table that holds images or the paths of images, whatever the table's format."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -11,18 +11,21 @@ from nighttrain.errors import DataError, listing, quote
 from nighttrain.features.cells import cell_at, is_text
 from nighttrain.features.image import IMAGE
 from nighttrain.features.schema import fold
-from nighttrain.ingest.readers.base import RawBatch, Source, Unread, files_digest
+from nighttrain.ingest.readers.base import RawBatch, Source, UnreadRow, files_digest
 from nighttrain.ingest.readers.image_files import is_image_name, read_files
 
 
-class TableSource(Source):
-    """A table in any format. If a column holds images, or the paths of images, that column is named `image`."""
+class TableWithImages(Source):
+    """A wrapper around any table. If a column holds images or their paths, it becomes the column `image`."""
 
     def __init__(self, table: Source, home: Path, not_images: Sequence[str]) -> None:
         super().__init__(table.path, table.name, table.reading, table.label)
-        self._table, self._not_images = table, set(map(fold, not_images))
+        self._table = table
+        self._not_images = set(map(fold, not_images))
         self._folders = [table.path.parent, table.path.parent / "images", table.path.with_suffix(""), home]
-        self.unit, self.sparse, self.label_column = table.unit, table.sparse, table.label_column
+        self.unit = table.unit
+        self.sparse = table.sparse
+        self.label_column = table.label_column
 
     def files(self) -> Sequence[Path]:
         return self._table.files()
@@ -31,14 +34,14 @@ class TableSource(Source):
         return self._table.digest()
 
     def linked_digest(self) -> str | None:
-        column = self._path_column(next(self._table.batches()))
-        return column and files_digest(path for batch in self._table.batches() for path in _paths(batch, *column))
+        found = self._path_column(next(self._table.batches()))
+        if found is None:
+            return None
+        column, folder = found
+        return files_digest(path for batch in self._table.batches() for path in _paths(batch, column, folder))
 
-    def _batches(self) -> Iterator[RawBatch]:
-        self._table.keeps_empty_rows = self.keeps_empty_rows
-        for number, batch in enumerate(self._table.batches()):
-            self.notes, self.point_is_doubtful = self._table.notes, self._table.point_is_doubtful
-            self.ends_with_line_end = self._table.ends_with_line_end
+    def _batches(self, keep_empty_rows: bool) -> Iterator[RawBatch]:
+        for number, batch in enumerate(self._table.batches(keep_empty_rows)):
             if number == 0:
                 column = self._path_column(batch)
             if column:
@@ -48,13 +51,13 @@ class TableSource(Source):
                 yield self._with_image_named(batch, [name for name in encoded if fold(name) not in self._not_images])
 
     def _path_column(self, batch: RawBatch) -> tuple[str, Path] | None:
-        """The column that names image files, and the folder from which its paths start."""
+        """Return the column that names image files and the folder from which its paths start, if there is one."""
         for name, cells in batch.columns.items():
             names = [cell.strip() for cell in cells[:100].to_pylist() if cell] if is_text(cells) else []
             if fold(name) in self._not_images or sum(map(is_image_name, names)) <= len(names) * 0.8:
                 continue
             for folder in self._folders:
-                if any(os.path.isfile(_path(folder, file)) for file in names):  # noqa: PTH113 - never raises
+                if any(os.path.isfile(_path(folder, file)) for file in names):  # noqa: PTH113 - Path.is_file can raise.
                     return name, folder
             raise DataError(
                 f"{self.name}, column {quote(name)}: it names images such as {quote(names[0])}, and none is in "
@@ -63,21 +66,23 @@ class TableSource(Source):
         return None
 
     def _with_files_read(self, batch: RawBatch, name: str, folder: Path) -> Iterator[RawBatch]:
+        """Yield the batch in smaller ones, with the contents of the image files in place of their paths."""
         paths = _paths(batch, name, folder)
-        for start, contents, unread in read_files(paths):
+        for start, contents, problems in read_files(paths):
             rows = slice(start, start + len(contents))
             columns = {other: cells[rows] for other, cells in batch.columns.items()} | {name: contents}
-            part = RawBatch(columns, batch.positions[rows], (), [path.name for path in paths[rows]])
-            problems = [
-                Unread(int(part.positions[row]), why, {n: str(cell_at(c, row)) for n, c in columns.items()})
-                for row, why in unread.items()
-            ]
-            keep = contents.is_valid().to_numpy(False)
-            yield self._with_image_named(part.where(keep, [*(() if start else batch.unread), *problems]), [name])
+            file_names = [path.name for path in paths[rows]]
+            part = RawBatch(columns, batch.positions[rows], file_names=file_names, source_info=batch.source_info)
+            unread = list(batch.unread) if start == 0 else []
+            for row, reason in problems.items():
+                row_cells = {other: str(cell_at(cells, row)) for other, cells in columns.items()}
+                unread.append(UnreadRow(int(part.positions[row]), reason, row_cells))
+            readable = contents.is_valid().to_numpy(zero_copy_only=False)
+            yield self._with_image_named(part.where(readable, unread), [name])
 
     def _with_image_named(self, batch: RawBatch, images: Sequence[str]) -> RawBatch:
         if len(images) > 1:
-            raise DataError(f"{self.name}: {listing(images)} all hold images. Name all but one in data.drop.")
+            raise DataError(f"{self.name}: {listing(images)} all hold images. Only one may: add the others to data.drop.")
         if not images:
             return batch
         others = {name: cells for name, cells in batch.columns.items() if name != images[0] and fold(name) != IMAGE}

@@ -1,4 +1,4 @@
-"""Images that are files: reading many at a time, and a class folder of them."""
+"""Reading image files in batches, and the source for a folder of images of one class."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from nighttrain.errors import quote
 from nighttrain.features.image import IMAGE
 from nighttrain.features.image.decoding import ENDINGS
 from nighttrain.ingest import limits
-from nighttrain.ingest.readers.base import BATCH_BYTES, RawBatch, Source, Unread, files_digest
+from nighttrain.ingest.readers.base import BATCH_BYTES, RawBatch, Source, UnreadRow, files_digest
 from nighttrain.spec.data import Reading
 
 _IMAGES_IN_BATCH = 4096
@@ -22,12 +22,12 @@ def is_image_name(name: str) -> bool:
 
 
 def printable(name: str) -> str:
-    """A file name as text, also where its bytes are not UTF-8."""
+    """Return a file name as valid text, with escapes for any bytes that are not UTF-8."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
 class ImageFolder(Source):
-    """Image files under one folder, all of one class."""
+    """The image files under one folder, which are all of one class."""
 
     label_column = "label"
 
@@ -47,37 +47,40 @@ class ImageFolder(Source):
     def place(self, position: int) -> str:
         return printable(str(self.name / self._files[position - 1].relative_to(self.path)))
 
-    def _batches(self) -> Iterator[RawBatch]:
-        for start, contents, unread in read_files(self._files):
+    def _batches(self, keep_empty_rows: bool) -> Iterator[RawBatch]:
+        for start, contents, problems in read_files(self._files):
             positions = np.arange(start + 1, start + len(contents) + 1)
-            columns = {
-                IMAGE: contents,
-                self.label or self.label_column: pa.array([self.class_name] * len(contents), "str"),
-            }
+            labels = pa.array([self.class_name] * len(contents), pa.string())
+            columns = {IMAGE: contents, self.label or self.label_column: labels}
             names = [printable(file.name) for file in self._files[start : start + len(contents)]]
-            problems = [Unread(start + row + 1, reason) for row, reason in unread.items()]
-            yield RawBatch(columns, positions, (), names).where(contents.is_valid().to_numpy(False), problems)
+            unread = [UnreadRow(start + row + 1, reason) for row, reason in problems.items()]
+            readable = contents.is_valid().to_numpy(zero_copy_only=False)
+            yield RawBatch(columns, positions, file_names=names).where(readable, unread)
 
 
 def read_files(paths: Sequence[Path]) -> Iterator[tuple[int, pa.Array, dict[int, str]]]:
-    """Runs of files: the index of the first, their contents (null where unreadable), and why by row."""
+    """Read files in batches of a limited size.
+
+    Each batch has the index of its first file, the contents (null for an unreadable file), and the reason for each
+    unreadable file by its row in the batch.
+    """
     start, size = 0, 0
     contents: list[bytes | None] = []
-    unread: dict[int, str] = {}
+    problems: dict[int, str] = {}
     for index, path in enumerate(paths):
         if size >= BATCH_BYTES or len(contents) >= _IMAGES_IN_BATCH:
-            yield start, pa.array(contents, pa.large_binary()), unread
-            start, size, contents, unread = index, 0, [], {}
+            yield start, pa.array(contents, pa.large_binary()), problems
+            start, size, contents, problems = index, 0, [], {}
         content = None
         try:
             if not path.is_file():
-                unread[len(contents)] = f"expected an image, and there is no file {quote(path, 200)}."
+                problems[len(contents)] = f"expected an image, and there is no file {quote(path, 200)}."
             elif path.stat().st_size > limits.RECORD_BYTES:
-                unread[len(contents)] = f"an image may have {limits.RECORD_BYTES:,} bytes, and this has more."
+                problems[len(contents)] = f"an image may have {limits.RECORD_BYTES:,} bytes, and this one has more."
             else:
                 content = path.read_bytes()
         except OSError as error:
-            unread[len(contents)] = f"cannot read {quote(path, 200)} ({error.strerror})."
+            problems[len(contents)] = f"cannot read {quote(path, 200)} ({error.strerror})."
         contents.append(content)
         size += len(content or b"")
-    yield start, pa.array(contents, pa.large_binary()), unread
+    yield start, pa.array(contents, pa.large_binary()), problems

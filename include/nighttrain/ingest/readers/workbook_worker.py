@@ -1,8 +1,8 @@
-"""The cells of a workbook, read in a worker whose memory and time are in proportion to the file.
+"""Reading the cells of a workbook in a worker process, with limits on its memory and CPU time.
 
-calamine holds a sheet as a full grid, so a small file with one far cell, or one that says "repeat this a million
-times", takes gigabytes. On some damaged files it panics or never returns. This module imports little, so that
-the worker starts quickly.
+calamine holds a sheet as a full grid. So a small file can take gigabytes if it has one distant cell, or a cell that is
+marked as repeated a million times. On some damaged files calamine panics or never returns. This module imports little,
+so that the worker starts quickly.
 """
 
 import io
@@ -17,49 +17,50 @@ from nighttrain.errors import DataError, listing, quote, suggestion
 from nighttrain.ingest import limits
 from nighttrain.worker import Worker, WorkerDied
 
-Rows = list[tuple[int, list[Any]]]
+SheetRows = list[tuple[int, list[Any]]]
 
-_WORKER, _ONE_AT_A_TIME = Worker("workbook"), threading.Lock()
+_WORKER = Worker("workbook")
+_ONE_AT_A_TIME = threading.Lock()
 _SMALL_BYTES = 10_000_000
 
 
-def read_sheet(content: bytes, size: int, name: str, wanted: str | None) -> Rows:
-    """The rows that are not empty, each with its number. `size` is that of the content when it is unpacked."""
+def read_sheet(content: bytes, size: int, name: str, wanted: str | None) -> SheetRows:
+    """Return the rows that are not empty, each with its number. `size` is the content's size when decompressed."""
     with _ONE_AT_A_TIME:
         try:
             return _WORKER.call(_read, content, size, name, wanted)
         except WorkerDied:
-            raise _out_of_proportion(name) from None
+            raise _too_large(name) from None
         finally:
             if size > _SMALL_BYTES:
-                _WORKER.stop()  # Gives its memory back.
+                _WORKER.stop()  # Only the end of the process gives its memory back.
 
 
 def cannot_be_opened(name: str, error: Exception) -> DataError:
     return DataError(
         f"{name}: expected a workbook, and it cannot be opened ({quote(error, 200)[1:-1]}). "
-        "If it is an archive, unpack it; if it has a password, save it without."
+        "If it is an archive, unpack it; if it has a password, save it without one."
     )
 
 
-def _read(content: bytes, size: int, name: str, wanted: str | None) -> Rows:
+def _read(content: bytes, size: int, name: str, wanted: str | None) -> SheetRows:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with _allowance(size):
-            sheet = _chosen(CalamineWorkbook.from_filelike(io.BytesIO(content)), name, wanted)
+        with _resource_limits(size):
+            sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), name, wanted)
             grid = sheet.to_python(skip_empty_area=False)
             rows = [(number, row) for number, row in enumerate(grid, 1) if row.count("") < len(row)]
     except (CalamineError, OSError, OverflowError, ValueError) as error:
         raise cannot_be_opened(name, error) from None
     except MemoryError:
-        raise _out_of_proportion(name) from None
+        raise _too_large(name) from None
     if sum(len(row) for _, row in rows) > max(limits.SHEET_CELLS_FLOOR, size):
-        raise _out_of_proportion(name)
+        raise _too_large(name)
     return rows
 
 
-def _chosen(workbook: Any, name: str, wanted: str | None) -> Any:
+def _choose_sheet(workbook: Any, name: str, wanted: str | None) -> Any:
     names = workbook.sheet_names
     if not names:
         raise DataError(f"{name}: expected a workbook with a sheet of data, and it has no sheets. Save it again.")
@@ -68,21 +69,24 @@ def _chosen(workbook: Any, name: str, wanted: str | None) -> Any:
 
         if fold(wanted) not in by_folded(names):
             hint = suggestion(wanted, names)
-            raise DataError(f"{name}: data.sheet is {quote(wanted)}; its sheets are {listing(names)}.{hint}")
+            raise DataError(f"{name}: data.sheet is {quote(wanted)}, but its sheets are {listing(names)}.{hint}")
         return workbook.get_sheet_by_name(by_folded(names)[fold(wanted)])
     filled = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height]
     if len(filled) > 1:
         titles = listing(sheet.name for sheet in filled)
-        raise DataError(f"{name}: it has several sheets with cells, {titles}. Name one in data.sheet.")
+        raise DataError(f"{name}: several sheets have data: {titles}. Name one in data.sheet.")
     return filled[0] if filled else workbook.get_sheet_by_name(names[0])
 
 
 @contextmanager
-def _allowance(size: int) -> Iterator[None]:
-    """Past the memory an allocation fails, and past the CPU time a signal ends the process."""
+def _resource_limits(size: int) -> Iterator[None]:
+    """Set limits in proportion to the workbook's size.
+
+    Beyond the memory limit an allocation fails. Beyond the CPU limit a signal ends the process.
+    """
     before = resource.getrlimit(resource.RLIMIT_DATA)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(ValueError):  # A lower limit is in force, or the system has none.
+    with suppress(ValueError):  # A lower limit is already in force, or the system cannot set one.
         resource.setrlimit(resource.RLIMIT_DATA, (limits.SHEET_MEMORY_FLOOR + 50 * size, before[1]))
     signal.setitimer(signal.ITIMER_PROF, limits.SHEET_SECONDS_FLOOR + size / 500_000)
     try:
@@ -92,7 +96,7 @@ def _allowance(size: int) -> Iterator[None]:
         resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
-def _out_of_proportion(name: str) -> DataError:
+def _too_large(name: str) -> DataError:
     return DataError(
         f"{name}: the workbook is damaged, or spans far more cells than a file of its size holds. "
         "Delete any stray cells far from the table, or save it as CSV."

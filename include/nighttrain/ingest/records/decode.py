@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column
 from nighttrain.ingest.records.encode import FLOAT_LIST, INT64_LIST, list_kind, name_field, value_shape
-from nighttrain.ingest.records.framing import binary_array, own_records
+from nighttrain.ingest.records.framing import binary_array, read_shards
 
 _BATCH_BYTES = 4_000_000
 
@@ -25,7 +25,7 @@ def read_rows(
 ) -> Iterator[pa.RecordBatch]:
     """Some of the stored columns, of every `step`th record, in order."""
     batch, size = [], 0
-    for record in own_records(shards, step):
+    for record in read_shards(shards, step):
         batch.append(record)
         size += len(record)
         if len(batch) == batch_rows or size > _BATCH_BYTES:

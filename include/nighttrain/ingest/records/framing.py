@@ -45,7 +45,7 @@ def read_records(file: IO[bytes]) -> Iterator[bytes]:
         yield record
 
 
-def own_records(shards: Iterable[Path], step: int) -> Iterator[bytes]:
+def read_shards(shards: Iterable[Path], step: int) -> Iterator[bytes]:
     """Every `step`th record of the files that ingest wrote. Only those are checked."""
     passed = 0
     for shard in shards:

@@ -8,24 +8,24 @@ from pathlib import Path
 from nighttrain.errors import DataError, counted, quote
 from nighttrain.ingest.readers import Source, is_table_name
 from nighttrain.ingest.readers.annotated_images import AnnotatedImages
-from nighttrain.ingest.readers.annotations import Annotations, Images, find_annotations
+from nighttrain.ingest.readers.annotations import Annotations, ImageIndex, find_annotations
 from nighttrain.ingest.readers.image_files import is_image_name
 from nighttrain.ingest.settings import IngestSettings
-from nighttrain.ingest.sources.files import files_under, matching, name_of
-from nighttrain.ingest.sources.patterns import on_disk, shown
+from nighttrain.ingest.sources.files import files_under, glob_paths, source_name
+from nighttrain.ingest.sources.patterns import on_disk, display_path
 from nighttrain.ingest.splits import SplitName
 from nighttrain.store import in_bucket
 
 _IMAGE_FOLDERS, _ANNOTATION_FOLDERS = ("images", "jpegimages"), ("labels", "annotations", "imagesets")
 
 
-def annotated_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+def annotated_sources(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
     """One source for each folder of images and each split. None at all if there are no images or no annotations."""
     data, below = settings.data, files_under(paths)
-    images = Images([(root, file) for root, file in below if is_image_name(file.name)])
+    images = ImageIndex([(root, file) for root, file in below if is_image_name(file.name)])
     if not images.files:
         return []
-    search = partial(find_annotations, images, name=partial(name_of, settings), encoding=data.encoding)
+    search = partial(find_annotations, images, name=partial(source_name, settings), encoding=data.encoding)
     within = None if data.annotations else search(below)
     annotations = within or search(
         files_under(_named(settings, data.annotations) if data.annotations else _beside(paths))
@@ -41,7 +41,7 @@ def with_boxes_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple
     """The same for a look at data whose task is not known yet: only if it has no table, and some box can be read."""
     if any(is_table_name(file.name) for _, file in files_under(paths)):
         return []
-    sources = annotated_in(settings, paths)
+    sources = annotated_sources(settings, paths)
     return sources if any(isinstance(source, AnnotatedImages) and source.has_boxes for source, _ in sources) else []
 
 
@@ -49,7 +49,7 @@ def no_annotations(settings: IngestSettings, paths: Sequence[Path]) -> DataError
     images = [file for _, file in files_under(paths) if is_image_name(file.name)]
     if not images:
         return DataError(
-            f"{shown(paths[0])}: {settings.task} needs image files, and there are none. Check data.source."
+            f"{display_path(paths[0])}: {settings.task} needs image files, and there are none. Check data.source."
         )
     where = (
         f"in data.annotations, {quote(settings.data.annotations, 200)}"
@@ -57,14 +57,14 @@ def no_annotations(settings: IngestSettings, paths: Sequence[Path]) -> DataError
         else "in or beside it"
     )
     return DataError(
-        f"{shown(paths[0])}: none of its {counted(len(images), 'image')} has an annotation {where}. "
+        f"{display_path(paths[0])}: none of its {counted(len(images), 'image')} has an annotation {where}. "
         f"Expected {images[0].stem}.xml (Pascal VOC), {images[0].stem}.txt (YOLO), or a COCO file that lists "
         f"{images[0].name}. If it is elsewhere, name its file or folder in data.annotations."
     )
 
 
 def _sources(
-    settings: IngestSettings, images: Images, annotations: Annotations, complete: bool
+    settings: IngestSettings, images: ImageIndex, annotations: Annotations, complete: bool
 ) -> list[tuple[Source, SplitName | None]]:
     splits = {file: images.split(file) or annotations.split(file) for file in images.files}
     divided = len(set(splits.values())) > 1  # One part of a data set, given alone, is split like any other data.
@@ -72,7 +72,7 @@ def _sources(
     for file, split in splits.items():
         groups[file.parent, split if divided else None].append(file)
     sources = [
-        (AnnotatedImages(name_of(settings, folder), files, annotations, settings.data), split)
+        (AnnotatedImages(source_name(settings, folder), files, annotations, settings.data), split)
         for (folder, split), files in groups.items()
     ]
     if complete:
@@ -81,10 +81,10 @@ def _sources(
 
 
 def _named(settings: IngestSettings, value: str) -> list[Path]:
-    if paths := matching(path := on_disk(settings, value)):
+    if paths := glob_paths(path := on_disk(settings, value)):
         return paths
     raise DataError(
-        f"{settings.file.name}: data.annotations is {quote(value, 200)}, and there is nothing at {shown(path)}. "
+        f"{settings.file.name}: data.annotations is {quote(value, 200)}, and there is nothing at {display_path(path)}. "
         "A relative path starts at the spec's folder."
     )
 
@@ -98,7 +98,7 @@ def _beside(paths: Sequence[Path]) -> list[Path]:
             yield from _files_in(top.parent, ".json")
             yield from (other for other in top.parent.glob("*") if other.name.lower() in _ANNOTATION_FOLDERS)
 
-    folders = {path if path.is_dir() else path.parent for path in paths if not in_bucket(shown(path))}
+    folders = {path if path.is_dir() else path.parent for path in paths if not in_bucket(display_path(path))}
     return sorted({path for folder in folders for path in near(folder)})
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from nighttrain.errors import DataError
 from nighttrain.ingest.readers.image_files import printable
 from nighttrain.ingest.settings import IngestSettings
-from nighttrain.ingest.sources.patterns import shown
+from nighttrain.ingest.sources.patterns import display_path
 from nighttrain.store import in_bucket
 
 CLUTTER = re.compile(
@@ -17,7 +17,7 @@ CLUTTER = re.compile(
 )
 
 
-def matching(path: Path) -> list[Path]:
+def glob_paths(path: Path) -> list[Path]:
     """The path itself, or what it matches as a glob."""
     if os.path.exists(path):  # noqa: PTH110 - never raises
         return [path]
@@ -32,10 +32,10 @@ def files_under(paths: Sequence[Path]) -> list[tuple[Path, Path]]:
     return [(path, file) for path in paths for file in (_walk(path) if path.is_dir() else [path])]
 
 
-def name_of(settings: IngestSettings, path: Path) -> str:
+def source_name(settings: IngestSettings, path: Path) -> str:
     """As the spec would say it, so that moving the project changes no fingerprint."""
     home = settings.file.parent
-    if in_bucket(name := shown(path)):
+    if in_bucket(name := display_path(path)):
         return name
     return printable(str(path.relative_to(home) if path.is_relative_to(home) and path != home else path))
 

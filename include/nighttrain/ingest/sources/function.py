@@ -14,7 +14,7 @@ import pyarrow.parquet
 from nighttrain import progress, user_code
 from nighttrain.errors import SpecError
 from nighttrain.ingest.readers import Source, open_table
-from nighttrain.ingest.readers.tables.frames import Frame
+from nighttrain.ingest.readers.tables.frames import DataFrameSource
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.dates import Window
 from nighttrain.store import Store
@@ -23,7 +23,7 @@ DAYS = "days"
 _DAYS_OF_A_LOOK = 7
 
 
-def asked_days(settings: IngestSettings, window: Window, store: Store | None) -> list[tuple[date, Source]]:
+def function_sources(settings: IngestSettings, window: Window, store: Store | None) -> list[tuple[date, Source]]:
     """The window's days that have rows. Without a store, only the newest of them is asked for, and is not kept."""
     if window.last >= datetime.now(ZoneInfo(settings.timezone)).date():
         raise SpecError(
@@ -60,12 +60,12 @@ def asked_days(settings: IngestSettings, window: Window, store: Store | None) ->
     ]
 
 
-def _ask(settings: IngestSettings, days: list[date]) -> Iterator[tuple[date, Frame]]:
+def _ask(settings: IngestSettings, days: list[date]) -> Iterator[tuple[date, DataFrameSource]]:
     for done, day in enumerate(days):
         progress.report(f"Asking {settings.data.source}", done, len(days))
         with user_code.running_user_code(settings.file, _named(settings)):
             frame = user_code.load(settings.data.source)(day)
-        yield day, Frame(frame, _name(settings, day), settings.data)
+        yield day, DataFrameSource(frame, _name(settings, day), settings.data)
 
 
 def _named(settings: IngestSettings) -> user_code.Named:

@@ -65,7 +65,7 @@ def on_disk(settings: IngestSettings, pattern: str, window: Window = Window()) -
     return folder / found.rest
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     """A path of `on_disk` as its user knows it."""
     return f"gs://{path.relative_to(cache.folder())}" if path.is_relative_to(cache.folder()) else str(path)
 

@@ -1,4 +1,4 @@
-"""Which annotation belongs to which image: the one of the same name, unless their folders contradict each other."""
+"""Matching annotations to images. An image gets the annotation of its name, unless their folders contradict."""
 
 import re
 from collections import defaultdict
@@ -16,24 +16,24 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d|^[\d_-]+$")
 
 @dataclass(frozen=True)
 class FoundAnnotation:
-    """An annotation that has been found. It is read only if an image takes it."""
+    """An annotation that has been found. It is read only if it is matched to an image."""
 
     place: str
     image: str
-    """The image's file name, with or without its ending."""
+    """The image's file name, with or without its extension."""
     folders: tuple[str, ...]
     split: SplitName | None
     read: Callable[[], Annotation]
 
 
 def split_named_by(names: Iterable[str]) -> SplitName | None:
-    """As in images/train, valid/labels, val2017 and instances_test.json. The last name that tells decides."""
+    """Return the split that names such as images/train, val2017 or instances_test.json refer to. The last one wins."""
     words = [word for name in names for word in re.findall(r"[a-z]+", name.lower())]
     return next((SPLIT_FOLDERS[word] for word in reversed(words) if word in SPLIT_FOLDERS), None)
 
 
-class Images:
-    """Each with its folders below the source, which may name its split."""
+class ImageIndex:
+    """The images of a source, with the days and splits that their folders name."""
 
     def __init__(self, images: Sequence[tuple[Path, Path]]) -> None:
         self.files = [file for _, file in images]
@@ -45,44 +45,51 @@ class Images:
         return self._splits[file.parent]
 
     def may_be_in(self, folders: Iterable[str]) -> bool:
-        """Not if the folders name a day that none of the images is of."""
-        return self._marks(folders) <= self._all_folders
+        """Return False if the folders name a day that none of the images belongs to."""
+        return self._distinguishing_names(folders) <= self._all_folders
 
-    def could_take(self, entry: FoundAnnotation) -> bool:
-        """Whether its image would be among these, if there were one."""
-        return any(self._fit(folder, entry) is not None for folder in self._folders)
+    def could_match(self, entry: FoundAnnotation) -> bool:
+        """Return whether the annotation's image would be among these, if it existed."""
+        return any(self._score(folder, entry) is not None for folder in self._folders)
 
-    def matched(self, entries: Iterable[FoundAnnotation]) -> dict[Path, FoundAnnotation]:
+    def match(self, entries: Iterable[FoundAnnotation]) -> dict[Path, FoundAnnotation]:
+        """Return the annotation of each image that has one. Raise DataError if two fit an image equally well."""
         by_name = defaultdict(list)
         for entry in entries:
             by_name[fold(entry.image)].append(entry)
         matches = {}
         for file in self.files:
-            named = by_name.get(fold(file.name)) or by_name.get(fold(file.stem), [])
-            ranked = [(fit, entry) for entry in named if (fit := self._fit(file.parent, entry)) is not None]
-            ranked.sort(key=lambda pair: -pair[0])
-            if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
+            same_name = by_name.get(fold(file.name)) or by_name.get(fold(file.stem), [])
+            scores = [self._score(file.parent, entry) for entry in same_name]
+            best_score = max((score for score in scores if score is not None), default=None)
+            if best_score is None:
+                continue
+            best = [entry for entry, score in zip(same_name, scores, strict=True) if score == best_score]
+            if len(best) > 1:
                 raise DataError(
-                    f"{file}: both {ranked[0][1].place} and {ranked[1][1].place} annotate an image of this name. "
+                    f"{file}: both {best[0].place} and {best[1].place} annotate an image of this name. "
                     "Remove one, or name the annotations that are meant in data.annotations."
                 )
-            if ranked:
-                matches[file] = ranked[0][1]
+            matches[file] = best[0]
         return matches
 
-    def _fit(self, folder: Path, entry: FoundAnnotation) -> int | None:
-        """How much their places have in common; None if they contradict each other."""
-        marks, split = self._marks(entry.folders), self._splits[folder]
-        if not marks <= self._folders[folder] or (split and entry.split and split != entry.split):
+    def _score(self, folder: Path, entry: FoundAnnotation) -> int | None:
+        """Return how much an image's folder and an annotation's have in common, or None if they contradict."""
+        names = self._distinguishing_names(entry.folders)
+        split = self._splits[folder]
+        splits_differ = split and entry.split and split != entry.split
+        if splits_differ or not names <= self._folders[folder]:
             return None
-        return len(marks) + (split is not None and split == entry.split)
+        same_split = split is not None and split == entry.split
+        return len(names) + same_split
 
-    def _marks(self, folders: Iterable[str]) -> set[str]:
-        """Those that can tell images apart: days, and names that some images' folders have too."""
+    def _distinguishing_names(self, folders: Iterable[str]) -> set[str]:
+        """Return the folder names that can tell images apart: days, and names that an image's folder has too."""
         return {name for name in _with_days(folders) if name in self._all_folders or _DAY.fullmatch(name)}
 
 
 def _with_days(folders: Iterable[str]) -> set[str]:
+    """Return the folder names, and any days that are part of them."""
     return {name for folder in folders for name in (folder, *_DAY.findall(folder))}
 
 
@@ -92,5 +99,5 @@ def _split_of(root: Path, file: Path) -> SplitName | None:
 
 
 def is_split_folder(name: str) -> bool:
-    """Named for a split and nothing else, as val2017 is and test_tubes is not."""
+    """Return whether a folder is named for a split and nothing else, as val2017 is and test_tubes is not."""
     return name.lower().rstrip("0123456789") in SPLIT_FOLDERS

@@ -1,1 +1,1 @@
-"""One reader for each format of table."""
+"""The readers for tables, one for each format."""

@@ -1,4 +1,4 @@
-"""pandas frames as sources, and typed rows as frames."""
+"""Reading a pandas DataFrame as a source, and converting typed rows back to a DataFrame."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Frame(Source):
+class DataFrameSource(Source):
     def __init__(self, frame: "pd.DataFrame", name: str, reading: Reading) -> None:
         super().__init__(Path(name), name, reading)
         self.table = as_table(frame, self)
@@ -27,12 +27,12 @@ class Frame(Source):
     def digest(self) -> str:
         return self.name
 
-    def _batches(self) -> Iterator[RawBatch]:
-        return batches_of(self.table, np.arange(1, len(self.table) + 1))
+    def _batches(self, keep_empty_rows: bool) -> Iterator[RawBatch]:
+        return batches_of_table(self.table, np.arange(1, len(self.table) + 1))
 
 
 def as_table(frame: object, source: Source) -> pa.Table:
-    """The index is no column. One whose values are of several types becomes text."""
+    """Convert a DataFrame to an Arrow table without its index. A column of mixed types becomes text."""
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
@@ -41,25 +41,26 @@ def as_table(frame: object, source: Source) -> pa.Table:
     def cells(values: pd.Series) -> pa.Array:
         if isinstance(values.dtype, pd.CategoricalDtype):
             values = values.astype(object)
-        if pd.api.types.infer_dtype(values.dropna()) in ("interval", "period"):  # As pd.cut gives.
+        if pd.api.types.infer_dtype(values.dropna()) in ("interval", "period"):  # pd.cut returns intervals.
             values = values.astype(object).map(str, na_action="ignore")
         try:
             array = pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError):
-            array = cells_from(
-                [None if missing else value for value, missing in zip(values, values.isna(), strict=True)]
-            )
+            pairs = zip(values, values.isna(), strict=True)
+            array = cells_from([None if is_missing else value for value, is_missing in pairs])
         return array.cast(pa.string()) if pa.types.is_null(array.type) else array
 
     names = source.checked_names([str(name).strip() for name in frame.columns])
     return pa.table([cells(frame.iloc[:, index]) for index in range(len(names))], names)
 
 
-def batches_of(table: pa.Table, positions: np.ndarray) -> Iterator[RawBatch]:
+def batches_of_table(table: pa.Table, positions: np.ndarray) -> Iterator[RawBatch]:
     for first in range(0, max(len(table), 1), BATCH_ROWS):
         part = table[first : first + BATCH_ROWS]
-        columns = (pair for name in part.column_names for pair in typed_columns(name, part[name].combine_chunks()))
-        yield RawBatch(dict(columns), positions[first : first + len(part)])
+        columns: dict[str, pa.Array] = {}
+        for name in part.column_names:
+            columns.update(typed_columns(name, part[name].combine_chunks()))
+        yield RawBatch(columns, positions[first : first + len(part)])
 
 
 def as_frame(rows: pa.RecordBatch, columns: Sequence[Column], timezone: str) -> "pd.DataFrame":

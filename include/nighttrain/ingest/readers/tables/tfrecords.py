@@ -1,4 +1,4 @@
-"""TFRecord files that other programs wrote."""
+"""The reader for TFRecord files that other programs wrote."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,21 +7,21 @@ from google.protobuf.message import DecodeError
 
 from nighttrain.errors import DataError
 from nighttrain.ingest import limits
-from nighttrain.ingest.readers.base import RawBatch, Source, Unread
+from nighttrain.ingest.readers.base import RawBatch, Source, UnreadRow
 from nighttrain.ingest.readers.streams import open_bytes
-from nighttrain.ingest.readers.tables.nested import BadNesting, Sized, batches_from, flattened
+from nighttrain.ingest.readers.tables.nested import NestingError, SizedRow, batches_of_mappings, flattened
 from nighttrain.ingest.records.example_proto import example_class
 from nighttrain.ingest.records.framing import BrokenRecord, read_records
 
 
-class TfRecords(Source):
+class TfRecordSource(Source):
     unit = "record"
     sparse = True
 
-    def _batches(self) -> Iterator[RawBatch]:
-        return batches_from(self, self._rows())
+    def _batches(self, keep_empty_rows: bool) -> Iterator[RawBatch]:
+        return batches_of_mappings(self, self._rows())
 
-    def _rows(self) -> Iterator[Sized | Unread]:
+    def _rows(self) -> Iterator[SizedRow | UnreadRow]:
         number = 0
         with open_bytes(self.path, self.name) as file:
             try:
@@ -29,11 +29,11 @@ class TfRecords(Source):
                     try:
                         features = example_class().FromString(record).features.feature
                     except DecodeError:
-                        yield Unread(number, "it is not a tf.train.Example.")
+                        yield UnreadRow(number, "the record is not a tf.train.Example.")
                     else:
                         row = {name: self._value(features[name], number) for name in sorted(features)}
-                        yield number, flattened(row), len(record)
-            except BadNesting as error:
+                        yield SizedRow(number, flattened(row), len(record))
+            except NestingError as error:
                 raise DataError(f"{self.place(number)}: {error}") from None
             except BrokenRecord as error:
                 # Without a record's length there is no telling where the next one starts, or how many are lost.

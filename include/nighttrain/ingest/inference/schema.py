@@ -8,9 +8,9 @@ from nighttrain.features.evidence import pooled
 from nighttrain.features.image import IMAGE
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import NO_LABEL, Column, Schema, by_folded, fold
-from nighttrain.ingest.inference.column_types import infer_type, refined, require_readable, spellings_of
+from nighttrain.ingest.inference.column_types import infer_type, refine_column, require_readable, choose_spellings
 from nighttrain.ingest.inference.labels import label_in_use, label_name, merge_labels, refused_classes
-from nighttrain.ingest.inference.survey import Survey, Surveyed, no_such_column
+from nighttrain.ingest.inference.profiling import SourceProfile, ProfiledSources, no_such_column
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.settings import IngestSettings
@@ -30,7 +30,7 @@ class Expected:
 @dataclass
 class Plan:
     settings: IngestSettings
-    surveyed: Surveyed
+    profiled: ProfiledSources
     schema: Schema
     key: str | None
     renamed_labels: dict[str, str]
@@ -44,16 +44,16 @@ class Plan:
         """For each column, the spelling that all sources which can tell agree on."""
         agreed = {}
         for column in self.schema.features:
-            parts = filter(None, (survey.evidence(column.name) for _, survey in self.surveyed))
+            parts = filter(None, (profile.evidence(column.name) for _, profile in self.profiled))
             votes = {part.favoured(type_of(column).spellings) for part in parts} - {None}
             if len(votes) == 1:
                 agreed[column.name] = str(votes.pop())
         return agreed
 
-    def parser(self, survey: Survey) -> RowParser:
-        spellings = spellings_of(self.settings.data, self.schema.columns, survey, [other for _, other in self.surveyed])
-        renamed = {spelling: name for spelling, name in self.renamed_labels.items() if spelling in survey.labels}
-        own_classes = {renamed.get(spelling, spelling) for spelling in survey.labels}
+    def parser(self, profile: SourceProfile) -> RowParser:
+        spellings = choose_spellings(self.settings.data, self.schema.columns, profile, [other for _, other in self.profiled])
+        renamed = {spelling: name for spelling, name in self.renamed_labels.items() if spelling in profile.labels}
+        own_classes = {renamed.get(spelling, spelling) for spelling in profile.labels}
         refused = {name: why for name, why in self.refused_classes.items() if name in own_classes}
         return RowParser(
             self.settings, self.schema.columns, spellings, self.schema.label.name, renamed, self.key, refused
@@ -61,16 +61,16 @@ class Plan:
 
     @property
     def classes(self) -> set[str]:
-        labels = {self.renamed_labels.get(name, name) for _, survey in self.surveyed for name in survey.labels}
+        labels = {self.renamed_labels.get(name, name) for _, profile in self.profiled for name in profile.labels}
         return labels - set(self.refused_classes)
 
 
-def make_plan(settings: IngestSettings, surveyed: Surveyed, expected: Expected) -> Plan:
-    data, first = settings.data, surveyed[0][0]
+def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Expected) -> Plan:
+    data, first = settings.data, profiled[0][0]
     earlier = [column.name for schema in (expected.reviewed, expected.baseline) if schema for column in schema.columns]
-    found = by_folded(name for _, survey in surveyed for name in survey.columns)
+    found = by_folded(name for _, profile in profiled for name in profile.columns)
     names = {key: by_folded(earlier).get(key, name) for key, name in found.items()}
-    evidence = {key: pooled([survey.evidence(key) for _, survey in surveyed]) for key in names}
+    evidence = {key: pooled([profile.evidence(key) for _, profile in profiled]) for key in names}
     has_images = IMAGE in evidence and evidence[IMAGE].images > 0
 
     if TASK_KEYS[settings.task].needs_images and not has_images:
@@ -104,10 +104,10 @@ def make_plan(settings: IngestSettings, surveyed: Surveyed, expected: Expected) 
     if expected.reviewed and (unlisted := [name for name in features if not expected.reviewed.column(name)]):
         warnings.append(f"Not used, since validate.schema does not list them: {listing(names[n] for n in unlisted)}.")
         features = [name for name in features if name not in unlisted]
-    features = _in_every_source(features, names, surveyed, set(map(fold, earlier)), warnings)
+    features = _in_every_source(features, names, profiled, set(map(fold, earlier)), warnings)
     carried = [name for name in sliced if name not in {*features, label}]
     for name in (*map(fold, labels), *carried, *([fold(key)] if key else [])):
-        _require_everywhere(name, names[name], surveyed)
+        _require_everywhere(name, names[name], profiled)
     if not features:
         raise DataError(
             f"{first.name}: no column is left for the model to learn from. Check data.drop and data.separator."
@@ -119,26 +119,26 @@ def make_plan(settings: IngestSettings, surveyed: Surveyed, expected: Expected) 
         type_name = type_name or settings.declared_type(name) or (reviewed.type if reviewed else None)
         if type_name is None:
             in_baseline = expected.baseline.column(name) if expected.baseline else None
-            type_name = infer_type(name, evidence[key], in_baseline, surveyed, warnings).name
+            type_name = infer_type(name, evidence[key], in_baseline, profiled, warnings).name
         typed = Column(name=name, type=type_name)
         require_readable(settings, typed, evidence[key], is_label=key == label)
-        return refined(data, typed, surveyed)
+        return refine_column(data, typed, profiled)
 
     schema = Schema(
         features=tuple(map(column, sorted(features))),
         label=column(label, expected.label_type) if labels else NO_LABEL,
         carried=tuple(map(column, sorted(carried))),
     )
-    renamed = merge_labels(schema.label.name, surveyed, expected.classes, warnings) if labels else {}
-    refused = refused_classes(settings, surveyed, renamed, expected.classes, warnings) if labels else {}
-    warnings += _cut_files(surveyed)
-    return Plan(settings, surveyed, schema, key, renamed, refused, warnings)
+    renamed = merge_labels(schema.label.name, profiled, expected.classes, warnings) if labels else {}
+    refused = refused_classes(settings, profiled, renamed, expected.classes, warnings) if labels else {}
+    warnings += _cut_files(profiled)
+    return Plan(settings, profiled, schema, key, renamed, refused, warnings)
 
 
-def _cut_files(surveyed: Surveyed) -> list[str]:
+def _cut_files(profiled: ProfiledSources) -> list[str]:
     """Many programs write no line end after the last row. It is a sign of a cut only where the other files have one."""
-    ended = [source.name for source, survey in surveyed if survey.ends_with_line_end]
-    unended = [source.name for source, survey in surveyed if survey.ends_with_line_end is False]
+    ended = [source.name for source, profile in profiled if profile.ends_with_line_end]
+    unended = [source.name for source, profile in profiled if profile.ends_with_line_end is False]
     if len(ended) < 2 * len(unended):
         return []
     return [f"{name}: it may be cut short, since it lacks the final line end that the others have." for name in unended]
@@ -155,29 +155,29 @@ def _check_dropped(settings: IngestSettings, first: Source, found: dict[str, str
 
 
 def _in_every_source(
-    features: Sequence[str], names: dict[str, str], surveyed: Surveyed, known: set[str], warnings: list[str]
+    features: Sequence[str], names: dict[str, str], profiled: ProfiledSources, known: set[str], warnings: list[str]
 ) -> list[str]:
     kept = []
     for name in features:
-        if known and name not in known and _lacking(name, surveyed):
+        if known and name not in known and _lacking(name, profiled):
             warnings.append(f"The new column {quote(names[name])} is not used until every partition has it.")
         else:
-            _require_everywhere(name, names[name], surveyed)
+            _require_everywhere(name, names[name], profiled)
             kept.append(name)
     return kept
 
 
-def _lacking(name: str, surveyed: Surveyed) -> list[str]:
+def _lacking(name: str, profiled: ProfiledSources) -> list[str]:
     """The sources without a column. A key that some rows leave out may be left out by all rows of a day."""
-    optional = any((seen := survey.evidence(name)) and seen.present < survey.rows for _, survey in surveyed)
+    optional = any((seen := profile.evidence(name)) and seen.present < profile.rows for _, profile in profiled)
     return [
-        source.name for source, survey in surveyed if not survey.evidence(name) and not (source.sparse and optional)
+        source.name for source, profile in profiled if not profile.evidence(name) and not (source.sparse and optional)
     ]
 
 
-def _require_everywhere(name: str, spelt: str, surveyed: Surveyed) -> None:
-    if lacking := _lacking(name, surveyed):
-        having = next(source.name for source, survey in surveyed if survey.evidence(name) is not None)
+def _require_everywhere(name: str, spelt: str, profiled: ProfiledSources) -> None:
+    if lacking := _lacking(name, profiled):
+        having = next(source.name for source, profile in profiled if profile.evidence(name) is not None)
         others = f" (and {counted(len(lacking) - 1, 'other file')})" if len(lacking) > 1 else ""
         raise DataError(
             f"{lacking[-1]}{others}: expected the column {quote(spelt)}, as in {having}, and it is missing. "

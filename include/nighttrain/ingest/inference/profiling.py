@@ -55,7 +55,7 @@ class DayFilter:
         return batch.where(keep(batch.column(self.column)), unread)
 
 
-class Calendar(Document):
+class DateProfile(Document):
     """A source's date column: how it is spelt, and under each spelling the rows of each day and of none."""
 
     evidence: Evidence
@@ -63,7 +63,7 @@ class Calendar(Document):
     undated: dict[str, int]
 
 
-class Survey(Document):
+class SourceProfile(Document):
     columns: dict[str, Evidence]
     """By the source's own spelling of the names."""
     labels: dict[str, int]
@@ -83,7 +83,7 @@ class Survey(Document):
         return {fold(name): evidence for name, evidence in self.columns.items()}
 
 
-Surveyed = Sequence[tuple[Source, Survey]]
+ProfiledSources = Sequence[tuple[Source, SourceProfile]]
 
 
 def categories_in(settings: IngestSettings, batch: RawBatch, name: str) -> pa.Array:
@@ -96,7 +96,7 @@ def batches_in_window(settings: IngestSettings, source: Source, days: DayFilter 
     return (days.apply(settings, batch) if days else batch for batch in source.batches())
 
 
-def read_calendar(settings: IngestSettings, source: Source, column: str) -> Calendar:
+def read_calendar(settings: IngestSettings, source: Source, column: str) -> DateProfile:
     evidence, rows = Evidence(), 0
     names: dict[str, str] = {}
     days: dict[str, Counter[int]] = {order: Counter() for order in DATE_ORDERS}
@@ -112,10 +112,10 @@ def read_calendar(settings: IngestSettings, source: Source, column: str) -> Cale
     dated = {
         order: {date.fromordinal(day): days[order][day] for day in sorted(days[order]) if day} for order in DATE_ORDERS
     }
-    return Calendar(evidence=evidence, days=dated, undated={order: days[order][0] for order in DATE_ORDERS})
+    return DateProfile(evidence=evidence, days=dated, undated={order: days[order][0] for order in DATE_ORDERS})
 
 
-def survey(settings: IngestSettings, source: Source, days: DayFilter | None, count_labels: str | None) -> Survey:
+def profile(settings: IngestSettings, source: Source, days: DayFilter | None, count_labels: str | None) -> SourceProfile:
     columns: dict[str, Evidence] = {}
     names: dict[str, str] = {}
     labels: Counter[str] = Counter()
@@ -127,7 +127,7 @@ def survey(settings: IngestSettings, source: Source, days: DayFilter | None, cou
         if count_labels and len(labels) <= limits.CLASSES:
             labels.update(count_values(_classes(settings, source, batch, count_labels)))
         progress.report(f"Looking at {source.name}", rows := rows + len(batch) + len(batch.unread))
-    return Survey(
+    return SourceProfile(
         columns=columns,
         labels=labels,
         rows=rows,

@@ -15,10 +15,10 @@ from nighttrain.ingest.readers import Source, is_table_name, open_table
 from nighttrain.ingest.readers.image_files import ImageFolder, is_image_name
 from nighttrain.ingest.readers.tables.idx import is_idx_labels
 from nighttrain.ingest.settings import IngestSettings
-from nighttrain.ingest.sources.annotated import annotated_in, no_annotations
-from nighttrain.ingest.sources.files import CLUTTER, files_under, matching, name_of
-from nighttrain.ingest.sources.function import asked_days
-from nighttrain.ingest.sources.patterns import as_glob, as_regex, day_of, objects_matching, on_disk, shown
+from nighttrain.ingest.sources.annotated import annotated_sources, no_annotations
+from nighttrain.ingest.sources.files import CLUTTER, files_under, glob_paths, source_name
+from nighttrain.ingest.sources.function import function_sources
+from nighttrain.ingest.sources.patterns import as_glob, as_regex, day_of, objects_matching, on_disk, display_path
 from nighttrain.ingest.sources.samples import sample_source
 from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName
 from nighttrain.spec.data import DATE_MARK, EXAMPLE_PREFIX
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Located:
+class FoundSource:
     source: Source
     day: date | None = None
     split: SplitName | None = None
@@ -39,26 +39,26 @@ class Located:
     """From `test_source`, so read whole whatever the dates."""
 
 
-def locate(settings: IngestSettings, window: Window, store: Store | None) -> list[Located]:
+def locate(settings: IngestSettings, window: Window, store: Store | None) -> list[FoundSource]:
     """The run's sources, in a stable order. Partitions outside the window are not even opened."""
     data = settings.data
     if data.function:
-        found = [Located(source, day) for day, source in asked_days(settings, window, store)]
+        found = [FoundSource(source, day) for day, source in function_sources(settings, window, store)]
         if not found:
             raise DataError(f"data.source {data.function} gave no rows for the days {window}. Check its query.")
     elif DATE_MARK.search(data.source):
         days = _days(settings, window)
         found = [
-            Located(source, day, split) for day in sorted(days) for source, split in _labelled(settings, days[day])
+            FoundSource(source, day, split) for day in sorted(days) for source, split in _labelled(settings, days[day])
         ]
         if not found:
             held = "" if in_bucket(data.source) else _days_held(settings)  # To know would mean fetching them all.
             raise DataError(f"data.source {quote(settings.locate(data.source), 200)} has no data {window}.{held}")
     else:
-        found = [Located(source, None, split) for source, split in _named(settings, "data.source", data.source)]
+        found = [FoundSource(source, None, split) for source, split in _named(settings, "data.source", data.source)]
     if data.test_source:
         fixed = [
-            Located(source, None, "test", True) for source, _ in _named(settings, "data.test_source", data.test_source)
+            FoundSource(source, None, "test", True) for source, _ in _named(settings, "data.test_source", data.test_source)
         ]
         held_out = {located.source.path for located in fixed}
         found = [located for located in found if located.source.path not in held_out] + fixed
@@ -85,7 +85,7 @@ def sources_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[So
         sources = [
             (
                 open_table(
-                    file, name_of(settings, file), settings.data, settings.data.label, settings.file.parent, not_images
+                    file, source_name(settings, file), settings.data, settings.data.label, settings.file.parent, not_images
                 ),
                 _split(root, file),
             )
@@ -102,14 +102,14 @@ def has_files(pattern: str, access: Access) -> bool:
     """Whether a full path, without {date}, matches anything that `locate` would look at."""
     if in_bucket(pattern):
         return any(not any(map(CLUTTER.fullmatch, name.split("/"))) for name in objects_matching(pattern, access))
-    return bool(files_under(matching(Path(pattern))))
+    return bool(files_under(glob_paths(Path(pattern))))
 
 
 def _labelled(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
     """Boxes, unlike other labels, are in files of their own."""
     if TASK_KEYS[settings.task].label_type != BoxesType.name:
         return sources_in(settings, paths)
-    if not (sources := annotated_in(settings, paths)) and files_under(paths):
+    if not (sources := annotated_sources(settings, paths)) and files_under(paths):
         raise no_annotations(settings, paths)
     return sources
 
@@ -117,16 +117,16 @@ def _labelled(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Sou
 def _named(settings: IngestSettings, key: str, value: str) -> list[tuple[Source, SplitName | None]]:
     example = value.startswith(EXAMPLE_PREFIX)
     path = sample_source(value.removeprefix(EXAMPLE_PREFIX)) if example else on_disk(settings, value)
-    paths = matching(path)
+    paths = glob_paths(path)
     if not paths:
         hint = suggestion(path.name, [near.name for near in path.parent.iterdir()]) if path.parent.is_dir() else ""
         raise DataError(
-            f"{settings.file.name}: {key} is {quote(value, 200)}, and there is nothing at {shown(path)}.{hint} "
+            f"{settings.file.name}: {key} is {quote(value, 200)}, and there is nothing at {display_path(path)}.{hint} "
             "A relative path starts at the spec's folder."
         )
     if sources := _labelled(settings, paths):
         return sources
-    raise DataError(f"{settings.file.name}: {key} is {quote(value, 200)}, and there are no files in {shown(path)}.")
+    raise DataError(f"{settings.file.name}: {key} is {quote(value, 200)}, and there are no files in {display_path(path)}.")
 
 
 def _days(settings: IngestSettings, window: Window) -> dict[date, list[Path]]:
@@ -140,9 +140,9 @@ def _days(settings: IngestSettings, window: Window) -> dict[date, list[Path]]:
     folder, dated, inside = Path(*parts[:start]), str(Path(*parts[start:end])), parts[end:]
     pattern = re.compile(f"(?:^|/){as_regex(dated)}$")
     days: dict[date, list[Path]] = defaultdict(list)
-    for path in matching(folder / as_glob(dated)):
+    for path in glob_paths(folder / as_glob(dated)):
         if (match := pattern.search(path.as_posix())) and (day := day_of(match)) and day in window:
-            days[day] += matching(path.joinpath(*inside))
+            days[day] += glob_paths(path.joinpath(*inside))
     return {day: paths for day, paths in days.items() if paths}
 
 
@@ -172,7 +172,7 @@ def _image_folders(
         else:  # A glob matched the class folders themselves, or these images have no class.
             groups[parent, parent.name if not (any(names) or only_one) else None, split] += files
     for (folder, class_name, split), files in groups.items():
-        yield ImageFolder(folder, name_of(settings, folder), files, class_name, settings.data.label), split
+        yield ImageFolder(folder, source_name(settings, folder), files, class_name, settings.data.label), split
 
 
 def _split(root: Path, file: Path) -> SplitName | None:

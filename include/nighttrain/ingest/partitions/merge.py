@@ -11,9 +11,9 @@ from nighttrain.errors import DataError, counted, quote
 from nighttrain.features.schema import fold
 from nighttrain.features.statistics import Statistics, merge
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, Origin, Preparation
-from nighttrain.ingest.inference.plan import Plan
-from nighttrain.ingest.inference.survey import Survey
-from nighttrain.ingest.ingestion import REVISION, Ingestion, Piece
+from nighttrain.ingest.inference.schema import Plan
+from nighttrain.ingest.inference.profiling import SourceProfile
+from nighttrain.ingest.ingestion import REVISION, Ingestion, SelectedSource
 from nighttrain.ingest.partitions.writer import RECENT_DAYS, SKIPPED, Partition, Skipped
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.splits import SPLITS
@@ -22,7 +22,7 @@ from nighttrain.user_code import code_digest
 
 _ALWAYS_TOLERATED = 3
 
-Parts = Sequence[tuple[Piece, Artifact[Partition]]]
+Parts = Sequence[tuple[SelectedSource, Artifact[Partition]]]
 
 
 def build_examples(ingestion: Ingestion) -> ExamplesArtifact:
@@ -79,7 +79,7 @@ def _summary(settings: IngestSettings, plan: Plan, parts: Parts, warnings: list[
 def _preparation(settings: IngestSettings, plan: Plan) -> Preparation | None:
     if not (function := settings.data.prepare):
         return None
-    derived = {fold(name) for _, survey in plan.surveyed for name in survey.derived}
+    derived = {fold(name) for _, profile in plan.profiled for name in profile.derived}
     return Preparation(
         function=function,
         code=code_digest(settings.file, {"data.prepare": function}),
@@ -88,7 +88,7 @@ def _preparation(settings: IngestSettings, plan: Plan) -> Preparation | None:
     )
 
 
-def _origin(piece: Piece, partition: Partition) -> Origin:
+def _origin(piece: SelectedSource, partition: Partition) -> Origin:
     return Origin(
         name=piece.located.source.name,
         digest=piece.digest,
@@ -105,11 +105,11 @@ def _rows(parts: Parts) -> dict[str, int]:
     return rows | {"skipped": sum(part.summary.skipped.count for _, part in parts)}
 
 
-def _notes(pieces: Sequence[tuple[Piece, Survey]]) -> list[str]:
+def _notes(pieces: Sequence[tuple[SelectedSource, SourceProfile]]) -> list[str]:
     """The same note on 90 files is said once."""
     sources = defaultdict(list)
-    for piece, survey in pieces:
-        for note in survey.notes:
+    for piece, profile in pieces:
+        for note in profile.notes:
             sources[note].append(piece.located.source.name)
     return [
         f"{names[-1]}{f' and {len(names) - 1:,} more' if len(names) > 1 else ''}: {note}"
