@@ -159,10 +159,11 @@ def test_what_is_ambiguous_is_refused_with_the_key_that_settles_it(project, cell
     assert first in {row["x"] for row in rows_in(ingested(project, content, **{key: value}))}
 
 
-def test_an_encoding_that_cannot_be_told_is_asked_for(project):
+def test_a_guessed_code_page_is_shown_with_its_text_and_the_spec_can_name_another(project):
     content = customers(60).assign(plan="Москва и область").to_csv(index=False).encode("cp1251")
-    with pytest.raises(DataError, match=r"name it in data\.encoding"):
-        ingested(project, content)
+    warnings = " ".join(ingested(project, content).summary.warnings)
+    assert 'read as cp1252, as in "Ìîñêâà' in warnings
+    assert "set data.encoding" in warnings
     assert rows_in(ingested(project, content, encoding="cp1251"))[0]["plan"] == "Москва и область"
 
 

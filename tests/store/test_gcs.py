@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import pytest
 
 from nighttrain.errors import SpecError
-from nighttrain.ingest.sources.locate import locate
+from nighttrain.ingest.sources.discovery import locate
 from nighttrain.spec.dates import window
 from nighttrain.store import cache, open_folder
 from tests.project import Project, command, customers, text

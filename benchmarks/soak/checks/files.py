@@ -9,7 +9,7 @@ from benchmarks.soak.checks.store_files import StoreFiles, read, sha256
 from benchmarks.soak.damage import Damage
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesSummary
-from nighttrain.ingest.inference.survey import Survey
+from nighttrain.ingest.inference.profiling import SourceProfile
 from nighttrain.ingest.partitions.writer import Partition
 from nighttrain.lite.variants import Exported
 from nighttrain.pipeline.record import RunRecord
@@ -22,7 +22,7 @@ from nighttrain.tasks.signature import ModelSummary
 from nighttrain.validation.findings import Findings
 
 _READERS: dict[str, type[Document]] = {
-    "survey/*/*/summary.json": Survey,
+    "survey/*/*/summary.json": SourceProfile,
     "partition/*/*/summary.json": Partition,
     "ingest/*/*/summary.json": ExamplesSummary,
     "advice/*/*/summary.json": Findings,

@@ -81,13 +81,13 @@ def check(
     with console.progress_bar():
         plan = check_data(spec, store, date)
     check_model(spec, store, date, plan)
-    schema, rows = plan.schema, sum(survey.rows for _, survey in plan.surveyed)
+    schema, rows = plan.schema, sum(survey.rows for _, survey in plan.profiled)
     if has_images(schema):
         what = f"with {counted(rows, 'image')}"
     else:
         what = f"of {quote(schema.label.name)} from {counted(len(schema.features), 'feature')}, "
         what += f"with {counted(rows, 'row')}"
-    console.out.print(f"{spec_path} is valid: {spec.task} {what} in {counted(len(plan.surveyed), 'source')}.")
+    console.out.print(f"{spec_path} is valid: {spec.task} {what} in {counted(len(plan.profiled), 'source')}.")
 
 
 def preview(

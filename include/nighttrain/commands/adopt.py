@@ -146,7 +146,7 @@ def _best_adapter(
 ) -> tuple[ModelSummary, Verdict]:
     """Score each possible way to feed the model, and return the best. A file does not say how to scale its pixels."""
     schema, test = examples.summary.columns, TestSet(spec, examples)
-    order = [fold(name) for _, survey in check_data(spec, examples.store, day).surveyed for name in survey.columns]
+    order = [fold(name) for _, survey in check_data(spec, examples.store, day).profiled for name in survey.columns]
     features = sorted(schema.features, key=lambda column: order.index(fold(column.name)))
     model_inputs, mappings = possible_mappings(inputs, features)
     planner, adoption = TASKS[spec.task].planner, TASKS[spec.task].adoption

@@ -16,8 +16,8 @@ from nighttrain.features.category import CategoryType
 from nighttrain.features.date import DateType
 from nighttrain.features.registry import any_bulky, type_of, without_bulky
 from nighttrain.features.schema import Column, fold
-from nighttrain.ingest.inference.survey import no_such_column
-from nighttrain.ingest.readers.tables.grid import GENERATED_NAME
+from nighttrain.ingest.inference.profiling import no_such_column
+from nighttrain.ingest.readers.tables.layout import GENERATED_NAME
 from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.validation.leaks import leaking_columns, looks_like_id
 
@@ -35,7 +35,7 @@ def pipeline_name(path: Path) -> str:
 
 def propose_spec(data: Path, label_name: str | None, output: Path) -> str:
     scanned = scan_files(data, label_name)
-    first = scanned.surveyed[0][0]
+    first = scanned.profiled[0][0]
     rows = _sample(scanned)
     label = _choose_label(scanned, rows, label_name or first.label_column)
     label, reason = _infer_label_type(label, rows[label.name])
@@ -121,11 +121,11 @@ def _is_id(values: pa.Array, column: Column, distinct: int, dated: bool) -> bool
 
 
 def _sample(scanned: ScannedFiles) -> pa.RecordBatch:
-    share = max(1000, _SAMPLE_CELLS // len(scanned.columns) // len(scanned.surveyed))
+    share = max(1000, _SAMPLE_CELLS // len(scanned.columns) // len(scanned.profiled))
     names = [column.name for column in without_bulky(scanned.columns)]
     rows = pa.concat_batches([next(usable_rows(readable))[0].select(names)[:share] for readable in scanned.readables()])
     if not len(rows) or len(scanned.columns) < 2:
-        raise DataError(f"{scanned.surveyed[0][0].name}: expected rows with a label and at least one other column.")
+        raise DataError(f"{scanned.profiled[0][0].name}: expected rows with a label and at least one other column.")
     return rows
 
 
@@ -137,10 +137,11 @@ def _choose_label(scanned: ScannedFiles, rows: pa.RecordBatch, name: str | None)
     """
     columns = {fold(column.name): column for column in without_bulky(scanned.columns)}
     if name and fold(name) not in columns:
-        raise no_such_column("--label", name, scanned.surveyed[0][0], [column.name for column in scanned.columns])
+        source, profile = scanned.profiled[0]
+        raise no_such_column("--label", name, source, [column.name for column in scanned.columns], profile.notes)
     varied = [key for key, column in columns.items() if pc.count_distinct(rows[column.name]).as_py() > 1]
     if not (name or varied):
-        raise DataError(f"{scanned.surveyed[0][0].name}: no column has two different values, so none can be the label.")
+        raise DataError(f"{scanned.profiled[0][0].name}: no column has two different values, so none can be the label.")
     undated = [key for key in varied if columns[key].type != DateType.name]
     named_like_labels = [key for key in varied if _LABEL_NAME.search(key)]
     return columns[fold(name) if name else (named_like_labels or undated or varied)[-1]]
@@ -152,7 +153,7 @@ def _source(scanned: ScannedFiles, data: Path, output: Path) -> tuple[str, bool]
     inside = root.is_relative_to(spec_folder.parent) and spec_folder.parent != spec_folder.parent.parent
     source = Path(os.path.relpath(root, spec_folder) if inside or root.is_relative_to(spec_folder) else root)
     patterns = set()
-    for found, _ in scanned.surveyed:
+    for found, _ in scanned.profiled:
         below = found.path.relative_to(root).as_posix() if found.path.is_relative_to(root) else ""
         day = _DAY_IN_PATH.search(below)
         if not day:

@@ -16,16 +16,16 @@ from nighttrain.features.evidence import pooled
 from nighttrain.features.inference import TYPE_OF_AN_EMPTY_COLUMN, likely_type
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column, by_folded, fold
-from nighttrain.ingest.inference.column_types import category_warnings, refined, spellings_of
-from nighttrain.ingest.inference.survey import DayFilter, Survey, batches_in_window, survey
+from nighttrain.ingest.inference.column_types import category_warnings, choose_spellings, refine_column
+from nighttrain.ingest.inference.profiling import DayFilter, SourceProfile, batches_in_window, profile
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.readers import Source
-from nighttrain.ingest.readers.base import Remark
+from nighttrain.ingest.readers.base import RawBatch
 from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.annotated import with_boxes_in
-from nighttrain.ingest.sources.files import matching
-from nighttrain.ingest.sources.locate import sources_in
+from nighttrain.ingest.sources.discovery import sources_in
+from nighttrain.ingest.sources.files import glob_paths
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
 from nighttrain.stages.ingest import expectations
@@ -50,13 +50,13 @@ class ScannedFiles:
     """Data files that have been scanned without a spec, with the columns that were inferred from them."""
 
     settings: IngestSettings
-    surveyed: Sequence[tuple[Source, Survey]]
+    profiled: Sequence[tuple[Source, SourceProfile]]
     columns: Sequence[Column]
 
     def readables(self) -> Iterator[Readable]:
-        surveys = [found for _, found in self.surveyed]
-        for source, found in self.surveyed:
-            spellings = spellings_of(self.settings.data, self.columns, found, surveys)
+        profiles = [found for _, found in self.profiled]
+        for source, found in self.profiled:
+            spellings = choose_spellings(self.settings.data, self.columns, found, profiles)
             yield source, RowParser(self.settings, self.columns, spellings), None
 
 
@@ -64,25 +64,25 @@ def scan_files(path: Path, label: str | None = None) -> ScannedFiles:
     spec = Spec.model_validate({"name": "preview", "task": "classification", "data": {"source": "-", "label": label}})
     spec._file = Path("the spec").absolute()
     settings = IngestSettings.of(spec, DEFAULT_ACCESS)
-    paths = matching(path.absolute())
+    paths = glob_paths(path.absolute())
     annotated = None if label else with_boxes_in(settings, paths)
     sources = [source for source, _ in annotated or sources_in(settings, paths)]
     if not sources:
         raise DataError(f"There is nothing to read at {path}. Give a table, or a folder of tables or of class folders.")
-    surveyed = [(source, survey(settings, source, None, None)) for source in sources]
+    profiled = [(source, profile(settings, source, None, None)) for source in sources]
     columns = []
-    for name in by_folded(name for _, found in surveyed for name in found.columns).values():
-        evidence = pooled([found.evidence(name) for _, found in surveyed])
+    for name in by_folded(name for _, found in profiled for name in found.columns).values():
+        evidence = pooled([found.evidence(name) for _, found in profiled])
         if name == sources[0].label_column:
             kind = sources[0].label_type
         else:
             kind = (likely_type(evidence) or TYPE_OF_AN_EMPTY_COLUMN).name
-        columns.append(refined(settings.data, Column(name=name, type=kind), surveyed))
+        columns.append(refine_column(settings.data, Column(name=name, type=kind), profiled))
         for warning in category_warnings(name, evidence):
             log.warning("%s", warning)
     if not columns:
         raise DataError(f"{sources[0].name}: it has no rows. Expected rows of data.")
-    return ScannedFiles(settings, surveyed, columns)
+    return ScannedFiles(settings, profiled, columns)
 
 
 def preview_file(path: Path, rows: int) -> Preview:
@@ -100,27 +100,27 @@ def preview_spec(spec: Spec, day: date, rows: int, access: Access) -> Preview:
     return _preview(columns, readables, rows, spec.timezone)
 
 
-def usable_rows(readable: Readable) -> Iterator[tuple[pa.RecordBatch, list[str], Sequence[Remark]]]:
-    """Yield each batch's usable rows, the reasons why the others were skipped, and the reader's remarks."""
+def usable_rows(readable: Readable) -> Iterator[tuple[pa.RecordBatch, list[str], RawBatch]]:
+    """Yield each batch's usable rows, the reasons why the others were skipped, and the batch as it was read."""
     source, parser, day_filter = readable
     for batch in batches_in_window(parser.settings, source, day_filter):
         parsed = parser.parse(source, batch)
-        yield parsed.rows.filter(parsed.usable), [message for _, message in parsed.skips(source, batch)], batch.remarks
+        yield parsed.rows.filter(parsed.usable), [message for _, message in parsed.skips(source, batch)], batch
 
 
 def _preview(columns: Sequence[Column], readables: Iterable[Readable], max_rows: int, timezone: str) -> Preview:
     preview, remarks = Preview(columns), defaultdict(list)
     for readable in readables:
-        for rows, skips, remarked in usable_rows(readable):
+        for rows, skips, batch in usable_rows(readable):
             for message in skips[: max(0, _SKIPS_SHOWN - preview.skipped)]:
                 log.warning("Skipped %s", message)
-            for remark in remarked:
+            for remark in batch.remarks:
                 remarks[remark.kind].append(remark.message)
             for row in rows[: max_rows - len(preview.rows)].to_pylist():
                 preview.rows.append({column.name: _shown(row[column.name], column, timezone) for column in columns})
             preview.row_count += len(rows)
             preview.skipped += len(skips)
-        for note in readable[0].notes:
+        for note in batch.source_info.notes:
             log.warning("%s: %s", readable[0].name, note)
     for kind, messages in remarks.items():
         log.warning("%s%s: %s. %s", kind[0].upper(), kind[1:], f"{len(messages):,}", messages[0])

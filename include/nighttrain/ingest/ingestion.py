@@ -14,9 +14,9 @@ from nighttrain.features.image import IMAGE
 from nighttrain.features.registry import COLUMN_TYPES
 from nighttrain.features.schema import Column
 from nighttrain.ingest.inference.labels import label_name
+from nighttrain.ingest.inference.profiling import DateProfile, DayFilter, SourceProfile, profile, profile_dates
 from nighttrain.ingest.inference.schema import Expected, Plan, make_plan
 from nighttrain.ingest.inference.spellings import choose_spelling
-from nighttrain.ingest.inference.profiling import DateProfile, DayFilter, SourceProfile, read_calendar, profile
 from nighttrain.ingest.partitions.writer import Partition, PartitionWriter
 from nighttrain.ingest.prepare import PreparedSource, raw_columns
 from nighttrain.ingest.settings import IngestSettings
@@ -154,7 +154,11 @@ class Ingestion:
         return kept + [piece for piece in pieces if piece.located.fixed]
 
     def _prepared(
-        self, piece: SelectedSource, found: SourceProfile, columns: Sequence[Column], run: Sequence[tuple[SelectedSource, SourceProfile]]
+        self,
+        piece: SelectedSource,
+        found: SourceProfile,
+        columns: Sequence[Column],
+        run: Sequence[tuple[SelectedSource, SourceProfile]],
     ) -> tuple[SelectedSource, SourceProfile]:
         profiles = [other for _, other in run]
         source = PreparedSource(self.settings, piece.located.source, found, columns, profiles, piece.day_filter)
@@ -163,7 +167,9 @@ class Ingestion:
 
     def _calendar(self, piece: SelectedSource, column: str) -> DateProfile:
         source = piece.located.source
-        return self._stored("calendar", piece, column, DateProfile, lambda: read_calendar(self.settings, source, column))
+        return self._stored(
+            "calendar", piece, column, DateProfile, lambda: profile_dates(self.settings, source, column)
+        )
 
     def _survey(self, piece: SelectedSource) -> SourceProfile:
         source = piece.located.source

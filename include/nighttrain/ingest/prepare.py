@@ -12,10 +12,10 @@ from nighttrain.errors import DataError, SpecError
 from nighttrain.features.evidence import pooled
 from nighttrain.features.inference import TYPE_OF_AN_EMPTY_COLUMN, likely_type
 from nighttrain.features.schema import Column, by_folded, fold
-from nighttrain.ingest.inference.column_types import refine_column, choose_spellings
+from nighttrain.ingest.inference.column_types import choose_spellings, refine_column
 from nighttrain.ingest.inference.profiling import DayFilter, SourceProfile, batches_in_window
 from nighttrain.ingest.readers import Source, UnreadRow
-from nighttrain.ingest.readers.base import RawBatch, Remark
+from nighttrain.ingest.readers.base import RawBatch, Remark, SourceInfo
 from nighttrain.ingest.readers.tables.frames import as_frame, as_table, batches_of_table
 from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.settings import IngestSettings
@@ -70,47 +70,52 @@ class PreparedSource(Source):
         return self._source.place(position)
 
     def _batches(self, keep_empty_rows: bool) -> Iterator[RawBatch]:
+        raw, unread, info = self._read_frame(keep_empty_rows)
+        prepared = self._call_function(raw)
+        changed = [name for name in prepared.columns if not (name in raw and _same(raw[name], prepared[name]))]
+        info = replace(info, derived_columns=tuple(str(name).strip() for name in changed), point_is_doubtful=False)
+        left_out = (raw.index.difference(prepared.index) - _INDEX_FROM).tolist()
+        positions = prepared.index.to_numpy(np.int64) - _INDEX_FROM
+        batches = batches_of_table(as_table(prepared, self), positions)
+        if keep_empty_rows:
+            # Everything goes into one batch, so that the rows without a prediction stay in order among the others.
+            unread += [UnreadRow(position, _LEFT_OUT) for position in left_out]
+            yield replace(_joined(list(batches)), unread=unread, source_info=info)
+            return
+        remarks = [Remark("rows that data.prepare left out", f"{self.place(at)}: {_LEFT_OUT}") for at in left_out]
+        yield replace(next(batches), unread=unread, remarks=remarks, source_info=info)
+        for batch in batches:
+            yield replace(batch, source_info=info)
+
+    def _call_function(self, raw: "pd.DataFrame") -> "pd.DataFrame":
+        """Return what the user's function makes of the frame, in the order of the source."""
         import pandas as pd
 
-        raw, unread = self._raw()
-        self.notes, self.ends_with_line_end = self._source.notes, self._source.ends_with_line_end
         with user_code.running_user_code(self._settings.file, self._named):
-            made = user_code.load(self._named["data.prepare"])(raw.copy())
-        if not isinstance(made, pd.DataFrame):
-            raise SpecError(f"data.prepare must return a pandas DataFrame, and returned {type(made).__name__}.")
-        traceable = made.index.is_unique and made.index.isin(raw.index).all()
-        if not traceable and len(made):
+            prepared = user_code.load(self._named["data.prepare"])(raw.copy())
+        if not isinstance(prepared, pd.DataFrame):
+            raise SpecError(f"data.prepare must return a pandas DataFrame, and returned {type(prepared).__name__}.")
+        traceable = prepared.index.is_unique and prepared.index.isin(raw.index).all()
+        if not traceable and len(prepared):
             raise DataError(
                 f"{self.name}: data.prepare has replaced the frame's index, so its rows cannot be matched with those "
                 "given, here or in predict. Keep the index: use map or join in place of merge, and no reset_index."
             )
-        made, gone = made.sort_index(), (raw.index.difference(made.index) - _INDEX_FROM).tolist()
-        self.derived = [
-            str(name).strip() for name in made.columns if not (name in raw and _same(raw[name], made[name]))
-        ]
-        remarks = [Remark("rows that data.prepare left out", f"{self.place(at)}: {_LEFT_OUT}") for at in gone]
-        unread += [UnreadRow(position, _LEFT_OUT) for position in gone] if self.keeps_empty_rows else []
-        positions = made.index.to_numpy(np.int64) - _INDEX_FROM
-        table = as_table(made, self)
-        if self.keeps_empty_rows:  # One batch, so that the rows without an answer stand among the others.
-            yield replace(_joined(list(batches_of_table(table, positions))), unread=unread)
-            return
-        for number, batch in enumerate(batches_of_table(table, positions)):
-            yield batch if number else replace(batch, unread=unread, remarks=remarks)
+        return prepared.sort_index()
 
-    def _raw(self) -> tuple["pd.DataFrame", list[UnreadRow]]:
-        """The rows that can be read, indexed by their positions; and the others."""
+    def _read_frame(self, keep_empty_rows: bool) -> tuple["pd.DataFrame", list[UnreadRow], SourceInfo]:
+        """Return the readable rows, indexed by their positions, with the other rows and what the reader found out."""
         source, parts, positions, unread = self._source, [], [], []
-        source.keeps_empty_rows = self.keeps_empty_rows
-        for batch in batches_in_window(self._settings, source, self._days):
+        for batch in batches_in_window(self._settings, source, self._days, keep_empty_rows):
             parsed = self._parser.parse(source, batch)
             parts.append(parsed.rows.filter(parsed.usable))
             positions.append(batch.positions[parsed.usable])
             unread += [
-                UnreadRow(at, why.removeprefix(source.place(at)).lstrip(",: ")) for at, why in parsed.skips(source, batch)
+                UnreadRow(at, why.removeprefix(source.place(at)).lstrip(",: "))
+                for at, why in parsed.skips(source, batch)
             ]
         frame = as_frame(pa.concat_batches(parts), self._parser.columns, self._settings.timezone)
-        return frame.set_axis(np.concatenate(positions) + _INDEX_FROM), unread
+        return frame.set_axis(np.concatenate(positions) + _INDEX_FROM), unread, batch.source_info
 
 
 def _same(raw: "pd.Series", made: "pd.Series") -> bool:

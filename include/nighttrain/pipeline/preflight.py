@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from nighttrain.errors import SpecError, counted, listing, quote, suggestion
-from nighttrain.ingest.inference.plan import Plan
+from nighttrain.ingest.inference.schema import Plan
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.releases.history import History

@@ -20,17 +20,17 @@ from nighttrain.features.registry import type_of, without_bulky
 from nighttrain.features.schema import Column, by_folded, fold
 from nighttrain.features.statistics import ColumnStatistics
 from nighttrain.ingest.examples import ExamplesSummary
-from nighttrain.ingest.inference.column_types import spellings_of
-from nighttrain.ingest.inference.survey import Survey, survey
-from nighttrain.ingest.prepare import Prepared, raw_columns
+from nighttrain.ingest.inference.column_types import choose_spellings
+from nighttrain.ingest.inference.profiling import SourceProfile, profile
+from nighttrain.ingest.prepare import PreparedSource, raw_columns
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import RawBatch
-from nighttrain.ingest.readers.image_columns import TableSource
-from nighttrain.ingest.readers.tables.frames import Frame
+from nighttrain.ingest.readers.image_columns import TableWithImages
+from nighttrain.ingest.readers.tables.frames import DataFrameSource
 from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.settings import IngestSettings
-from nighttrain.ingest.sources.files import matching
-from nighttrain.ingest.sources.locate import sources_in
+from nighttrain.ingest.sources.discovery import sources_in
+from nighttrain.ingest.sources.files import glob_paths
 from nighttrain.spec import Spec
 from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.signature import Signature
@@ -68,12 +68,14 @@ class Predictor:
         self._done = 0
         self._count = _count_asked_for(signature, given) if isinstance(given, Path) else 0
         if isinstance(given, Path):
-            paths = [] if self._count else matching(given.absolute())
+            paths = [] if self._count else glob_paths(given.absolute())
             found = sources_in(_for_unlabelled(self._settings, paths), paths) if paths else []
             self._sources = [source for source, _ in found]
         else:
             others = [column.name for column in without_bulky(signature.columns)]
-            self._sources = [TableSource(Frame(given, "the frame", spec.data), Path.cwd(), [*others, *spec.data.drop])]
+            self._sources = [
+                TableWithImages(DataFrameSource(given, "the frame", spec.data), Path.cwd(), [*others, *spec.data.drop])
+            ]
         if not (self._sources or self._count):
             raise DataError(f"There is nothing to read at {given}. Give a table, an image, or a folder of either.")
 
@@ -87,9 +89,8 @@ class Predictor:
         """Yield one row of predictions for each row of the input, in order."""
         yield from self._generate()
         for source in map(self._prepared, self._sources):
-            source.keeps_empty_rows = True
             parser = self._parser(source)
-            for batch in source.batches():
+            for batch in source.batches(keep_empty_rows=True):
                 yield from self._predict_batch(source, parser, batch)
                 self._done += len(batch) + len(batch.unread)
                 progress.report("Predicting", self._done)
@@ -122,14 +123,14 @@ class Predictor:
             log.warning(
                 "%s has been edited since this model was trained, and is applied as it is now.", preparation.function
             )
-        found = survey(settings, source, None, None)
-        return Prepared(
+        found = profile(settings, source, None, None)
+        return PreparedSource(
             settings, source, found, raw_columns(settings, [(source, found)], preparation.raw_columns), [found]
         )
 
     def _parser(self, source: Source) -> RowParser:
         columns, label = self._signature.columns, next(iter(self._class_columns), None)
-        found = survey(self._settings, source, None, label)
+        found = profile(self._settings, source, None, label)
         absent = [
             c.name for c in columns if not found.evidence(c.name) and not (source.sparse and self._was_optional(c))
         ]
@@ -145,7 +146,7 @@ class Predictor:
             if self._trained_on and column.name in self._trained_on.spellings and _is_format_ambiguous(found, column)
         }
         found = found.model_copy(update={"settled": as_in_training})
-        spellings = spellings_of(self._settings.data, columns, found, [found])
+        spellings = choose_spellings(self._settings.data, columns, found, [found])
         renamed = merge_spellings(found.labels, self._signature.task.class_names)
         return RowParser(self._settings, columns, spellings, label, renamed, key)
 
@@ -210,7 +211,7 @@ def _count_asked_for(signature: Signature, path: Path) -> int:
     return count
 
 
-def _is_format_ambiguous(found: Survey, column: Column) -> bool:
+def _is_format_ambiguous(found: SourceProfile, column: Column) -> bool:
     evidence = found.evidence(column.name)
     return bool(evidence and column.type in evidence.two_ways and not evidence.favoured(type_of(column).spellings))
 

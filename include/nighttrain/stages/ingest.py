@@ -4,9 +4,9 @@ from datetime import date
 
 from nighttrain.features.schema import Column, Schema
 from nighttrain.ingest.examples import ExamplesArtifact, newest_row
-from nighttrain.ingest.inference.plan import Expected
+from nighttrain.ingest.inference.schema import Expected
 from nighttrain.ingest.ingestion import Ingestion
-from nighttrain.ingest.partitions.assembly import build_examples
+from nighttrain.ingest.partitions.merge import build_examples
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.arrival import require_ready
 from nighttrain.releases.release import Release

@@ -8,8 +8,8 @@ from nighttrain.features.evidence import Evidence
 from nighttrain.features.inference import TYPE_OF_AN_EMPTY_COLUMN, likely_type
 from nighttrain.features.registry import COLUMN_TYPES, type_of
 from nighttrain.features.schema import Column, fold
+from nighttrain.ingest.inference.profiling import ProfiledSources, SourceProfile
 from nighttrain.ingest.inference.spellings import choose_spelling
-from nighttrain.ingest.inference.profiling import SourceProfile, ProfiledSources
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.data import Reading
 
@@ -43,7 +43,9 @@ def refine_column(reading: Reading, column: Column, profiled: ProfiledSources) -
     return type_of(column).refined(column, sources)
 
 
-def choose_spellings(reading: Reading, columns: Sequence[Column], profile: SourceProfile, run: Sequence[SourceProfile]) -> dict[str, str]:
+def choose_spellings(
+    reading: Reading, columns: Sequence[Column], profile: SourceProfile, run: Sequence[SourceProfile]
+) -> dict[str, str]:
     """Choose one source's spelling for each column that needs one. `run` holds the profiles of all sources."""
 
     def spelling(column: Column) -> str:

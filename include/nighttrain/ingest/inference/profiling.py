@@ -23,7 +23,7 @@ from nighttrain.features.schema import Column, by_folded, fold
 from nighttrain.ingest import limits
 from nighttrain.ingest.prefetch import prefetched
 from nighttrain.ingest.readers import Source
-from nighttrain.ingest.readers.base import RawBatch
+from nighttrain.ingest.readers.base import RawBatch, SourceInfo
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.dates import Window
 from nighttrain.store import Document
@@ -92,11 +92,14 @@ def categories_in(settings: IngestSettings, batch: RawBatch, name: str) -> pa.Ar
     return type_of(column).parse(column, batch.column(name), settings.parse_options(name)).values
 
 
-def batches_in_window(settings: IngestSettings, source: Source, days: DayFilter | None) -> Iterator[RawBatch]:
-    return (days.apply(settings, batch) if days else batch for batch in source.batches())
+def batches_in_window(
+    settings: IngestSettings, source: Source, days: DayFilter | None, keep_empty_rows: bool = False
+) -> Iterator[RawBatch]:
+    for batch in source.batches(keep_empty_rows):
+        yield days.apply(settings, batch) if days else batch
 
 
-def read_calendar(settings: IngestSettings, source: Source, column: str) -> DateProfile:
+def profile_dates(settings: IngestSettings, source: Source, column: str) -> DateProfile:
     evidence, rows = Evidence(), 0
     names: dict[str, str] = {}
     days: dict[str, Counter[int]] = {order: Counter() for order in DATE_ORDERS}
@@ -106,45 +109,51 @@ def read_calendar(settings: IngestSettings, source: Source, column: str) -> Date
         evidence.add(examine(column, cells, _places(source, batch), settings.data, DateType.name))
         for order in DATE_ORDERS:
             days[order].update(count_values(pa.array(DayFilter(column, order, Window()).days(settings, cells))))
-        progress.report(f"Reading the dates of {source.name}", rows := rows + len(batch))
+        rows += len(batch)
+        progress.report(f"Reading the dates of {source.name}", rows)
     if rows and fold(column) not in names:
-        raise no_such_column("data.date_column", column, source, list(names.values()))
+        raise no_such_column("data.date_column", column, source, list(names.values()), batch.source_info.notes)
     dated = {
         order: {date.fromordinal(day): days[order][day] for day in sorted(days[order]) if day} for order in DATE_ORDERS
     }
     return DateProfile(evidence=evidence, days=dated, undated={order: days[order][0] for order in DATE_ORDERS})
 
 
-def profile(settings: IngestSettings, source: Source, days: DayFilter | None, count_labels: str | None) -> SourceProfile:
+def profile(
+    settings: IngestSettings, source: Source, days: DayFilter | None, count_labels: str | None
+) -> SourceProfile:
     columns: dict[str, Evidence] = {}
     names: dict[str, str] = {}
     labels: Counter[str] = Counter()
-    rows = 0
+    rows, info = 0, SourceInfo()
     for batch in prefetched(batches_in_window(settings, source, days)):
+        info = batch.source_info
         for name, cells in batch.columns.items():
             known = columns.setdefault(names.setdefault(fold(name), name), Evidence())
             known.add(examine(name, cells, _places(source, batch), settings.data, settings.declared_type(name)))
         if count_labels and len(labels) <= limits.CLASSES:
             labels.update(count_values(_classes(settings, source, batch, count_labels)))
-        progress.report(f"Looking at {source.name}", rows := rows + len(batch) + len(batch.unread))
+        rows += len(batch) + len(batch.unread)
+        progress.report(f"Looking at {source.name}", rows)
     return SourceProfile(
         columns=columns,
         labels=labels,
         rows=rows,
-        notes=source.notes,
-        derived=source.derived,
-        ends_with_line_end=source.ends_with_line_end,
-        point_is_doubtful=source.point_is_doubtful,
+        notes=list(info.notes),
+        derived=list(info.derived_columns),
+        ends_with_line_end=info.ends_with_line_end,
+        point_is_doubtful=info.point_is_doubtful,
         settled={fold(days.column): days.order} if days else {},
     )
 
 
-def no_such_column(key: str, name: str, source: Source, columns: list[str]) -> DataError:
-    notes = "".join(f" {note[0].upper()}{note[1:]}" for note in source.notes)
+def no_such_column(key: str, name: str, source: Source, columns: list[str], notes: Sequence[str]) -> DataError:
+    """Return the error for a spec key that names an absent column. The reader's `notes` may tell the cause."""
+    causes = "".join(f" {note[0].upper()}{note[1:]}" for note in notes)
     one = " If its cells are separated in an unusual way, set data.separator." if len(columns) == 1 else ""
     return DataError(
         f"{source.name}: {key} names {quote(name)}, and there is no such column.{suggestion(name, columns)} "
-        f"The columns are {listing(columns, 30)}.{notes}{one}"
+        f"The columns are {listing(columns, 30)}.{causes}{one}"
     )
 
 

@@ -8,9 +8,9 @@ from nighttrain.features.evidence import pooled
 from nighttrain.features.image import IMAGE
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import NO_LABEL, Column, Schema, by_folded, fold
-from nighttrain.ingest.inference.column_types import infer_type, refine_column, require_readable, choose_spellings
+from nighttrain.ingest.inference.column_types import choose_spellings, infer_type, refine_column, require_readable
 from nighttrain.ingest.inference.labels import label_in_use, label_name, merge_labels, refused_classes
-from nighttrain.ingest.inference.profiling import SourceProfile, ProfiledSources, no_such_column
+from nighttrain.ingest.inference.profiling import ProfiledSources, SourceProfile, no_such_column
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.settings import IngestSettings
@@ -51,7 +51,9 @@ class Plan:
         return agreed
 
     def parser(self, profile: SourceProfile) -> RowParser:
-        spellings = choose_spellings(self.settings.data, self.schema.columns, profile, [other for _, other in self.profiled])
+        spellings = choose_spellings(
+            self.settings.data, self.schema.columns, profile, [other for _, other in self.profiled]
+        )
         renamed = {spelling: name for spelling, name in self.renamed_labels.items() if spelling in profile.labels}
         own_classes = {renamed.get(spelling, spelling) for spelling in profile.labels}
         refused = {name: why for name, why in self.refused_classes.items() if name in own_classes}
@@ -82,6 +84,7 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
     label = fold("".join(labels))
     key = data.split.key if not has_images or fold(data.split.key or "") in names else None
     sliced = {fold(name): name for name in settings.sliced_columns}
+    notes = profiled[0][1].notes
     named = {
         "data.label": labels,
         "data.types": data.types,
@@ -90,8 +93,8 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
     }
     for spec_key, columns in (named | {"evaluate.slices": sliced.values()}).items():
         if absent := [name for name in columns if fold(name) not in names]:
-            raise no_such_column(spec_key, absent[0], first, list(found.values()))
-    warnings = _check_dropped(settings, first, found, earlier)
+            raise no_such_column(spec_key, absent[0], first, list(found.values()), notes)
+    warnings = _check_dropped(settings, first, found, earlier, notes)
 
     unused = {*map(fold, data.drop), fold(key or ""), fold(label_name(settings, first))}
     features = [name for name in names if name not in unused]
@@ -144,13 +147,15 @@ def _cut_files(profiled: ProfiledSources) -> list[str]:
     return [f"{name}: it may be cut short, since it lacks the final line end that the others have." for name in unended]
 
 
-def _check_dropped(settings: IngestSettings, first: Source, found: dict[str, str], earlier: Sequence[str]) -> list[str]:
+def _check_dropped(
+    settings: IngestSettings, first: Source, found: dict[str, str], earlier: Sequence[str], notes: Sequence[str]
+) -> list[str]:
     """A misspelt name in data.drop would leave a leak in. But upstream may stop sending a column that nobody reads."""
     absent = [name for name in settings.data.drop if fold(name) not in found]
     if absent and (
         not earlier or set(found) - set(map(fold, [*earlier, *settings.data.drop, settings.data.split.key or ""]))
     ):
-        raise no_such_column("data.drop", absent[0], first, list(found.values()))
+        raise no_such_column("data.drop", absent[0], first, list(found.values()), notes)
     return [f"data.drop names {listing(absent)}, which the data does not have."] if absent else []
 
 

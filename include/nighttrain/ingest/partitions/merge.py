@@ -11,8 +11,8 @@ from nighttrain.errors import DataError, counted, quote
 from nighttrain.features.schema import fold
 from nighttrain.features.statistics import Statistics, merge
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, Origin, Preparation
-from nighttrain.ingest.inference.schema import Plan
 from nighttrain.ingest.inference.profiling import SourceProfile
+from nighttrain.ingest.inference.schema import Plan
 from nighttrain.ingest.ingestion import REVISION, Ingestion, SelectedSource
 from nighttrain.ingest.partitions.writer import RECENT_DAYS, SKIPPED, Partition, Skipped
 from nighttrain.ingest.settings import IngestSettings

@@ -82,7 +82,9 @@ class TableWithImages(Source):
 
     def _with_image_named(self, batch: RawBatch, images: Sequence[str]) -> RawBatch:
         if len(images) > 1:
-            raise DataError(f"{self.name}: {listing(images)} all hold images. Only one may: add the others to data.drop.")
+            raise DataError(
+                f"{self.name}: {listing(images)} all hold images. Only one may: add the others to data.drop."
+            )
         if not images:
             return batch
         others = {name: cells for name, cells in batch.columns.items() if name != images[0] and fold(name) != IMAGE}

@@ -20,7 +20,9 @@ def open_file(path: Path, name: str) -> io.BufferedReader:
     try:
         return path.open("rb")
     except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
-        raise DataError(f"{name}: cannot read the file ({error.strerror}). Check the file and its permissions.") from None
+        raise DataError(
+            f"{name}: cannot read the file ({error.strerror}). Check the file and its permissions."
+        ) from None
 
 
 @contextmanager
@@ -62,6 +64,7 @@ def _starts_like_a_bomb(file: IO[bytes]) -> bool:
 
 class _LimitedGzip(io.RawIOBase):
     """A gzip stream that raises DataError as soon as it has expanded beyond the limit."""
+
     def __init__(self, packed: IO[bytes], name: str) -> None:
         self._name, self._packed_size = name, packed.seek(0, io.SEEK_END)
         packed.seek(0)

@@ -13,7 +13,7 @@ from typing import IO
 
 import chardet
 
-from nighttrain.errors import DataError
+from nighttrain.errors import DataError, quote
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.streams import open_bytes
 
@@ -39,7 +39,8 @@ class TextFile:
 def open_text(path: Path, name: str, declared: str | None) -> Iterator[TextFile]:
     """Open a file as text. `declared` is the encoding that the user has named, if any."""
     with open_bytes(path, name) as file:
-        detected = chardet.detect(_sample(file), include_encodings=_CANDIDATES, compat_names=False)["encoding"]
+        sample = _sample(file)
+    detected = chardet.detect(sample, include_encodings=_CANDIDATES, compat_names=False)["encoding"]
     encoding = detected if detected in _UNMISTAKABLE else declared or detected or "utf-8"
     if detected not in _UNMISTAKABLE and codecs.lookup(encoding).name in ("utf-16", "utf-32"):
         raise DataError(
@@ -48,7 +49,8 @@ def open_text(path: Path, name: str, declared: str | None) -> Iterator[TextFile]
         )
     notes: tuple[str, ...] = ()
     if encoding in _CODE_PAGES and not declared:
-        notes = (f"it is not UTF-8, so it was read as {encoding}. If its text looks wrong, set data.encoding.",)
+        shown = quote(sample.decode(encoding, "replace").strip())
+        notes = (f"it is not UTF-8, so it was read as {encoding}, as in {shown}. If that is wrong, set data.encoding.",)
     with open_bytes(path, name) as file:
         yield TextFile(io.TextIOWrapper(file, encoding, errors="replace", newline=""), notes)
 

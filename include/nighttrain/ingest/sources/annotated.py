@@ -12,7 +12,7 @@ from nighttrain.ingest.readers.annotations import Annotations, ImageIndex, find_
 from nighttrain.ingest.readers.image_files import is_image_name
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.files import files_under, glob_paths, source_name
-from nighttrain.ingest.sources.patterns import on_disk, display_path
+from nighttrain.ingest.sources.patterns import display_path, on_disk
 from nighttrain.ingest.splits import SplitName
 from nighttrain.store import in_bucket
 
@@ -71,13 +71,13 @@ def _sources(
     groups: dict[tuple[Path, SplitName | None], list[Path]] = defaultdict(list)
     for file, split in splits.items():
         groups[file.parent, split if divided else None].append(file)
-    sources = [
-        (AnnotatedImages(source_name(settings, folder), files, annotations, settings.data), split)
-        for (folder, split), files in groups.items()
-    ]
-    if complete:
-        sources[0][0].without_image = [entry.place for entry in annotations.unused]
-    return list(sources)
+    without_image = [entry.place for entry in annotations.unused] if complete else []
+    sources: list[tuple[Source, SplitName | None]] = []
+    for (folder, split), files in groups.items():
+        name = source_name(settings, folder)
+        sources.append((AnnotatedImages(name, files, annotations, settings.data, without_image), split))
+        without_image = []  # Only the first source reports them, so that each is counted once.
+    return sources
 
 
 def _named(settings: IngestSettings, value: str) -> list[Path]:

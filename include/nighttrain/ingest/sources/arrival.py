@@ -5,8 +5,8 @@ from pathlib import Path, PurePosixPath
 
 from nighttrain.cloud import Access
 from nighttrain.errors import DataError
-from nighttrain.ingest.sources.files import matching
-from nighttrain.ingest.sources.locate import has_files
+from nighttrain.ingest.sources.discovery import has_files
+from nighttrain.ingest.sources.files import glob_paths
 from nighttrain.ingest.sources.patterns import objects_matching, on_day
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
@@ -24,7 +24,7 @@ def awaited(spec: Spec, data_date: date) -> str:
 def has_arrived(pattern: str, is_ready_file: bool, access: Access) -> bool:
     if not is_ready_file:
         return has_files(pattern, access)
-    return bool(objects_matching(pattern, access) if in_bucket(pattern) else matching(Path(pattern)))
+    return bool(objects_matching(pattern, access) if in_bucket(pattern) else glob_paths(Path(pattern)))
 
 
 def require_ready(spec: Spec, data_date: date, access: Access) -> None:

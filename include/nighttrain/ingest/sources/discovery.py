@@ -18,7 +18,7 @@ from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.annotated import annotated_sources, no_annotations
 from nighttrain.ingest.sources.files import CLUTTER, files_under, glob_paths, source_name
 from nighttrain.ingest.sources.function import function_sources
-from nighttrain.ingest.sources.patterns import as_glob, as_regex, day_of, objects_matching, on_disk, display_path
+from nighttrain.ingest.sources.patterns import as_glob, as_regex, day_of, display_path, objects_matching, on_disk
 from nighttrain.ingest.sources.samples import sample_source
 from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName
 from nighttrain.spec.data import DATE_MARK, EXAMPLE_PREFIX
@@ -58,7 +58,8 @@ def locate(settings: IngestSettings, window: Window, store: Store | None) -> lis
         found = [FoundSource(source, None, split) for source, split in _named(settings, "data.source", data.source)]
     if data.test_source:
         fixed = [
-            FoundSource(source, None, "test", True) for source, _ in _named(settings, "data.test_source", data.test_source)
+            FoundSource(source, None, "test", True)
+            for source, _ in _named(settings, "data.test_source", data.test_source)
         ]
         held_out = {located.source.path for located in fixed}
         found = [located for located in found if located.source.path not in held_out] + fixed
@@ -85,7 +86,12 @@ def sources_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[So
         sources = [
             (
                 open_table(
-                    file, source_name(settings, file), settings.data, settings.data.label, settings.file.parent, not_images
+                    file,
+                    source_name(settings, file),
+                    settings.data,
+                    settings.data.label,
+                    settings.file.parent,
+                    not_images,
                 ),
                 _split(root, file),
             )
@@ -126,7 +132,9 @@ def _named(settings: IngestSettings, key: str, value: str) -> list[tuple[Source,
         )
     if sources := _labelled(settings, paths):
         return sources
-    raise DataError(f"{settings.file.name}: {key} is {quote(value, 200)}, and there are no files in {display_path(path)}.")
+    raise DataError(
+        f"{settings.file.name}: {key} is {quote(value, 200)}, and there are no files in {display_path(path)}."
+    )
 
 
 def _days(settings: IngestSettings, window: Window) -> dict[date, list[Path]]:

@@ -78,7 +78,7 @@ def find_annotations(
 
 @dataclass(frozen=True)
 class _Search:
-    images: Images
+    images: ImageIndex
     files: Files
     name: Callable[[Path], str]
     encoding: str | None

@@ -17,6 +17,7 @@ class Annotation:
 
     Its repr goes into the digest of a source, so renaming a field would make every image be ingested again.
     """
+
     boxes: Mapping[str, Box] = field(default_factory=dict)
     """The boxes in the file's own units, by their places in the file."""
     size: tuple[float, float] | None = None

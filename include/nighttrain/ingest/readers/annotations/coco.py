@@ -7,7 +7,14 @@ from typing import Any
 
 from nighttrain.errors import DataError, quote
 from nighttrain.features.boxes.cells import Box
-from nighttrain.ingest.readers.annotations.base import Annotation, AnnotationError, class_name, number, read_text, stated_size
+from nighttrain.ingest.readers.annotations.base import (
+    Annotation,
+    AnnotationError,
+    class_name,
+    number,
+    read_text,
+    stated_size,
+)
 
 _LISTS = ("images", "annotations", "categories")
 

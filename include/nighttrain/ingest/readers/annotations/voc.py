@@ -6,7 +6,14 @@ from xml.etree import ElementTree
 
 from nighttrain.errors import quote
 from nighttrain.features.boxes.cells import Box
-from nighttrain.ingest.readers.annotations.base import Annotation, AnnotationError, class_name, number, read_text, stated_size
+from nighttrain.ingest.readers.annotations.base import (
+    Annotation,
+    AnnotationError,
+    class_name,
+    number,
+    read_text,
+    stated_size,
+)
 from nighttrain.ingest.readers.streams import open_bytes
 from nighttrain.spec.data import is_file_encoding
 
@@ -23,7 +30,9 @@ def read_voc(path: Path, name: str, encoding: str | None) -> Annotation:
     try:
         root = ElementTree.fromstring(read_text(path, name, encoding).strip())
     except ElementTree.ParseError as error:
-        raise AnnotationError(f"{name}: expected Pascal VOC XML, and it is not valid XML ({error}). Export it again.") from None
+        raise AnnotationError(
+            f"{name}: expected Pascal VOC XML, and it is not valid XML ({error}). Export it again."
+        ) from None
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag != "annotation":

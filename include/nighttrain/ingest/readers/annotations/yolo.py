@@ -97,7 +97,9 @@ def _names_in_yaml(path: Path, encoding: str | None) -> dict[int, str]:
 def _class_of(cell: str, place: str, classes: ClassList | None) -> str:
     index = number(cell, place, "the class")
     if not index.is_integer() or index < 0:
-        raise AnnotationError(f"{place}: expected the line to start with a class number from 0, got {quote(cell)}. Correct it.")
+        raise AnnotationError(
+            f"{place}: expected the line to start with a class number from 0, got {quote(cell)}. Correct it."
+        )
     if classes and not classes.names.get(int(index)):
         raise AnnotationError(
             f"{place}: expected a class that {classes.file} names, counted from 0, and it has no name for "

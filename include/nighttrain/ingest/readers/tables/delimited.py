@@ -23,8 +23,8 @@ from nighttrain.features.cells import count_values
 from nighttrain.features.number.parsing import is_number
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.base import BATCH_ROWS, RawBatch, Source, SourceInfo, UnreadRow
+from nighttrain.ingest.readers.tables.layout import SAMPLE_ROWS, NumberedRow, TableLayout, find_layout
 from nighttrain.ingest.readers.text import open_text, read_line
-from nighttrain.ingest.readers.tables.layout import SAMPLE_ROWS, TableLayout, NumberedRow, find_layout
 
 _BLOCK_CHARACTERS = 8_000_000
 # If two split the lines equally well, the first wins, because a comma may be a decimal mark.
@@ -76,8 +76,6 @@ class CsvSource(Source):
             quotes += line.count('"')
             extra_characters += len(line)
         return "".join(parts)
-
-
 
     def _refuse_other_formats(self, start: str) -> None:
         control_characters = re.findall(r"[\x01-\x08\x0e-\x19]", start)

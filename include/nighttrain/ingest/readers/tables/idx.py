@@ -70,5 +70,7 @@ class IdxSource(Source):
     def _read_exactly(self, file: IO[bytes], size: int) -> bytes:
         content = file.read(min(size, limits.RECORD_BYTES))
         if len(content) < size:
-            raise DataError(f"{self.name}: this file or its labels file is shorter than its header says. Copy both again.")
+            raise DataError(
+                f"{self.name}: this file or its labels file is shorter than its header says. Copy both again."
+            )
         return content

@@ -7,8 +7,8 @@ from typing import IO
 
 from nighttrain.errors import DataError, quote
 from nighttrain.ingest.readers.base import RawBatch, Source, SourceInfo, UnreadRow
-from nighttrain.ingest.readers.text import open_text, read_line
 from nighttrain.ingest.readers.tables.nested import NestingError, SizedRow, batches_of_mappings, flattened
+from nighttrain.ingest.readers.text import open_text, read_line
 
 
 class JsonLinesSource(Source):
