@@ -199,7 +199,8 @@ class _Gate:
         if release.seen is None:
             self.notes.append(
                 f"It cannot be known whether {release.name} trained on some of the test rows: it was adopted, or the "
-                "split key, the time zone or data.prepare has changed. If it did, it looks better than it is."
+                "split key, the time zone, data.prepare or the columns of old rows have changed. If it did, it looks "
+                "better than it is."
             )
         elif pairing.seen_by_theirs:
             self.notes.append(f"Left out {counted(pairing.seen_by_theirs, 'test row')} that {release.name} trained on.")

@@ -48,7 +48,7 @@ class TestSet:
     def __init__(self, spec: Spec, examples: ExamplesArtifact) -> None:
         self._spec, self._examples, self._schema = spec, examples, examples.summary.columns
         self._identities = identities(examples, "test")
-        self._feeds: dict[tuple[Input, ...], list[Feed]] = {}
+        self._feeds: dict[tuple[tuple[Input, ...], ...], list[Feed]] = {}
 
     def __len__(self) -> int:
         return len(self._identities)
@@ -93,9 +93,10 @@ class TestSet:
         feeds = self._make_feeds(signature)
         if len(self) * sum(4 * np.prod(item.shape, dtype=int) for item in signature.inputs) > _MAX_CACHED_BYTES:
             return feeds
-        if signature.inputs not in self._feeds:
-            self._feeds[signature.inputs] = list(feeds)
-        return iter(self._feeds[signature.inputs])
+        key = signature.inputs, signature.ignored
+        if key not in self._feeds:
+            self._feeds[key] = list(feeds)
+        return iter(self._feeds[key])
 
     def images(self, rows: Sequence[int]) -> dict[int, bytes]:
         found: dict[int, bytes] = {}
@@ -133,12 +134,21 @@ class TestSet:
         size = BULKY_ROWS_IN_BATCH if any_bulky(self._schema.columns) else max(64, _CELLS_IN_BATCH // len(columns))
         return (self.table[first : first + size] for first in range(0, len(self), size))
 
+    def _was_erased(self, column: Column, last_day: date | None) -> bool:
+        """Return whether a dropped column has gone even from rows that are old enough to have been trained on."""
+        stored, is_old = self._schema.column(column.name), ~self.rows_after(last_day)
+        if not (stored and stored.lenient and is_old.any()):
+            return False
+        return not self.table[stored.name].is_valid().to_numpy(zero_copy_only=False)[is_old].any()
+
     def _seen_by(self, scored: ScoredModel) -> np.ndarray | None:
         """Mark the rows that a model trained on, going by its own features. Return None if that cannot be known."""
         model, key = scored.model, self._examples.summary.split_key
         dated = any(input_type_of(item).depends_on_timezone for item in model.signature.inputs)
         other_zone = dated and model.signature.timezone != self._spec.timezone
         if not model.knows_its_rows or other_zone or model.split_key not in (None, key):
+            return None
+        if any(self._was_erased(column, model.last_day) for column in model.signature.columns):
             return None
         # A generator takes no feature as an input. Its rows are identified by the images that it trained on.
         columns = [c for c in model.signature.columns if c.name != model.signature.label] or list(self._schema.features)

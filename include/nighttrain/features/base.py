@@ -64,6 +64,16 @@ class Snippet:
     """What the reader must install to run it."""
 
 
+@dataclass(frozen=True)
+class TensorForm:
+    """The tensor in which a TFLite file takes one input."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    """The shape of one row's value."""
+    meaning: str
+
+
 class ColumnType(ABC):
     name: ClassVar[str]
     """The word for it in specs, schemas and stored models. It must never change."""
@@ -177,6 +187,8 @@ class InputType(ABC):
     """What the model card tells an app's developer to give. It may hold {timezone}."""
     holds: ClassVar[Literal["values", "pixels"]] = "values"
     """What the TFLite metadata says is in the tensor."""
+    given_as: ClassVar[Literal["number", "text", "date", "array"]] = "array"
+    """What an app passes to a generated client. An array is flat, and has the tensor's own `dtype`."""
     depends_on_timezone: ClassVar[bool] = False
     encoder: ClassVar[str]
     """Its `Encoder`, as "module:class". It is named and not imported, because it needs TensorFlow."""
@@ -184,6 +196,24 @@ class InputType(ABC):
     @abstractmethod
     def to_input(self, item: Input, rows: pa.RecordBatch, row_numbers: np.ndarray) -> np.ndarray:
         """Make the array that a caller gives the model for these parsed rows."""
+
+    def tensor(self, item: Input, portable: bool) -> TensorForm:
+        """Describe the input's tensor. A portable file, for iOS and the web, has only float32, int32 and uint8."""
+        return TensorForm(self.dtype, item.shape, self.meaning)
+
+    def to_portable(self, values: np.ndarray) -> np.ndarray:
+        """Convert what `to_input` gives to the portable tensor."""
+        return values
+
+    def made_up_values(self, statistics: ColumnStatistics) -> list[Any]:
+        """Return a few values for a release's known answers, in the form `given_as`. They go to every device.
+
+        None stands for a missing value, and a list is repeated until it fills the tensor.
+        """
+        steps = np.arange(97)
+        if self.dtype == "uint8":
+            return [(steps * factor % 256).tolist() for factor in (3, 89)]
+        return [np.sin(steps * factor).round(2).tolist() for factor in (0.7, 2.3)]
 
     def compact_bytes(self, item: Input) -> int:
         """How much memory one row takes while it waits to be trained on."""

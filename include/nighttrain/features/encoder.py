@@ -80,6 +80,11 @@ class Encoder(Record):
         return values
 
     @classmethod
+    def from_portable(cls, values: tf.Tensor) -> tf.Tensor:
+        """Turn the tensor that a portable file takes into one that `compact` takes."""
+        return values
+
+    @classmethod
     @abstractmethod
     def fit(cls, inputs: Sequence[Input], data: FittingData) -> Self: ...
 

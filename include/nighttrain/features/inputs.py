@@ -4,8 +4,12 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from nighttrain.features.registry import INPUT_TYPES
+import numpy as np
+import pyarrow as pa
+
+from nighttrain.features.registry import INPUT_TYPES, type_of
 from nighttrain.features.schema import Column, Input
 
 Shapes = Mapping[str, tuple[int, ...]]
@@ -23,6 +27,21 @@ def inputs_for(features: Sequence[Column], shapes: Shapes) -> tuple[Input, ...]:
         )
         for column in features
     )
+
+
+def missing_values(item: Input, rows: int) -> np.ndarray:
+    """Return what a caller gives for an input whose value is missing."""
+    return from_values(item, [None] * rows)
+
+
+def from_values(item: Input, values: Sequence[Any]) -> np.ndarray:
+    """Make an input's array from plain values, in the form that `InputType.made_up_values` describes."""
+    kind = INPUT_TYPES[item.type]
+    if kind.given_as == "array":
+        return np.array([np.resize(value or [0], item.shape) for value in values], kind.dtype)
+    column = Column(name=item.column, type=item.type)
+    rows = pa.record_batch({item.column: pa.array(values, type_of(column).arrow_type(column))})
+    return kind.to_input(item, rows, np.arange(len(values)))
 
 
 def _input_names(columns: Sequence[str]) -> dict[str, str]:

@@ -13,6 +13,8 @@ class Column(Record):
     """The name of its feature type."""
     whole: bool = False
     """Whether it holds numbers without fractions, which the records keep as exact integers."""
+    lenient: bool = False
+    """If true, a source may lack the column, and an unreadable cell counts as missing rather than costing its row."""
 
 
 NO_LABEL = Column(name="", type="category")
@@ -23,7 +25,10 @@ class Schema(Record):
     features: tuple[Column, ...]
     label: Column
     carried: tuple[Column, ...] = ()
-    """These columns are in the records only to slice the test rows by. The model never sees them."""
+    """The model never sees these columns. They slice the test rows, or they are inputs of earlier releases."""
+    hashed: tuple[str, ...] = ()
+    """The columns whose values decide a row's split, if those are not the features. They are the baseline's, so that
+    adding or dropping a feature moves no row to another split."""
 
     @property
     def columns(self) -> tuple[Column, ...]:

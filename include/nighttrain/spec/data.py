@@ -109,6 +109,9 @@ class Data(Reading):
     take it. For generation, it is the class that the generator is conditioned on."""
     drop: Several[Text] = ()
     """The columns that the model must not see."""
+    add: Several[Text] = ()
+    """The columns to take up as features although the current release does not have them. That begins a new contract.
+    In the days before such a column first appeared, it counts as missing."""
     types: dict[Text, Keyword[Literal["number", "category", "date"]]] = Field(default_factory=dict)
     """The types of columns, as in `{hour: category}`. Default: inferred."""
     with_image: Several[Text] = ()
@@ -200,7 +203,9 @@ class Data(Reading):
             raise ValueError("test_source is a fixed test set, so it cannot hold {date}.")
         if self.test_source and (self.split.by == "time" or "test" in self.split.model_fields_set):
             raise ValueError("test_source takes the place of a test split. Remove it, or split.test and split.by.")
-        roles = {"drop": self.drop, "split.key": [self.split.key], "date_column": [self.date_column]}
+        if both := [name for name in self.add if name.casefold() in map(str.casefold, self.drop)]:
+            raise ValueError(f"{quote(both[0])} is in both add and drop. Remove it from one of them.")
+        roles = {"add": self.add, "drop": self.drop, "split.key": [self.split.key], "date_column": [self.date_column]}
         for key, names in roles.items():
             if self.label and self.label.casefold() in (name.casefold() for name in names if name):
                 raise ValueError(f"{quote(self.label)} is the label, so it cannot also be in {key}.")

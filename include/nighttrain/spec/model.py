@@ -182,6 +182,21 @@ class Export(Section):
     """The highest median latency allowed for one row, measured on the machine that runs the export."""
     allow_flex: bool = False
     """Whether to release a TFLite file that needs Flex ops. Such a file cannot be run here, so it is not checked."""
+    platforms: Annotated[Several[Keyword[Literal["android", "ios", "web"]]], Field(min_length=1)] = ("android",)
+    """Where the file must run. With `ios` or `web`, it takes one row at a time, in tensors that every platform has."""
+    max_boxes: Annotated[int, Field(gt=0, le=10_000)] | None = None
+    """The number of boxes that a detector's outputs have room for. Default: the baseline's, or else chosen from the
+    images."""
+
+    @property
+    def is_portable(self) -> bool:
+        return bool({"ios", "web"} & set(self.platforms))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.allow_flex and self.is_portable:
+            raise ValueError("a file for ios or web cannot have Flex ops. Remove allow_flex, or those platforms.")
+        return self
 
 
 class Spec(Section):
@@ -302,6 +317,12 @@ class Spec(Section):
                 "train.batch_size",
                 f"a batch is shared among the {vertex.replicas} replicas, so it needs at least that many rows.",
             )
+        return self
+
+    @model_validator(mode="after")
+    def _suits_the_platforms(self) -> Self:
+        if self.push.publish and self.push.publish.try_page and "web" not in self.export.platforms:
+            raise KeyConflict("push.publish.try_page", "the page runs in a browser. Add web to export.platforms.")
         return self
 
     @model_validator(mode="after")

@@ -1,7 +1,7 @@
 """The spec's `push` section."""
 
 import re
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -48,6 +48,29 @@ class OwnStep(Section):
         return name
 
 
+class Publish(Section):
+    to: Location
+    """The folder or `gs://` path of the static site from which apps update. Each pipeline needs its own."""
+    rollout: Several[Annotated[int, Field(ge=1, le=100)]] = (100,)
+    """The percentages of devices that get a new release, one for each data date, as in `[10, 50, 100]`."""
+    try_page: bool = False
+    """Whether the site gets a page on which to try its releases in a browser. It needs `web` in `export.platforms`."""
+    litert_js: Text = "node_modules"
+    """The URL, relative to that page, of the folder into which `@litertjs/core` was installed."""
+
+    @field_validator("rollout")
+    @classmethod
+    def _rises_to_all(cls, steps: tuple[int, ...]) -> tuple[int, ...]:
+        if list(steps) != sorted(set(steps)) or steps[-1:] != (100,):
+            raise ValueError(f"expected rising percentages that end in 100, such as [10, 50, 100], got {list(steps)}.")
+        return steps
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plain_location(cls, given: Any) -> Any:
+        return {"to": given} if isinstance(given, str) else given
+
+
 class Push(Section):
     approval: bool = False
     """A person must approve each release."""
@@ -55,6 +78,8 @@ class Push(Section):
     """A folder or `gs://` for TensorFlow Serving to watch."""
     vertex_registry: RegistrySettings | None = None
     """Add each release to the Vertex AI Model Registry. `true` takes all defaults."""
+    publish: Publish | None = None
+    """Publish the releases as a static site, from which apps update themselves."""
     checks: Several[OwnStep] = ()
     """Your own steps that run before the push. Each is `module:function`, or a mapping with the keys below."""
     actions: Several[OwnStep] = ()

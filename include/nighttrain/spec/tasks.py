@@ -40,7 +40,7 @@ TASK_KEYS = {
         metrics=("map50",),
         label_type="boxes",
         needs_images=True,
-        own_keys=("data.annotations", "data.boxes_drawn_on", "data.retired_classes", *_BACKBONE),
+        own_keys=("data.annotations", "data.boxes_drawn_on", "data.retired_classes", "export.max_boxes", *_BACKBONE),
     ),
     "generation": TaskKeys(
         metrics=("kernel_distance",),

@@ -1,4 +1,4 @@
-"""A model's contract with its callers: raw, named inputs, and what its outputs mean."""
+"""What a model takes and gives: raw, named inputs, and outputs whose meaning its task knows."""
 
 from datetime import date
 
@@ -8,6 +8,7 @@ import pyarrow as pa
 from nighttrain.errors import quote
 from nighttrain.features.base import Feed
 from nighttrain.features.image import ImageType
+from nighttrain.features.inputs import missing_values
 from nighttrain.features.registry import input_type_of
 from nighttrain.features.schema import Column, Input, Schema
 from nighttrain.store import Artifact, Document, Record
@@ -20,6 +21,8 @@ GRAPH_REVISION = 2
 
 class Signature(Record):
     inputs: tuple[Input, ...]
+    ignored: tuple[Input, ...] = ()
+    """Earlier releases used these inputs. The model still takes them, so that apps keep working, and ignores them."""
     label: str
     """It is empty for a model without a label."""
     timezone: str
@@ -28,7 +31,13 @@ class Signature(Record):
     def feed(self, rows: pa.RecordBatch, row_numbers: np.ndarray | None = None) -> Feed:
         """Make the model's inputs for parsed rows. Inputs without a column, such as noise, follow the row numbers."""
         numbers = np.arange(len(rows)) if row_numbers is None else row_numbers
-        return {item.name: input_type_of(item).to_input(item, rows, numbers) for item in self.inputs}
+        feed = {item.name: input_type_of(item).to_input(item, rows, numbers) for item in self.inputs}
+        return feed | {item.name: missing_values(item, len(numbers)) for item in self.ignored}
+
+    @property
+    def all_inputs(self) -> tuple[Input, ...]:
+        """The inputs that a caller must give."""
+        return (*self.inputs, *self.ignored)
 
     @property
     def columns(self) -> list[Column]:
@@ -67,6 +76,8 @@ class ModelSummary(Document):
     """A digest of the weights, the preprocessing and the signature."""
     signature: Signature
     split_key: str | None = None
+    split_columns: tuple[str, ...] = ()
+    """The columns whose values decided each row's split, if those were not the model's own."""
     last_day: date | None = None
     """The newest day among the rows that it trained on."""
     remembers_from: date | None = None

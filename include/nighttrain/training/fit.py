@@ -20,7 +20,7 @@ from nighttrain.models.network import Network
 from nighttrain.models.preprocessor import Preprocessor, encoder_class
 from nighttrain.models.recipe import Recipe
 from nighttrain.store import fingerprint
-from nighttrain.tasks.model_files import PREPROCESSING, SAVED_MODEL, TRAINED_ROWS, WEIGHTS
+from nighttrain.tasks.model_files import PORTABLE_MODEL, PREPROCESSING, SAVED_MODEL, TRAINED_ROWS, WEIGHTS
 from nighttrain.tasks.registry import TASKS
 from nighttrain.tasks.signature import GRAPH_REVISION, ModelSummary, Signature
 from nighttrain.training.build import build_network
@@ -77,7 +77,7 @@ class Trainer:
         self.strategy = self.machines.strategy
         self.records = Records(job.examples, job.signature)
         self.head = self.records.head
-        self.warnings: list[str] = []
+        self.warnings = list(job.signature.task.warnings)
         self.preprocessor, self.network, self.start = self._starting_point()
 
         recipe = self.recipe
@@ -124,7 +124,9 @@ class Trainer:
             network.assign(weights)
 
         seen = seen_rows(job.examples, self.start)
-        save_model(folder / SAVED_MODEL, signature, self.preprocessor, network)
+        save_model(folder / SAVED_MODEL, signature, self.preprocessor, network, portable=False)
+        if job.spec.export.is_portable:
+            save_model(folder / PORTABLE_MODEL, signature, self.preprocessor, network, portable=True)
         (folder / PREPROCESSING).parent.mkdir()
         (folder / PREPROCESSING).write_bytes(self.preprocessor.to_bytes())
         np.savez(folder / WEIGHTS, *weights)
@@ -134,6 +136,7 @@ class Trainer:
             id=fingerprint(signature, self.preprocessor.encoders, checksums),
             signature=signature,
             split_key=job.examples.summary.split_key,
+            split_columns=job.examples.summary.columns.hashed,
             last_day=seen.last_day,
             remembers_from=seen.remembers_from,
             knows_its_rows=seen.knows_its_rows,

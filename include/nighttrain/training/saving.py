@@ -9,7 +9,7 @@ import tensorflow as tf
 from nighttrain.features.registry import input_type_of
 from nighttrain.models.builtin_ops import builtin_ops
 from nighttrain.models.network import Network
-from nighttrain.models.preprocessor import Preprocessor
+from nighttrain.models.preprocessor import Preprocessor, encoder_class
 from nighttrain.tasks.registry import head_class_of
 from nighttrain.tasks.signature import Signature
 
@@ -26,18 +26,27 @@ def rounded(weights: list[np.ndarray]) -> list[np.ndarray]:
     ]
 
 
-def save_model(folder: Path, signature: Signature, preprocessor: Preprocessor, network: Network) -> None:
+def save_model(
+    folder: Path, signature: Signature, preprocessor: Preprocessor, network: Network, portable: bool
+) -> None:
+    """Save the model. A portable one takes one row at a time, in the tensors that iOS and the web have."""
     resources: list[Any] = []
     compact, head = preprocessor.compact(resources), head_class_of(signature.task)(signature.task)
-    names = [item.name for item in signature.inputs]
 
-    def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        raw = network.model(compact(dict(zip(names, inputs, strict=True))), training=False)
-        return head.outputs(raw, network.activated)
+    def serve(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
+        inputs = {
+            item.name: encoder_class(item).from_portable(tensor) if portable else tensor
+            for item, tensor in zip(signature.all_inputs, tensors, strict=True)
+        }
+        return head.outputs(network.model(compact(inputs), training=False), network.activated)
 
-    specs = [tf.TensorSpec([None, *item.shape], input_type_of(item).dtype, name=item.name) for item in signature.inputs]
+    specs = []
+    for item in signature.all_inputs:
+        form = input_type_of(item).tensor(item, portable)
+        specs.append(tf.TensorSpec([1 if portable else None, *form.shape], form.dtype, name=item.name))
     module = tf.Module()
-    module.state = [*resources, *(variable.value for variable in network.model.variables)]
+    # A portable model uses no lookup table. If it owned one, the converter would still add the ops that fill it.
+    module.state = [*([] if portable else resources), *(variable.value for variable in network.model.variables)]
     module.serve = tf.function(serve, input_signature=specs, autograph=False)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with builtin_ops(network.model):

@@ -1,16 +1,19 @@
 """Categories: text that names one of a set of values."""
 
 import json
+from collections import Counter
 from collections.abc import Container, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from nighttrain.errors import listing, quote
-from nighttrain.features.base import FeatureType, ParsedColumn, ParseOptions, Slices, Snippet
+from nighttrain.features.base import FeatureType, ParsedColumn, ParseOptions, Slices, Snippet, TensorForm
 from nighttrain.features.category.android import kotlin_string
 from nighttrain.features.category.drift import CategoryDrift
 from nighttrain.features.category.parsing import parse_categories
+from nighttrain.features.category.portable import TEXT_BYTES, as_padded_bytes
 from nighttrain.features.cells import per_distinct
 from nighttrain.features.drift import DriftTest
 from nighttrain.features.evidence import Evidence
@@ -27,6 +30,7 @@ class CategoryType(FeatureType):
     has_classes = True
     dtype = "string"
     meaning = "UTF-8 text without padding; empty if missing"
+    given_as = "text"
     encoder = "nighttrain.features.category.encoder:CategoryEncoder"
 
     def is_likely(self, evidence: Evidence) -> bool:
@@ -59,6 +63,23 @@ class CategoryType(FeatureType):
 
     def to_input(self, item: Input, rows: pa.RecordBatch, row_numbers: np.ndarray) -> np.ndarray:
         return rows[item.column].fill_null("").cast(pa.binary()).to_numpy(zero_copy_only=False)
+
+    def tensor(self, item: Input, portable: bool) -> TensorForm:
+        if not portable:
+            return super().tensor(item, portable)
+        meaning = f"the first {TEXT_BYTES} bytes of the text in UTF-8, padded with zeros; all zeros if missing"
+        return TensorForm("uint8", (TEXT_BYTES,), meaning)
+
+    def to_portable(self, values: np.ndarray) -> np.ndarray:
+        return as_padded_bytes(values)
+
+    def made_up_values(self, statistics: ColumnStatistics) -> list[Any]:
+        """Return values that many rows share. Only a value that the model knows can show that text gets through."""
+        fewest_rows = max(5, statistics.count / 100)
+        common = [value for value, rows in Counter(statistics.categories).most_common() if rows >= fewest_rows]
+        first, second, *_ = *common, "example", "another example"
+        non_ascii = next((value for value in common if not value.isascii()), "Zoë 東京 🙂")
+        return [first, second, None, non_ascii]
 
     def python_snippet(self, item: Input, example: str) -> Snippet:
         return Snippet(f"np.array([{json.dumps(example, ensure_ascii=False)}.encode()], object)")

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-import tensorflow as tf
-
-from nighttrain.features.category.layers import lookup_table
+from nighttrain.features.category.layers import Lookup
 from nighttrain.features.encoder import Compact, Encoder, FittingData, Tensors
 from nighttrain.features.schema import Input
 
@@ -24,13 +22,9 @@ class CategoryEncoder(Encoder):
         return cls(vocabularies=vocabularies)
 
     def compact(self, resources: list[Any]) -> Callable[[Tensors], Compact]:
-        tables = {name: lookup_table(values, unknown=0) for name, values in self.vocabularies.items()}
-        resources.extend(tables.values())
-
-        def look_up(raw: Tensors) -> Compact:
-            return Compact(indices=[tf.cast(table.lookup(raw[name]), tf.int32) for name, table in tables.items()])
-
-        return look_up
+        lookups = {name: Lookup(values, unknown=0) for name, values in self.vocabularies.items()}
+        resources.extend(lookup.table for lookup in lookups.values())
+        return lambda raw: Compact(indices=[lookup(raw[name]) for name, lookup in lookups.items()])
 
     def vocabulary_sizes(self) -> Sequence[int]:
         return [len(values) + 1 for values in self.vocabularies.values()]

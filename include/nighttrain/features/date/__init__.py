@@ -6,13 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain.errors import quote
-from nighttrain.features.base import MISSING_INTEGER, FeatureType, ParsedColumn, ParseOptions, Slices, Snippet
+from nighttrain.features.base import MISSING_INTEGER, FeatureType, ParsedColumn, ParseOptions, Slices, Snippet, TensorForm
 from nighttrain.features.date.parsing import parse_dates
-from nighttrain.features.date.timezones import iso
+from nighttrain.features.date.portable import as_day_and_second
+from nighttrain.features.date.timezones import DAY, iso
 from nighttrain.features.drift import DriftTest
 from nighttrain.features.evidence import DATE_ORDERS, Evidence
 from nighttrain.features.number.slices import slices_by_range
 from nighttrain.features.schema import Column, Input
+from nighttrain.features.statistics import ColumnStatistics
 
 
 class DateType(FeatureType):
@@ -23,6 +25,7 @@ class DateType(FeatureType):
     meaning = (
         "whole seconds since 1970 in UTC, where a plain date is midnight in {timezone}; the least int64 if missing"
     )
+    given_as = "date"
     depends_on_timezone = True
     encoder = "nighttrain.features.date.encoder:DateEncoder"
 
@@ -72,6 +75,23 @@ class DateType(FeatureType):
 
     def to_input(self, item: Input, rows: pa.RecordBatch, row_numbers: np.ndarray) -> np.ndarray:
         return rows[item.column].fill_null(MISSING_INTEGER).to_numpy()
+
+    def tensor(self, item: Input, portable: bool) -> TensorForm:
+        if not portable:
+            return super().tensor(item, portable)
+        meaning = (
+            "the whole days since 1970 in UTC and the second of that day, where a plain date is midnight in "
+            "{timezone}; the least int32 and 0 if missing"
+        )
+        return TensorForm("int32", (2,), meaning)
+
+    def to_portable(self, values: np.ndarray) -> np.ndarray:
+        return as_day_and_second(values)
+
+    def made_up_values(self, statistics: ColumnStatistics) -> list[Any]:
+        """Return moments near the middle of the data, and one that does not fit into an int32."""
+        midnight = int(statistics.median) // DAY * DAY if statistics.quantiles else 0
+        return [midnight + 34_567, midnight - 3 * DAY + 70_001, None, 2**31 + 12_345]
 
     def compact_bytes(self, item: Input) -> int:
         return 16  # It becomes one number and three indices.

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from nighttrain.features.base import MISSING_INTEGER
 from nighttrain.features.date.layers import PART_SIZES, calendar_parts, clock_changes
+from nighttrain.features.date.portable import MISSING_DAY
 from nighttrain.features.date.timezones import DAY
 from nighttrain.features.encoder import Compact, Encoder, FittingData, Scaling, Tensors
 from nighttrain.features.number.scaling import fit_scaling
@@ -23,6 +24,11 @@ class DateEncoder(Encoder):
     """For each input, the moment from which its days are counted. float32 could not hold the seconds since 1970."""
     days: tuple[Scaling, ...]
     clock_changes: list[tuple[int, int]]
+
+    @classmethod
+    def from_portable(cls, values: tf.Tensor) -> tf.Tensor:
+        days, seconds = tf.unstack(tf.cast(values, tf.int64), axis=1)
+        return tf.where(tf.equal(days, MISSING_DAY), tf.constant(MISSING_INTEGER, tf.int64), days * DAY + seconds)
 
     @classmethod
     def fit(cls, inputs: Sequence[Input], data: FittingData) -> Self:

@@ -26,6 +26,7 @@ class NumberType(FeatureType):
     spellings = DECIMAL_MARKS
     dtype = "float32"
     meaning = "the value as it is; NaN if missing"
+    given_as = "number"
     encoder = "nighttrain.features.number.encoder:NumberEncoder"
 
     def is_likely(self, evidence: Evidence) -> bool:
@@ -73,6 +74,12 @@ class NumberType(FeatureType):
 
     def to_input(self, item: Input, rows: pa.RecordBatch, row_numbers: np.ndarray) -> np.ndarray:
         return rows[item.column].to_numpy(zero_copy_only=False).astype(np.float32)
+
+    def made_up_values(self, statistics: ColumnStatistics) -> list[Any]:
+        """Return the quartiles, rounded to two digits so that they tell next to nothing about the data."""
+        quartiles = statistics.quantiles[25::25] or (0.0, 0.5, 1.0)
+        low, middle, high = (float(f"{value:.2g}") for value in quartiles)
+        return [low, high, None, middle]
 
     def python_snippet(self, item: Input, example: str) -> Snippet:
         return Snippet("np.array([0.0], np.float32)")

@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from nighttrain.features.schema import fold
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.models.pretrained import backbone_file
 from nighttrain.models.recipe import Recipe
@@ -21,7 +22,7 @@ from nighttrain.tasks.signature import ModelSummary, Signature, TrainedModel
 from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.user_code import code_digest, training_functions
 
-REVISION = 4
+REVISION = 5
 # The user's functions are given the spec, so any other section of it may affect the model.
 _NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(["schedule", "export", "push", "report", "airflow", "cloud"], True)
 
@@ -71,7 +72,7 @@ def plan_training(
         [REVISION, libraries],
         [examples.digest("train/", "validation/"), summary.split_key, signature, recipe, spec.train.mixed_precision],
         [backbone and File.at(backbone), code_digest(spec.file, functions)],
-        settings,
+        [settings, spec.export.is_portable],
     )
     start = WarmStart(baseline.folder, before) if spec.train.warm_start and baseline and before else None
     started_from = start.model.id if start else None
@@ -88,7 +89,17 @@ def planned_model(spec: Spec, examples: ExamplesArtifact, before: Signature | No
     planner, schema = TASKS[spec.task].planner, examples.summary.columns
     recipe = planner.recipe(spec, examples.summary, before.image_shape if before else ())
     task = planner.fit(spec, examples, before.task if before else None, recipe)
-    inputs = task.inputs(schema, recipe.input_shapes)
+    # The inputs are named together, so that a column that is dropped changes no other input's name.
+    dropped = [column for column in schema.carried if before and column.name in {i.column for i in before.all_inputs}]
+    columns = sorted([*schema.features, *dropped], key=lambda column: fold(column.name))
+    inputs = task.inputs(schema.model_copy(update={"features": tuple(columns)}), recipe.input_shapes)
+    ignored = [item for item in inputs if item.column in {column.name for column in dropped}]
     return recipe, Signature.model_validate(
-        {"inputs": inputs, "label": schema.label.name, "timezone": spec.timezone, "task": task}
+        {
+            "inputs": [item for item in inputs if item not in ignored],
+            "ignored": ignored,
+            "label": schema.label.name,
+            "timezone": spec.timezone,
+            "task": task,
+        }
     )

@@ -33,6 +33,11 @@ class Task(Record):
         """The shape of the images that the model makes, if it makes any."""
         return ()
 
+    @property
+    def warnings(self) -> Sequence[str]:
+        """What the user should know about a new model of this task."""
+        return ()
+
     def inputs(self, schema: Schema, shapes: Shapes) -> tuple[Input, ...]:
         return inputs_for(schema.features, shapes)
 

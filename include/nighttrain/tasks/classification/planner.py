@@ -49,6 +49,8 @@ class ClassificationPlanner(DensePlanner[Classification]):
         classes = grown_classes(spec, previous, examples.summary.classes)
         self.check(spec, examples.summary.columns, classes)
         task = Classification(classes=classes, counts=tuple(trained.get(name, 0) for name in classes))
+        before = previous if isinstance(previous, Classification) and set(previous.classes) & set(classes) else None
+        task = task.model_copy(update={"deciding_metric": (before or task).default_metric})
         if len(classes) == 2:
             task = task.model_copy(update={"positive": _positive_class(spec, task, previous)})
 
@@ -58,8 +60,10 @@ class ClassificationPlanner(DensePlanner[Classification]):
         if threshold:
             aim = ("precision", threshold.precision) if threshold.precision else ("recall", threshold.recall)
             return task.model_copy(update={"aim": aim})
-        if task.is_imbalanced and spec.evaluate.metric != "accuracy":
+        if "accuracy" not in (task.default_metric, spec.evaluate.metric):
             return task.model_copy(update={"aim": ("f1", 1.0)})
+        if before and before.weights:  # Apps read the output class_index, so it stays, as the likeliest class.
+            return task.model_copy(update={"weights": (1 / len(classes),) * len(classes)})
         return task
 
     def calibrate(self, task: Classification, truth: np.ndarray, outputs: Outputs) -> Classification:

@@ -24,9 +24,7 @@ class ClassificationScoring(Scoring[Classification]):
 
     @property
     def default_metric(self) -> str:
-        if not self.task.is_imbalanced:
-            return "accuracy"
-        return "pr_auc" if len(self.task.classes) == 2 else "f1"
+        return self.task.default_metric
 
     def metrics(self) -> dict[str, Metric]:
         return class_metrics(self.task.positive)

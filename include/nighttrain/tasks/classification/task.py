@@ -28,6 +28,9 @@ class Classification(Task):
     weights: tuple[float, ...] | None = None
     """The answer is the class with the largest probability times weight. Of two classes, this is a threshold."""
 
+    deciding_metric: str | None = None
+    """The default metric of the first release. Later ones keep it, however the classes' shares move."""
+
     @property
     def class_names(self) -> Sequence[str]:
         return self.classes
@@ -41,12 +44,20 @@ class Classification(Task):
     def is_imbalanced(self) -> bool:
         return max(self.counts) > _IMBALANCED_FROM * sum(self.counts)
 
+    @property
+    def default_metric(self) -> str:
+        if self.deciding_metric:
+            return self.deciding_metric
+        if not self.is_imbalanced:
+            return "accuracy"
+        return "pr_auc" if len(self.classes) == 2 else "f1"
+
     def describe_outputs(self) -> dict[str, OutputInfo]:
         outputs = {
             PROBABILITIES: OutputInfo("float32", (len(self.classes),), "in the order of labels.txt", "class scores")
         }
         if self.weights:
-            rule = "the classes are weighted for their rarity"
+            rule = "the classes may be weighted for their rarity"
             if self.positive is not None:
                 rule = (
                     f"{quote(self.classes[self.positive])} needs a probability of {self.weights[1 - self.positive]:.4g}"

@@ -57,7 +57,8 @@ def _image_recipe(spec: Spec, examples: ExamplesSummary, shape_before: tuple[int
     size = spec.data.image_size or shape_before[:2] or _default_size(traits[HEIGHT].median, traits[WIDTH].median)
     photos = min(size) > _PHOTOS_FROM
     kind = _kind_asked_for(spec) or ("resnet" if photos else "cnn")
-    coloured = traits[COLOUR].maximum > 0 or shape_before[2:] == (3,) or (kind == "resnet" and not spec.model.function)
+    coloured = shape_before[2] == 3 if shape_before else traits[COLOUR].maximum > 0
+    coloured = coloured or (kind == "resnet" and not spec.model.function)
     batch_size = spec.train.batch_size or int(np.clip(rows // 32, 16, 32 if photos else 64))
 
     if kind == "resnet" and spec.model.pretrained:

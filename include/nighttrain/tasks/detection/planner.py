@@ -53,13 +53,15 @@ class DetectionPlanner(Planner[Detection]):
     def fit(self, spec: Spec, examples: ExamplesArtifact, previous: Task | None, recipe: Recipe) -> Detection:
         summary, label = examples.summary, examples.summary.columns.label
         classes, trained = grown_classes(spec, previous, summary.classes), summary.train.columns
-        # There is room for half as many boxes again as the fullest image has, and never for fewer than before.
-        slots = FEWEST_SLOTS * (1 + int(1.5 * trained[BOX_COUNT].maximum) // FEWEST_SLOTS)
+        if isinstance(previous, Detection):
+            slots = previous.slots
+        else:  # There is room for half as many boxes again as the fullest image has.
+            slots = FEWEST_SLOTS * (1 + int(1.5 * trained[BOX_COUNT].maximum) // FEWEST_SLOTS)
         task = Detection(
             classes=classes,
             counts=tuple(trained[label.name].categories.get(name, 0) for name in classes),
             most_objects=int(summary.overall.columns[BOX_COUNT].maximum),
-            slots=max(slots, previous.slots if isinstance(previous, Detection) else 0),
+            slots=spec.export.max_boxes or slots,
         )
         sample = DetectionScoring(task).truth(sample_of(examples, "train", [label], _SAMPLE_IMAGES)[0])
         return task.model_copy(update={"typical": typical_boxes(sample, task.slots)})

@@ -33,6 +33,15 @@ class Detection(Task):
     def class_names(self) -> Sequence[str]:
         return self.classes
 
+    @property
+    def warnings(self) -> Sequence[str]:
+        if self.most_objects <= self.slots:
+            return ()
+        return [
+            f"One image has {self.most_objects:,} objects, and the model's outputs have room for {self.slots:,}. "
+            "To make more room, set export.max_boxes. That begins a new contract."
+        ]
+
     def purpose(self, label: str) -> str:
         return "Finds objects in an image"
 

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from nighttrain.features.category import CategoryType
-from nighttrain.features.category.layers import lookup_table
+from nighttrain.features.category.layers import Lookup
 from nighttrain.features.encoder import COLUMNS_BRANCH, Compact, Encoder, FittingData, Tensors
 from nighttrain.features.image import image_input
 from nighttrain.features.image.encoder import augment_pixels
@@ -41,9 +41,9 @@ class ConditionEncoder(Encoder):
         raise TypeError("The head makes this encoder from the task's classes.")
 
     def compact(self, resources: list[Any]) -> Callable[[Tensors], Compact]:
-        table = lookup_table(self.classes, unknown=-1)
-        resources.append(table)
-        return lambda raw: Compact(tensors={CLASSES: tf.cast(table.lookup(raw[CONDITION]), tf.int32)})
+        lookup = Lookup(self.classes, unknown=-1)
+        resources.append(lookup.table)
+        return lambda raw: Compact(tensors={CLASSES: lookup(raw[CONDITION])})
 
     def keras_inputs(self) -> dict[str, Any]:
         return {CLASSES: keras.Input((), dtype="int32", name=CLASSES)}

@@ -36,7 +36,8 @@ class GenerationPlanner(Planner[Generation]):
         batch = train.batch_size or int(np.clip(rows // 32, 16, 64))
         steps = max(math.ceil(rows / batch), 100)
         epochs = train.epochs or int(np.clip(_IMAGES_TO_SEE // (steps * batch), 3, 40))
-        shape = (*size, 3 if traits[COLOUR].maximum > 0 or image_shape_before[2:] == (3,) else 1)
+        coloured = image_shape_before[2] == 3 if image_shape_before else traits[COLOUR].maximum > 0
+        shape = (*size, 3 if coloured else 1)
         # There is no augmentation by default, since the generator would learn to imitate it.
         return Recipe.of(
             spec, "gan", image_shape=shape, epochs=epochs, steps=steps, batch_size=batch, learning_rate=0.001
