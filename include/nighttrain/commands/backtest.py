@@ -94,13 +94,14 @@ def _score(spec: Spec, store: Store, release: Release, days: Window, metric: str
     """Return how many rows of those days have a label that the release knows, and its TFLite score on them."""
     signature, run = release.manifest.model.signature, release_runner(release, "tflite")
     try:
-        plan, pieces = Ingestion(IngestSettings.of(spec, store.access), days, expectations(spec, release), store).plan()
+        settings = IngestSettings.of(spec, store.access)
+        plan, profiled = Ingestion(settings, days, expectations(spec, release), store).plan()
     except DataError:
         return 0, None
     readables = [
-        (piece.located.source, plan.parser(found), piece.day_filter)
-        for piece, found in pieces
-        if not piece.located.fixed
+        (selected.source, plan.parser(profile), selected.day_filter)
+        for selected, profile in profiled
+        if not selected.is_test_source
     ]
     batches = [rows for readable in readables for rows, *_ in usable_rows(readable) if len(rows)]
     if not batches or signature.mismatches(plan.schema):

@@ -17,7 +17,7 @@ from nighttrain.features.inference import TYPE_OF_AN_EMPTY_COLUMN, likely_type
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column, by_folded, fold
 from nighttrain.ingest.inference.column_types import category_warnings, choose_spellings, refine_column
-from nighttrain.ingest.inference.profiling import DayFilter, SourceProfile, batches_in_window, profile
+from nighttrain.ingest.inference.profiling import DayFilter, SourceProfile, batches_in_window, profile_source
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import RawBatch
@@ -69,7 +69,7 @@ def scan_files(path: Path, label: str | None = None) -> ScannedFiles:
     sources = [source for source, _ in annotated or sources_in(settings, paths)]
     if not sources:
         raise DataError(f"There is nothing to read at {path}. Give a table, or a folder of tables or of class folders.")
-    profiled = [(source, profile(settings, source, None, None)) for source in sources]
+    profiled = [(source, profile_source(settings, source, None, None)) for source in sources]
     columns = []
     for name in by_folded(name for _, found in profiled for name in found.columns).values():
         evidence = pooled([found.evidence(name) for _, found in profiled])
@@ -91,12 +91,13 @@ def preview_file(path: Path, rows: int) -> Preview:
 
 
 def preview_spec(spec: Spec, day: date, rows: int, access: Access) -> Preview:
-    plan, pieces = Ingestion(IngestSettings.of(spec, access), window(spec, day), expectations(spec, None), None).plan()
+    settings = IngestSettings.of(spec, access)
+    plan, profiled = Ingestion(settings, window(spec, day), expectations(spec, None), None).plan()
     for warning in plan.warnings:
         log.warning("%s", warning)
-    order = list(by_folded(name for _, found in pieces for name in found.columns))
+    order = list(by_folded(name for _, profile in profiled for name in profile.columns))
     columns = sorted(plan.schema.columns, key=lambda column: order.index(fold(column.name)))
-    readables = ((piece.located.source, plan.parser(found), piece.day_filter) for piece, found in pieces)
+    readables = ((selected.source, plan.parser(profile), selected.day_filter) for selected, profile in profiled)
     return _preview(columns, readables, rows, spec.timezone)
 
 

@@ -1,6 +1,6 @@
-"""From the files that people have to TFRecords and their statistics. Nothing here imports TensorFlow.
+"""Turning the user's files into TFRecords and their statistics. Nothing here imports TensorFlow.
 
-A file takes this way, and `ingestion.py` leads it along:
+`ingestion.py` passes each file through these modules, in order:
 
     sources/        finds the files of the window
     readers/        cuts each file into batches of named cells

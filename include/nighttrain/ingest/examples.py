@@ -1,4 +1,4 @@
-"""The ingest stage's artifact: the run's records, and all that later stages need to know about them."""
+"""The ingest stage's artifact, which holds the run's records and all that later stages need to know about them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
@@ -32,34 +32,35 @@ class Origin(Record):
 
 
 def newest_row(origins: Iterable[Origin]) -> date | None:
-    """The date of the newest row that was read from these sources, or None if they have no dates."""
+    """Return the date of the newest row that was read from these sources, or None if they have no dates."""
     return max((origin.last_day for origin in origins if origin.last_day), default=None)
 
 
 class Preparation(Record):
     function: str
     code: str
-    """A digest of it."""
+    """A digest of the function's code."""
     raw_columns: list[Column]
     derived: list[str]
-    """The columns that it made or changed."""
+    """The columns that the function made or changed."""
 
 
 class ExamplesSummary(Document):
     columns: Schema
     rows: dict[str, int]
-    """For each split, and under "skipped"."""
+    """The number of rows in each split, and of skipped rows under "skipped"."""
     origins: list[Origin]
     split_key: str | None
     spellings: dict[str, str]
-    """For `predict`, whose few rows may not tell the decimal mark or the order of day and month."""
+    """Each column's decimal mark or order of day and month. `predict` may get too few rows to infer them."""
     classes: dict[str, int]
     train: Statistics
     recent: dict[date, Statistics]
+    """The statistics of each of the last days, without the rows of `test_source`."""
     older: Statistics
-    """Between them, all rows but those of `test_source`: the last days by day, and the rest."""
+    """The statistics of all other rows, again without those of `test_source`."""
     undated: dict[str, Statistics]
-    """Where there are no dates, each source's rows by its digest."""
+    """The statistics of each source, by its digest. This is empty if the data has dates."""
     warnings: list[str]
     preparation: Preparation | None = None
     made_from: list[str] = []
@@ -90,13 +91,13 @@ def table_of(examples: ExamplesArtifact, split: str, columns: Sequence[Column]) 
 
 
 def sample_of(examples: ExamplesArtifact, split: str, columns: Sequence[Column], size: int) -> pa.RecordBatch:
-    """About `size` rows, evenly spread through the split."""
+    """Return about `size` rows, evenly spread through the split."""
     step = max(1, examples.summary.rows[split] // size)
     stored = examples.summary.columns.columns
     return pa.concat_batches(list(read_rows(shards(examples, split), stored, columns, size, step)))
 
 
 def identities(examples: ExamplesArtifact, *splits: str) -> np.ndarray:
-    """One value of the type IDENTITY for each row, in order."""
+    """Return one value of the dtype IDENTITY for each row of these splits, in order."""
     parts = [np.load(path) for split in splits for path in shards(examples, split, ".ids.npy")]
     return np.concatenate([np.empty(0, IDENTITY), *parts])

@@ -1,9 +1,10 @@
-"""Ingesting a window of data. Each step's result for a source is stored, so a night works only on what is new."""
+"""Ingesting a window of data. Each source's results are stored, so a night works only on what is new."""
 
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from importlib.metadata import version
 from typing import TypeVar
 
@@ -14,15 +15,23 @@ from nighttrain.features.image import IMAGE
 from nighttrain.features.registry import COLUMN_TYPES
 from nighttrain.features.schema import Column
 from nighttrain.ingest.inference.labels import label_name
-from nighttrain.ingest.inference.profiling import DateProfile, DayFilter, SourceProfile, profile, profile_dates
+from nighttrain.ingest.inference.profiling import (
+    DateProfile,
+    DayFilter,
+    ProfiledSources,
+    SourceProfile,
+    profile_dates,
+    profile_source,
+)
 from nighttrain.ingest.inference.schema import Expected, Plan, make_plan
 from nighttrain.ingest.inference.spellings import choose_spelling
 from nighttrain.ingest.partitions.writer import Partition, PartitionWriter
 from nighttrain.ingest.prepare import PreparedSource, raw_columns
+from nighttrain.ingest.readers import Source
 from nighttrain.ingest.settings import IngestSettings
-from nighttrain.ingest.sources.discovery import FoundSource, locate
+from nighttrain.ingest.sources.discovery import find_sources
 from nighttrain.ingest.sources.snapshot import Snapshot, SourceChanged
-from nighttrain.ingest.splits import SplitRule
+from nighttrain.ingest.splits import SplitName, SplitRule
 from nighttrain.spec.data import Reading
 from nighttrain.spec.dates import Window
 from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
@@ -30,25 +39,40 @@ from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
 D = TypeVar("D", bound=Document)
 
 REVISION = 2
-"""Raise it when the same files and settings would give other records or statistics than before."""
+"""Raise this number when the same files and settings would give different records or statistics than before."""
+
+_EMPTY_FILE_DIGEST = hashlib.sha256().hexdigest()
+_LIBRARY_VERSIONS = {name: version(name) for name in ("pyarrow", "pillow")}
 
 
 @dataclass(frozen=True)
 class SelectedSource:
-    """A source, with what has been found out about it so far."""
+    """A source of the run, with what is known about it so far."""
 
-    located: FoundSource
+    source: Source
     snapshot: Snapshot
+    day: date | None = None
+    """The day of all its rows, if the path gives one."""
+    split: SplitName | None = None
+    """The split of all its rows, if the file's name or folder gives one."""
+    is_test_source: bool = False
     days: Sequence[date] = ()
+    """The days of the window on which it has rows."""
     day_filter: DayFilter | None = None
-    stray_rows: int = 0
-    """Rows without a date, if they are few beside the source's whole past. They do not count against one window."""
-    preparation: str = ""
-    """A digest of what `data.prepare` does to it."""
+    excused_undated_rows: int = 0
+    """The number of rows without a date, if they are a small share of the source's whole history.
+
+    They do not count against `data.max_skipped`, because they would be a much larger share of one window.
+    """
+    prepare_digest: str = ""
+    """A digest of the code and the input columns of `data.prepare`."""
 
     @property
     def digest(self) -> str:
         return self.snapshot.digest
+
+
+ProfiledSelection = list[tuple[SelectedSource, SourceProfile]]
 
 
 @dataclass(frozen=True)
@@ -57,135 +81,165 @@ class Ingestion:
     window: Window
     expected: Expected
     store: Store | None
-    """Without one, a look at the data leaves nothing behind."""
+    """Where the results are cached. A preview has no store, and so leaves nothing behind."""
     used: list[str] = field(default_factory=list)
-    """The keys of the artifacts that it has read or written."""
+    """The keys of the artifacts that have been read or written so far."""
 
-    def plan(self, first: slice = slice(0)) -> tuple[Plan, list[tuple[SelectedSource, SourceProfile]]]:
-        """Of several processes, each looks at other sources `first`, and then finds the rest already stored."""
-        pieces = [
-            SelectedSource(located, Snapshot.of(located.source), [located.day] if located.day else [])
-            for located in locate(self.settings, self.window, self.store)
-        ]
-        empty = [piece for piece in pieces if piece.digest == _NO_BYTES and not piece.located.fixed]
-        if any(piece not in empty and not piece.located.fixed for piece in pieces):
-            pieces = [piece for piece in pieces if piece not in empty]  # One failed export must not stop later nights.
-        if self.settings.data.date_column:
-            for piece in [piece for piece in pieces if not piece.located.fixed][first]:
-                self._calendar(piece, self.settings.data.date_column)
-            pieces = self._within_window(pieces, self.settings.data.date_column)
-        for piece in pieces[first]:
-            self._survey(piece)
-        profiled = [(piece, self._survey(piece)) for piece in pieces]
+    def plan(self, first: slice = slice(0)) -> tuple[Plan, ProfiledSelection]:
+        """Profile the sources and decide the columns. Return the plan, and the sources that have rows.
+
+        Parallel processes each pass a different slice of the sources as `first`. Each profiles its own slice first,
+        and then finds the others' profiles in the store.
+        """
+        selection, empty = self._find_sources()
+        if date_column := self.settings.data.date_column:
+            for selected in _without_test_source(selection)[first]:
+                self._date_profile(selected, date_column)
+            selection = self._within_window(selection, date_column)
+        for selected in selection[first]:
+            self._profile(selected)
+        profiled = [(selected, self._profile(selected)) for selected in selection]
         raw: list[Column] = []
         if self.settings.data.prepare:
-            raw = raw_columns(self.settings, [(piece.located.source, found) for piece, found in profiled])
-            profiled = [
-                self._prepared(piece, found, raw, profiled) if found.rows else (piece, found)
-                for piece, found in profiled
-            ]
-        filled = [(piece, found) for piece, found in profiled if found.rows]
-        if not any(not piece.located.fixed for piece, _ in filled):
-            raise DataError(f"{pieces[0].located.source.name}: it has no rows. Expected rows of data below a header.")
-        plan = make_plan(self.settings, [(piece.located.source, found) for piece, found in filled], self.expected)
+            raw = raw_columns(self.settings, _with_plain_sources(profiled))
+            profiled = self._apply_prepare(profiled, raw)
+        with_rows = [(selected, profile) for selected, profile in profiled if profile.rows]
+        if all(selected.is_test_source for selected, _ in with_rows):
+            raise DataError(f"{selection[0].source.name}: it has no rows. Expected rows of data below a header.")
+        plan = make_plan(self.settings, _with_plain_sources(with_rows), self.expected)
         plan.raw_columns = raw
-        empty += [piece for piece, found in profiled if not found.rows]
-        plan.warnings += [f"{piece.located.source.name}: it has no rows." for piece in empty]
-        return plan, filled
+        empty += [selected for selected, profile in profiled if not profile.rows]
+        plan.warnings += [f"{selected.source.name}: it has no rows." for selected in empty]
+        return plan, with_rows
 
     def partitions(
-        self, plan: Plan, pieces: Sequence[tuple[SelectedSource, SourceProfile]], share: slice = slice(None)
+        self, plan: Plan, profiled: ProfiledSelection, share: slice = slice(None)
     ) -> list[Artifact[Partition]]:
-        split = self.settings.data.split
-        placed = {piece.located.split for piece, _ in pieces}
-        newest = max((day for piece, _ in pieces for day in piece.days), default=None)
-        by_time = split.by == "time" and newest is not None and "test" not in placed
-        by_hash = SplitRule(
-            test=0 if by_time or "test" in placed else split.test,
-            validation=0 if "validation" in placed else split.validation,
-        )
+        """Return the partition of each source in `share`, writing those that are not stored yet."""
+        rules = self._split_rules([selected for selected, _ in profiled])
         partitions = []
-        for piece, found in pieces[share]:
-            assignment = {"test": SplitRule(1, 0), "validation": SplitRule(0, 1)}.get(
-                piece.located.split or "", by_hash
-            )
-            if newest and by_time and assignment is by_hash:
-                first_test_day = newest.toordinal() - split.test_days + 1
-                test_days = [day.toordinal() for day in piece.days if day.toordinal() >= first_test_day]
-                assignment = replace(by_hash, test_from=min(test_days, default=None))
+        for (selected, profile), rule in zip(profiled[share], rules[share], strict=True):
             writer = PartitionWriter(
-                piece.located.source,
+                selected.source,
                 plan.schema,
-                plan.parser(found),
-                assignment,
-                piece.day_filter,
-                piece.located.day,
-                last_day=max(piece.days, default=None),
+                plan.parser(profile),
+                rule,
+                selected.day_filter,
+                selected.day,
+                last_day=max(selected.days, default=None),
             )
-            partitions.append(self._partition(piece, found, writer))
+            partitions.append(self._partition(selected, profile, writer))
         return partitions
 
-    def _within_window(self, pieces: Sequence[SelectedSource], column: str) -> list[SelectedSource]:
-        dated = [piece for piece in pieces if not piece.located.fixed]
-        calendars = [self._calendar(piece, column) for piece in dated]
+    def _find_sources(self) -> tuple[list[SelectedSource], list[SelectedSource]]:
+        """Return the sources to read, and the empty files that are set aside.
+
+        One failed export must not stop later nights. So empty files are read, and fail, only if there is nothing else.
+        """
+        selection = [
+            SelectedSource(
+                source=each.source,
+                snapshot=Snapshot.of(each.source),
+                day=each.day,
+                split=each.split,
+                is_test_source=each.is_test_source,
+                days=[each.day] if each.day else [],
+            )
+            for each in find_sources(self.settings, self.window, self.store)
+        ]
+        data_sources = _without_test_source(selection)
+        empty = [selected for selected in data_sources if selected.digest == _EMPTY_FILE_DIGEST]
+        if len(empty) < len(data_sources):
+            selection = [selected for selected in selection if selected not in empty]
+        return selection, empty
+
+    def _split_rules(self, selection: Sequence[SelectedSource]) -> list[SplitRule]:
+        """Return each source's rule. A split that has files of its own takes no rows from the other files."""
+        split = self.settings.data.split
+        own_files = {selected.split for selected in selection}
+        newest = max((day for selected in selection for day in selected.days), default=None)
+        first_test_day = None
+        if newest and split.by == "time" and "test" not in own_files:
+            first_test_day = newest.toordinal() - split.test_days + 1
+        by_hash = SplitRule(
+            test=split.test if first_test_day is None and "test" not in own_files else 0,
+            validation=0 if "validation" in own_files else split.validation,
+        )
+
+        def rule_for(selected: SelectedSource) -> SplitRule:
+            if selected.split == "test":
+                return SplitRule(test=1, validation=0)
+            if selected.split == "validation":
+                return SplitRule(test=0, validation=1)
+            if first_test_day is None:
+                return by_hash
+            # The rule names only the source's own days, so its partition is reused while the same rows are tested.
+            test_days = [day.toordinal() for day in selected.days if day.toordinal() >= first_test_day]
+            return replace(by_hash, test_from=min(test_days, default=None))
+
+        return [rule_for(selected) for selected in selection]
+
+    def _within_window(self, selection: Sequence[SelectedSource], column: str) -> list[SelectedSource]:
+        """Leave out the sources whose dates all lie outside the window, and give each of the others a day filter."""
+        data = self.settings.data
+        dated = _without_test_source(selection)
+        date_profiles = [self._date_profile(selected, column) for selected in dated]
+        all_evidence: list[Evidence] = [dates.evidence for dates in date_profiles]
         kept: list[SelectedSource] = []
         all_days: list[date] = []
-        for piece, calendar in zip(dated, calendars, strict=True):
-            others: list[Evidence] = [other.evidence for other in calendars]
-            order = choose_spelling(
-                column, COLUMN_TYPES[DateType.name], calendar.evidence, [others], self.settings.data
-            )
-            all_days += calendar.days[order]
-            days = [day for day in calendar.days[order] if day in self.window]
-            if days or not calendar.days[order]:
-                # Clipped to the source's own days, the filter is the same on every night that reads the same rows.
-                window = Window(days[0], days[-1]) if days else Window()
-                undated = calendar.undated[order]
-                past = sum(rows for day, rows in calendar.days[order].items() if day <= self.window.last)
-                stray = undated if undated <= self.settings.data.max_skipped * (past + undated) else 0
-                kept.append(replace(piece, days=days, day_filter=DayFilter(column, order, window), stray_rows=stray))
-        if all_days and not any(piece.days for piece in kept):
+        for selected, dates in zip(dated, date_profiles, strict=True):
+            order = choose_spelling(column, COLUMN_TYPES[DateType.name], dates.evidence, [all_evidence], data)
+            rows_by_day, undated = dates.days[order], dates.undated[order]
+            all_days += rows_by_day
+            days = [day for day in rows_by_day if day in self.window]
+            if rows_by_day and not days:
+                continue
+            # The filter is clipped to the source's own days, so it is the same on every night that reads the same rows.
+            day_filter = DayFilter(column, order, Window(days[0], days[-1]) if days else Window())
+            rows_so_far = sum(rows for day, rows in rows_by_day.items() if day <= self.window.last)
+            excused = undated if undated <= data.max_skipped * (rows_so_far + undated) else 0
+            kept.append(replace(selected, days=days, day_filter=day_filter, excused_undated_rows=excused))
+        if all_days and not any(selected.days for selected in kept):
             earlier = [day for day in all_days if day <= self.window.last]  # Later days must not affect an error.
-            held = f"has days from {min(earlier)} to {max(earlier)}" if earlier else "has no earlier day either"
+            available = f"has days from {min(earlier)} to {max(earlier)}" if earlier else "has no earlier day either"
             raise DataError(
-                f"{dated[0].located.source.name} has no rows {self.window}: column {quote(column)} {held}. "
+                f"{dated[0].source.name} has no rows {self.window}: column {quote(column)} {available}. "
                 "Ask for another data date, or widen data.window_days."
             )
-        return kept + [piece for piece in pieces if piece.located.fixed]
+        return kept + [selected for selected in selection if selected.is_test_source]
 
-    def _prepared(
-        self,
-        piece: SelectedSource,
-        found: SourceProfile,
-        columns: Sequence[Column],
-        run: Sequence[tuple[SelectedSource, SourceProfile]],
-    ) -> tuple[SelectedSource, SourceProfile]:
-        profiles = [other for _, other in run]
-        source = PreparedSource(self.settings, piece.located.source, found, columns, profiles, piece.day_filter)
-        piece = replace(piece, located=replace(piece.located, source=source), preparation=source.settings_digest())
-        return piece, self._survey(piece)
+    def _apply_prepare(self, profiled: ProfiledSelection, columns: Sequence[Column]) -> ProfiledSelection:
+        """Replace each source that has rows by the output of `data.prepare`, and profile that."""
+        all_profiles = [profile for _, profile in profiled]
+        result = []
+        for selected, profile in profiled:
+            if not profile.rows:
+                result.append((selected, profile))
+                continue
+            source = PreparedSource(self.settings, selected.source, profile, columns, all_profiles, selected.day_filter)
+            prepared = replace(selected, source=source, prepare_digest=source.settings_digest())
+            result.append((prepared, self._profile(prepared)))
+        return result
 
-    def _calendar(self, piece: SelectedSource, column: str) -> DateProfile:
-        source = piece.located.source
-        return self._stored(
-            "calendar", piece, column, DateProfile, lambda: profile_dates(self.settings, source, column)
-        )
+    def _date_profile(self, selected: SelectedSource, column: str) -> DateProfile:
+        compute = partial(profile_dates, self.settings, selected.source, column)
+        return self._cached("calendar", selected, column, DateProfile, compute)  # Stores know this kind by that name.
 
-    def _survey(self, piece: SelectedSource) -> SourceProfile:
-        source = piece.located.source
-        label = label_name(self.settings, source) if COLUMN_TYPES[self.expected.label_type].has_classes else None
-        inputs = piece.day_filter, label
-        return self._stored(
-            "profile", piece, inputs, SourceProfile, lambda: profile(self.settings, source, piece.day_filter, label)
-        )
+    def _profile(self, selected: SelectedSource) -> SourceProfile:
+        has_classes = COLUMN_TYPES[self.expected.label_type].has_classes
+        label = label_name(self.settings, selected.source) if has_classes else None
+        compute = partial(profile_source, self.settings, selected.source, selected.day_filter, label)
+        return self._cached("profile", selected, (selected.day_filter, label), SourceProfile, compute)
 
-    def _partition(self, piece: SelectedSource, found: SourceProfile, writer: PartitionWriter) -> Artifact[Partition]:
-        parser, images = writer.parser, found.evidence(IMAGE)
-        source = piece.located.source
-        linked = source.linked_digest() if images and images.images else None
+    def _partition(
+        self, selected: SelectedSource, profile: SourceProfile, writer: PartitionWriter
+    ) -> Artifact[Partition]:
+        source, parser = selected.source, writer.parser
+        images = profile.evidence(IMAGE)
+        linked_digest = source.linked_digest() if images and images.images else None
         inputs = [
-            self._identity(piece),
-            linked,
+            self._source_inputs(selected),
+            linked_digest,
             parser.refused_classes,
             [
                 writer.schema,
@@ -194,27 +248,33 @@ class Ingestion:
                 self.settings.data.split.key,
                 self.settings.file.name,
             ],
-            [writer.assignment, writer.day_filter, writer.day],
+            [writer.split_rule, writer.day_filter, writer.day],
         ]
 
         def write(draft: Draft) -> Partition:
-            partition = writer.write(draft.folder, found.rows)
-            if linked and source.linked_digest() != linked:
+            partition = writer.write(draft.folder, profile.rows)
+            if linked_digest and source.linked_digest() != linked_digest:
                 raise SourceChanged.of(f"An image that {source.name} names")
-            return partition.model_copy(update={"linked_digest": linked})
+            return partition.model_copy(update={"linked_digest": linked_digest})
 
-        return self._build("partition", piece, inputs, Partition, write)
+        return self._build("partition", selected, inputs, Partition, write)
 
-    def _stored(self, kind: str, piece: SelectedSource, inputs: object, summary: type[D], make: Callable[[], D]) -> D:
+    def _cached(
+        self, kind: str, selected: SelectedSource, inputs: object, summary: type[D], compute: Callable[[], D]
+    ) -> D:
+        """Return a document about a source from the store, or compute it and store it."""
         if self.store is None:
-            return make()
-        return self._build(kind, piece, [self._identity(piece), inputs], summary, lambda _: make()).summary
+            return compute()
+        all_inputs = [self._source_inputs(selected), inputs]
+        return self._build(kind, selected, all_inputs, summary, lambda _: compute()).summary
 
     def _build(
-        self, kind: str, piece: SelectedSource, inputs: object, summary: type[D], build: Callable[[Draft], D]
+        self, kind: str, selected: SelectedSource, inputs: object, summary: type[D], build: Callable[[Draft], D]
     ) -> Artifact[D]:
+        """Reuse or build an artifact. Nothing is stored if the source changes while it is being read."""
+
         def build_from_unchanged(draft: Draft) -> D:
-            with piece.snapshot.unchanged():
+            with selected.snapshot.unchanged():
                 return build(draft)
 
         assert self.store
@@ -222,19 +282,24 @@ class Ingestion:
         self.used.append(artifact.key)
         return artifact
 
-    def _identity(self, piece: SelectedSource) -> object:
+    def _source_inputs(self, selected: SelectedSource) -> object:
+        """Return the fingerprint inputs that all artifacts of one source share."""
         reading = self.settings.data.model_dump(
             include={*Reading.model_fields, "label", "drop", "types", "date_column"}
         )
         return [
             REVISION,
-            _LIBRARIES,
-            piece.located.source.name,
-            piece.digest + piece.preparation,
+            _LIBRARY_VERSIONS,
+            selected.source.name,
+            selected.digest + selected.prepare_digest,
             reading,
             self.settings.timezone,
         ]
 
 
-_NO_BYTES = hashlib.sha256().hexdigest()
-_LIBRARIES = {name: version(name) for name in ("pyarrow", "pillow")}
+def _without_test_source(selection: Sequence[SelectedSource]) -> list[SelectedSource]:
+    return [selected for selected in selection if not selected.is_test_source]
+
+
+def _with_plain_sources(profiled: ProfiledSelection) -> ProfiledSources:
+    return [(selected.source, profile) for selected, profile in profiled]

@@ -1,4 +1,4 @@
-"""`data.prepare`: a source whose rows have been through the user's function, as one pandas frame."""
+"""Passing a source's rows through the user's `data.prepare` function, as one pandas frame."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,18 +24,22 @@ from nighttrain.store import fingerprint
 if TYPE_CHECKING:
     import pandas as pd
 
-_LEFT_OUT = "data.prepare left it out."
-_INDEX_FROM = 10**12  # Far from any label that renumbering gives, so that renumbering always shows.
+_LEFT_OUT_REASON = "data.prepare left it out."
+# The frame's index starts far from zero, so that a function that resets the index is always noticed.
+_INDEX_OFFSET = 10**12
 
 
 def raw_columns(
     settings: IngestSettings, profiled: Sequence[tuple[Source, SourceProfile]], known: Sequence[Column] = ()
 ) -> list[Column]:
-    """The columns as the function gets them. They have one type in all sources, and keep the `known` ones'."""
+    """Return the columns of the frame that the user's function receives.
+
+    A column has the same type in all sources. A column that is in `known` keeps the type that it has there.
+    """
     known_types = {fold(column.name): column.type for column in known}
     columns = []
-    for key, name in by_folded(name for _, found in profiled for name in found.columns).items():
-        likely = likely_type(pooled(found.evidence(name) for _, found in profiled)) or TYPE_OF_AN_EMPTY_COLUMN
+    for key, name in by_folded(name for _, profile in profiled for name in profile.columns).items():
+        likely = likely_type(pooled(profile.evidence(name) for _, profile in profiled)) or TYPE_OF_AN_EMPTY_COLUMN
         if likely.is_bulky:
             raise SpecError(f"{settings.file.name}: data.prepare is for tables, and the data has images. Remove it.")
         type_name = settings.declared_type(name) or known_types.get(key) or likely.name
@@ -44,26 +48,32 @@ def raw_columns(
 
 
 class PreparedSource(Source):
-    """The function sees no row outside the window. By the frame's index, each row keeps its place."""
+    """A source whose rows are the output of `data.prepare`.
+
+    The function sees no row outside the window. The frame's index ties each row to its position in the file.
+    """
 
     def __init__(
         self,
         settings: IngestSettings,
         source: Source,
-        found: SourceProfile,
+        profile: SourceProfile,
         columns: Sequence[Column],
-        run: Sequence[SourceProfile],
+        all_profiles: Sequence[SourceProfile],
         days: DayFilter | None = None,
     ) -> None:
         super().__init__(source.path, source.name, source.reading, source.label)
-        own = [column for column in columns if source.sparse or found.evidence(column.name)]
-        self._parser = RowParser(settings, own, choose_spellings(settings.data, own, found, run))
-        self._settings, self._source, self._days, self.unit = settings, source, days, source.unit
-        self._named = {"data.prepare": settings.data.prepare or ""}
+        present = [column for column in columns if source.sparse or profile.evidence(column.name)]
+        self._parser = RowParser(settings, present, choose_spellings(settings.data, present, profile, all_profiles))
+        self._settings = settings
+        self._source = source
+        self._days = days
+        self.unit = source.unit
+        self._functions = {"data.prepare": settings.data.prepare or ""}
 
     def settings_digest(self) -> str:
         return fingerprint(
-            user_code.code_digest(self._settings.file, self._named), self._parser.columns, self._parser.spellings
+            user_code.code_digest(self._settings.file, self._functions), self._parser.columns, self._parser.spellings
         )
 
     def place(self, position: int) -> str:
@@ -72,57 +82,64 @@ class PreparedSource(Source):
     def _batches(self, keep_empty_rows: bool) -> Iterator[RawBatch]:
         raw, unread, info = self._read_frame(keep_empty_rows)
         prepared = self._call_function(raw)
-        changed = [name for name in prepared.columns if not (name in raw and _same(raw[name], prepared[name]))]
+        changed = [name for name in prepared.columns if name not in raw or not _is_unchanged(raw[name], prepared[name])]
         info = replace(info, derived_columns=tuple(str(name).strip() for name in changed), point_is_doubtful=False)
-        left_out = (raw.index.difference(prepared.index) - _INDEX_FROM).tolist()
-        positions = prepared.index.to_numpy(np.int64) - _INDEX_FROM
+        left_out = (raw.index.difference(prepared.index) - _INDEX_OFFSET).tolist()
+        positions = prepared.index.to_numpy(np.int64) - _INDEX_OFFSET
         batches = batches_of_table(as_table(prepared, self), positions)
         if keep_empty_rows:
             # Everything goes into one batch, so that the rows without a prediction stay in order among the others.
-            unread += [UnreadRow(position, _LEFT_OUT) for position in left_out]
-            yield replace(_joined(list(batches)), unread=unread, source_info=info)
+            unread += [UnreadRow(position, _LEFT_OUT_REASON) for position in left_out]
+            yield replace(_concatenate(list(batches)), unread=unread, source_info=info)
             return
-        remarks = [Remark("rows that data.prepare left out", f"{self.place(at)}: {_LEFT_OUT}") for at in left_out]
+        remarks = [
+            Remark("rows that data.prepare left out", f"{self.place(position)}: {_LEFT_OUT_REASON}")
+            for position in left_out
+        ]
         yield replace(next(batches), unread=unread, remarks=remarks, source_info=info)
         for batch in batches:
             yield replace(batch, source_info=info)
 
     def _call_function(self, raw: "pd.DataFrame") -> "pd.DataFrame":
-        """Return what the user's function makes of the frame, in the order of the source."""
+        """Return the result of the user's function, with its rows in the order of the source."""
         import pandas as pd
 
-        with user_code.running_user_code(self._settings.file, self._named):
-            prepared = user_code.load(self._named["data.prepare"])(raw.copy())
+        with user_code.running_user_code(self._settings.file, self._functions):
+            prepared = user_code.load(self._functions["data.prepare"])(raw.copy())
         if not isinstance(prepared, pd.DataFrame):
-            raise SpecError(f"data.prepare must return a pandas DataFrame, and returned {type(prepared).__name__}.")
+            raise SpecError(f"data.prepare must return a pandas DataFrame, but it returned {type(prepared).__name__}.")
         traceable = prepared.index.is_unique and prepared.index.isin(raw.index).all()
         if not traceable and len(prepared):
             raise DataError(
-                f"{self.name}: data.prepare has replaced the frame's index, so its rows cannot be matched with those "
-                "given, here or in predict. Keep the index: use map or join in place of merge, and no reset_index."
+                f"{self.name}: data.prepare has replaced the frame's index, so the rows that it returned cannot be "
+                "matched with the rows that it was given. Keep the index: use map or join in place of merge, and do "
+                "not call reset_index."
             )
         return prepared.sort_index()
 
     def _read_frame(self, keep_empty_rows: bool) -> tuple["pd.DataFrame", list[UnreadRow], SourceInfo]:
-        """Return the readable rows, indexed by their positions, with the other rows and what the reader found out."""
-        source, parts, positions, unread = self._source, [], [], []
+        """Return the readable rows indexed by position, the unreadable rows, and the reader's notes on the source."""
+        source = self._source
+        parts, positions, unread = [], [], []
         for batch in batches_in_window(self._settings, source, self._days, keep_empty_rows):
             parsed = self._parser.parse(source, batch)
             parts.append(parsed.rows.filter(parsed.usable))
             positions.append(batch.positions[parsed.usable])
             unread += [
-                UnreadRow(at, why.removeprefix(source.place(at)).lstrip(",: "))
-                for at, why in parsed.skips(source, batch)
+                UnreadRow(position, message.removeprefix(source.place(position)).lstrip(",: "))
+                for position, message in parsed.skips(source, batch)
             ]
         frame = as_frame(pa.concat_batches(parts), self._parser.columns, self._settings.timezone)
-        return frame.set_axis(np.concatenate(positions) + _INDEX_FROM), unread, batch.source_info
+        return frame.set_axis(np.concatenate(positions) + _INDEX_OFFSET), unread, batch.source_info
 
 
-def _same(raw: "pd.Series", made: "pd.Series") -> bool:
-    before = raw.loc[made.index].astype(object)
-    return bool(((before == made.astype(object)).fillna(False) | (before.isna() & made.isna())).all())
+def _is_unchanged(raw: "pd.Series", prepared: "pd.Series") -> bool:
+    before = raw.loc[prepared.index].astype(object)
+    equal = (before == prepared.astype(object)).fillna(False)
+    both_missing = before.isna() & prepared.isna()
+    return bool((equal | both_missing).all())
 
 
-def _joined(batches: Sequence[RawBatch]) -> RawBatch:
+def _concatenate(batches: Sequence[RawBatch]) -> RawBatch:
     columns = {name: pa.concat_arrays([batch.columns[name] for batch in batches]) for name in batches[0].columns}
     return RawBatch(columns, np.concatenate([batch.positions for batch in batches]))

@@ -1,4 +1,4 @@
-"""From a batch of cells to typed rows, with the reason for each row that cannot be used."""
+"""Turning a batch of cells into typed rows, with a reason for each row that cannot be used."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,14 +21,14 @@ from nighttrain.ingest.settings import IngestSettings
 @dataclass(frozen=True)
 class ParsedRows:
     rows: pa.RecordBatch
-    """Each column has the Arrow type of its feature type."""
+    """The parsed values. Each column has the Arrow type of its feature type."""
     extras: dict[str, pa.Array]
-    """Further columns that the feature types found out while parsing."""
+    """Extra columns that the feature types computed while parsing."""
     keys: pa.Array | None
     problems: dict[int, str]
-    """For each row that cannot be used, by its index, a message that starts with its place."""
+    """A message for each row that cannot be used, by row index. It starts with the row's place in the file."""
     refused: frozenset[int]
-    """The rows among the problems whose class is left out on purpose. They do not count against data.max_skipped."""
+    """The unusable rows whose class is left out on purpose. They do not count against data.max_skipped."""
 
     @property
     def usable(self) -> np.ndarray:
@@ -55,10 +55,10 @@ class RowParser:
     def parse(self, source: Source, batch: RawBatch) -> ParsedRows:
         parsed = {column.name: self._parse_column(column, batch.column(column.name)) for column in self.columns}
         refused = dict(self._refused_rows(parsed))
-        # A row is reported for its first fault. Each reason continues the sentence that the row's place begins.
+        # A row is reported for its first problem. Each reason continues the sentence that the row's place begins.
         reasons = dict(refused)
         for column in self.columns:
-            for row, reason in self._faults(source, column, batch.column(column.name), parsed[column.name]):
+            for row, reason in self._bad_cells(source, column, batch.column(column.name), parsed[column.name]):
                 reasons.setdefault(row, reason)
         for result in parsed.values():
             for row, problem in result.problems.items():
@@ -66,7 +66,7 @@ class RowParser:
         return ParsedRows(
             rows=pa.record_batch({name: result.values for name, result in parsed.items()}),
             extras={name: extra for result in parsed.values() for name, extra in result.extras.items()},
-            keys=self._keys(batch),
+            keys=self._split_keys(batch),
             problems={row: source.place(batch.positions[row]) + reason for row, reason in reasons.items()},
             refused=frozenset(refused),
         )
@@ -76,9 +76,9 @@ class RowParser:
         options = self.settings.parse_options(column.name, self.spellings.get(column.name, ""))
         if pa.types.is_large_binary(cells.type) != kind.is_bulky:
             # The cells hold files where plain values are expected, or the other way round. None of them is readable.
-            nothing = pa.nulls(len(cells), pa.large_binary() if kind.is_bulky else pa.string())
+            nulls = pa.nulls(len(cells), pa.large_binary() if kind.is_bulky else pa.string())
             unreadable = cells.is_valid().to_numpy(zero_copy_only=False)
-            return replace(kind.parse(column, nothing, options), unreadable=unreadable)
+            return replace(kind.parse(column, nulls, options), unreadable=unreadable)
         parsed = kind.parse(column, cells, options)
         if column.name == self.label and (self.renamed_labels or self.refused_classes):
             return replace(parsed, values=kind.relabel(parsed.values, self.renamed_labels, self.refused_classes))
@@ -91,28 +91,33 @@ class RowParser:
             for row, name in zip(rows.to_pylist(), labels.take(rows).to_pylist(), strict=True):
                 yield row, f": the label {quote(name)} {self.refused_classes[name]}."
 
-    def _faults(
+    def _bad_cells(
         self, source: Source, column: Column, cells: pa.Array, parsed: ParsedColumn
     ) -> Iterator[tuple[int, str]]:
-        """A cell is at fault if it is unreadable, or if it is missing from a column that every row needs."""
+        """Yield the row and the reason for each cell that is unreadable, or is missing from a required column."""
         unreadable = np.zeros(len(cells), bool) if parsed.unreadable is None else parsed.unreadable
-        at_fault = parsed.values.is_null().to_numpy(zero_copy_only=False) if self._is_required(column) else unreadable
-        for row in np.flatnonzero(at_fault).tolist():
+        is_bad = parsed.values.is_null().to_numpy(zero_copy_only=False) if self._is_required(column) else unreadable
+        for row in np.flatnonzero(is_bad).tolist():
             cell = cell_at(cells, row)
-            yield row, self._unreadable(column, cell) if unreadable[row] else self._missing(source, column, cell)
+            yield (
+                row,
+                self._unreadable_message(column, cell)
+                if unreadable[row]
+                else self._missing_message(source, column, cell),
+            )
 
     def _is_required(self, column: Column) -> bool:
-        dates_the_row = self.label is not None and fold(column.name) == fold(self.settings.data.date_column or "")
-        return column.name == self.label or dates_the_row or type_of(column).is_bulky
+        is_date_column = self.label is not None and fold(column.name) == fold(self.settings.data.date_column or "")
+        return column.name == self.label or is_date_column or type_of(column).is_bulky
 
-    def _unreadable(self, column: Column, cell: object) -> str:
+    def _unreadable_message(self, column: Column, cell: object) -> str:
         kind = type_of(column)
         advice = kind.parsing_advice(self.settings.file.name)
         if column.name == self.label:
             advice += " If the labels are classes, set task: classification."
         return f", column {quote(column.name)}: expected {kind.description}, got {quote(str(cell).strip())}. {advice}"
 
-    def _missing(self, source: Source, column: Column, cell: object) -> str:
+    def _missing_message(self, source: Source, column: Column, cell: object) -> str:
         if source.label_column and column.name == self.label:
             return (
                 ": it has no class. An image belongs in a folder named for its class, an IDX file beside its labels. "
@@ -126,15 +131,17 @@ class RowParser:
         what = "the label" if column.name == self.label else type_of(column).description
         return f", column {quote(column.name)}: expected {what}, and it is missing."
 
-    def _keys(self, batch: RawBatch) -> pa.Array | None:
+    def _split_keys(self, batch: RawBatch) -> pa.Array | None:
         if self.key:
             return categories_in(self.settings, batch, self.key)
         pattern = self.settings.data.split.key
-        return _keys_from_names(pattern, batch.file_names) if pattern and batch.file_names is not None else None
+        if pattern and batch.file_names is not None:
+            return _keys_from_names(pattern, batch.file_names)
+        return None
 
 
 def _keys_from_names(pattern: str, file_names: Sequence[str]) -> pa.Array:
-    """A file's key is the part of its name that the pattern's first group matches, or else the whole pattern."""
+    """Return each file's split key, which is what the pattern's first group (or else all of it) matches in its name."""
     try:
         compiled = re.compile(pattern)
     except re.error as error:

@@ -40,7 +40,7 @@ class IngestSettings:
         return locate_path(self.file, path)
 
     def declared_type(self, column: str) -> str | None:
-        """The name of the type that the spec gives this column, if it gives one."""
+        """Return the name of the type that the spec gives this column, or None if it gives none."""
         return self._declared_types.get(fold(column))
 
     def parse_options(self, column: str, spelling: str = "") -> ParseOptions:

@@ -1,4 +1,4 @@
-"""Which split a row belongs to. These hashes are part of the store's format: they must never change."""
+"""Assigning rows to splits. These hashes are part of the store's format, so they must never change."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,12 +22,16 @@ SPLIT_FOLDERS: dict[str, SplitName] = {
 }
 
 IDENTITY = np.dtype([("id", "<u8"), ("key", "<u8"), ("day", "<i4")])
-"""Stored beside each record: what tells the row from others, the hash of its split key, and its day (0 for none)."""
+"""Each record is stored with a hash that identifies its row, the hash of its split key, and its day (0 for none)."""
 
 
 @dataclass(frozen=True)
 class SplitRule:
-    """A row's key, as a number from 0 to 1, falls into test, then validation, then train."""
+    """A rule that assigns rows to splits by the hash of their key.
+
+    The hash is read as a number from 0 to 1. The lowest `test` share is tested on, the next `validation` share is for
+    validation, and the rest is trained on.
+    """
 
     test: float
     validation: float
@@ -35,21 +39,25 @@ class SplitRule:
     """The first day of a time split's test rows, as an ordinal."""
 
     def apply(self, keys: np.ndarray, days: np.ndarray) -> np.ndarray:
+        # The top 53 bits of the hash give a float from 0 to 1.
         position = (keys >> np.uint64(11)) / 2.0**53
         splits = np.select([position < self.test, position < self.test + self.validation], [TEST, VALIDATION], TRAIN)
         return splits if self.test_from is None else np.where(days >= self.test_from, TEST, splits)
 
 
 def hash_rows(rows: pa.RecordBatch, features: Sequence[Column]) -> np.ndarray:
-    """The same for rows in which the model sees the same values, whatever the format or the order of columns."""
+    """Return a hash of each row's feature values. It does not depend on the file's format or the order of columns."""
     total = np.zeros(len(rows), np.uint64)
     for column in features:
         values = rows[column.name]
-        mixed = mix(type_of(column).hash(values) ^ np.uint64(hash_bytes(fold(column.name).encode())))
-        total += mixed * values.is_valid().to_numpy(zero_copy_only=False) if values.null_count else mixed
+        name_hash = np.uint64(hash_bytes(fold(column.name).encode()))
+        hashes = mix(type_of(column).hash(values) ^ name_hash)
+        if values.null_count:
+            hashes = hashes * values.is_valid().to_numpy(zero_copy_only=False)  # A missing value adds nothing.
+        total += hashes
     return mix(total)
 
 
 def keyed_ids(feature_hashes: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Under a split key, the same values with another key are another row."""
+    """Return the row ids for data with a split key. Rows with equal values and different keys get different ids."""
     return mix(feature_hashes + keys)

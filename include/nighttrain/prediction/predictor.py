@@ -21,7 +21,7 @@ from nighttrain.features.schema import Column, by_folded, fold
 from nighttrain.features.statistics import ColumnStatistics
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.ingest.inference.column_types import choose_spellings
-from nighttrain.ingest.inference.profiling import SourceProfile, profile
+from nighttrain.ingest.inference.profiling import SourceProfile, profile_source
 from nighttrain.ingest.prepare import PreparedSource, raw_columns
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import RawBatch
@@ -123,14 +123,14 @@ class Predictor:
             log.warning(
                 "%s has been edited since this model was trained, and is applied as it is now.", preparation.function
             )
-        found = profile(settings, source, None, None)
+        found = profile_source(settings, source, None, None)
         return PreparedSource(
             settings, source, found, raw_columns(settings, [(source, found)], preparation.raw_columns), [found]
         )
 
     def _parser(self, source: Source) -> RowParser:
         columns, label = self._signature.columns, next(iter(self._class_columns), None)
-        found = profile(self._settings, source, None, label)
+        found = profile_source(self._settings, source, None, label)
         absent = [
             c.name for c in columns if not found.evidence(c.name) and not (source.sparse and self._was_optional(c))
         ]

@@ -13,20 +13,20 @@ from nighttrain.ingest.inference.spellings import choose_spelling
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.data import Reading
 
-# These are the types that a cell can fail to be, such as numbers and dates.
+# A cell can fail to parse as one of these types, such as a number or a date. Any cell is a valid category.
 _QUANTITY_TYPES = [kind for kind in reversed(COLUMN_TYPES.values()) if kind.spellings]
-_ROWS_TO_BE_SURE = 20
+_MIN_ROWS_TO_COMPARE = 20
 
 
 def infer_type(
     name: str, evidence: Evidence, in_baseline: Column | None, profiled: ProfiledSources, warnings: list[str]
 ) -> ColumnType:
-    """A column keeps the type that it has in the baseline, as long as its cells can still be read that way."""
+    """Return a column's type. It keeps its type in the baseline as long as its cells can still be read that way."""
     likely = likely_type(evidence)
     if in_baseline:
-        before = type_of(in_baseline)
-        if likely in (None, before) or before.is_categorical or _is_mostly(evidence, before):
-            return before
+        baseline_type = type_of(in_baseline)
+        if likely in (None, baseline_type) or baseline_type.is_categorical or _is_mostly(evidence, baseline_type):
+            return baseline_type
     if likely and likely.is_categorical:
         _require_agreement(name, profiled)
         warnings += category_warnings(name, evidence)
@@ -34,27 +34,28 @@ def infer_type(
 
 
 def refine_column(reading: Reading, column: Column, profiled: ProfiledSources) -> Column:
-    """Let the column's type complete it from the sources, as numbers do by noting whether all are whole."""
+    """Return the column with the details that its type takes from the data, such as whether all numbers are whole."""
     profiles = [profile for _, profile in profiled]
     sources = []
     for profile in profiles:
         if evidence := profile.evidence(column.name):
-            sources.append((evidence, choose_spellings(reading, [column], profile, profiles).get(column.name, "")))
+            spellings = choose_spellings(reading, [column], profile, profiles)
+            sources.append((evidence, spellings.get(column.name, "")))
     return type_of(column).refined(column, sources)
 
 
 def choose_spellings(
-    reading: Reading, columns: Sequence[Column], profile: SourceProfile, run: Sequence[SourceProfile]
+    reading: Reading, columns: Sequence[Column], profile: SourceProfile, all_profiles: Sequence[SourceProfile]
 ) -> dict[str, str]:
-    """Choose one source's spelling for each column that needs one. `run` holds the profiles of all sources."""
+    """Return one source's spelling for each column that needs one. The other sources settle ambiguous cases."""
 
     def spelling(column: Column) -> str:
         kind = type_of(column)
         if fold(column.name) in profile.settled and not kind.stated_spelling(reading):
             return profile.settled[fold(column.name)]
         same_source = profile.columns.values()
-        same_column = filter(None, (other.evidence(column.name) for other in run))
-        any_column = (evidence for other in run for evidence in other.columns.values())
+        same_column = filter(None, (other.evidence(column.name) for other in all_profiles))
+        any_column = (evidence for other in all_profiles for evidence in other.columns.values())
         own = profile.evidence(column.name) or Evidence()
         neighbours = same_source, same_column, any_column
         return choose_spelling(column.name, kind, own, neighbours, reading, profile.point_is_doubtful)
@@ -63,11 +64,12 @@ def choose_spellings(
 
 
 def category_warnings(name: str, evidence: Evidence) -> list[str]:
-    """Warn of a column that is read as categories and may have been meant as numbers or dates."""
+    """Return a warning if a column is read as categories but may have been meant as numbers or dates."""
     likely = likely_type(evidence)
     if not (likely and likely.is_categorical and evidence.words) or evidence.codes:
         return []
-    start, word = f"Column {quote(name)} is read as categories", quote(min(evidence.words))
+    start = f"Column {quote(name)} is read as categories"
+    word = quote(min(evidence.words))
     if evidence.with_units > evidence.present / 2 and len(evidence.words) > min(10, evidence.present / 2):
         return [f"{start}, because its numbers have units, as in {word}. Remove the units to have it read as numbers."]
     kind = next((kind for kind in _QUANTITY_TYPES if _is_mostly(evidence, kind)), None)
@@ -79,6 +81,7 @@ def category_warnings(name: str, evidence: Evidence) -> list[str]:
 
 
 def require_readable(settings: IngestSettings, column: Column, evidence: Evidence, is_label: bool) -> None:
+    """Raise if most of a column's cells cannot be parsed as its type."""
     kind = type_of(column)
     if not (kind.spellings and evidence.words):
         return
@@ -97,14 +100,14 @@ def _is_mostly(evidence: Evidence, kind: ColumnType) -> bool:
 
 
 def _require_agreement(name: str, profiled: ProfiledSources) -> None:
-    """One file of words must not quietly turn the other files' numbers into categories."""
+    """Raise if one file has text where another has numbers or dates, which would silently make them categories."""
     sources = [(source, profile.evidence(name) or Evidence()) for source, profile in profiled]
-    sources = [(source, evidence) for source, evidence in sources if evidence.present >= _ROWS_TO_BE_SURE]
+    sources = [(source, evidence) for source, evidence in sources if evidence.present >= _MIN_ROWS_TO_COMPARE]
     for kind in _QUANTITY_TYPES:
         typed = [source for source, cells in sources if likely_type(cells) is kind and cells.share(kind.spellings) == 1]
-        worded = [(source, cells) for source, cells in sources if cells.share(kind.spellings) < 0.1]
-        if typed and worded:
-            source, cells = worded[-1]
+        with_text = [(source, cells) for source, cells in sources if cells.share(kind.spellings) < 0.1]
+        if typed and with_text:
+            source, cells = with_text[-1]
             raise DataError(
                 f"{source.name}, column {quote(name)}: expected {kind.name}s, as in {typed[0].name}, got text such as "
                 f"{quote(min(cells.words, default=''))}. Correct the file, or set the column's type in data.types."

@@ -1,4 +1,4 @@
-"""Which column is the run's label, and which of its spellings are one class."""
+"""Deciding which column is the label, which of its spellings are one class, and which labels get no class."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,11 +14,11 @@ from nighttrain.ingest.readers import Source
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.tasks import TASK_KEYS
 
-_FEWEST_ROWS_OF_A_CLASS = 5
+_MIN_ROWS_PER_CLASS = 5
 
 
 def label_name(settings: IngestSettings, source: Source) -> str:
-    """Empty for a table that has none and needs none."""
+    """Return the name of the label column, or an empty string if the table has none and the task needs none."""
     name = settings.data.label or source.label_column or ""
     if name or TASK_KEYS[settings.task].label_is_optional:
         return name
@@ -28,7 +28,10 @@ def label_name(settings: IngestSettings, source: Source) -> str:
 
 
 def label_in_use(settings: IngestSettings, first: Source, evidence: dict[str, Evidence]) -> list[str]:
-    """Its name, or nothing where the task needs none and the spec names none: if it is dropped, or no row has one."""
+    """Return a list that holds the label's name, or an empty list if the run has no label.
+
+    An optional label that the spec does not name goes unused if it is in `data.drop`, or if no row has one.
+    """
     name = label_name(settings, first)
     if TASK_KEYS[settings.task].label_is_optional and not settings.data.label:
         dropped = fold(name) in map(fold, settings.data.drop)
@@ -40,10 +43,12 @@ def label_in_use(settings: IngestSettings, first: Source, evidence: dict[str, Ev
 def merge_labels(
     label: str, profiled: Sequence[tuple[Source, SourceProfile]], classes: Sequence[str], warnings: list[str]
 ) -> dict[str, str]:
+    """Return the class name for each label that is only another spelling of it."""
     counts: Counter[str] = Counter()
     for _, profile in profiled:
         counts.update(profile.labels)
-    if len(counts) > limits.CLASSES or (len(counts) > 50 and len(counts) > counts.total() / 2):
+    mostly_unique = len(counts) > 50 and len(counts) > counts.total() / 2
+    if len(counts) > limits.CLASSES or mostly_unique:
         raise DataError(
             f"The label {quote(label)} has {len(counts):,} or more different values in "
             f"{counted(counts.total(), 'row')}, "
@@ -63,10 +68,10 @@ def refused_classes(
     known: Sequence[str],
     warnings: list[str],
 ) -> dict[str, str]:
-    """The labels that the model gets no class for, each with the reason.
+    """Return the labels that get no class in the model, each with the reason.
 
-    A class stays in all later releases, so a handful of rows must not found one: they are usually a typing slip or a
-    file that was cut short. That does not hold for data in which most classes are that small.
+    A class stays in all later releases, so a handful of rows must not create one. Such rows usually come from a typo or
+    a truncated file. The rule does not apply to data in which most classes are that small.
     """
     counts: Counter[str] = Counter()
     for _, profile in profiled:
@@ -77,16 +82,16 @@ def refused_classes(
         total = sum(counts.pop(name) for name in refused)
         warnings.append(f"Left out {counted(total, 'label')} of the retired class {listing(sorted(refused))}.")
 
-    usual = median_high(counts.values() or [0])
+    median_size = median_high(counts.values() or [0])
     rare = sorted(
         name
         for name, count in counts.most_common()[2:]
-        if count < _FEWEST_ROWS_OF_A_CLASS and count <= usual / 10 and not is_among(name, known)
+        if count < _MIN_ROWS_PER_CLASS and count <= median_size / 10 and not is_among(name, known)
     )
     if rare:
         warnings.append(
-            f"The label {listing(rare)} occurs fewer than {_FEWEST_ROWS_OF_A_CLASS} times, so it was left out rather "
+            f"The label {listing(rare)} occurs fewer than {_MIN_ROWS_PER_CLASS} times, so it was left out rather "
             "than made a class. Correct it if it is a slip. To keep it, add rows, or list it among the label's values "
             "in validate.schema."
         )
-    return refused | dict.fromkeys(rare, f"occurs fewer than {_FEWEST_ROWS_OF_A_CLASS} times, too few for a class")
+    return refused | dict.fromkeys(rare, f"occurs fewer than {_MIN_ROWS_PER_CLASS} times, too few for a class")

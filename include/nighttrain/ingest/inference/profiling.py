@@ -1,4 +1,4 @@
-"""The first look at a source: which columns it has in the window, and what their cells are like."""
+"""Profiling a source, to learn which columns it has in the window and what their cells are like."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +22,7 @@ from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column, by_folded, fold
 from nighttrain.ingest import limits
 from nighttrain.ingest.prefetch import prefetched
-from nighttrain.ingest.readers import Source
+from nighttrain.ingest.readers import Source, UnreadRow
 from nighttrain.ingest.readers.base import RawBatch, SourceInfo
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.dates import Window
@@ -31,7 +31,7 @@ from nighttrain.store import Document
 
 @dataclass(frozen=True)
 class DayFilter:
-    """Takes a source with a date column down to the window, before anything else looks at its rows."""
+    """A filter that drops the rows dated outside the window, before anything else looks at them."""
 
     column: str
     order: str
@@ -42,7 +42,7 @@ class DayFilter:
         return day_ordinals(seconds, settings.timezone)
 
     def apply(self, settings: IngestSettings, batch: RawBatch) -> RawBatch:
-        """Rows without a readable date stay, so that they are counted as skipped."""
+        """Return the rows in the window. Rows without a readable date stay, so that they are counted as skipped."""
 
         def keep(cells: pa.Array) -> np.ndarray:
             days = self.days(settings, cells)
@@ -50,13 +50,20 @@ class DayFilter:
 
         unread = batch.unread
         if unread:
-            guesses = [{fold(name): cell for name, cell in row.cells.items()}.get(fold(self.column)) for row in unread]
-            unread = [row for row, kept in zip(unread, keep(pa.array(guesses, pa.string())), strict=True) if kept]
+            dates = pa.array([self._date_cell(row) for row in unread], pa.string())
+            unread = [row for row, kept in zip(unread, keep(dates), strict=True) if kept]
         return batch.where(keep(batch.column(self.column)), unread)
+
+    def _date_cell(self, row: UnreadRow) -> str | None:
+        cells = {fold(name): cell for name, cell in row.cells.items()}
+        return cells.get(fold(self.column))
 
 
 class DateProfile(Document):
-    """A source's date column: how it is spelt, and under each spelling the rows of each day and of none."""
+    """A profile of a source's date column.
+
+    For each possible order of day and month, it counts the rows of each day and the rows without a readable date.
+    """
 
     evidence: Evidence
     days: dict[str, dict[date, int]]
@@ -65,7 +72,7 @@ class DateProfile(Document):
 
 class SourceProfile(Document):
     columns: dict[str, Evidence]
-    """By the source's own spelling of the names."""
+    """The evidence for each column, under the name that the source uses for it."""
     labels: dict[str, int]
     rows: int
     notes: list[str]
@@ -73,7 +80,7 @@ class SourceProfile(Document):
     derived: list[str] = []
     ends_with_line_end: bool | None = None
     settled: dict[str, str]
-    """Spellings that are known from elsewhere, as the date column's is from the whole file."""
+    """The spellings that are already decided. The date column's is decided from the whole file, not the window."""
 
     def evidence(self, name: str) -> Evidence | None:
         return self._by_folded_name.get(fold(name))
@@ -87,7 +94,7 @@ ProfiledSources = Sequence[tuple[Source, SourceProfile]]
 
 
 def categories_in(settings: IngestSettings, batch: RawBatch, name: str) -> pa.Array:
-    """Read any column as categories, as split keys are."""
+    """Parse a column of any type as categories. Split keys are read this way."""
     column = Column(name=name, type=CategoryType.name)
     return type_of(column).parse(column, batch.column(name), settings.parse_options(name)).values
 
@@ -108,7 +115,8 @@ def profile_dates(settings: IngestSettings, source: Source, column: str) -> Date
         cells = batch.column(column)
         evidence.add(examine(column, cells, _places(source, batch), settings.data, DateType.name))
         for order in DATE_ORDERS:
-            days[order].update(count_values(pa.array(DayFilter(column, order, Window()).days(settings, cells))))
+            ordinals = DayFilter(column, order, Window()).days(settings, cells)
+            days[order].update(count_values(pa.array(ordinals)))
         rows += len(batch)
         progress.report(f"Reading the dates of {source.name}", rows)
     if rows and fold(column) not in names:
@@ -119,7 +127,7 @@ def profile_dates(settings: IngestSettings, source: Source, column: str) -> Date
     return DateProfile(evidence=evidence, days=dated, undated={order: days[order][0] for order in DATE_ORDERS})
 
 
-def profile(
+def profile_source(
     settings: IngestSettings, source: Source, days: DayFilter | None, count_labels: str | None
 ) -> SourceProfile:
     columns: dict[str, Evidence] = {}
@@ -129,8 +137,9 @@ def profile(
     for batch in prefetched(batches_in_window(settings, source, days)):
         info = batch.source_info
         for name, cells in batch.columns.items():
-            known = columns.setdefault(names.setdefault(fold(name), name), Evidence())
-            known.add(examine(name, cells, _places(source, batch), settings.data, settings.declared_type(name)))
+            first_name = names.setdefault(fold(name), name)  # Later batches may write the name in another case.
+            evidence = columns.setdefault(first_name, Evidence())
+            evidence.add(examine(name, cells, _places(source, batch), settings.data, settings.declared_type(name)))
         if count_labels and len(labels) <= limits.CLASSES:
             labels.update(count_values(_classes(settings, source, batch, count_labels)))
         rows += len(batch) + len(batch.unread)
@@ -150,10 +159,10 @@ def profile(
 def no_such_column(key: str, name: str, source: Source, columns: list[str], notes: Sequence[str]) -> DataError:
     """Return the error for a spec key that names an absent column. The reader's `notes` may tell the cause."""
     causes = "".join(f" {note[0].upper()}{note[1:]}" for note in notes)
-    one = " If its cells are separated in an unusual way, set data.separator." if len(columns) == 1 else ""
+    separator_hint = " If its cells are separated in an unusual way, set data.separator." if len(columns) == 1 else ""
     return DataError(
         f"{source.name}: {key} names {quote(name)}, and there is no such column.{suggestion(name, columns)} "
-        f"The columns are {listing(columns, 30)}.{causes}{one}"
+        f"The columns are {listing(columns, 30)}.{causes}{separator_hint}"
     )
 
 

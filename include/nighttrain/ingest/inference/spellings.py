@@ -1,4 +1,4 @@
-"""Deciding what 1,234 and 01/02/2024 mean in a source, or saying that its cells cannot tell."""
+"""Deciding what 1,234 and 01/02/2024 mean in a source, or reporting that its cells are ambiguous."""
 
 from collections.abc import Iterable
 
@@ -17,7 +17,11 @@ def choose_spelling(
     reading: Reading,
     point_is_doubtful: bool = False,
 ) -> str:
-    """The spec decides, or else the column's own cells. If they cannot, each group of `neighbours` is asked in turn."""
+    """Return a column's spelling, which is its decimal mark or its order of day and month.
+
+    The spec decides, or else the column's own cells. If those are ambiguous, the first group of `neighbours` whose
+    columns agree with each other decides.
+    """
     decided = kind.stated_spelling(reading) or own.favoured(kind.spellings)
     if decided or kind.name not in own.two_ways:
         return decided or kind.spellings[0]

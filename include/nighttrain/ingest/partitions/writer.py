@@ -31,7 +31,7 @@ SKIPPED = "skipped.txt"
 RECENT_DAYS = 29
 _DAILY_CATEGORIES = 1000
 
-# Columns of our own that travel with the rows. A user's column never starts with a space.
+# These internal columns are carried with the rows. They cannot clash, as a user's column never starts with a space.
 _ID, _KEY, _DAY = " id", " key", " day"
 
 
@@ -47,21 +47,22 @@ class Partition(Document):
     rows: dict[str, int]
     skipped: Skipped
     skipped_on_last_day: Skipped
-    """Without the refused rows."""
+    """The rows that were skipped on the source's last day, not counting the refused ones."""
     refused: int = 0
-    """The skipped rows whose class is left out on purpose."""
+    """The number of skipped rows whose class is left out on purpose."""
     remarks: dict[str, Skipped] = {}
-    """On parts of rows, by kind."""
+    """The reader's remarks, such as those on single boxes, by kind."""
     parts_left_out: Skipped = Skipped()
     unkeyed: int
-    """Rows in which `data.split.key` found nothing."""
+    """The number of rows in which `data.split.key` found nothing."""
     linked_digest: str | None = None
     """A digest of the image files that the rows name, if they name any."""
     classes: dict[str, int]
     train: Statistics
     recent: dict[date, Statistics]
+    """The statistics of each of the last days."""
     older: Statistics
-    """Between them, all rows: those of the last days by day, and the rest."""
+    """The statistics of all other rows."""
 
 
 @dataclass(frozen=True)
@@ -69,41 +70,43 @@ class PartitionWriter:
     source: Source
     schema: Schema
     parser: RowParser
-    assignment: SplitRule
+    split_rule: SplitRule
     day_filter: DayFilter | None
     day: date | None
     """The day of all rows, where the path gives it."""
     last_day: date | None
 
     def write(self, folder: Path, expected_rows: int) -> Partition:
-        tally = _Tally()
+        totals = _Totals()
         with (folder / SKIPPED).open("w", encoding="utf-8") as skipped:
             batches = batches_in_window(self.parser.settings, self.source, self.day_filter)
-            usable = (self._usable(batch, tally, skipped) for batch in batches)
-            for number, rows in enumerate(prefetched(_evenly(usable, self._bulky_columns))):
-                self._write_shards(rows, folder, number, tally)
-                progress.report(f"Writing {self.source.name}", tally.rows.total() + tally.skipped.count, expected_rows)
+            usable = (self._usable_rows(batch, totals, skipped) for batch in batches)
+            for number, rows in enumerate(prefetched(_rebatch(usable, self._bulky_columns))):
+                self._write_shards(rows, folder, number, totals)
+                done = totals.rows.total() + totals.skipped.count
+                progress.report(f"Writing {self.source.name}", done, expected_rows)
         return Partition(
-            rows={split: tally.rows[split] for split in SPLITS},
-            skipped=tally.skipped,
-            skipped_on_last_day=tally.skipped_on_last_day,
-            refused=tally.refused,
-            remarks=tally.remarks,
-            parts_left_out=tally.parts_left_out,
-            unkeyed=tally.unkeyed,
-            classes=tally.classes,
-            train=merge(tally.train),
+            rows={split: totals.rows[split] for split in SPLITS},
+            skipped=totals.skipped,
+            skipped_on_last_day=totals.skipped_on_last_day,
+            refused=totals.refused,
+            remarks=totals.remarks,
+            parts_left_out=totals.parts_left_out,
+            unkeyed=totals.unkeyed,
+            classes=totals.classes,
+            train=merge(totals.train),
             recent={
-                date.fromordinal(day): merge(parts, _DAILY_CATEGORIES) for day, parts in sorted(tally.recent.items())
+                date.fromordinal(day): merge(parts, _DAILY_CATEGORIES) for day, parts in sorted(totals.recent.items())
             },
-            older=merge(tally.older, _DAILY_CATEGORIES),
+            older=merge(totals.older, _DAILY_CATEGORIES),
         )
 
     @property
     def _bulky_columns(self) -> list[str]:
         return [column.name for column in self.schema.columns if type_of(column).is_bulky]
 
-    def _usable(self, batch: RawBatch, tally: "_Tally", skipped: IO[str]) -> pa.RecordBatch:
+    def _usable_rows(self, batch: RawBatch, totals: "_Totals", skipped: IO[str]) -> pa.RecordBatch:
+        """Parse a batch, record the rows that are skipped, and return the others with their id, split key and day."""
         parsed = self.parser.parse(self.source, batch)
         columns = dict(zip(parsed.rows.schema.names, parsed.rows.columns, strict=True))
         columns |= parsed.extras
@@ -118,28 +121,31 @@ class PartitionWriter:
         ids = keys = hash_rows(parsed.rows, self.schema.features)
         if parsed.keys is not None:
             keys = np.where(parsed.keys.is_valid().to_numpy(zero_copy_only=False), hash_text(parsed.keys), ids)
-            tally.unkeyed += parsed.keys.null_count
+            totals.unkeyed += parsed.keys.null_count
             ids = keyed_ids(ids, keys)
 
         messages = [message for _, message in parsed.skips(self.source, batch)]
         skipped.writelines(f"{message}\n" for message in messages)
-        tally.skipped = tally.skipped.plus(messages)
+        totals.skipped = totals.skipped.plus(messages)
         for remark in batch.remarks:
             skipped.write(f"{remark.message}\n")
-            tally.remarks[remark.kind] = tally.remarks.get(remark.kind, Skipped()).plus([remark.message])
-            tally.parts_left_out = tally.parts_left_out.plus([remark.message] if remark.left_out else [])
+            totals.remarks[remark.kind] = totals.remarks.get(remark.kind, Skipped()).plus([remark.message])
+            totals.parts_left_out = totals.parts_left_out.plus([remark.message] if remark.left_out else [])
         if self.last_day:
-            last = [why for row, why in sorted(parsed.problems.items()) if days[row] == self.last_day.toordinal()]
+            last_day = self.last_day.toordinal()
+            dated_last = [message for row, message in sorted(parsed.problems.items()) if days[row] == last_day]
+            on_last_day = messages if self.day else dated_last
             on_purpose = {parsed.problems[row] for row in parsed.refused}
-            faults = [why for why in (messages if self.day else last) if why not in on_purpose]
-            tally.skipped_on_last_day = tally.skipped_on_last_day.plus(faults)
-        tally.refused += len(parsed.refused)
+            unintended = [message for message in on_last_day if message not in on_purpose]
+            totals.skipped_on_last_day = totals.skipped_on_last_day.plus(unintended)
+        totals.refused += len(parsed.refused)
         rows = pa.record_batch(columns | {_ID: ids, _KEY: keys, _DAY: days})
         return rows.filter(parsed.usable) if parsed.problems else rows
 
-    def _write_shards(self, rows: pa.RecordBatch, folder: Path, number: int, tally: "_Tally") -> None:
+    def _write_shards(self, rows: pa.RecordBatch, folder: Path, number: int, totals: "_Totals") -> None:
+        """Write the rows as one shard for each split, and add their statistics to the totals."""
         days = rows[_DAY].to_numpy()
-        splits = self.assignment.apply(rows[_KEY].to_numpy(), days)
+        splits = self.split_rule.apply(rows[_KEY].to_numpy(), days)
         identities = np.rec.fromarrays([rows[_ID].to_numpy(), rows[_KEY].to_numpy(), days], IDENTITY)
         records = encode_examples(rows, self.schema.columns)
         side_files: dict[str, np.ndarray] = {}
@@ -151,13 +157,13 @@ class PartitionWriter:
                 shard = folder / split / f"{number:05d}"
                 write_records(shard.with_suffix(".tfrecord"), records.filter(chosen))
                 np.save(shard.with_suffix(".ids.npy"), identities[chosen])
-                for ending, array in side_files.items():
-                    np.save(shard.with_suffix(ending), array[chosen])
-                tally.rows[split] += int(chosen.sum())
+                for suffix, array in side_files.items():
+                    np.save(shard.with_suffix(suffix), array[chosen])
+                totals.rows[split] += int(chosen.sum())
 
         label = self.schema.label
         if self.schema.labelled and type_of(label).has_classes:
-            tally.classes.update(count_values(type_of(label).class_names(rows[label.name])))
+            totals.classes.update(count_values(type_of(label).class_names(rows[label.name])))
         measured = rows.drop_columns(self._bulky_columns)
 
         def statistics(chosen: np.ndarray, **options: int) -> Statistics:
@@ -167,39 +173,47 @@ class PartitionWriter:
                 measurements |= type_of(column).measurements(column, part)
             return summarise(len(part), measurements, **options)
 
-        tally.train.append(statistics(splits == TRAIN))
+        totals.train.append(statistics(splits == TRAIN))
         recent = days > (self.last_day.toordinal() - RECENT_DAYS if self.last_day else 0)
-        tally.older.append(statistics(~recent, top=_DAILY_CATEGORIES))
+        totals.older.append(statistics(~recent, top=_DAILY_CATEGORIES))
         for day in np.unique(days[recent]).tolist():
-            tally.recent[day].append(statistics(days == day, top=_DAILY_CATEGORIES))
+            totals.recent[day].append(statistics(days == day, top=_DAILY_CATEGORIES))
 
 
-class _Tally:
+class _Totals:
     def __init__(self) -> None:
         self.rows: Counter[str] = Counter()
         self.classes: Counter[str] = Counter()
-        self.skipped = self.skipped_on_last_day = self.parts_left_out = Skipped()
+        self.skipped = Skipped()
+        self.skipped_on_last_day = Skipped()
+        self.parts_left_out = Skipped()
         self.remarks: dict[str, Skipped] = {}
-        self.unkeyed = self.refused = 0
+        self.unkeyed = 0
+        self.refused = 0
         self.train: list[Statistics] = []
         self.older: list[Statistics] = []
         self.recent: dict[int, list[Statistics]] = defaultdict(list)
 
 
-def _evenly(batches: Iterable[pa.RecordBatch], bulky: Sequence[str]) -> Iterator[pa.RecordBatch]:
-    """The same rows in runs whose ends depend on those rows alone, not on the format or on rows outside the window."""
-    waiting: pa.RecordBatch | None = None
+def _rebatch(batches: Iterable[pa.RecordBatch], bulky: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """Yield the same rows in batches of one shard each.
+
+    The boundaries depend only on these rows, and not on the file's format or on rows outside the window.
+    """
+    pending: pa.RecordBatch | None = None
     for batch in batches:
-        waiting = batch if waiting is None or not len(waiting) else pa.concat_batches([waiting, batch])
-        while size := _full_run(waiting, bulky):
-            yield waiting[:size]
-            waiting = waiting[size:]
-    if waiting is not None and len(waiting):
-        yield waiting
+        pending = batch if pending is None or not len(pending) else pa.concat_batches([pending, batch])
+        while size := _full_shard_size(pending, bulky):
+            yield pending[:size]
+            pending = pending[size:]
+    if pending is not None and len(pending):
+        yield pending
 
 
-def _full_run(rows: pa.RecordBatch, bulky: Sequence[str]) -> int:
+def _full_shard_size(rows: pa.RecordBatch, bulky: Sequence[str]) -> int:
+    """Return the number of rows that fill the next shard, or 0 if there are not enough rows yet."""
     size = min(BATCH_ROWS, max(1, 4_000_000 // rows.num_columns))
     for name in bulky if len(rows) else ():
-        size = min(size, int(np.searchsorted(contents(rows[name])[1], BATCH_BYTES)))
+        _, offsets = contents(rows[name])
+        size = min(size, int(np.searchsorted(offsets, BATCH_BYTES)))
     return size if size <= len(rows) else 0

@@ -1,1 +1,1 @@
-"""TFRecord files of `tf.train.Example`s, written and read without TensorFlow."""
+"""Writing and reading TFRecord files of `tf.train.Example`s without TensorFlow."""

@@ -1,7 +1,7 @@
-"""Rows to serialised `tf.train.Example`s, a whole column at a time.
+"""Encoding rows as serialised `tf.train.Example`s, a whole column at a time.
 
-Making a protobuf object for each row is many times slower. But all that stands before a value on the wire depends
-only on the column and on the value's size in bytes, so it can be looked up, and Arrow can join the pieces:
+Making a protobuf object for each row is many times slower. But the bytes before a value on the wire depend
+only on the column and on the value's size in bytes, so they can be looked up, and Arrow can join the parts:
 
     Example { 1: Features { 1: entry { 1: name, 2: Feature { kind: List { 1: value } } } ... } }
 
@@ -23,7 +23,7 @@ BYTES_LIST, FLOAT_LIST, INT64_LIST = 1, 2, 3
 
 
 def list_kind(column: Column) -> int:
-    """Which of a tf.train.Feature's three lists holds this column's values."""
+    """Return which of a tf.train.Feature's three lists holds this column's values."""
     stored = type_of(column).arrow_type(column)
     if pa.types.is_integer(stored):
         return INT64_LIST
@@ -31,25 +31,25 @@ def list_kind(column: Column) -> int:
 
 
 def value_shape(column: Column) -> tuple[int, ...]:
-    """The shape of one value in the records. It is empty unless the value is an array."""
+    """Return the shape of one value in the records. It is empty unless the value is an array."""
     stored = type_of(column).arrow_type(column)
     return (stored.list_size,) if pa.types.is_fixed_size_list(stored) else ()
 
 
 def name_field(name: str) -> bytes:
-    return _field_head(1, len(name.encode())) + name.encode()
+    return _field_header(1, len(name.encode())) + name.encode()
 
 
 def encode_examples(rows: pa.RecordBatch, columns: Sequence[Column]) -> pa.Array:
-    pieces: list[pa.Array] = []
+    parts: list[pa.Array] = []
     for column in sorted(columns, key=lambda column: column.name):
-        pieces += _entry(column, rows[column.name])
-    features = joined(*pieces, null_handling="replace")
-    return joined(_by_size(features, lambda size: _field_head(1, size)), features)
+        parts += _entry(column, rows[column.name])
+    features = joined(*parts, null_handling="replace")
+    return joined(_headers_by_size(features, lambda size: _field_header(1, size)), features)
 
 
 def _entry(column: Column, values: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """For each row, what comes before the value, and the value. Both are null where it is missing."""
+    """Return each row's header bytes and value bytes for one column. Both are null where the value is missing."""
     kind = list_kind(column)
     if kind == BYTES_LIST:
         payload = values.cast(pa.large_binary())
@@ -60,14 +60,14 @@ def _entry(column: Column, values: pa.Array) -> tuple[pa.Array, pa.Array]:
             payload = pc.if_else(values.is_valid(), payload, pa.scalar(None, payload.type))
     name = name_field(column.name)
 
-    def head(size: int) -> bytes:
+    def header(size: int) -> bytes:
         prefix = b""
         for number in (1, kind, 2):
-            prefix = _field_head(number, len(prefix) + size) + prefix
+            prefix = _field_header(number, len(prefix) + size) + prefix
         prefix = name + prefix
-        return _field_head(1, len(prefix) + size) + prefix
+        return _field_header(1, len(prefix) + size) + prefix
 
-    return _by_size(payload, head), payload
+    return _headers_by_size(payload, header), payload
 
 
 def _as_matrix(arrays: pa.Array) -> np.ndarray:
@@ -76,17 +76,19 @@ def _as_matrix(arrays: pa.Array) -> np.ndarray:
     return numbers.to_numpy(zero_copy_only=False).reshape(len(arrays), size)
 
 
-def _by_size(values: pa.Array, head: Callable[[int], bytes]) -> pa.Array:
+def _headers_by_size(values: pa.Array, header: Callable[[int], bytes]) -> pa.Array:
+    """Return each value's header, calling `header` only once for each distinct size."""
     sizes = pc.binary_length(values).dictionary_encode()
-    return pa.array([head(size) for size in sizes.dictionary.to_pylist()], pa.large_binary()).take(sizes.indices)
+    return pa.array([header(size) for size in sizes.dictionary.to_pylist()], pa.large_binary()).take(sizes.indices)
 
 
-def _field_head(number: int, size: int) -> bytes:
-    head = bytearray([number << 3 | 2])
+def _field_header(number: int, size: int) -> bytes:
+    """Return the tag and the length that begin a length-delimited protobuf field."""
+    header = bytearray([number << 3 | 2])
     while size >= 0x80:
-        head.append(size & 0x7F | 0x80)
+        header.append(size & 0x7F | 0x80)
         size >>= 7
-    return bytes([*head, size])
+    return bytes([*header, size])
 
 
 def _floats(numbers: np.ndarray) -> pa.Array:
@@ -95,9 +97,10 @@ def _floats(numbers: np.ndarray) -> pa.Array:
 
 
 def _varints(numbers: np.ndarray) -> pa.Array:
-    """Seven bits to a byte, lowest first; the top bit says that more follow."""
+    """Encode numbers as varints. Each byte holds seven bits, lowest first, and its top bit says that more follow."""
     rest = numbers.astype(np.int64).view(np.uint64)
-    width = max(1, -(-int(rest.max(initial=0)).bit_length() // 7))
+    bits = int(rest.max(initial=0)).bit_length()
+    width = max(1, math.ceil(bits / 7))
     groups = np.empty((len(rest), width), np.uint8)
     used = np.ones((len(rest), width), bool)
     sizes = np.ones(len(rest), np.int64)

@@ -1,1 +1,1 @@
-"""From `data.source` to the files and folders that a run reads."""
+"""Finding, fetching and checking the files and folders that `data.source` names."""

@@ -1,4 +1,4 @@
-"""From some files and folders to images with boxes: where their annotations are looked for."""
+"""Finding the annotations that belong to some images, and making sources of the two."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,25 +20,28 @@ _IMAGE_FOLDERS, _ANNOTATION_FOLDERS = ("images", "jpegimages"), ("labels", "anno
 
 
 def annotated_sources(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
-    """One source for each folder of images and each split. None at all if there are no images or no annotations."""
-    data, below = settings.data, files_under(paths)
-    images = ImageIndex([(root, file) for root, file in below if is_image_name(file.name)])
+    """Return one source for each folder of images and each split, or none if images or annotations are lacking."""
+    data = settings.data
+    files = files_under(paths)
+    images = ImageIndex([(root, file) for root, file in files if is_image_name(file.name)])
     if not images.files:
         return []
     search = partial(find_annotations, images, name=partial(source_name, settings), encoding=data.encoding)
-    within = None if data.annotations else search(below)
-    annotations = within or search(
-        files_under(_named(settings, data.annotations) if data.annotations else _beside(paths))
-    )
+    inside = None if data.annotations else search(files)
+    annotations = inside
+    if not annotations:
+        elsewhere = _named_paths(settings, data.annotations) if data.annotations else _paths_beside(paths)
+        annotations = search(files_under(elsewhere))
     if annotations is None:
         return []
-    # Otherwise, an annotation that is left over may be that of another day's or another source's image.
-    complete = all(path.is_dir() for path in paths) and bool(within or not (data.dated or data.test_source))
+    # An annotation without an image is reported only if it cannot belong to another day or to the test source.
+    may_be_shared = not inside and (data.dated or data.test_source)
+    complete = all(path.is_dir() for path in paths) and not may_be_shared
     return _sources(settings, images, annotations, complete)
 
 
 def with_boxes_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
-    """The same for a look at data whose task is not known yet: only if it has no table, and some box can be read."""
+    """Return the annotated sources of data whose task is not known yet, if it has no table and has a readable box."""
     if any(is_table_name(file.name) for _, file in files_under(paths)):
         return []
     sources = annotated_sources(settings, paths)
@@ -80,8 +83,9 @@ def _sources(
     return sources
 
 
-def _named(settings: IngestSettings, value: str) -> list[Path]:
-    if paths := glob_paths(path := on_disk(settings, value)):
+def _named_paths(settings: IngestSettings, value: str) -> list[Path]:
+    path = on_disk(settings, value)
+    if paths := glob_paths(path):
         return paths
     raise DataError(
         f"{settings.file.name}: data.annotations is {quote(value, 200)}, and there is nothing at {display_path(path)}. "
@@ -89,8 +93,11 @@ def _named(settings: IngestSettings, value: str) -> list[Path]:
     )
 
 
-def _beside(paths: Sequence[Path]) -> list[Path]:
-    """As in photos/ beside instances.json, JPEGImages/ beside Annotations/, and images/train beside labels/train."""
+def _paths_beside(paths: Sequence[Path]) -> list[Path]:
+    """Return the places near the images where annotations are usually kept.
+
+    Examples are instances.json beside photos/, Annotations/ beside JPEGImages/, and labels/train beside images/train.
+    """
 
     def near(folder: Path) -> Iterator[Path]:
         yield from _files_in(folder, ".xml", ".txt", ".json")

@@ -40,6 +40,10 @@ def require_ready(spec: Spec, data_date: date, access: Access) -> None:
 def _folder_of(source: str) -> str:
     """Return the source without the parts at its end that have wildcards or look like the name of a file."""
     parts = source.rstrip("/").split("/")
-    wild = next((index for index, part in enumerate(parts) if "*" in part or "?" in part), None)
-    is_file = bool(PurePosixPath(on_day(parts[-1], date.max)).suffix.strip(".0123456789"))
-    return "/".join(parts[: wild or (-1 if is_file else None)])
+    first_wildcard = next((index for index, part in enumerate(parts) if "*" in part or "?" in part), None)
+    if first_wildcard:
+        return "/".join(parts[:first_wildcard])
+    # A suffix of digits alone, as in 2024.03.01, is part of a folder's name.
+    suffix = PurePosixPath(on_day(parts[-1], date.max)).suffix
+    is_file = bool(suffix.strip(".0123456789"))
+    return "/".join(parts[:-1] if is_file else parts)

@@ -1,4 +1,4 @@
-"""From `data.source` to the files and folders that a run reads."""
+"""Finding the sources that a run reads, from `data.source` and `data.test_source`."""
 
 import logging
 import re
@@ -34,54 +34,59 @@ class FoundSource:
     source: Source
     day: date | None = None
     split: SplitName | None = None
-    """The split to which the file's place assigns all of its rows."""
-    fixed: bool = False
-    """From `test_source`, so read whole whatever the dates."""
+    """The split of all its rows, if the file's name or folder gives one."""
+    is_test_source: bool = False
+    """Whether it comes from `data.test_source`, which is read whole whatever its dates are."""
 
 
-def locate(settings: IngestSettings, window: Window, store: Store | None) -> list[FoundSource]:
-    """The run's sources, in a stable order. Partitions outside the window are not even opened."""
+def find_sources(settings: IngestSettings, window: Window, store: Store | None) -> list[FoundSource]:
+    """Return the run's sources, in a stable order. Partitions outside the window are not opened."""
     data = settings.data
     if data.function:
-        found = [FoundSource(source, day) for day, source in function_sources(settings, window, store)]
-        if not found:
+        sources = [FoundSource(source, day) for day, source in function_sources(settings, window, store)]
+        if not sources:
             raise DataError(f"data.source {data.function} gave no rows for the days {window}. Check its query.")
     elif DATE_MARK.search(data.source):
-        days = _days(settings, window)
-        found = [
-            FoundSource(source, day, split) for day in sorted(days) for source, split in _labelled(settings, days[day])
+        days = _paths_by_day(settings, window)
+        sources = [
+            FoundSource(source, day, split)
+            for day in sorted(days)
+            for source, split in _sources_for_task(settings, days[day])
         ]
-        if not found:
-            held = "" if in_bucket(data.source) else _days_held(settings, window)  # A bucket is too slow to search.
-            raise DataError(f"data.source {quote(settings.locate(data.source), 200)} has no data {window}.{held}")
+        if not sources:
+            hint = (
+                "" if in_bucket(data.source) else _describe_available_days(settings, window)
+            )  # A bucket is too slow to search.
+            raise DataError(f"data.source {quote(settings.locate(data.source), 200)} has no data {window}.{hint}")
     else:
-        found = [FoundSource(source, None, split) for source, split in _named(settings, "data.source", data.source)]
-    if data.test_source:
-        fixed = [
-            FoundSource(source, None, "test", True)
-            for source, _ in _named(settings, "data.test_source", data.test_source)
+        sources = [
+            FoundSource(source, None, split) for source, split in _sources_of_key(settings, "data.source", data.source)
         ]
-        held_out = {located.source.path for located in fixed}
-        found = [located for located in found if located.source.path not in held_out] + fixed
-        if len(found) == len(fixed):
-            raise SpecError(
-                f"{settings.file.name}: data.test_source takes all of data.source. Give it rows of its own."
-            )
-    return found
+    if not data.test_source:
+        return sources
+    test_sources = [
+        FoundSource(source, split="test", is_test_source=True)
+        for source, _ in _sources_of_key(settings, "data.test_source", data.test_source)
+    ]
+    held_out = {each.source.path for each in test_sources}
+    sources = [each for each in sources if each.source.path not in held_out]
+    if not sources:
+        raise SpecError(f"{settings.file.name}: data.test_source takes all of data.source. Give it rows of its own.")
+    return sources + test_sources
 
 
 def sources_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
-    """The sources among some files and folders, each with the split that its folder names."""
-    below = files_under(paths)
-    images = [(root, file) for root, file in below if is_image_name(file.name)]
-    tables = [(root, file) for root, file in below if root == file or is_table_name(file.name)]
+    """Return the sources among some files and folders, each with the split that its folder names."""
+    files = files_under(paths)
+    images = [(root, file) for root, file in files if is_image_name(file.name)]
+    tables = [(root, file) for root, file in files if root == file or is_table_name(file.name)]
     tables = [(root, file) for root, file in tables if not is_image_name(file.name)]
     class_folders = len({file.parent for _, file in images if file.parent.name.lower() not in SPLIT_FOLDERS}) > 1
     if images and (not tables or (class_folders and not settings.data.label)):
         chosen = images
         sources = list(_image_folders(settings, images))
     else:
-        chosen = tables or below
+        chosen = tables or files
         not_images = [*settings.data.drop, *settings.data.types, settings.data.label or ""]
         sources = [
             (
@@ -93,34 +98,35 @@ def sources_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[So
                     settings.file.parent,
                     not_images,
                 ),
-                _split(root, file),
+                _split_of_file(root, file),
             )
             for root, file in chosen
             if not is_idx_labels(file)
         ]
-    others = {file for _, file in below} - {file for _, file in chosen}
-    if passed_over := sorted(file.name for file in others if chosen is images or not is_image_name(file.name)):
-        log.info("Passed over %s of other kinds: %s.", counted(len(passed_over), "file"), listing(passed_over, 3))
+    others = {file for _, file in files} - {file for _, file in chosen}
+    if ignored := sorted(file.name for file in others if chosen is images or not is_image_name(file.name)):
+        log.info("Passed over %s of other kinds: %s.", counted(len(ignored), "file"), listing(ignored, 3))
     return sources
 
 
 def has_files(pattern: str, access: Access) -> bool:
-    """Whether a full path, without {date}, matches anything that `locate` would look at."""
+    """Return whether a full path, without {date}, matches anything that `find_sources` would look at."""
     if in_bucket(pattern):
         return any(not any(map(CLUTTER.fullmatch, name.split("/"))) for name in objects_matching(pattern, access))
     return bool(files_under(glob_paths(Path(pattern))))
 
 
-def _labelled(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
-    """Boxes, unlike other labels, are in files of their own."""
+def _sources_for_task(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+    """Return the sources among the paths. A task with boxes also needs their annotation files."""
     if TASK_KEYS[settings.task].label_type != BoxesType.name:
         return sources_in(settings, paths)
-    if not (sources := annotated_sources(settings, paths)) and files_under(paths):
+    sources = annotated_sources(settings, paths)
+    if not sources and files_under(paths):
         raise no_annotations(settings, paths)
     return sources
 
 
-def _named(settings: IngestSettings, key: str, value: str) -> list[tuple[Source, SplitName | None]]:
+def _sources_of_key(settings: IngestSettings, key: str, value: str) -> list[tuple[Source, SplitName | None]]:
     example = value.startswith(EXAMPLE_PREFIX)
     path = sample_source(value.removeprefix(EXAMPLE_PREFIX)) if example else on_disk(settings, value)
     paths = glob_paths(path)
@@ -130,45 +136,51 @@ def _named(settings: IngestSettings, key: str, value: str) -> list[tuple[Source,
             f"{settings.file.name}: {key} is {quote(value, 200)}, and there is nothing at {display_path(path)}.{hint} "
             "A relative path starts at the spec's folder."
         )
-    if sources := _labelled(settings, paths):
+    if sources := _sources_for_task(settings, paths):
         return sources
     raise DataError(
         f"{settings.file.name}: {key} is {quote(value, 200)}, and there are no files in {display_path(path)}."
     )
 
 
-def _days(settings: IngestSettings, window: Window) -> dict[date, list[Path]]:
-    """What `data.source` matches in the window, by day.
+def _paths_by_day(settings: IngestSettings, window: Window) -> dict[date, list[Path]]:
+    """Return the paths that `data.source` matches on each day of the window.
 
-    The days' names are listed once, not tried for every day since year one, and only the window's are looked into.
+    The dated names are listed once, because a window may have no first day. Only the folders of the window's days are
+    opened.
     """
     parts = on_disk(settings, settings.data.source, window).parts
     start = next(index for index, part in enumerate(parts) if "{date" in part)
     end = len(parts) if "**" in parts else max(index for index, part in enumerate(parts, 1) if "}" in part)
-    folder, dated, inside = Path(*parts[:start]), str(Path(*parts[start:end])), parts[end:]
+    folder = Path(*parts[:start])
+    dated = str(Path(*parts[start:end]))
+    inside = parts[end:]
     pattern = re.compile(f"(?:^|/){as_regex(dated)}$")
     days: dict[date, list[Path]] = defaultdict(list)
     for path in glob_paths(folder / as_glob(dated)):
-        if (match := pattern.search(path.as_posix())) and (day := day_of(match)) and day in window:
+        match = pattern.search(path.as_posix())
+        day = day_of(match) if match else None
+        if day and day in window:
             days[day] += glob_paths(path.joinpath(*inside))
     return {day: paths for day, paths in days.items() if paths}
 
 
-def _days_held(settings: IngestSettings, window: Window) -> str:
-    days = _days(settings, Window(last=window.last))  # Later days must not affect a run, nor its errors.
+def _describe_available_days(settings: IngestSettings, window: Window) -> str:
+    days = _paths_by_day(settings, Window(last=window.last))  # Later days must not affect a run, nor its errors.
     return f" It has days from {min(days)} to {max(days)}." if days else " It matches no file on any earlier day."
 
 
 def _image_folders(
     settings: IngestSettings, images: Sequence[tuple[Path, Path]]
 ) -> Iterator[tuple[Source, SplitName | None]]:
-    """An image's class is the first folder under the source, not counting `train` or `test`."""
+    """Yield a source for each class. An image's class is its first folder, not counting `train` or `test`."""
     by_parent = defaultdict(list)
     for root, file in images:
-        by_parent[file.parent if root == file else root, file.parent].append(file)
+        top = file.parent if root == file else root
+        by_parent[top, file.parent].append(file)
     only_one = len(by_parent) == 1
     names = {parent.relative_to(root).parts[:1] for root, parent in by_parent}
-    # Where some top folders are classes, one named "train" is a class too: a vehicle.
+    # If some top folders are classes, then one named "train" is a class too, as in a data set of vehicles.
     has_splits = all(not top or top[0].lower() in SPLIT_FOLDERS for top in names)
     groups: dict[tuple[Path, str | None, SplitName | None], list[Path]] = defaultdict(list)
     for (root, parent), files in by_parent.items():
@@ -178,12 +190,13 @@ def _image_folders(
         if len(parts) > depth:
             groups[root.joinpath(*parts[: depth + 1]), parts[depth], split] += files
         else:  # A glob matched the class folders themselves, or these images have no class.
-            groups[parent, parent.name if not (any(names) or only_one) else None, split] += files
+            class_name = None if any(names) or only_one else parent.name
+            groups[parent, class_name, split] += files
     for (folder, class_name, split), files in groups.items():
         yield ImageFolder(folder, source_name(settings, folder), files, class_name, settings.data.label), split
 
 
-def _split(root: Path, file: Path) -> SplitName | None:
+def _split_of_file(root: Path, file: Path) -> SplitName | None:
     if re.match(r"(t10k|test).images.idx", file.name) and root != file:
         return "test"
     folders = file.relative_to(root).parts[:-1]

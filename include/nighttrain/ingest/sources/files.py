@@ -18,26 +18,28 @@ CLUTTER = re.compile(
 
 
 def glob_paths(path: Path) -> list[Path]:
-    """The path itself, or what it matches as a glob."""
+    """Return the path itself if it exists, and otherwise what it matches as a glob."""
     if os.path.exists(path):  # noqa: PTH110 - never raises
         return [path]
     folder = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
     matches = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207 - skips dot files
-    found = {folder / match for match in matches if not CLUTTER.fullmatch(Path(match).name)}
-    return sorted(path for path in found if found.isdisjoint(path.parents))
+    paths = {folder / match for match in matches if not CLUTTER.fullmatch(Path(match).name)}
+    return sorted(path for path in paths if paths.isdisjoint(path.parents))
 
 
 def files_under(paths: Sequence[Path]) -> list[tuple[Path, Path]]:
-    """Each file, after the path under which it was found."""
+    """Return a pair for each file under the paths: the path under which it was found, and the file."""
     return [(path, file) for path in paths for file in (_walk(path) if path.is_dir() else [path])]
 
 
 def source_name(settings: IngestSettings, path: Path) -> str:
-    """As the spec would say it, so that moving the project changes no fingerprint."""
-    home = settings.file.parent
+    """Return the path as the spec would write it, so that moving the project changes no fingerprint."""
+    spec_folder = settings.file.parent
     if in_bucket(name := display_path(path)):
         return name
-    return printable(str(path.relative_to(home) if path.is_relative_to(home) and path != home else path))
+    return printable(
+        str(path.relative_to(spec_folder) if path.is_relative_to(spec_folder) and path != spec_folder else path)
+    )
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -47,7 +49,8 @@ def _walk(folder: Path) -> Iterator[Path]:
         raise DataError(f"{error.filename}: cannot list it ({error.strerror}). Check its permissions.")
 
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
+        real = os.path.realpath(parent)
+        if real in visited:
             folders.clear()
             continue
         visited.add(real)

@@ -1,4 +1,4 @@
-"""Real data that installed packages ship, as the files that the example specs read."""
+"""Writing the files that the example specs read, from real data that installed packages ship."""
 
 import itertools
 import os
@@ -15,7 +15,7 @@ from PIL import Image
 from nighttrain.errors import SpecError, listing, quote, suggestion
 from nighttrain.features.image.decoding import encode_png
 
-_PAGE = 96
+_PAGE_SIZE = 96
 
 
 def _breast_cancer(path: Path) -> None:
@@ -36,18 +36,22 @@ def _digits(folder: Path) -> None:
 
 
 def _scattered_digits(folder: Path) -> None:
-    """Up to four of the digits 0 to 2 on each page, in Pascal VOC's layout. No digit is used twice."""
+    """Write pages with up to four of the digits 0 to 2 each, in Pascal VOC's layout. No digit is used twice."""
     from sklearn.datasets import load_digits
 
     data, random = load_digits(n_class=3), np.random.default_rng(0)
     digits = list(zip(data.images, data.target, strict=True))
     for name in ("JPEGImages", "Annotations"):
         (folder / name).mkdir(parents=True)
-    for number in itertools.takewhile(lambda _: digits, itertools.count()):
-        page, objects = Image.fromarray(random.integers(200, 250, (_PAGE, _PAGE, 3), np.uint8)), ""
+    for number in itertools.count():
+        if not digits:
+            break
+        page = Image.fromarray(random.integers(200, 250, (_PAGE_SIZE, _PAGE_SIZE, 3), np.uint8))
+        objects = ""
         for quarter in random.permutation(4)[: min(random.integers(5), len(digits))]:
-            (image, digit), size = digits.pop(), int(random.integers(_PAGE // 4, _PAGE // 2))
-            left, top = np.array(divmod(quarter, 2)) * _PAGE // 2 + random.integers(0, _PAGE // 2 - size, 2)
+            image, digit = digits.pop()
+            size = int(random.integers(_PAGE_SIZE // 4, _PAGE_SIZE // 2))
+            left, top = np.array(divmod(quarter, 2)) * _PAGE_SIZE // 2 + random.integers(0, _PAGE_SIZE // 2 - size, 2)
             ink = Image.fromarray(np.rint(image * 255 / 16).astype(np.uint8)).resize((size, size))
             page.paste(tuple(random.integers(0, 120, 3).tolist()), (left, top), ink)
             edges = f"<xmin>{left}</xmin><ymin>{top}</ymin><xmax>{left + size}</xmax><ymax>{top + size}</ymax>"
@@ -77,22 +81,25 @@ SAMPLES = {
 
 def find_sample(name: str) -> Sample:
     if name not in SAMPLES:
-        raise SpecError(f"{quote(name)} is no example.{suggestion(name, SAMPLES)} The examples are {listing(SAMPLES)}.")
+        raise SpecError(
+            f"There is no example called {quote(name)}.{suggestion(name, SAMPLES)} The examples are {listing(SAMPLES)}."
+        )
     return SAMPLES[name]
 
 
 def sample_source(name: str) -> Path:
-    """The sample's file or folder, written to the user's cache folder on first use."""
+    """Return the sample's file or folder, which is written to the user's cache folder on first use."""
     sample = find_sample(name)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nighttrain" / "examples"
     path = cache / sample.file_name
     if not path.exists():
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            sample.write(draft := Path(scratch) / sample.file_name)
+            draft = Path(scratch) / sample.file_name
+            sample.write(draft)
             try:
                 draft.rename(path)
             except OSError:
-                if not path.exists():  # Else another run was quicker.
+                if not path.exists():  # If it exists, another run wrote it first.
                     raise
     return path

@@ -15,7 +15,10 @@ from nighttrain.ingest.readers import Source
 
 
 class SourceChanged(StageError):
-    """It is not a DataError, because Airflow should try again: the writer has probably finished by then."""
+    """A source changed while it was being read.
+
+    This is not a DataError, because Airflow should try again. The writer has probably finished by then.
+    """
 
     @classmethod
     def of(cls, name: str) -> Self:
