@@ -11,6 +11,8 @@ import pytest
 
 from tests.project import ROOT, customers
 
+GUIDE = "docs/guides/adding-a-stage.md"
+
 DAG_EDGES = """
 import json, sys
 from nighttrain_airflow import build_dag
@@ -30,7 +32,7 @@ def python(tmp_path):
     source = tmp_path / "source"
     for folder in ("include", "plugins"):
         shutil.copytree(ROOT / folder, source / folder)
-    guide = (ROOT / "docs/guides/adding-a-stage.md").read_text()
+    guide = (ROOT / GUIDE).read_text()
     module, entry, operator = re.findall(r"```(?:python\n|diff\n\+)(.*?)```", guide, re.DOTALL)
     (source / "include/nighttrain/stages/balance.py").write_text(module)
     insert_before(source / "include/nighttrain/stages/registry.py", '    Stage("validate"', entry)

@@ -92,7 +92,9 @@ def test_each_call_of_the_command_in_the_manual_parses():
 def test_each_python_example_is_taken_up_by_a_test():
     tests = "".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
     taken = {example(page, text) for page, text in re.findall(r'example\("(.*?\.md)", "([^"]*)"\)', tests)}
-    assert [block for page in PAGES for block in blocks(page, "python") if block not in taken] == []
+    followed_whole = re.findall(r'^GUIDE = "(.*)"', tests, re.MULTILINE)
+    pages = [page for page in PAGES if page not in followed_whole]
+    assert [block for page in pages for block in blocks(page, "python") if block not in taken] == []
 
 
 def listed_paths(text):

@@ -1,15 +1,18 @@
 """Each message that the page quotes is provoked here."""
 
+import errno
 import fcntl
 import os
 import re
 import shutil
 import socket
 import subprocess
+import tempfile
 from unittest import mock
 
 import pytest
 
+from nighttrain.store.artifacts import DamagedArtifact
 from tests.airflow_front.direct import DirectRun
 from tests.airflow_front.environments import python_without
 from tests.manual import read, shows
@@ -23,6 +26,17 @@ def run(project, data=None, rows=None, **sections):
     project.write("data.csv", customers() if rows is None else rows)
     project.write_spec(data, **sections)
     return project("run", "--date", "2024-03-02", "--until", "validate")
+
+
+def lose_the_release_log(project):
+    project.store.delete("releases/log")
+    return project("releases")
+
+
+def run_while_failing(project, function, code):
+    error = OSError(code, os.strerror(code), f"{tempfile.gettempdir()}/file")
+    with mock.patch(function, side_effect=error):
+        return run(project, rows=customers(seed=1))
 
 
 def run_days(project, *days, **data):
@@ -124,13 +138,23 @@ PROVOKED = {
     "not installed here": run_without_tensorflow,
     "Vertex AI can reach": lambda p: run(p, train={"vertex": VERTEX}),
     "differs from its checksum": lambda p: fetch_with(p, "labels.txt", "yes\nno\n"),
+    "has lost events": lose_the_release_log,
+    "without hard links": lambda p: run_while_failing(p, "os.link", errno.EPERM),
+    "temporary folder": lambda p: run_while_failing(p, "nighttrain.stages.ingest.ingest", errno.ENOSPC),
     "has format version": lambda p: fetch_with(p, "manifest.json", '{"format_version": 99}'),
 }
 
 
-def validate_after_a_deletion(project):
+def validate_while_artifacts_vanish(project):
+    run = DirectRun(project).execute("ingest")
+    with mock.patch("nighttrain.stages.base.context.open_artifact", side_effect=DamagedArtifact("It is gone.")):
+        return run.execute("validate").logs["validate"]
+
+
+def validate_without_the_data(project):
     run = DirectRun(project).execute("ingest")
     project.store.delete("artifacts")
+    (project.folder / "data.csv").unlink()
     return run.execute("validate").logs["validate"]
 
 
@@ -138,7 +162,8 @@ def validate_after_a_deletion(project):
 IN_AIRFLOW = {
     "conf cannot set": lambda p: DirectRun(p, {"set": {"data.source": "a.csv"}}).execute("ingest").logs["ingest"],
     "no record of the run": lambda p: DirectRun(p).execute("validate").logs["validate"],
-    "Files are missing": validate_after_a_deletion,
+    "cannot build it again": validate_while_artifacts_vanish,
+    "build it again here": validate_without_the_data,
 }
 
 

@@ -229,7 +229,7 @@ class Ingestion:
         has_classes = COLUMN_TYPES[self.expected.label_type].has_classes
         label = label_name(self.settings, selected.source) if has_classes else None
         compute = partial(profile_source, self.settings, selected.source, selected.day_filter, label)
-        return self._cached("profile", selected, (selected.day_filter, label), SourceProfile, compute)
+        return self._cached("survey", selected, (selected.day_filter, label), SourceProfile, compute)
 
     def _partition(
         self, selected: SelectedSource, profile: SourceProfile, writer: PartitionWriter
