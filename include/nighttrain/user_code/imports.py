@@ -15,26 +15,26 @@ from pathlib import Path
 
 
 @dataclass(frozen=True, eq=False)
-class _Use:
+class _ImportScope:
     folder: str
     files: set[str]
     top_names: set[str]
     """The top-level modules and packages that the files belong to."""
-    wrote_no_bytecode: bool
-    """The setting of `sys.dont_write_bytecode` to return to."""
+    old_dont_write_bytecode: bool
+    """The setting of `sys.dont_write_bytecode` to restore at the end."""
     thread: int = field(default_factory=threading.get_ident)
 
-    def clashes_with(self, other: "_Use") -> bool:
+    def clashes_with(self, other: "_ImportScope") -> bool:
         if self.folder == other.folder or self.thread == other.thread:
             return False
         return self._shadows(other) or other._shadows(self)
 
-    def _shadows(self, other: "_Use") -> bool:
+    def _shadows(self, other: "_ImportScope") -> bool:
         return any(PathFinder.find_spec(name, [self.folder]) for name in other.top_names)
 
 
-_uses: list[_Use] = []
-_change = threading.Condition()
+_scopes: list[_ImportScope] = []
+_scopes_changed = threading.Condition()
 
 
 @contextmanager
@@ -44,30 +44,30 @@ def importable(folder: Path, roots: Mapping[Path, Path]) -> Iterator[None]:
         yield
         return
     top_names = {path.relative_to(root).parts[0].removesuffix(".py") for path, root in roots.items()}
-    with _change:
-        setting = _uses[0].wrote_no_bytecode if _uses else sys.dont_write_bytecode
-        use = _Use(str(folder), {str(path) for path in roots}, top_names, setting)
-        _change.wait_for(lambda: not any(use.clashes_with(other) for other in _uses))
-        _forget(use.files)  # A notebook may have imported them before they were edited.
-        _uses.append(use)
+    with _scopes_changed:
+        setting = _scopes[0].old_dont_write_bytecode if _scopes else sys.dont_write_bytecode
+        scope = _ImportScope(str(folder), {str(path) for path in roots}, top_names, setting)
+        _scopes_changed.wait_for(lambda: not any(scope.clashes_with(other) for other in _scopes))
+        _forget(scope.files)  # A notebook may have imported them before they were edited.
+        _scopes.append(scope)
         sys.dont_write_bytecode = True
-        sys.path.insert(0, use.folder)
+        sys.path.insert(0, scope.folder)
         importlib.invalidate_caches()
     try:
         yield
     finally:
-        with _change:
-            _uses.remove(use)
-            sys.path.remove(use.folder)
-            _forget(use.files)
-            if not _uses:
-                sys.dont_write_bytecode = use.wrote_no_bytecode
-            _change.notify_all()
+        with _scopes_changed:
+            _scopes.remove(scope)
+            sys.path.remove(scope.folder)
+            _forget(scope.files)
+            if not _scopes:
+                sys.dont_write_bytecode = scope.old_dont_write_bytecode
+            _scopes_changed.notify_all()
 
 
 def _forget(files: set[str]) -> None:
     """Drop the modules of those files, except any that are still in use."""
-    unused = files.difference(*(use.files for use in _uses))
+    unused = files.difference(*(scope.files for scope in _scopes))
     for name, module in sys.modules.copy().items():
         if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") in unused:
             del sys.modules[name]

@@ -83,7 +83,7 @@ def _call_for_days(settings: IngestSettings, days: list[date]) -> Iterator[tuple
         yield day, DataFrameSource(frame, _source_name(settings, day), settings.data)
 
 
-def _functions(settings: IngestSettings) -> user_code.Named:
+def _functions(settings: IngestSettings) -> user_code.NamedFunctions:
     return {"data.source": settings.data.source}
 
 
