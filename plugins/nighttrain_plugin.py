@@ -1,4 +1,4 @@
-"""Where this folder was copied into an Airflow, the one file that it scans. An installed one registers itself."""
+"""Registers the plugin when this folder is copied into an Airflow. An installed package uses its entry point."""
 
 from importlib.metadata import entry_points
 

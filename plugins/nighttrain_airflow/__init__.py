@@ -4,7 +4,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-# Where the folders were copied into an Airflow, include/ is not on the path. A bare folder of that name has no origin.
+# If the folders were copied into an Airflow, include/ is not on Python's path. The check is for an origin, because any
+# folder called nighttrain would be found as a namespace package, which has none.
 if not getattr(find_spec("nighttrain"), "origin", None):
     sys.path.append(str(Path(__file__).parents[2] / "include"))
 

@@ -1,4 +1,4 @@
-"""A DAG run's conf. Whoever may trigger a run must not thereby run code or reach other files."""
+"""Reading a DAG run's conf. It must not let someone who may trigger a run also run code or reach other files."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,15 +13,15 @@ from nighttrain.spec.model import Quantization
 
 _param = partial(Param, source="dag")
 _SECTION = "Settings for this run only"
-_WHOLE = {"type": ["null", "integer"], "minimum": 1}
+_POSITIVE_INTEGER = {"type": ["null", "integer"], "minimum": 1}
 # Each field of the form, with the key of the spec that it overrides, its type and its description.
 _FIELDS: dict[str, tuple[str, dict[str, Any], str]] = {
-    "epochs": ("train.epochs", _WHOLE, "The maximum number of epochs."),
-    "batch_size": ("train.batch_size", _WHOLE, "The number of rows in a batch."),
+    "epochs": ("train.epochs", _POSITIVE_INTEGER, "The maximum number of epochs."),
+    "batch_size": ("train.batch_size", _POSITIVE_INTEGER, "The number of rows in a batch."),
     "learning_rate": ("train.learning_rate", {"type": ["null", "number"], "minimum": 0}, "The initial learning rate."),
-    "patience": ("train.patience", _WHOLE, "Training stops after this many epochs without improvement."),
-    "seed": ("train.seed", _WHOLE | {"minimum": 0}, "The same seed and data give the same model."),
-    "window_days": ("data.window_days", _WHOLE, "The number of days of data to read."),
+    "patience": ("train.patience", _POSITIVE_INTEGER, "Training stops after this many epochs without improvement."),
+    "seed": ("train.seed", _POSITIVE_INTEGER | {"minimum": 0}, "The same seed and data give the same model."),
+    "window_days": ("data.window_days", _POSITIVE_INTEGER, "The number of days of data to read."),
     "quantization": (
         "export.quantization",
         {"type": ["null", "array"], "examples": list(get_args(Quantization))},
@@ -50,8 +50,8 @@ def params() -> dict[str, Param]:
             ),
         ),
         **{
-            name: _param(None, f"{about} Leave it empty to use the spec.", title=key, section=_SECTION, **schema)
-            for name, (key, schema, about) in _FIELDS.items()
+            name: _param(None, f"{description} Leave it empty to use the spec.", title=key, section=_SECTION, **schema)
+            for name, (key, schema, description) in _FIELDS.items()
         },
         "set": _param(
             {},
@@ -76,21 +76,24 @@ def read_conf(conf: Mapping[str, Any], declared: ParamsDict, is_backfill: bool) 
     for key in conf:
         if key not in known:
             raise SpecError(
-                f"The run's conf has {quote(key)}, and its keys are {listing(known)}.{suggestion(key, known)}"
+                f"The run's conf has the unknown key {quote(key)}. The valid keys are {listing(known)}.{suggestion(key, known)}"
             )
-    overrides, force = conf.get("set") or {}, conf.get("force") or False
+    overrides = conf.get("set") or {}
+    force = conf.get("force") or False
     if not isinstance(overrides, dict):
-        raise SpecError(f'The conf\'s set must be a mapping such as {{"train.epochs": 5}}, and is {quote(overrides)}.')
+        raise SpecError(
+            f'In the conf, "set" must be a mapping such as {{"train.epochs": 5}}, but it is {quote(overrides)}.'
+        )
     for key in overrides:
         if key not in SETTABLE:
             raise SpecError(
                 f"The conf cannot set {quote(key)}. It can set {listing(SETTABLE)}; change anything else in the spec."
             )
-    theirs = [name for name in declared if declared.get_param(name).schema.get("section") != _SECTION]
-    fields = {key: conf.get(name) for name, (key, _, _) in _FIELDS.items() if name not in theirs}
+    dags_own_params = [name for name in declared if declared.get_param(name).schema.get("section") != _SECTION]
+    fields = {key: conf.get(name) for name, (key, _, _) in _FIELDS.items() if name not in dags_own_params}
     overrides = {key: value for key, value in fields.items() if value not in (None, [])} | overrides
     if not isinstance(force, bool):
-        raise SpecError(f"The conf's force must be true or false, and is {quote(force)}.")
+        raise SpecError(f'In the conf, "force" must be true or false, but it is {quote(force)}.')
     if is_backfill and conf.get("data_date"):
         raise SpecError(
             "A backfill's conf cannot have data_date: each of its runs reads the day before its own date. Remove it."

@@ -1,4 +1,4 @@
-"""From specs to DAGs. This runs at every parse, so it reads nothing but the specs and imports nothing heavy."""
+"""Building DAGs from specs. This runs at every parse, so it reads only the specs and imports nothing heavy."""
 
 from datetime import timedelta
 from pathlib import Path
@@ -50,22 +50,24 @@ def load_dags(folder: str | Path) -> dict[str, DAG]:
 
     It does not raise for a broken spec, since Airflow would then drop the others too. `check_specs` reports those.
     """
-    return {spec.name: build_dag(spec) for spec in _specs(Path(folder))[0]}
+    specs, _ = _load_specs(Path(folder))
+    return {spec.name: build_dag(spec) for spec in specs}
 
 
 def check_specs(folder: str | Path) -> None:
     """Raise if a spec is broken. Call it in a DAG file of its own, and Airflow shows the message as an import error."""
-    if errors := _specs(Path(folder))[1]:
+    _, errors = _load_specs(Path(folder))
+    if errors:
         raise SpecError("\n".join(errors))
 
 
 def _schedule(spec: Spec) -> Any:
-    clock = CronTriggerTimetable(spec.cron, timezone=spec.timezone) if spec.cron else None
+    timetable = CronTriggerTimetable(spec.cron, timezone=spec.timezone) if spec.cron else None
     if not spec.airflow.assets:
-        return clock
-    # By reference, so that the asset's own DAG decides its name and its other fields.
+        return timetable
+    # The assets are only referred to, so that the DAG that produces each one decides its name and other fields.
     assets = AssetAll(*(Asset.ref(uri=name) if "://" in name else Asset.ref(name=name) for name in spec.airflow.assets))
-    return AssetOrTimeSchedule(timetable=clock, assets=assets) if clock else assets
+    return AssetOrTimeSchedule(timetable=timetable, assets=assets) if timetable else assets
 
 
 def _add_tasks(spec: Spec) -> None:
@@ -113,10 +115,13 @@ def _preceding_tasks(spec: Spec, stage: Stage) -> list[Any]:
 
 def _task_options(spec: Spec, needs_tensorflow: bool = False, waits_hours: float | None = None) -> dict[str, Any]:
     options = {"execution_timeout": timedelta(hours=spec.airflow.timeout_hours + (waits_hours or 0))}
-    return options | spec.airflow.tensorflow.model_dump(exclude_none=True) if needs_tensorflow else options
+    if needs_tensorflow:
+        options |= spec.airflow.tensorflow.model_dump(exclude_none=True)
+    return options
 
 
-def _specs(folder: Path) -> tuple[list[Spec], list[str]]:
+def _load_specs(folder: Path) -> tuple[list[Spec], list[str]]:
+    """Return the valid specs in a folder, and an error message for each broken one."""
     if not folder.is_dir():
         return [], [f"{folder}: expected a folder of specs, and there is none."]
     specs: dict[str, Spec] = {}
@@ -131,7 +136,8 @@ def _specs(folder: Path) -> tuple[list[Spec], list[str]]:
             if not _is_schema(path):
                 errors.append(str(error))
             continue
-        if (first := specs.setdefault(spec.name, spec)) is not spec:
+        first = specs.setdefault(spec.name, spec)
+        if first is not spec:
             errors.append(f"{path}: the name {spec.name} is taken by {first.file.name}. Give each pipeline its own.")
     return list(specs.values()), errors
 

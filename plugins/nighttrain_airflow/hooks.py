@@ -22,7 +22,8 @@ class GoogleCloudHook(BaseHook):
 
     def __init__(self, gcp_conn_id: str | None = None, impersonation_chain: str | Sequence[str] | None = None) -> None:
         super().__init__()
-        self.gcp_conn_id, self.impersonation_chain = gcp_conn_id, impersonation_chain
+        self.gcp_conn_id = gcp_conn_id
+        self.impersonation_chain = impersonation_chain
 
     def get_conn(self) -> cloud.Access:
         try:
@@ -31,15 +32,16 @@ class GoogleCloudHook(BaseHook):
             raise SpecError(f"Airflow has no connection {self.gcp_conn_id}. Add it, or correct gcp_conn_id.") from None
 
     async def aget_conn(self) -> cloud.Access:
-        return self._access(
-            json.loads((await self.aget_connection(self.gcp_conn_id)).extra or "{}") if self.gcp_conn_id else {}
-        )
+        if not self.gcp_conn_id:
+            return self._access({})
+        connection = await self.aget_connection(self.gcp_conn_id)
+        return self._access(json.loads(connection.extra or "{}"))
 
     def _access(self, extra: dict[str, Any]) -> cloud.Access:
         fields = {name.removeprefix("extra__google_cloud_platform__"): value for name, value in extra.items() if value}
-        if unread := sorted(fields.keys() & {"key_secret_name", "credential_config_file", "idp_issuer_url"}):
+        if unsupported := sorted(fields.keys() & {"key_secret_name", "credential_config_file", "idp_issuer_url"}):
             raise SpecError(
-                f"The connection {self.gcp_conn_id} has {unread[0]}, which Nighttrain does not read. Give it "
+                f"The connection {self.gcp_conn_id} has {unsupported[0]}, which Nighttrain does not read. Give it "
                 "keyfile_dict or key_path, or neither to use the application default credentials."
             )
         try:

@@ -1,4 +1,4 @@
-"""What Airflow's UI shows as Markdown: a DAG's documentation, and a request for approval."""
+"""The Markdown that Airflow's UI shows as a DAG's documentation and as a request for approval."""
 
 import re
 from typing import TYPE_CHECKING
@@ -12,24 +12,23 @@ if TYPE_CHECKING:
 
 
 def documentation(spec: Spec) -> str:
-    data, vertex, gate, notify = spec.data, spec.train.vertex, spec.evaluate, spec.report.notify
+    data, gate, notify = spec.data, spec.evaluate, spec.report.notify
+    vertex, tune = spec.train.vertex, spec.train.tune
     when = [f"`{spec.schedule}` in {spec.timezone}"] if spec.cron else []
     when += [f"after {_code(asset)}" for asset in spec.airflow.assets]
     window = f"the last {counted(data.window_days, 'day')}" if data.window_days else "all days"
+    where = f"on Vertex AI in {vertex.region}, {vertex.replicas} x {vertex.machine_type}" if vertex else "on a worker"
     rows = {
         "Runs": ", and ".join(when) or "only when triggered",
         "Data": _code(data.source) + (f", {window} up to the data date" if data.dated else ""),
         "Waits": data.wait_hours and f"up to {data.wait_hours:g} h for {_code(data.ready_file or 'the day')}",
         "Label": data.label and _code(data.label),
         "Model": _code(spec.model.function or spec.model.kind or "") or "the default for the data",
-        "Trains": f"on Vertex AI in {vertex.region}, {vertex.replicas} x {vertex.machine_type}"
-        if vertex
-        else "on a worker",
+        "Trains": where,
         "Gate": f"{gate.metric or 'the usual metric'} must be {gate.require.replace('_', ' ')} than the baseline's",
         "Slices": ", ".join(_code(part.column) for part in gate.slices),
         "Limits": ", ".join(gate.limits),
-        "Tunes": spec.train.tune
-        and f"{spec.train.tune.count} trials, every {counted(spec.train.tune.every_days, 'day')}",
+        "Tunes": tune and f"{tune.count} trials, every {counted(tune.every_days, 'day')}",
         "Own checks": ", ".join(_code(step.name) for step in spec.push.checks),
         "Own actions": ", ".join(_code(step.name) for step in spec.push.actions),
         "TFLite": ", ".join(spec.export.quantization or ["float16, else float32"]),
@@ -39,9 +38,9 @@ def documentation(spec: Spec) -> str:
     table = "\n".join(f"| {name} | {value} |" for name, value in rows.items() if value)
     return (
         f"Retrains a {spec.task} model, and releases it if it passes the gate. The Nighttrain tab has the releases, "
-        f"and each run's has its report.\n\n| | |\n|---|---|\n{table}\n\n"
+        f"and the tab on each run has its report.\n\n| | |\n|---|---|\n{table}\n\n"
         "A run reads data up to the day before its logical date, unless its form gives a data date. A rejection "
-        f"leaves it green. To change the pipeline, edit {_code(str(spec.file))}."
+        f"leaves the run green. To change the pipeline, edit {_code(str(spec.file))}."
     )
 
 
@@ -49,10 +48,10 @@ def approval_request(result: "Result", report: str) -> str:
     paragraphs = [*result.reasons, *(f"Warning: {warning}" for warning in result.warnings)]
     paragraphs += [f"This run was forced by {result.forced_by}."] if result.forced_by else []
     ending = f"[Open the report]({report}). Without an answer in {APPROVAL_DAYS} days, the model is rejected."
-    return "\n\n".join([*map(_plain, paragraphs), ending])
+    return "\n\n".join([*map(_escape, paragraphs), ending])
 
 
-def _plain(text: str) -> str:
+def _escape(text: str) -> str:
     """Escape Markdown. The sentences quote values from the data, which must not become links or pictures."""
     return re.sub(r"[][\\`*_<>!#|~$&:@]", r"\\\g<0>", text)
 

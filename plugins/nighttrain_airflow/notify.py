@@ -1,4 +1,4 @@
-"""The morning message, through Airflow's own notifiers."""
+"""Sending a run's outcome by email or Slack, through Airflow's own notifiers."""
 
 import html
 import logging
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_MOST_WARNINGS = 5
+_MAX_WARNINGS = 5
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,12 @@ def send_message(spec: Spec, run: "Run", result: "Result", context: Context) -> 
     stale = _staleness(run, notify.stale_days + spec.data.label_delay_days) if notify else None
     if not notify or not (stale or result.outcome in (*notify.outcomes, "failed")):
         return
+    lines = [stale] if stale else []
+    lines += result.reasons
+    lines += [f"Warning: {warning}" for warning in result.warnings[:_MAX_WARNINGS]]
     message = Message(
         subject=f"{spec.name}, {result.data_date or 'no date'}: {result.headline}{' (stale)' if stale else ''}",
-        lines=[*filter(None, [stale]), *result.reasons, *(f"Warning: {w}" for w in result.warnings[:_MOST_WARNINGS])],
+        lines=lines,
         link=report_address(context["dag"].dag_id, context["run_id"]),
     )
     problems = []
@@ -47,7 +50,7 @@ def send_message(spec: Spec, run: "Run", result: "Result", context: Context) -> 
         if getattr(notify, name) and run.store.read(sent) is None:
             try:
                 send(notify, message, context)
-            except Exception as error:  # One channel's fault must not silence the other.
+            except Exception as error:  # A failure on one channel must not stop the other.
                 problems.append(f"The {name} message was not sent: {type(error).__name__}: {error}")
             else:
                 run.store.create(sent, b"")
@@ -68,7 +71,7 @@ def send_alarm(spec: Spec, error: Exception, context: Context) -> None:
                 log.exception("The %s message was not sent.", name)
 
 
-def _staleness(run: "Run", most_days: int) -> str | None:
+def _staleness(run: "Run", max_days: int) -> str | None:
     """Say how old a stale release is. With undated data, a release is fresh while each run trains the same model."""
     from nighttrain.releases.history import History
 
@@ -78,7 +81,7 @@ def _staleness(run: "Run", most_days: int) -> str | None:
     if run.outcome == "unchanged" and not current.manifest.newest_row:
         return None
     age = (day - current.data_ends).days
-    return f"Release {current.version} is stale: its data is {counted(age, 'day')} old." if age > most_days else None
+    return f"Release {current.version} is stale: its data is {counted(age, 'day')} old." if age > max_days else None
 
 
 # `notify` is called directly: calling the notifier would render the text, with its cells of data, as a template.
@@ -100,9 +103,8 @@ def _slack(notify: Notify, message: Message, context: Context) -> None:
 
     assert notify.slack
     text = html.escape("\n".join([f"*{message.subject}*", *message.lines])[:3000], quote=False)
-    SlackWebhookNotifier(slack_webhook_conn_id=notify.slack, text=f"{text}\n<{message.link}|Open the report>").notify(
-        context
-    )
+    text += f"\n<{message.link}|Open the report>"
+    SlackWebhookNotifier(slack_webhook_conn_id=notify.slack, text=text).notify(context)
 
 
 _CHANNELS: dict[str, Callable[[Notify, Message, Context], None]] = {"email": _email, "slack": _slack}

@@ -1,4 +1,4 @@
-"""Where a DAG's pipeline is in the store, and where its pages are on the web."""
+"""Locating a DAG's pipeline in the store, and its pages in Airflow's web UI."""
 
 import os
 from pathlib import Path
@@ -18,12 +18,12 @@ def pipeline_store(location: str | None, pipeline: str, access: Access) -> Store
 
 
 def stored_run_id(pipeline: str, dag_id: str, run_id: str) -> str:
-    """Several DAGs may run one pipeline, and Airflow's run ids are unique only within each."""
+    """Return the run's id in the store. Several DAGs may run one pipeline, and run ids are unique only per DAG."""
     return run_id if dag_id == pipeline else f"{dag_id}__{run_id}"
 
 
 def web_address(*parts: str) -> str:
-    """A page of Airflow's UI. Unlike our own routes, it leads through the login where that is needed."""
+    """Return the URL of a page of Airflow's UI. Unlike our own routes, it redirects to the login when necessary."""
     base = conf.get("api", "base_url", fallback=None) or "http://localhost:8080"
     return "/".join([base.rstrip("/"), *(quote(part, safe=":") for part in parts)])
 

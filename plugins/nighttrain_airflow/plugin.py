@@ -9,8 +9,11 @@ from airflow.plugins_manager import AirflowPlugin
 from nighttrain_airflow.places import PREFIX, web_address
 
 
-class _Routes:
-    """Every process of Airflow loads the plugins, and only the API server should pay for importing the routes."""
+class _LazyRoutes:
+    """An ASGI app that imports the routes on its first request.
+
+    Every Airflow process loads the plugins, and only the API server should pay for that import.
+    """
 
     @cached_property
     def _app(self) -> Any:
@@ -22,18 +25,18 @@ class _Routes:
         await self._app(scope, receive, send)
 
 
-_DAG = f"{urlsplit(web_address()).path}{PREFIX}/dags/{{DAG_ID}}"
+_DAG_PATH = f"{urlsplit(web_address()).path}{PREFIX}/dags/{{DAG_ID}}"
 
 
 class NighttrainPlugin(AirflowPlugin):
     name = "nighttrain"
-    fastapi_apps = [{"name": "Nighttrain", "app": _Routes(), "url_prefix": PREFIX}]
+    fastapi_apps = [{"name": "Nighttrain", "app": _LazyRoutes(), "url_prefix": PREFIX}]
     external_views = [
-        {"name": "Nighttrain", "destination": "dag", "url_route": "nighttrain", "href": f"{_DAG}/history.html"},
+        {"name": "Nighttrain", "destination": "dag", "url_route": "nighttrain", "href": f"{_DAG_PATH}/history.html"},
         {
             "name": "Nighttrain",
             "destination": "dag_run",
             "url_route": "nighttrain-run",
-            "href": f"{_DAG}/runs/{{RUN_ID}}",
+            "href": f"{_DAG_PATH}/runs/{{RUN_ID}}",
         },
     ]

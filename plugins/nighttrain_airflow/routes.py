@@ -27,12 +27,12 @@ from nighttrain_airflow.hooks import GoogleCloudHook
 from nighttrain_airflow.places import pipeline_store, stored_run_id
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-# Whoever can write to the store must not thereby run a script as the user who looks at a report.
-_STORED_PAGE = _HEADERS | {"Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'"}
+# Scripts are forbidden. Otherwise anyone who can write to the store could run one as the user who opens a report.
+_PAGE_HEADERS = _HEADERS | {"Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'"}
 
 
-class Absent(Exception):
-    """Its text is for the person or the script that asked."""
+class NotFound(Exception):
+    """The request names something that does not exist. The message is shown to the caller."""
 
 
 @dataclass(frozen=True)
@@ -43,32 +43,33 @@ class DagPipeline:
 
     def release(self, version: str) -> Release:
         if version != "current" and not (version.isascii() and version.isdecimal() and len(version) < 10):
-            raise Absent('Ask for a release by its number, or for "current".')
+            raise NotFound('Ask for a release by its number, or for "current".')
         history = History.read(self.store)
         if history.current is None:
-            raise Absent(f"{self.name} has no release yet.")
+            raise NotFound(f"{self.name} has no release yet.")
         try:
             return history.find(None if version == "current" else int(version))
         except SpecError as error:
-            raise Absent(str(error)) from None
+            raise NotFound(str(error)) from None
 
 
 def _pipeline(dag_id: str, session: SessionDep) -> DagPipeline:
     stored = SerializedDagModel.get(dag_id, session=session)
-    ours = [task for task in (stored.dag.tasks if stored else ()) if {"spec", "pipeline"} <= set(task.template_fields)]
-    task = next((task for task in ours if not task.is_mapped), None)
+    our_tasks = [
+        task for task in (stored.dag.tasks if stored else ()) if {"spec", "pipeline"} <= set(task.template_fields)
+    ]
+    task = next((task for task in our_tasks if not task.is_mapped), None)
     if task is None:
-        raise Absent(f"{dag_id} is not a Nighttrain pipeline.")
-    name, connection, chain, store = (
-        getattr(task, key, None) for key in ("pipeline", "gcp_conn_id", "impersonation_chain", "store")
-    )
-    if name is None:  # It was wired by hand with the spec's path, which this server must then see too.
+        raise NotFound(f"{dag_id} is not a Nighttrain pipeline.")
+    name = getattr(task, "pipeline", None)
+    connection = getattr(task, "gcp_conn_id", None)
+    chain = getattr(task, "impersonation_chain", None)
+    store = getattr(task, "store", None)
+    if name is None:  # The DAG was wired by hand with the spec's path, so this server must be able to read that file.
         spec = load_spec(task.spec)  # type: ignore[union-attr]
-        name, connection, chain = (
-            spec.name,
-            connection or spec.cloud.gcp_conn_id,
-            chain or spec.cloud.impersonation_chain,
-        )
+        name = spec.name
+        connection = connection or spec.cloud.gcp_conn_id
+        chain = chain or spec.cloud.impersonation_chain
     access = GoogleCloudHook(connection, chain).get_conn()
     return DagPipeline(dag_id, name, pipeline_store(store, name, access))
 
@@ -80,7 +81,7 @@ router = APIRouter(prefix="/dags/{dag_id}", dependencies=[Depends(requires_acces
 @router.get("/history.html")
 def history(pipeline: PipelineDep) -> HTMLResponse:
     page = history_page(pipeline.name, nights(pipeline.store), "releases.html", history=History.read(pipeline.store))
-    return HTMLResponse(page.encode(errors="backslashreplace"), headers=_STORED_PAGE)
+    return HTMLResponse(page.encode(errors="backslashreplace"), headers=_PAGE_HEADERS)
 
 
 @router.get("/releases")
@@ -91,8 +92,18 @@ def releases(pipeline: PipelineDep) -> dict[str, Any]:
 @router.get("/releases/{version}")
 def release(pipeline: PipelineDep, version: str) -> dict[str, Any]:
     found = pipeline.release(version)
-    shown = {"pipeline", "version", "data_date", "created", "metric", "metrics", "forced_by", "approved_by", "files"}
-    return found.manifest.model_dump(mode="json", include=shown) | {
+    public_fields = {
+        "pipeline",
+        "version",
+        "data_date",
+        "created",
+        "metric",
+        "metrics",
+        "forced_by",
+        "approved_by",
+        "files",
+    }
+    return found.manifest.model_dump(mode="json", include=public_fields) | {
         "withdrawn": found.withdrawn,
         "newest_row": found.manifest.newest_row,
     }
@@ -102,10 +113,10 @@ def release(pipeline: PipelineDep, version: str) -> dict[str, Any]:
 def release_file(pipeline: PipelineDep, version: str, name: str) -> Response:
     found = pipeline.release(version)
     if name != MANIFEST and name not in found.manifest.files:
-        raise Absent(f"Release {found.version} has no such file. /releases/{found.version} lists its files.")
-    saved_as = f"{pipeline.name}-{found.version}-{quote(name.rpartition('/')[2])}"
-    about = {"Content-Disposition": f'attachment; filename="{saved_as}"', "X-Nighttrain-Release": str(found.version)}
-    return Response(found.read(name), media_type="application/octet-stream", headers=_HEADERS | about)
+        raise NotFound(f"Release {found.version} has no such file. /releases/{found.version} lists its files.")
+    file_name = f"{pipeline.name}-{found.version}-{quote(name.rpartition('/')[2])}"
+    headers = {"Content-Disposition": f'attachment; filename="{file_name}"', "X-Nighttrain-Release": str(found.version)}
+    return Response(found.read(name), media_type="application/octet-stream", headers=_HEADERS | headers)
 
 
 @router.get("/runs/{run_id}")
@@ -118,19 +129,19 @@ def run(pipeline: PipelineDep, run_id: str) -> RedirectResponse:
 def run_file(pipeline: PipelineDep, folder: str, name: Literal["report.html", "result.json"]) -> Response:
     content = pipeline.store.read(f"{RUNS}/{folder}/{name}") if folder in pipeline.store.children(RUNS) else None
     if content is None:
-        raise Absent("This run has no report yet. It gets one when it ends, or when it asks for approval.")
-    return Response(content, media_type="text/html" if name == REPORT else "application/json", headers=_STORED_PAGE)
+        raise NotFound("This run has no report yet. It gets one when it ends, or when it asks for approval.")
+    return Response(content, media_type="text/html" if name == REPORT else "application/json", headers=_PAGE_HEADERS)
 
 
 app = FastAPI(title="Nighttrain", openapi_url=None)
 app.include_router(router)
 
 
-@app.exception_handler(Absent)
+@app.exception_handler(NotFound)
 @app.exception_handler(NighttrainError)
-def _explained(request: Request, error: Exception) -> Response:
-    status = 404 if isinstance(error, Absent) else 503
+def _error_response(request: Request, error: Exception) -> Response:
+    status = 404 if isinstance(error, NotFound) else 503
     if request.url.path.endswith(".html"):
         page = f'<body style="font: 15px system-ui; background: white; margin: 2rem">{html.escape(str(error))}'
-        return HTMLResponse(page, status, _STORED_PAGE)
+        return HTMLResponse(page, status, _PAGE_HEADERS)
     return JSONResponse({"detail": str(error)}, status, _HEADERS)

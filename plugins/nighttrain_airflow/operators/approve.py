@@ -37,16 +37,16 @@ class ApproveOperator(StageOperator, HITLOperator):
     def execute(self, context: Context) -> Any:
         from nighttrain.pipeline.approval import pending_digest
 
-        with self._working():
-            run = self._run(context)
+        with self._handling_errors():
+            run = self._get_run(context)
             spec = self._spec_of(run)
             if not spec.push.approval:
                 raise SpecError(f"{spec.file.name} does not ask for approval. Add push: {{approval: true}} to it.")
             run.forget_answer()
-            push = run.execute(spec, "push")  # Without an approval, it goes no further than pending.
+            push = run.execute(spec, "push")  # Without an approval, the push stops at the outcome pending.
             digest = pending_digest(run.record)
             if digest is None:
-                return self._conclude(context, run, push.result)
+                return self._finish(context, run, push.result)
             self._remember_shown(context, run, digest)
 
         result = run.report()
@@ -54,7 +54,7 @@ class ApproveOperator(StageOperator, HITLOperator):
         self.body = approval_request(result, report_address(self.dag_id, context["run_id"]))
         try:
             send_message(spec, run, result, context)
-        except Exception:  # The request must appear all the same.
+        except Exception:  # The request must appear even if the message fails.
             self.log.exception("The message could not be sent.")
         return HITLOperator.execute(self, context)
 
@@ -62,19 +62,22 @@ class ApproveOperator(StageOperator, HITLOperator):
         timed_out = event.get("error_type") == "timeout"
         answer = None if timed_out else super().execute_complete(context, event)
         granted = bool(answer and answer["chosen_options"] == [APPROVE])
-        with self._working():
-            run = self._run(context)
-            digest = (run.store.read(_shown(context, run)) or b"").decode()
+        with self._handling_errors():
+            run = self._get_run(context)
+            digest = (run.store.read(_shown_digest_key(context, run)) or b"").decode()
             run.answer(digest, granted, by=answer["responded_by_user"]["name"] if answer else None)
             if granted:
                 return {"path": None, "cached": False, "outcome": None}
             push = run.execute(self._spec_of(run), "push")
-        return self._conclude(context, run, push.result)
+        return self._finish(context, run, push.result)
 
     def _remember_shown(self, context: Context, run: "Run", digest: str) -> None:
-        """After a clear, Airflow keeps a request's first text. So one task can ask about only one model."""
-        run.store.create(_shown(context, run), digest.encode())
-        if run.store.read(_shown(context, run)) != digest.encode():
+        """Store the digest of the model that the request shows, and raise if this task has shown another.
+
+        Airflow keeps a request's first text when the task is cleared, so one task can ask about only one model.
+        """
+        run.store.create(_shown_digest_key(context, run), digest.encode())
+        if run.store.read(_shown_digest_key(context, run)) != digest.encode():
             error = SpecError(
                 "This task has already asked about another model, and Airflow would show that request's text again. "
                 "Trigger a new run; it will reuse this one's work."
@@ -83,6 +86,6 @@ class ApproveOperator(StageOperator, HITLOperator):
             raise error
 
 
-def _shown(context: Context, run: "Run") -> str:
+def _shown_digest_key(context: Context, run: "Run") -> str:
     """Return the key of the digest that the request shows. A run that is deleted and triggered again gets a new one."""
     return f"{run.record.key}/shown-{fingerprint(context['dag_run'].run_after)[:8]}"

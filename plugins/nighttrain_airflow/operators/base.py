@@ -1,4 +1,4 @@
-"""What the operators have in common."""
+"""The base classes of the operators."""
 
 import signal
 from collections.abc import Iterator, Sequence
@@ -60,24 +60,24 @@ class PipelineOperator(BaseOperator):
         )
 
     @cached_property
-    def _settings(self) -> Spec:
+    def _base_spec(self) -> Spec:
         """The spec without a run's overrides. It is available even if the file was broken after the DAG was parsed."""
         return self._parsed or load_spec(self.spec)
 
     @property
-    def _cloud(self) -> dict[str, Any]:
-        given = self._settings.cloud
-        chain = self.impersonation_chain or list(given.impersonation_chain)
-        return {"gcp_conn_id": self.gcp_conn_id or given.gcp_conn_id, "impersonation_chain": chain}
+    def _cloud_arguments(self) -> dict[str, Any]:
+        from_spec = self._base_spec.cloud
+        chain = self.impersonation_chain or list(from_spec.impersonation_chain)
+        return {"gcp_conn_id": self.gcp_conn_id or from_spec.gcp_conn_id, "impersonation_chain": chain}
 
-    def _open(self, context: Context) -> tuple[Store, str]:
+    def _open_store(self, context: Context) -> tuple[Store, str]:
         """Return the pipeline's store, and this run's id in it."""
-        access = GoogleCloudHook(**self._cloud).get_conn()
-        name = self._settings.name
+        access = GoogleCloudHook(**self._cloud_arguments).get_conn()
+        name = self._base_spec.name
         return pipeline_store(self.store, name, access), stored_run_id(name, self.dag_id, context["run_id"])
 
     @contextmanager
-    def _working(self) -> Iterator[None]:
+    def _handling_errors(self) -> Iterator[None]:
         """Fail the task without retries on an error that would only repeat, and always stop the worker processes."""
         try:
             yield
@@ -100,16 +100,16 @@ class StageOperator(PipelineOperator, SkipMixin):
     """What the stage recorded. The operator's links read it."""
 
     def execute(self, context: Context) -> Any:
-        with self._working():
-            warm_up(self._settings, [find_stage(self.stage)])
-            run = self._run(context)
+        with self._handling_errors():
+            warm_up(self._base_spec, [find_stage(self.stage)])
+            run = self._get_run(context)
             self.record = run.complete(self._spec_of(run), self.stage)
-        return self._conclude(context, run, self.record.result)
+        return self._finish(context, run, self.record.result)
 
-    def _run(self, context: Context) -> "Run":
+    def _get_run(self, context: Context) -> "Run":
         from nighttrain.pipeline.run import Run
 
-        store, run_id = self._open(context)
+        store, run_id = self._open_store(context)
         if run := Run.find(store, run_id):
             return run
         raise SpecError(
@@ -120,15 +120,16 @@ class StageOperator(PipelineOperator, SkipMixin):
     def _spec_of(self, run: "Run") -> Spec:
         return load_spec(self.spec, run.record.overrides)
 
-    def _conclude(self, context: Context, run: "Run", result: "StageResult") -> dict[str, Any]:
+    def _finish(self, context: Context, run: "Run", result: "StageResult") -> dict[str, Any]:
         """Log what the stage found. If it has ended the run without a release, skip the tasks that would follow."""
         lines = result.reasons
         if result.outcome:
-            of_the_run = run.result()
-            lines = [f"{of_the_run.headline}.", *of_the_run.reasons]
+            run_result = run.result()
+            lines = [f"{run_result.headline}.", *run_result.reasons]
         for line in lines:
             self.log.info("%s", line)
-        value = {"path": result.key and run.store.uri(result.key), "cached": result.cached, "outcome": result.outcome}
+        path = result.key and run.store.uri(result.key)
+        value = {"path": path, "cached": result.cached, "outcome": result.outcome}
         if not result.lets_the_run_continue:
             context["ti"].xcom_push("return_value", value)  # Skipping ends the task, so nothing is returned.
             self.skip(context["ti"], [task for task in self.get_flat_relatives(upstream=False) if not task.is_teardown])

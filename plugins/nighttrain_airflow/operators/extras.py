@@ -46,14 +46,15 @@ class TrialOperator(StageOperator):
 
     def __init__(self, *, trial: int, poll_interval: float = POLL_SECONDS, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.trial, self.poll_interval = trial, poll_interval
+        self.trial = trial
+        self.poll_interval = poll_interval
 
     def execute(self, context: Context, event: dict[str, Any] | None = None) -> None:
-        with self._working():
-            run = self._run(context)
+        with self._handling_errors():
+            run = self._get_run(context)
             job = run.trial(self._spec_of(run), self.trial, Job.model_validate(event["job"]) if event else None)
         if job:
             trigger = VertexJobTrigger(
-                store=run.store.uri(), job=job.model_dump(), poll_interval=self.poll_interval, **self._cloud
+                store=run.store.uri(), job=job.model_dump(), poll_interval=self.poll_interval, **self._cloud_arguments
             )
             self.defer(trigger=trigger, method_name="execute")

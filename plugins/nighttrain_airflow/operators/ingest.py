@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from nighttrain.pipeline.run import Run
 
 
-class _FirstOperator(PipelineOperator):
+class _FirstTaskOperator(PipelineOperator):
     """
     :param poll_interval: The longest time between two checks for late data, in seconds.
     """
@@ -31,11 +31,12 @@ class _FirstOperator(PipelineOperator):
         return self.execute(context)
 
     def _read_request(self, context: Context) -> tuple[Spec, date, Conf]:
-        """Return the run's spec, data date and conf. If its data is still awaited, the task is deferred instead."""
+        """Return the run's spec, data date and conf. If its data has not arrived yet, defer the task instead."""
         from nighttrain.pipeline.preflight import check_setup
         from nighttrain.pipeline.run import Run
 
-        (store, run_id), dag_run = self._open(context), context["dag_run"]
+        store, run_id = self._open_store(context)
+        dag_run = context["dag_run"]
         due = dag_run.logical_date or dag_run.run_after
         try:
             conf = read_conf(dag_run.conf or {}, self.dag.params, is_backfill=dag_run.run_type == "backfill")
@@ -44,18 +45,22 @@ class _FirstOperator(PipelineOperator):
             check_setup(spec, store)
             self._wait_for_data(spec, day, due, store.access)
         except (SpecError, DataError) as error:
-            Run.start(self._settings.name, store, None, run_id=run_id).fail("ingest", error)
+            Run.start(self._base_spec.name, store, None, run_id=run_id).fail("ingest", error)
             raise
         return spec, day, conf
 
     def _wait_for_data(self, spec: Spec, day: date, due: datetime, access: Access) -> None:
-        """The hours count from when the run was due, so a backfill of days long past waits for nothing."""
+        """Defer the task until the data arrives or `data.wait_hours` have passed.
+
+        The hours count from when the run was due, so a backfill of days long past does not wait.
+        """
         from nighttrain.ingest.sources.arrival import awaited, has_arrived
 
         deadline = due + timedelta(hours=spec.data.wait_hours or 0)
         if not spec.data.wait_hours or datetime.now(UTC) >= deadline:
             return
-        pattern, is_ready_file = awaited(spec, day), bool(spec.data.ready_file)
+        pattern = awaited(spec, day)
+        is_ready_file = bool(spec.data.ready_file)
         if not has_arrived(pattern, is_ready_file, access):
             self.log.info("Waiting for %s until %s.", pattern, f"{deadline:%Y-%m-%d %H:%M %Z}")
             trigger = DataArrivalTrigger(
@@ -63,25 +68,26 @@ class _FirstOperator(PipelineOperator):
                 is_ready_file=is_ready_file,
                 deadline=deadline,
                 poll_interval=self.poll_interval,
-                **self._cloud,
+                **self._cloud_arguments,
             )
             self.defer(trigger=trigger, method_name="data_came")
 
 
-class IngestOperator(_FirstOperator, StageOperator):
+class IngestOperator(_FirstTaskOperator, StageOperator):
     """Starts the run, chooses its data date and its baseline, and writes the data as TFRecords."""
 
     stage = "ingest"
 
-    def _run(self, context: Context) -> "Run":
+    def _get_run(self, context: Context) -> "Run":
         from nighttrain.pipeline.run import Run
 
-        (spec, day, conf), (store, run_id) = self._read_request(context), self._open(context)
+        spec, day, conf = self._read_request(context)
+        store, run_id = self._open_store(context)
         forced_by = (context["dag_run"].triggering_user_name or "unknown") if conf.force else None
         return Run.start(spec.name, store, day, run_id=run_id, overrides=conf.overrides, forced_by=forced_by)
 
 
-class IngestShareOperator(_FirstOperator):
+class IngestShareOperator(_FirstTaskOperator):
     """Writes a share of the partitions, which `ingest` then finds stored. Use it as a mapped task.
 
     Example::
@@ -96,7 +102,8 @@ class IngestShareOperator(_FirstOperator):
 
     def __init__(self, *, share: int, shares: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.share, self.shares = share, shares
+        self.share = share
+        self.shares = shares
 
     def execute(self, context: Context) -> int | None:
         """Return how many partitions it wrote."""
@@ -104,8 +111,9 @@ class IngestShareOperator(_FirstOperator):
         from nighttrain.releases.history import History
         from nighttrain.stages.ingest import ingest_share
 
-        with self._working():
-            (spec, day, _), (store, _) = self._read_request(context), self._open(context)
+        with self._handling_errors():
+            spec, day, _ = self._read_request(context)
+            store, _ = self._open_store(context)
             try:
                 require_ready(spec, day, store.access)
                 written = ingest_share(spec, store, day, History.read(store).baseline(day), self.share, self.shares)

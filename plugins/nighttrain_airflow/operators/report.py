@@ -21,12 +21,12 @@ class ReportOperator(PipelineOperator):
         from nighttrain.pipeline.run import Run
 
         try:
-            store, run_id = self._open(context)
-            run = Run.find(store, run_id) or Run.start(self._settings.name, store, None, run_id=run_id)
+            store, run_id = self._open_store(context)
+            run = Run.find(store, run_id) or Run.start(self._base_spec.name, store, None, run_id=run_id)
             result = run.report()
         except Exception as error:
             if context["ti"].try_number > context["ti"].max_tries:
-                send_alarm(self._settings, error, context)
+                send_alarm(self._base_spec, error, context)
             raise
         for line in (f"{result.headline}.", *result.reasons, f"The report is {result.report}"):
             self.log.info("%s", line)
@@ -35,5 +35,5 @@ class ReportOperator(PipelineOperator):
         try:
             run.cancel_jobs()
         finally:
-            send_message(self._settings, run, result, context)
+            send_message(self._base_spec, run, result, context)
         return returned

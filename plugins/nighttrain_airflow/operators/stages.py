@@ -54,14 +54,14 @@ class PushOperator(StageOperator):
         self._alias = AssetAlias(f"{self.pipeline or (self.dag_id if self.has_dag() else 'nighttrain')} releases")
         self.outlets = [*self.outlets, self._alias]
 
-    def _conclude(self, context: Context, run: "Run", result: "StageResult") -> dict[str, Any]:
+    def _finish(self, context: Context, run: "Run", result: "StageResult") -> dict[str, Any]:
         from nighttrain.releases.history import History
 
         current = History.read(run.store).current  # A cleared push stays pushed, however old its release is by now.
         if result.outcome == "pushed" and result.release and current and current.version == result.release.version:
-            about = result.release.model_dump() | {"data_date": str(run.record.data_date)}
-            context["outlet_events"][self._alias].add(release_asset(run.record.pipeline), extra=about)
-        return super()._conclude(context, run, result)
+            details = result.release.model_dump() | {"data_date": str(run.record.data_date)}
+            context["outlet_events"][self._alias].add(release_asset(run.record.pipeline), extra=details)
+        return super()._finish(context, run, result)
 
 
 OPERATORS: dict[str, type[StageOperator]] = {

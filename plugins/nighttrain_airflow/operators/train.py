@@ -47,12 +47,14 @@ class VertexTrainOperator(StageOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.project_id, self.region = project_id, region
-        self.deferrable, self.poll_interval = deferrable, poll_interval
+        self.project_id = project_id
+        self.region = region
+        self.deferrable = deferrable
+        self.poll_interval = poll_interval
 
     def execute(self, context: Context, event: object = None) -> Any:
-        with self._working():
-            run = self._run(context)
+        with self._handling_errors():
+            run = self._get_run(context)
             spec = self._spec_of(run)
             try:
                 stage = run.execute(spec, self.stage)
@@ -68,13 +70,15 @@ class VertexTrainOperator(StageOperator):
                 self.record = run.record.stages.get(self.stage)
         if stage.job and stage.status == "waiting":
             job = stage.job.model_dump()
-            trigger = VertexJobTrigger(store=run.store.uri(), job=job, poll_interval=self.poll_interval, **self._cloud)
+            trigger = VertexJobTrigger(
+                store=run.store.uri(), job=job, poll_interval=self.poll_interval, **self._cloud_arguments
+            )
             self.defer(trigger=trigger, method_name="execute")
-        return self._conclude(context, run, stage.result)
+        return self._finish(context, run, stage.result)
 
     def _spec_of(self, run: "Run") -> Spec:
-        own = {"train.vertex.project": self.project_id, "train.vertex.region": self.region}
-        spec = load_spec(self.spec, run.record.overrides | {key: value for key, value in own.items() if value})
+        overrides = {"train.vertex.project": self.project_id, "train.vertex.region": self.region}
+        spec = load_spec(self.spec, run.record.overrides | {key: value for key, value in overrides.items() if value})
         if spec.train.vertex is None:
             raise SpecError(f"{spec.file.name} has no train.vertex. Add it, or use TrainOperator.")
         return spec
