@@ -28,6 +28,20 @@ def run(project, data=None, rows=None, **sections):
     return project("run", "--date", "2024-03-02", "--until", "validate")
 
 
+def run_with_exchanged_labels(project):
+    project.write("data.csv", customers().replace({"yes": "no", "no": "yes"}))
+    return project("run", "--date", "2024-03-02")
+
+
+def run_on_a_file_that_grows(project):
+    def append_a_row(*arguments):
+        with (project.folder / "data.csv").open("a") as file:
+            file.write("30,pro,40.5,no\n")
+
+    with mock.patch("nighttrain.progress.report", append_a_row):
+        return run(project, rows=customers(seed=1))
+
+
 def lose_the_release_log(project):
     project.store.delete("releases/log")
     return project("releases")
@@ -138,6 +152,9 @@ PROVOKED = {
     "not installed here": run_without_tensorflow,
     "Vertex AI can reach": lambda p: run(p, train={"vertex": VERTEX}),
     "differs from its checksum": lambda p: fetch_with(p, "labels.txt", "yes\nno\n"),
+    "have been renamed": lambda p: run(p, rows=customers().replace({"yes": "gone"})),
+    "look exchanged": run_with_exchanged_labels,
+    "while it was being read": run_on_a_file_that_grows,
     "has lost events": lose_the_release_log,
     "without hard links": lambda p: run_while_failing(p, "os.link", errno.EPERM),
     "temporary folder": lambda p: run_while_failing(p, "nighttrain.stages.ingest.ingest", errno.ENOSPC),

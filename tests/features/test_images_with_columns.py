@@ -8,15 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.manual import example
 from tests.project import picture, text
-
-OWN_MODEL = """
-import keras
-
-def build(inputs, spec):
-    image = keras.layers.GlobalMaxPooling2D()(keras.layers.Conv2D(4, 3)(inputs["image"]))
-    return keras.Model(inputs, keras.layers.Dense(8, "relu")(keras.layers.Concatenate()([image, inputs["columns"]])))
-"""
 
 
 @pytest.fixture
@@ -54,6 +47,6 @@ def test_without_the_key_the_columns_are_left_out_with_a_warning(photos):
 
 
 def test_a_model_of_your_own_gets_both_branches(photos):
-    photos.write("own.py", OWN_MODEL)
+    photos.write("own.py", example("docs/guides/own-model.md", "two_inputs.py"))
     photos.write_spec({"with_image": ["site"], "drop": ["age"]}, model={"function": "own:build"}, train={"epochs": 1})
     assert 0 < photos.run("--until", "evaluate")["metrics"]["candidate"]["log_loss"] < 2

@@ -104,3 +104,12 @@ def only_yes(dataset, spec):
     project.customers(train={"epochs": 2, "dataset": "weighting:only_yes"})
     scores = project.run("--until", "evaluate")["metrics"]["candidate"]
     assert (scores["recall"], scores["precision"] < 0.7) == (1, True)
+
+
+def test_the_guides_weights_make_the_model_answer_with_the_second_class_more_often(project):
+    project.customers()
+    plain = project.run("--until", "evaluate")["metrics"]["candidate"]
+    project.write("weighting.py", example("docs/guides/own-model.md", "weighting.py"))
+    weighted = project.run("--until", "evaluate", "--set", "train.dataset=weighting:weighted")["metrics"]["candidate"]
+    assert weighted["recall"] > plain["recall"]
+    assert weighted["precision"] < plain["precision"]
