@@ -6,14 +6,14 @@ the baseline and passes. A collapse in the baseline's score is therefore a sign 
 
 import math
 from collections.abc import Iterator
+from datetime import date
 
 import numpy as np
 
 from nighttrain.errors import counted, quote
 from nighttrain.evaluation.comparison import Pairing, Predictions, standard_error, trivial_predictions
-from nighttrain.evaluation.new_days import SAMPLE_ROWS, NewDays
 from nighttrain.evaluation.sentences import capitalized, number
-from nighttrain.evaluation.test_set import TestSet
+from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Symptom
 from nighttrain.tasks.base.outputs import finite, take
 
@@ -24,19 +24,26 @@ _TIMES_TRAINING_NOISE = 10
 That comes to 5 points of a share, half of the remaining mistakes, or a quarter more error.
 """
 _PAIRS_NAMED = 4
+_SAMPLE_ROWS = 500
 
 
-def baseline_symptoms(test: TestSet, baseline: Predictions, metric: str, new_days: NewDays) -> Iterator[Symptom]:
-    """Yield a symptom if the labels look exchanged, or else if the baseline scores far below its own record."""
+def baseline_symptoms(
+    test: TestSet, baseline: Predictions, model: ScoredModel, newest_row: date | None, metric: str
+) -> Iterator[Symptom]:
+    """Yield a symptom if the labels look exchanged, or else if the baseline scores far below its own record.
+
+    `baseline` has the predictions of `model` for the test rows, and `newest_row` is where that model's data ended.
+    """
     if not finite(baseline.outputs):
         return
-    pairing = Pairing(test.rows, baseline, trivial_predictions(baseline.scoring, test.rows))
+    pairing = _against_trivial(test, baseline)
     # A change upstream shows first on the new days, and the rest of the window dilutes it.
-    is_new = test.rows_after(new_days.after)
+    is_new = test.rows_after(newest_row)
     exchange = _describe_exchange(pairing, pairing.fair, "tonight's test rows", baseline.name, metric)
     exchange = exchange or _describe_exchange(pairing, is_new, "the test rows of the new days", baseline.name, metric)
-    needs_more_rows = not exchange and baseline.scoring.detects_exchanged_classes and is_new.sum() < SAMPLE_ROWS
-    if needs_more_rows and (sample := new_days.score_sample(baseline)):
+    needs_more_rows = not exchange and baseline.scoring.detects_exchanged_classes and is_new.sum() < _SAMPLE_ROWS
+    if needs_more_rows and (new_days := test.after(newest_row, _SAMPLE_ROWS)):
+        sample = _against_trivial(new_days, new_days.predictions(model))
         where = f"{counted(int(sample.fair.sum()), 'row')} of the new days"
         exchange = _describe_exchange(sample, sample.fair, where, baseline.name, metric)
 
@@ -44,6 +51,10 @@ def baseline_symptoms(test: TestSet, baseline: Predictions, metric: str, new_day
         yield Symptom(kind="changed", message=exchange)
     elif drop := _describe_drop(pairing, baseline, metric):
         yield Symptom(kind="drift", message=drop)
+
+
+def _against_trivial(test: TestSet, predictions: Predictions) -> Pairing:
+    return Pairing(test.rows, predictions, trivial_predictions(predictions.scoring, test.rows))
 
 
 def _describe_exchange(pairing: Pairing, among: np.ndarray, where: str, baseline_name: str, metric: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +17,8 @@ from nighttrain.features.base import Feed
 from nighttrain.features.image import IMAGE_COLUMN
 from nighttrain.features.registry import any_bulky, input_type_of, type_of, without_bulky
 from nighttrain.features.schema import Column, Input
-from nighttrain.ingest.examples import BULKY_ROWS_IN_BATCH, ExamplesArtifact, identities, rows_of, shards, table_of
+from nighttrain.ingest.examples import BULKY_ROWS_IN_BATCH, ExamplesArtifact
+from nighttrain.ingest.selection import Selection
 from nighttrain.ingest.splits import hash_rows, keyed_ids
 from nighttrain.spec import Spec
 from nighttrain.tasks.base.outputs import Outputs, concatenate
@@ -45,10 +46,22 @@ class ScoredModel:
 class TestSet:
     __test__ = False  # This keeps pytest from collecting the class.
 
-    def __init__(self, spec: Spec, examples: ExamplesArtifact) -> None:
-        self._spec, self._examples, self._schema = spec, examples, examples.summary.columns
-        self._identities = identities(examples, "test")
+    def __init__(self, spec: Spec, examples: ExamplesArtifact, selection: Selection | None = None) -> None:
+        """The rows are those of the test split, unless `selection` has others."""
+        self._spec, self.examples, self._schema = spec, examples, examples.summary.columns
+        self._selection = Selection.of_split(examples, "test") if selection is None else selection
+        self._identities = self._selection.identities
         self._feeds: dict[tuple[tuple[Input, ...], ...], list[Feed]] = {}
+
+    def after(self, day: date | None, most_rows: int) -> "TestSet":
+        """Return the run's rows that are dated after `day`, from all splits, or a sample of about `most_rows`.
+
+        A model whose data ends on that day has trained on none of them. Data without dates has no such rows.
+        """
+        if day is None:
+            return TestSet(self._spec, self.examples, Selection(self.examples, []))
+        selection = Selection.of_days(self.examples, day + timedelta(1), date.max, most_rows)
+        return TestSet(self._spec, self.examples, selection)
 
     def __len__(self) -> int:
         return len(self._identities)
@@ -57,17 +70,17 @@ class TestSet:
     def table(self) -> pa.RecordBatch:
         """Return the test rows without their bulky columns, such as images."""
         columns = without_bulky(self._schema.columns)
-        return table_of(self._examples, "test", columns) if columns else pa.record_batch({"": pa.nulls(len(self))})
+        return self._selection.table(columns) if columns else pa.record_batch({"": pa.nulls(len(self))})
 
     @cached_property
     def rows(self) -> LabelledRows:
         def column(name: str) -> pa.Array:
             in_table = name in self.table.schema.names
-            return (self.table if in_table else table_of(self._examples, "test", self._schema.features))[name]
+            return (self.table if in_table else self._selection.table(self._schema.features))[name]
 
         labels = TASKS[self._spec.task].scoring.labels(column, self._schema.label.name)
         slices = slice_masks(self._spec, self._schema, self.table)
-        return LabelledRows(labels, self._identities["key"], slices, self._examples, self._describe)
+        return LabelledRows(labels, self._identities["key"], slices, self.examples, self._describe)
 
     def rows_after(self, day: date | None) -> np.ndarray:
         """Mark the rows that are dated after `day`. Rows without dates are never marked."""
@@ -101,7 +114,7 @@ class TestSet:
     def images(self, rows: Sequence[int]) -> dict[int, bytes]:
         found: dict[int, bytes] = {}
         first = 0
-        for batch in rows_of(self._examples, "test", [IMAGE_COLUMN]):
+        for batch in self._selection.batches([IMAGE_COLUMN]):
             found |= {row: batch[0][row - first].as_py() for row in rows if first <= row < first + len(batch)}
             first += len(batch)
         return found
@@ -111,15 +124,8 @@ class TestSet:
         label = self._schema.label.name
         others = [name for name in self.table.schema.names if name != label][:_COLUMNS_DESCRIBED]
         values = ", ".join(f"{name} is {quote(self.cell(name, row))}" for name in others)
-        found = f"{label} {self.cell(label, row)} in {self._source_of(row)}"
+        found = f"{label} {self.cell(label, row)} in {self._selection.source_of(row)}"
         return f"{found} (where {values})" if values else found
-
-    def _source_of(self, row: int) -> str:
-        """Return the name of the row's source. A shard's name starts with the index of its source."""
-        paths = shards(self._examples, "test", ".ids.npy")
-        ends = np.cumsum([len(np.load(path, mmap_mode="r")) for path in paths])
-        shard = paths[int(np.searchsorted(ends, row, side="right"))]
-        return self._examples.summary.origins[int(shard.name.partition("-")[0])].name
 
     def _make_feeds(self, signature: Signature) -> Iterator[Feed]:
         first = 0
@@ -130,7 +136,7 @@ class TestSet:
     def _batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         if any_bulky(columns):
             stored = [self._schema.column(column.name) for column in columns]
-            return rows_of(self._examples, "test", [column for column in stored if column])
+            return self._selection.batches([column for column in stored if column])
         size = BULKY_ROWS_IN_BATCH if any_bulky(self._schema.columns) else max(64, _CELLS_IN_BATCH // len(columns))
         return (self.table[first : first + size] for first in range(0, len(self), size))
 
@@ -143,7 +149,7 @@ class TestSet:
 
     def _seen_by(self, scored: ScoredModel) -> np.ndarray | None:
         """Mark the rows that a model trained on, going by its own features. Return None if that cannot be known."""
-        model, key = scored.model, self._examples.summary.split_key
+        model, key = scored.model, self.examples.summary.split_key
         dated = any(input_type_of(item).depends_on_timezone for item in model.signature.inputs)
         other_zone = dated and model.signature.timezone != self._spec.timezone
         if not model.knows_its_rows or other_zone or model.split_key not in (None, key):

@@ -82,8 +82,11 @@ def shards(examples: ExamplesArtifact, split: str, ending: str = ".tfrecord") ->
 
 def rows_of(examples: ExamplesArtifact, split: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
     stored = examples.summary.columns.columns
-    size = BULKY_ROWS_IN_BATCH if any_bulky(stored) else max(64, 2_000_000 // len(stored))
-    return read_rows(shards(examples, split), stored, columns, size)
+    return read_rows(shards(examples, split), stored, columns, rows_in_batch(stored))
+
+
+def rows_in_batch(stored: Sequence[Column]) -> int:
+    return BULKY_ROWS_IN_BATCH if any_bulky(stored) else max(64, 2_000_000 // len(stored))
 
 
 def table_of(examples: ExamplesArtifact, split: str, columns: Sequence[Column]) -> pa.RecordBatch:

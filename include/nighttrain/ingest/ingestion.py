@@ -23,7 +23,8 @@ from nighttrain.ingest.inference.profiling import (
     profile_dates,
     profile_source,
 )
-from nighttrain.ingest.inference.schema import Expected, Plan, make_plan
+from nighttrain.ingest.inference.features import Expected
+from nighttrain.ingest.inference.schema import Plan, make_plan
 from nighttrain.ingest.inference.spellings import choose_spelling
 from nighttrain.ingest.partitions.writer import Partition, PartitionWriter
 from nighttrain.ingest.prepare import PreparedSource, raw_columns

@@ -58,6 +58,8 @@ class RowParser:
         # A row is reported for its first problem. Each reason continues the sentence that the row's place begins.
         reasons = dict(refused)
         for column in self.columns:
+            if column.lenient:
+                continue
             for row, reason in self._bad_cells(source, column, batch.column(column.name), parsed[column.name]):
                 reasons.setdefault(row, reason)
         for result in parsed.values():

@@ -1,6 +1,8 @@
-"""Converting a SavedModel to a float32 `.tflite` in the TensorFlow worker."""
+"""Converting a SavedModel to a float32 `.tflite` in the TensorFlow worker, and asking TensorFlow about the result."""
 
+import io
 import re
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +29,20 @@ def convert(saved_model: Path, allow_flex: bool) -> Converted:
             f"The TFLite converter did not finish with {saved_model}, and nothing was released. {error}\n"
             "If the model is your own, take out its less common layers one by one to find the cause."
         ) from None
+
+
+def ops_not_on_gpu(content: bytes) -> list[str]:
+    """Return the ops of a file that the GPU delegate would not take."""
+    return TENSORFLOW.call(_analyze, content)
+
+
+def _analyze(content: bytes) -> list[str]:
+    import tensorflow as tf
+
+    with redirect_stdout(io.StringIO()) as printed:
+        tf.lite.experimental.Analyzer.analyze(model_content=content, gpu_compatibility=True)
+    # The analyzer only prints. Each warning follows the line of the op that it is about.
+    return sorted(set(re.findall(r"Op#\d+ (\w+)\(.*\n\s*GPU COMPATIBILITY WARNING", printed.getvalue())))
 
 
 def _convert(saved_model: Path, allow_flex: bool) -> Converted:

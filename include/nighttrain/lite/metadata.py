@@ -39,7 +39,7 @@ class _AligningBuilder(flatbuffers.Builder):
         return super().CreateNumpyVector(x)
 
 
-def with_metadata(content: bytes, name: str, model: ModelSummary, lowest_runtime: tuple[int, ...]) -> bytes:
+def with_metadata(content: bytes, name: str, model: ModelSummary, portable: bool, lowest_runtime: tuple[int, ...]) -> bytes:
     """Return the file with its metadata and labels added, and its minimum runtime raised to `lowest_runtime`."""
     file = schema.ModelT.InitFromPackedBuf(content, 0)
     # The quantizer stores larger weights after the flatbuffer, which old runtimes cannot read.
@@ -51,7 +51,8 @@ def with_metadata(content: bytes, name: str, model: ModelSummary, lowest_runtime
     graph = file.subgraphs[definition.subgraphIndex]
     inputs = {entry.tensorIndex: entry.name.decode() for entry in definition.inputs}
     outputs = {entry.tensorIndex: entry.name.decode() for entry in definition.outputs}
-    described = _describe(name, model, [inputs[i] for i in graph.inputs], [outputs[i] for i in graph.outputs])
+    input_names, output_names = [inputs[i] for i in graph.inputs], [outputs[i] for i in graph.outputs]
+    described = _describe(name, model, portable, input_names, output_names)
     file.buffers.append(schema.BufferT(data=np.frombuffer(described, np.uint8)))
     file.metadata.append(schema.MetadataT(name=BUFFER_NAME, buffer=len(file.buffers) - 1))
     for buffer in (file.buffers[entry.buffer] for entry in file.metadata if entry.name == RUNTIME_NAME):
@@ -85,13 +86,13 @@ def read_labels(content: bytes) -> list[str] | None:
         return archive.read(texts[0]).decode(errors="replace").splitlines() if texts else None
 
 
-def _describe(name: str, model: ModelSummary, inputs: Sequence[str], outputs: Sequence[str]) -> bytes:
+def _describe(name: str, model: ModelSummary, portable: bool, inputs: Sequence[str], outputs: Sequence[str]) -> bytes:
     signature = model.signature
-    task, by_name = signature.task, {item.name: item for item in signature.inputs}
+    task, by_name = signature.task, {item.name: item for item in signature.all_inputs}
     described = task.describe_outputs()
     # The keys are SubGraphMetadata's fields: 2 the inputs, 3 the outputs and 4 the associated files.
     graph = {
-        2: [_input(by_name[key], signature.timezone) for key in inputs],
+        2: [_input(by_name[key], signature.timezone, portable) for key in inputs],
         3: [_output(key, described[key]) for key in outputs],
     }
     if task.class_names and not any(6 in tensor for tensor in graph[3]):  # Field 6 is a tensor's associated files.
@@ -102,9 +103,9 @@ def _describe(name: str, model: ModelSummary, inputs: Sequence[str], outputs: Se
     return bytes(builder.Output())
 
 
-def _input(item: Input, timezone: str) -> dict[int, Any]:
+def _input(item: Input, timezone: str, portable: bool) -> dict[int, Any]:
     kind = input_type_of(item)
-    meaning = kind.meaning.format(timezone=timezone)
+    meaning = kind.tensor(item, portable).meaning.format(timezone=timezone)
     tensor: dict[int, Any] = {0: item.name, 1: f"{item.column}: {meaning}" if item.column else meaning}
     if kind.holds != "pixels":
         return tensor | {3: {0: _FEATURE, 1: {}}}

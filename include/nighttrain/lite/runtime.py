@@ -1,6 +1,7 @@
 """Running a `.tflite` file in the LiteRT worker, as an app would."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -9,6 +10,9 @@ from typing import Any
 import numpy as np
 
 from nighttrain.errors import StageError
+from nighttrain.features.registry import input_type_of
+from nighttrain.features.schema import Input
+from nighttrain.tasks.signature import Signature
 from nighttrain.worker import LITERT
 
 Arrays = dict[str, np.ndarray]
@@ -24,15 +28,33 @@ class DoesNotRun(StageError):
 @dataclass(frozen=True)
 class LiteModel:
     path: Path
+    portable_inputs: Sequence[Input] = ()
+    """A portable file has these inputs. It is given the same feed as any model, and run for one row at a time."""
 
     def __call__(self, feed: Arrays) -> Arrays:
-        return LITERT.call_within(_SECONDS_FOR_A_BATCH, _run, self.path, feed)
+        run = _run_each_row if self.portable_inputs else _run
+        return LITERT.call_within(_SECONDS_FOR_A_BATCH, run, self.path, self.tensors(feed))
 
     def latency_ms(self, feed: Arrays) -> tuple[float, float]:
         """Return the median and 95th percentile latency for the feed's first row, on one thread of this machine."""
-        return LITERT.call_within(
-            _SECONDS_FOR_A_BATCH, _measure_latency, self.path, {name: v[:1] for name, v in feed.items()}
-        )
+        row = self.tensors({name: values[:1] for name, values in feed.items()})
+        return LITERT.call_within(_SECONDS_FOR_A_BATCH, _measure_latency, self.path, row)
+
+    def tensors(self, feed: Arrays) -> Arrays:
+        return in_portable_form(feed, self.portable_inputs)
+
+
+def file_runner(path: Path, signature: Signature, portable: bool) -> LiteModel:
+    return LiteModel(path, signature.all_inputs if portable else ())
+
+
+def in_portable_form(feed: Arrays, inputs: Sequence[Input]) -> Arrays:
+    return feed | {item.name: input_type_of(item).to_portable(feed[item.name]) for item in inputs}
+
+
+def each_row(feed: Arrays) -> list[Arrays]:
+    rows = len(next(iter(feed.values())))
+    return [{name: values[row : row + 1] for name, values in feed.items()} for row in range(rows)]
 
 
 @lru_cache(maxsize=2)
@@ -61,6 +83,11 @@ def _run(path: Path, feed: Arrays, threads: int = 2) -> Arrays:
         return _runner(path, threads, path.stat().st_mtime_ns)(**feed)
     except (RuntimeError, ValueError) as error:
         raise DoesNotRun(f"LiteRT cannot run {path.name}: {' '.join(str(error).split())}") from None
+
+
+def _run_each_row(path: Path, feed: Arrays) -> Arrays:
+    outputs = [_run(path, row) for row in each_row(feed)]
+    return {name: np.concatenate([output[name] for output in outputs]) for name in outputs[0]}
 
 
 def _measure_latency(path: Path, row: Arrays) -> tuple[float, float]:

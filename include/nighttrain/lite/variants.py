@@ -36,7 +36,11 @@ class Exported(Document):
     settings: str
     """This is a digest of the spec's export section."""
     variants: list[Variant]
+    portable: bool = False
+    """Whether the files take one row at a time, in the tensors that iOS and the web have."""
     flex_ops: dict[str, str] = {}
+    not_on_gpu: list[str] | None = None
+    """These are the ops of the chosen file that the GPU delegate would not take, or None if that was not checked."""
     refusal: str | None = None
     warnings: list[str] = []
 
@@ -44,6 +48,14 @@ class Exported(Document):
     def chosen(self) -> Variant | None:
         passed = (variant for variant in self.variants if not variant.problems)
         return min(passed, key=lambda variant: (bool(variant.forced), variant.size_bytes), default=None)
+
+    @property
+    def gpu_verdict(self) -> str:
+        if self.not_on_gpu is None:
+            return ""
+        if not self.not_on_gpu:
+            return "TensorFlow's analyzer finds that the GPU delegate would take the whole file."
+        return f"TensorFlow's analyzer finds that the GPU delegate would leave {', '.join(self.not_on_gpu)} to the CPU."
 
     @property
     def problems(self) -> list[str]:

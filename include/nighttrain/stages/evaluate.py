@@ -11,13 +11,12 @@ from nighttrain.evaluation.baseline_health import baseline_symptoms
 from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.mistakes import worst_mistakes
-from nighttrain.evaluation.new_days import NewDays
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.test_set import Runner, ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.releases.release import Release
-from nighttrain.releases.scoring import release_runner, score_release
+from nighttrain.releases.scoring import release_runner, score_release, scored_model
 from nighttrain.reports.result import Result, Scores
 from nighttrain.spec import Spec
 from nighttrain.stages.base.context import StageContext
@@ -86,8 +85,8 @@ def evaluate(
         candidate = test.predictions(
             ScoredModel("the candidate", model.summary, model.folder, SavedModel(model.folder / SAVED_MODEL))
         )
-        of_baseline = score_release("the baseline", baseline, "savedmodel", examples, test)
-        of_anchor = score_release("the anchor", anchor, "savedmodel", examples, test)
+        of_baseline = score_release("the baseline", baseline, "savedmodel", test)
+        of_anchor = score_release("the anchor", anchor, "savedmodel", test)
         verdict = judge(spec.evaluate, test.rows, candidate, of_baseline, of_anchor, force)
         by_role = {"candidate": candidate, "baseline": of_baseline, "anchor": of_anchor}
         scored = {role: predictions for role, predictions in by_role.items() if isinstance(predictions, Predictions)}
@@ -96,9 +95,8 @@ def evaluate(
         np.save(draft.folder / "truth.npy", test.rows.truth(candidate.scoring))
         symptoms = []
         if baseline and "baseline" in scored:
-            manifest, run = baseline.manifest, release_runner(baseline, "savedmodel")
-            new_days = NewDays(examples, manifest.newest_row, manifest.model.signature, run)
-            symptoms = list(baseline_symptoms(test, scored["baseline"], verdict.metric, new_days))
+            released, newest_row = scored_model("the baseline", baseline, "savedmodel"), baseline.manifest.newest_row
+            symptoms = list(baseline_symptoms(test, scored["baseline"], released, newest_row, verdict.metric))
         evaluation = Evaluation(judged_on=conditions, verdict=verdict, details=[], mistakes=[], symptoms=symptoms)
         if verdict.metrics[verdict.metric] is None:
             return evaluation

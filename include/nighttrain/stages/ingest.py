@@ -1,10 +1,11 @@
 """Ingest reads the sources and writes TFRecords."""
 
+from dataclasses import replace
 from datetime import date
 
 from nighttrain.features.schema import Column, Schema
 from nighttrain.ingest.examples import ExamplesArtifact, newest_row
-from nighttrain.ingest.inference.schema import Expected
+from nighttrain.ingest.inference.features import Expected
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.partitions.merge import build_examples
 from nighttrain.ingest.settings import IngestSettings
@@ -61,11 +62,16 @@ def expectations(spec: Spec, baseline: Release | None) -> Expected:
     expected = Expected(TASK_KEYS[spec.task].label_type, reviewed.as_schema() if reviewed else None, classes=listed)
     if baseline is None:
         return expected
-    signature = baseline.manifest.model.signature
+    model = baseline.manifest.model
+    signature = model.signature
     schema = Schema(
-        features=tuple(signature.columns), label=Column(name=signature.label, type=signature.task.label_type)
+        features=tuple(signature.columns),
+        label=Column(name=signature.label, type=signature.task.label_type),
+        carried=tuple(Column(name=item.column, type=item.type) for item in signature.ignored),
+        hashed=model.split_columns,
     )
-    return Expected(expected.label_type, expected.reviewed, schema, (*listed, *signature.task.class_names))
+    classes = (*listed, *signature.task.class_names)
+    return replace(expected, baseline=schema, classes=classes, takes_new_columns=model.adapter is not None)
 
 
 def ingest_share(spec: Spec, store: Store, data_date: date, baseline: Release | None, share: int, shares: int) -> int:

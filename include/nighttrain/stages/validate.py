@@ -18,7 +18,7 @@ from nighttrain.validation.leaks import advice
 from nighttrain.validation.renames import class_changes
 from nighttrain.validation.schema_file import SCHEMA_FILE, load_reviewed, schema_yaml
 
-REVISION = 2
+REVISION = 3
 
 
 def run(context: StageContext) -> StageResult:

@@ -11,9 +11,10 @@ from nighttrain.validation.findings import Finding
 
 def schema_changes(examples: ExamplesSummary, baseline: ExamplesSummary, name: str) -> Iterator[Finding]:
     now, before = examples.columns, baseline.columns
-    added = [column.name for column in now.features if not before.column(column.name)]
+    used_before = {column.name for column in before.features}
+    added = [column.name for column in now.features if column.name not in used_before]
     for column in (*before.features, before.label):
-        current = now.column(column.name)
+        current, advice = now.column(column.name), ""
         if column == before.label and now.label.name != column.name:
             problem = f"predicts {quote(column.name)}, and the label is now {quote(now.label.name)}"
             if not (now.labelled and before.labelled):
@@ -21,13 +22,13 @@ def schema_changes(examples: ExamplesSummary, baseline: ExamplesSummary, name: s
         elif column == NO_LABEL:
             continue
         elif current is None:
-            renamed = f" (new columns: {listing(added, 5)})" if added else ""
-            problem = f"needs the column {quote(column.name)}, which is now missing or dropped{renamed}"
+            problem = f"needs the column {quote(column.name)}, which is now missing"
+            advice = " If it has been retired, add it to data.drop. Apps then keep working, and the model ignores it."
         elif current.type != column.type:
             problem = f"reads {quote(column.name)} as a {column.type}, and it is now a {current.type}"
         else:
             continue
-        yield Finding(kind="changed", message=f"The baseline ({name}) {problem}, so the two cannot be compared.")
+        yield Finding(kind="changed", message=f"The baseline ({name}) {problem}, so the two cannot be compared.{advice}")
     if added:
         yield Finding(
             kind="advice",

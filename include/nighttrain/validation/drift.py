@@ -30,7 +30,8 @@ def find_drift(examples: ExamplesSummary, baseline: ExamplesSummary | None) -> t
         return [], []
     tests: dict[str, DriftTest] = {}
     for column in examples.columns.columns:
-        tests |= type_of(column).drift_tests(column)
+        if not column.lenient:
+            tests |= type_of(column).drift_tests(column)
 
     findings, table = [], []
     for period, now in periods.items():

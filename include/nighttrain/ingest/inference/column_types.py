@@ -58,7 +58,12 @@ def choose_spellings(
         any_column = (evidence for other in all_profiles for evidence in other.columns.values())
         own = profile.evidence(column.name) or Evidence()
         neighbours = same_source, same_column, any_column
-        return choose_spelling(column.name, kind, own, neighbours, reading, profile.point_is_doubtful)
+        try:
+            return choose_spelling(column.name, kind, own, neighbours, reading, profile.point_is_doubtful)
+        except DataError:
+            if column.lenient:
+                return kind.spellings[0]
+            raise
 
     return {column.name: spelling(column) for column in columns if type_of(column).spellings}
 
