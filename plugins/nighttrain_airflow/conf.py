@@ -76,7 +76,8 @@ def read_conf(conf: Mapping[str, Any], declared: ParamsDict, is_backfill: bool) 
     for key in conf:
         if key not in known:
             raise SpecError(
-                f"The run's conf has the unknown key {quote(key)}. The valid keys are {listing(known)}.{suggestion(key, known)}"
+                f"The run's conf has the unknown key {quote(key)}. "
+                f"The valid keys are {listing(known)}.{suggestion(key, known)}"
             )
     overrides = conf.get("set") or {}
     force = conf.get("force") or False
