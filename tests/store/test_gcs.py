@@ -6,7 +6,9 @@ from datetime import date, timedelta
 
 import pytest
 
+from nighttrain.cloud import DEFAULT_ACCESS
 from nighttrain.errors import SpecError
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.discovery import find_sources
 from nighttrain.spec.dates import window
 from nighttrain.store import cache, open_folder
@@ -100,5 +102,6 @@ def test_a_window_over_the_new_year_finds_its_days_in_a_bucket_without_listing_a
     for day in days:
         gcs.put(f"{bucket}/rides/{day:{mark}}/a.csv", "x,left\n1,2\n")
     project.write_spec({"source": f"{bucket}/rides/{{date:{mark}}}/*.csv", "window_days": 4})
-    assert [found.day for found in find_sources(project.spec, window(project.spec, days[301]), None)] == days[298:302]
+    settings = IngestSettings.of(project.spec, DEFAULT_ACCESS)
+    assert [found.day for found in find_sources(settings, window(project.spec, days[301]), None)] == days[298:302]
     assert gcs.count("list") < len(days) / gcs.page_size / 2
