@@ -27,8 +27,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """Each is imported when it is first used, so that `--help` and parsing a DAG stay quick."""
-    for module in ("errors", "decorator", "reports.result", "prediction.handles", "api") if name in __all__ else ():
-        if hasattr(found := import_module(f"{__name__}.{module}"), name):
-            return getattr(found, name)
+    """Import a public name when it is first used, so that `--help` and parsing a DAG stay quick."""
+    if name in __all__:
+        for module_name in ("errors", "decorator", "reports.result", "prediction.handles", "api"):
+            module = import_module(f"{__name__}.{module_name}")
+            if hasattr(module, name):
+                return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

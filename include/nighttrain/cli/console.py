@@ -28,7 +28,7 @@ _COLOURS = {"pushed": "green", "rejected": "yellow", "stopped": "red", "failed":
 INTERRUPTED = 130
 
 
-class _Log(logging.Handler):
+class _ConsoleHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.levelno >= logging.WARNING
         err.print(Text.assemble(("Warning: " if warning else "", "yellow"), record.getMessage()))
@@ -39,7 +39,7 @@ def logging_to_terminal() -> Iterator[None]:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    logger, handler = logging.getLogger("nighttrain"), _Log()
+    logger, handler = logging.getLogger("nighttrain"), _ConsoleHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:

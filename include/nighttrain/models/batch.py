@@ -23,7 +23,7 @@ class Batch:
         return Batch(*tf.nest.map_structure(lambda tensor: tensor[rows], self.as_tuple()))
 
     def as_tuple(self) -> tuple:
-        """This is the form that tf.data, Keras and the user's `train.dataset` work with. `Batch(*it)` undoes it."""
+        """Return the tuple that tf.data, Keras and the user's `train.dataset` work with. `Batch(*it)` undoes this."""
         return (self.inputs, self.targets) if self.weights is None else (self.inputs, self.targets, self.weights)
 
     def thinned(self, most: int) -> "Batch":

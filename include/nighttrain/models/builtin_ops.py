@@ -12,7 +12,7 @@ from nighttrain.models.private_apis import CombinedNmsOutput, combined_nms_op, l
 
 @contextmanager
 def builtin_ops(model: keras.Model) -> Iterator[None]:
-    """A trace of the model inside this block has the stand-ins."""
+    """Replace the ops that TFLite lacks with built-in equivalents, for any trace of the model inside this block."""
     for layer in layers_of(model):
         if isinstance(layer, keras.layers.RNN):
             layer.unroll = True  # As a loop over a batch of unknown size it would need tensor lists.

@@ -35,7 +35,7 @@ class Network:
         return tf.reduce_mean(self.loss(tf.reshape(targets, [-1, 1]) if raw.shape[-1] == 1 else targets, raw))
 
     def freeze_backbone(self, frozen: bool) -> None:
-        """Its batch statistics stay frozen in any case: a few batches of new data would only spoil them."""
+        """Freeze or unfreeze the backbone. BatchNorm always stays frozen, as a few new batches would only spoil it."""
         for layer in self.model.get_layer(BACKBONE).layers:
             fixed = isinstance(layer, keras.layers.BatchNormalization) or layer.name.startswith(self.never_tuned)
             layer.trainable = not (frozen or fixed)

@@ -54,7 +54,7 @@ def repeated_rejections(store: Store, rejected: RunRecord) -> list[str]:
 
 
 def _read_log(store: Store) -> Log[NightsEntry]:
-    """The log can be rebuilt from the runs' records, so a lost entry is no error. It is read as an empty one."""
+    """Read the log. A lost entry is read as an empty one, because it can be rebuilt from the runs' records."""
     return Log.read(store, NIGHTS, NightsEntry, placeholder=NightsEntry(nights={}))
 
 

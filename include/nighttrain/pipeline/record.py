@@ -74,7 +74,10 @@ class RunRecord(_StageRecords, RunInfo):
         store.replace(self._side_key(name), _StageRecords(stages={name: self.stages[name]}).to_bytes())
 
     def _side_key(self, name: str) -> str:
-        """The key changes when the run is started again or an input is rebuilt, so an outdated entry is not found."""
+        """Return the store key for the record of a stage that runs beside the others.
+
+        The key changes when the run is started again or an input is rebuilt, so an outdated entry is not found.
+        """
         inputs = [self.results[earlier].key for earlier in self.predecessors(name) if earlier in self.stages]
         return f"{self.key}/beside/{name}-{fingerprint(self.started, inputs)[:8]}.json"
 

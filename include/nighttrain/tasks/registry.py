@@ -77,5 +77,5 @@ def reporting_of(task: Task) -> Reporting:
 
 
 def head_class_of(task: Task) -> Any:
-    """Calling this imports TensorFlow."""
+    """Return the task's head class. This imports TensorFlow."""
     return resolve_name(TASKS[task.kind].head)

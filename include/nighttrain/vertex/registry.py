@@ -145,7 +145,10 @@ class Registry:
 
         deadline, pause = time.monotonic() + _UPLOAD_SECONDS, 0.2
         with suppress(NotFound):  # Old operations are forgotten.
-            while not (found := self._models.get_operation({"name": operation}, **service.repeatable())).done:
+            while True:
+                found = self._models.get_operation({"name": operation}, **service.repeatable())
+                if found.done:
+                    break
                 if time.monotonic() > deadline:
                     raise StageError(
                         f"The upload {operation} did not finish within an hour. A retry waits for it again."

@@ -35,7 +35,8 @@ def files_under(paths: Sequence[Path]) -> list[tuple[Path, Path]]:
 def source_name(settings: IngestSettings, path: Path) -> str:
     """Return the path as the spec would write it, so that moving the project changes no fingerprint."""
     spec_folder = settings.file.parent
-    if in_bucket(name := display_path(path)):
+    name = display_path(path)
+    if in_bucket(name):
         return name
     return printable(
         str(path.relative_to(spec_folder) if path.is_relative_to(spec_folder) and path != spec_folder else path)

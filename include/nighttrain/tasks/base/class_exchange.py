@@ -9,7 +9,7 @@ _ERRORS = 4
 
 
 def exchanged_classes(classes: Sequence[str], labels: np.ndarray, scores: np.ndarray) -> dict[str, str]:
-    """For each label that seems to stand for another class, the name that the model has for that class.
+    """Map each label that seems to stand for another class to the model's name for that class.
 
     `labels` holds a class index for each case, and `scores` the model's score for each case and class. A class's score
     should be highest on the cases with its own label. The classes look exchanged if it is clearly highest on another

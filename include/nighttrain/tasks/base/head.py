@@ -35,7 +35,7 @@ class Head(ABC, Generic[T]):
         self.task = task
 
     def own_encoders(self) -> dict[str, Encoder]:
-        """Encoders to use in the place of the usual ones, by the name of the feature type."""
+        """Return the encoders that replace the usual ones, by the name of the feature type."""
         return {}
 
     @abstractmethod
@@ -65,5 +65,5 @@ class Head(ABC, Generic[T]):
         return replace(batch, inputs=preprocessor.augment(batch.inputs, seed))
 
     def pictures(self, batch: Batch) -> tf.Tensor | None:
-        """The images in a batch, if it has any."""
+        """Return the images in a batch, or None if it has none."""
         return batch.inputs.get(PIXELS)

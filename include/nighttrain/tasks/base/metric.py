@@ -34,29 +34,29 @@ class Metric:
         return self.scale != "error"
 
     def value(self, truth: np.ndarray, outputs: Outputs) -> float:
-        """Rounding errors can take a share just past 1, so it is clipped."""
+        """Compute the metric. A share is clipped, because rounding errors can take it just past 1."""
         value = self.formula(truth, outputs)
         return float(np.clip(value, 0, 1)) if self.scale == "share" else value
 
     def gain(self, value: float, over: float) -> float:
-        """Positive where `value` is the better one, whichever way the metric runs."""
+        """Return the improvement of `value` on `over`. It is positive if `value` is better, for any metric."""
         return value - over if self.higher_is_better else over - value
 
     def luck(self, value: float) -> float:
-        """The loss that another seed alone could cause, for a model that scores this value."""
+        """Return the loss that another seed alone could cause, for a model that scores this value."""
         if self.scale == "error":
             return _LUCK / 2 * abs(value)
         luck = _LUCK * (1 - value)
         return min(luck, _MOST_LUCK_IN_A_SHARE) if self.scale == "share" else luck
 
     def row_effect(self, value: float, truth: np.ndarray) -> float:
-        """About how far one more wrong row would move this value. No test set can resolve anything finer."""
+        """Estimate how far one more wrong row would move this value. No test set can resolve anything finer."""
         size = {"share": 1, "error": 2 * abs(value), "explained variance": 4 * (1 - value)}[self.scale]
         return size / max(self.cases(truth), 1)
 
 
 def mean_of(per_row: Callable[[np.ndarray, Outputs], np.ndarray], scale: Scale) -> Metric:
-    """A metric that is the mean of one value for each row."""
+    """Return a metric that is the mean of one value for each row."""
 
     def mean(truth: np.ndarray, outputs: Outputs) -> float:
         return float(per_row(truth, outputs).mean())

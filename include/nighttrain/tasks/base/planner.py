@@ -24,7 +24,7 @@ class Planner(ABC, Generic[T]):
 
     @abstractmethod
     def recipe(self, spec: Spec, examples: ExamplesSummary, image_shape_before: tuple[int, ...]) -> Recipe:
-        """The baseline's image shape is kept by default, since an app relies on it."""
+        """Choose the training recipe. By default it keeps the baseline's image shape, since an app relies on that."""
 
     @abstractmethod
     def fit(self, spec: Spec, examples: ExamplesArtifact, previous: Task | None, recipe: Recipe) -> T:
@@ -36,7 +36,10 @@ class Planner(ABC, Generic[T]):
 
 
 def grown_classes(spec: Spec, previous: Task | None, present: Collection[str]) -> tuple[str, ...]:
-    """The baseline's classes keep their order, unless they are retired or the data has none of them."""
+    """Return the run's classes.
+
+    The baseline's classes keep their order, unless they are retired or the data has none of them.
+    """
     known = previous.class_names if previous and previous.kind == spec.task else ()
     known = [name for name in known if not is_among(name, spec.data.retired_classes)]
     if set(known).isdisjoint(present):

@@ -28,11 +28,11 @@ class Reporting(ABC, Generic[T]):
         """Make the tables, charts and pictures for some named models. The first is the candidate."""
 
     def row_errors(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
-        """How wrong each row's answer is. It is 0 for a right one, and where no single answer can be called wrong."""
+        """Return each row's error. It is 0 for a right answer, and where no single answer can be called wrong."""
         return np.zeros(len(truth))
 
     def worst_rows(self, truth: np.ndarray, outputs: Outputs, most: int) -> np.ndarray:
-        """The indices of the rows that are answered worst. No row that is answered right is among them."""
+        """Return the indices of the rows with the largest errors. Rows without an error are never included."""
         errors = np.nan_to_num(self.row_errors(truth, outputs))
         return np.argsort(-errors, kind="stable")[: min(most, np.count_nonzero(errors))]
 

@@ -46,11 +46,11 @@ class Scoring(ABC, Generic[T]):
 
     @abstractmethod
     def trivial(self, rows: int) -> Outputs:
-        """The outputs of a model that ignores its inputs."""
+        """Return the outputs of a model that ignores its inputs."""
 
     @abstractmethod
     def same_answers(self, ours: Outputs, theirs: Outputs, bits: int) -> np.ndarray:
-        """For each row, the share of its answers that a copy of the model with weights of so many bits repeats."""
+        """Return each row's share of answers on which a model agrees with its copy that has `bits`-bit weights."""
 
     def objections(self, truth: np.ndarray, outputs: Outputs, examples: ExamplesArtifact | None) -> list[str]:
         """Say why these outputs are of no use whatever they score, and what to do about it."""
@@ -67,7 +67,7 @@ class Scoring(ABC, Generic[T]):
     # The remaining methods compare two models that may have different classes.
 
     def shared_with(self, other: T) -> Self:
-        """The scoring of the part of the task that both models have."""
+        """Return the scoring for the part of the task that both models have."""
         return self
 
     def narrowed(self, outputs: Outputs, of: T) -> Outputs:
@@ -79,9 +79,9 @@ class Scoring(ABC, Generic[T]):
         return np.ones(len(truth), bool)
 
     def can_compare(self, truth: np.ndarray) -> bool:
-        """Whether rows with these labels can tell a good model from a bad one."""
+        """Return whether rows with these labels can tell a good model from a bad one."""
         return bool(self.knows(truth).any())
 
     def exchanged_classes(self, truth: np.ndarray, outputs: Outputs) -> dict[str, str]:
-        """For each label that seems to stand for another class, the name that the model has for that class."""
+        """Map each label that seems to stand for another class to the model's name for that class."""
         return {}

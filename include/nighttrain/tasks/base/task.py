@@ -25,12 +25,12 @@ class Task(Record):
 
     @property
     def labels_text(self) -> str:
-        """The content of labels.txt."""
+        """Return the content of labels.txt."""
         return "".join(f"{' '.join(name.splitlines())}\n" for name in self.class_names)
 
     @property
     def picture_shape(self) -> tuple[int, ...]:
-        """The shape of the images that the model makes, if it makes any."""
+        """Return the shape of the images that the model generates, or an empty tuple if it generates none."""
         return ()
 
     def inputs(self, schema: Schema, shapes: Shapes) -> tuple[Input, ...]:

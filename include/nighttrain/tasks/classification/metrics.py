@@ -54,7 +54,7 @@ def class_metrics(positive: int | None) -> dict[str, Metric]:
         return np.unique(truth) if positive is None else np.array([positive])
 
     def cases(truth: np.ndarray) -> float:
-        """A mean over classes is as uncertain as its rarest classes make it."""
+        """Return the effective number of rows. A mean over classes is as uncertain as its rarest classes make it."""
         counts = np.bincount(truth, minlength=2)
         if positive is not None:
             return float(counts[positive])
@@ -122,7 +122,10 @@ def _auc(is_positive: np.ndarray, scores: np.ndarray) -> float:
 
 
 def _auc_influence(is_positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """DeLong's placements: the share of the other class that each row is on the right side of."""
+    """Return each row's influence on the AUC, from DeLong's placement values.
+
+    A row's placement is the share of the other class that it is ranked correctly against.
+    """
     positives, negatives = scores[is_positive], scores[~is_positive]
     influence = np.empty(len(scores))
     for rows, placements in (
@@ -139,13 +142,16 @@ def _share_below(others: np.ndarray, own: np.ndarray) -> np.ndarray:
 
 
 def _average_precision(is_positive: np.ndarray, scores: np.ndarray) -> float:
-    """The mean, over the positive rows, of the precision at each one's score."""
+    """Return the mean, over the positive rows, of the precision at each one's score."""
     points = curve(is_positive, scores)
     return float(points.precision[np.searchsorted(points.levels, scores[is_positive])].mean())
 
 
 def _average_precision_influence(is_positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """A row counts in the precision at its own score, and at that of each positive row that scores no higher."""
+    """Return each row's influence on the average precision.
+
+    A row counts in the precision at its own score, and at that of each positive row that scores no higher.
+    """
     _, level = np.unique(scores, return_inverse=True)
     positives, above = np.bincount(level, is_positive), _from_the_top(np.bincount(level))
     precision = _from_the_top(positives) / above

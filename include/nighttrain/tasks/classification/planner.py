@@ -75,7 +75,10 @@ class ClassificationPlanner(DensePlanner[Classification]):
 
 
 def _positive_class(spec: Spec, task: Classification, previous: Task | None) -> int:
-    """It is the spec's, or else the baseline's, or else one that is named like yes, or else the rarer one."""
+    """Return the index of the positive class.
+
+    It is the spec's, or else the baseline's, or else one with a name such as "yes", or else the rarer one.
+    """
     keys = [class_key(name) for name in task.classes]
     if spec.evaluate.positive:
         return keys.index(class_key(spec.evaluate.positive))
@@ -112,7 +115,7 @@ def _fit_threshold(aim: Aim, is_positive: np.ndarray, scores: np.ndarray) -> flo
 
 
 def _with_best_weights(task: Classification, truth: np.ndarray, probabilities: np.ndarray) -> Classification:
-    """Of more than two classes, weight the rare ones up as far as gives the best F1."""
+    """Return a multi-class task with its rare classes weighted up by the amount that gives the best F1."""
     f1 = class_metrics(None)["f1"].value
     options = [task.priors**-power for power in (0, 0.25, 0.5, 0.75, 1)]
     best = max(options, key=lambda weights: f1(truth, {PROBABILITIES: probabilities * weights}))

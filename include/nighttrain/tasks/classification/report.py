@@ -105,6 +105,6 @@ class ClassificationReporting(Reporting[Classification]):
 
 
 def _calibration(is_true: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each tenth of the range that has scores, give their mean and the share of their cases that are true."""
+    """Return the calibration curve, as the mean score and the share of true cases in each non-empty tenth."""
     _, tenth = np.unique(np.minimum(score * 10, 9).astype(int), return_inverse=True)
     return np.bincount(tenth, score) / np.bincount(tenth), np.bincount(tenth, is_true) / np.bincount(tenth)

@@ -30,7 +30,7 @@ class DenseHead(Head[T]):
         """`activated` says that the network ends in a softmax or a sigmoid."""
 
     def default_network(self, encoded: EncodedInputs, recipe: Recipe, backbone: Path | None) -> Network:
-        """An image first goes through its own network. The result joins the other columns before the dense layers."""
+        """Build the dense network. An image goes through its own network first, and then joins the other columns."""
         vectors = [
             _image_features(features, recipe, backbone) if branch == IMAGE_BRANCH else features
             for branch, features in encoded.branches.items()
@@ -81,7 +81,7 @@ def _ends_activated(model: keras.layers.Layer) -> bool:
 
 
 def _taking_indices(loss: Any, width: int) -> Any:
-    """Labels come as class indices, and Keras's categorical losses want them one-hot."""
+    """Adapt a loss to labels that are class indices, since Keras's categorical losses want them one-hot."""
     name = getattr(loss, "name", None) or getattr(loss, "__name__", "")
     if width == 1 or not name.startswith(("categorical_", "binary_")):
         return loss

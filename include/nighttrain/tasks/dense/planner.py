@@ -84,7 +84,7 @@ def _image_recipe(spec: Spec, examples: ExamplesSummary, shape_before: tuple[int
 
 
 def _default_size(median_height: float, median_width: float) -> tuple[int, ...]:
-    """Small images keep their size. Photos become squares whose side is a multiple of 32."""
+    """Return the default image size. Small images keep theirs, and photos become squares of a multiple of 32."""
     height, width = max(4, int(median_height)), max(4, int(median_width))
     if min(height, width) <= _PHOTOS_FROM and max(height, width) <= 4 * _LARGEST_DEFAULT_SIDE:
         return height, width

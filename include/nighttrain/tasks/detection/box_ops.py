@@ -21,7 +21,11 @@ def cells_of(raw: tf.Tensor) -> tuple[np.ndarray, np.ndarray]:
 
 
 def boxes_and_logits(raw: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """A cell gives its box's centre, in cells from its own; the logarithm of its size; and a logit for each class."""
+    """Decode the network's raw output into boxes and class logits.
+
+    Each grid cell predicts the offset of its box's centre (in cells), the logarithm of the box's size, and a logit for
+    each class.
+    """
     centres, size = cells_of(raw)
     cells = tf.reshape(raw, [-1, len(centres), raw.shape[-1]])
     middle = centres + cells[..., :2] * size

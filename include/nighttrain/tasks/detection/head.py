@@ -38,7 +38,7 @@ class DetectionHead(Head[Detection]):
         self._class_weights = np.minimum(shares**-0.5 / np.sqrt(shares).sum(), _MOST_CLASS_WEIGHT).astype(np.float32)
 
     def default_network(self, encoded: EncodedInputs, recipe: Recipe, backbone: Path | None) -> Network:
-        """The map at a sixteenth of the image sees large objects whole, and that at an eighth places small ones."""
+        """Build the detector. Its feature map at stride 16 sees large objects, and that at stride 8 small ones."""
         pixels = encoded.branches[IMAGE_BRANCH]
         fine, coarse = _small_backbone(pixels) if recipe.kind == "cnn" else resnet(pixels, backbone, stages=(2, 3))
         enlarged = keras.layers.UpSampling2D(interpolation="bilinear", name="enlarge")(_block(coarse, "coarse", size=1))
@@ -68,7 +68,7 @@ class DetectionHead(Head[Detection]):
         return nms(boxes, tf.sigmoid(logits), self.task.slots, LOWEST_SCORE)
 
     def augment(self, batch: Batch, preprocessor: Preprocessor, recipe: Recipe, seed: tf.Tensor) -> Batch:
-        """The boxes must move with their image, so the encoder's own augmentation is used only for the light."""
+        """Augment the images together with their boxes. The encoder's own augmentation changes only the lighting."""
         for_window, for_light = tf.unstack(tf.random.split(seed))
         shift, flip = "shift" in recipe.augment, "flip" in recipe.augment
         pixels, boxes = shift_and_flip(batch.inputs[PIXELS], batch.targets, for_window, shift, flip)
@@ -76,7 +76,7 @@ class DetectionHead(Head[Detection]):
         return replace(batch, inputs={PIXELS: pixels}, targets=boxes)
 
     def loss(self, truth: tf.Tensor, raw: tf.Tensor) -> tf.Tensor:
-        """Generalised IoU for the boxes, and a varifocal loss for the scores, so that a better box scores higher.
+        """Return the generalised IoU loss of the boxes plus a varifocal loss, which makes better boxes score higher.
 
         Small objects have fewer cells and rare classes fewer objects. Both are weighted up, or they are learnt last.
         """

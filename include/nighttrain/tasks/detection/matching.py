@@ -53,7 +53,7 @@ class Ranking:
         return np.cumsum(self.right) / self.objects.sum()
 
     def average_precision(self) -> float:
-        """The mean, over 101 levels of recall, of the best precision at that recall or beyond."""
+        """Return the mean, over 101 levels of recall, of the best precision at that recall or beyond."""
         best = np.append(np.maximum.accumulate(self.precision[::-1])[::-1], 0)
         return float(best[np.searchsorted(self.recall, _RECALLS)].mean())
 
@@ -101,7 +101,7 @@ class Matches:
 
 
 def class_scores(truth: np.ndarray, outputs: Outputs, classes: int) -> np.ndarray:
-    """For each object and each class, the highest score among the found boxes of that class that cover the object."""
+    """Return, for each object and class, the highest score of a predicted box of that class that covers the object."""
     images, entries = np.nonzero(objects_in(truth))
     covering = iou(outputs[BOXES][images], truth[images, entries, None]) >= ENOUGH_IOU
     objects, slots = np.nonzero(covering)

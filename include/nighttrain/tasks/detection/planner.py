@@ -80,7 +80,7 @@ class DetectionPlanner(Planner[Detection]):
 
 
 def typical_boxes(truth: np.ndarray, most: int) -> tuple[TypicalBox, ...]:
-    """For each class, choose the box that would be right most often, then the best for those it misses, and so on."""
+    """Choose each class's typical boxes greedily: the one that is right most often, then the best for the rest."""
     objects = truth[objects_in(truth)]
     chosen: list[TypicalBox] = []
     for index in np.unique(objects[:, CLASS]):

@@ -62,7 +62,7 @@ class DetectionReporting(Reporting[Detection]):
     def illustrated(
         self, images: Sequence[Image.Image], truth: np.ndarray, outputs: Outputs | None
     ) -> list[Image.Image]:
-        """Without outputs, only the labels are drawn."""
+        """Draw the labelled boxes on the images, and the predicted ones too if there are outputs."""
         classes, threshold = self.task.classes, self.task.threshold
         matches, objects = outputs and Matches(truth, outputs), objects_in(truth)
         pictures = []

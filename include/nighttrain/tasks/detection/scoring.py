@@ -34,7 +34,7 @@ class DetectionScoring(Scoring[Detection]):
     detects_exchanged_classes = True
 
     def truth(self, labels: pa.Array) -> np.ndarray:
-        """The objects of a class that the task does not have become padding."""
+        """Return the labelled boxes as a padded array. Objects of a class that the task lacks become padding."""
         images, indices = parse_cells(labels), {name: index for index, name in enumerate(self.task.classes)}
         truth = np.zeros((len(images), max([1, self.task.most_objects, *(len(image.boxes) for image in images)]), 6))
         truth[..., CLASS] = -1

@@ -28,7 +28,9 @@ def as_truth(classes: np.ndarray, pixels: np.ndarray) -> np.ndarray:
 
 
 def row_distances(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
-    """The mean of these is the unbiased squared MMD within classes. A row that is alone in its class gets NaN.
+    """Return a value for each row, whose mean is the unbiased squared MMD within classes.
+
+    A row that is alone in its class gets NaN.
 
     The kernel is minus the Euclidean distance, which makes it the energy distance: there is no bandwidth to choose.
     """
@@ -42,7 +44,7 @@ def row_distances(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
 
 
 def variety(truth: np.ndarray, outputs: Outputs) -> float:
-    """The usual distance from a generated picture to the nearest other of its class, over that among real ones."""
+    """Return the typical distance between nearest generated images of a class, divided by that of real ones."""
 
     def usual_gap(pixels: np.ndarray) -> float:
         points = embed(pixels)
@@ -54,7 +56,7 @@ def variety(truth: np.ndarray, outputs: Outputs) -> float:
 
 
 def copied_shares(truth: np.ndarray, outputs: Outputs, training: np.ndarray) -> tuple[float, float]:
-    """The shares of the generated and of the real test pictures that all but repeat a training picture."""
+    """Return the shares of the generated and of the real test images that nearly duplicate a training image."""
 
     def points(pixels: np.ndarray) -> np.ndarray:
         parts = [resized(part, _COPY_SIDE) for part in np.array_split(pixels, math.ceil(len(pixels) / 1000))]
@@ -81,7 +83,10 @@ def _kernel_distance(truth: np.ndarray, outputs: Outputs) -> float:
 
 
 def _influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
-    """A row is one half of each of its pairs, so it moves the mean twice as far as its own value says."""
+    """Return each row's influence on the distance.
+
+    A row is one half of each of its pairs, so it moves the mean twice as far as its own value suggests.
+    """
     values = row_distances(truth, outputs)
     influence = np.zeros(len(values))
     for rows in _blocks(truth["class"]):

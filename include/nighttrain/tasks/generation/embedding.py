@@ -62,7 +62,10 @@ def _embed(pixels: np.ndarray) -> np.ndarray:
 
 @cache
 def _filters() -> np.ndarray:
-    """The shape is (channels, rows, columns, filters). Each filter has length 1, and gives 0 on a plain colour."""
+    """Return fixed random filters, with the shape (channels, rows, columns, filters).
+
+    Each filter has length 1, and gives 0 on a plain colour.
+    """
     filters = fixed_normal(np.arange(_FILTERS), 3 * _FILTER_SIDE**2).T.reshape(3, _FILTER_SIDE, _FILTER_SIDE, _FILTERS)
     filters = filters - filters.mean(axis=(1, 2), keepdims=True)
     return filters / np.sqrt(np.square(filters).sum(axis=(0, 1, 2)))
@@ -70,5 +73,5 @@ def _filters() -> np.ndarray:
 
 @cache
 def _resampling(old: int, new: int) -> np.ndarray:
-    """Pillow's bilinear filter along one axis, as a matrix."""
+    """Return Pillow's bilinear filter along one axis, as a matrix."""
     return np.asarray(Image.fromarray(np.eye(old, dtype=np.float32)).resize((old, new), Image.Resampling.BILINEAR))

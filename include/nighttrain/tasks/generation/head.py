@@ -83,7 +83,7 @@ class GenerationHead(Head[Generation]):
         return {PICTURE: tf.cast(tf.round(tf.clip_by_value((raw + 1) * 127.5, 0.0, 255.0)), tf.uint8)}
 
     def needs_augmentation(self, recipe: Recipe) -> bool:
-        """Every step needs fresh noise."""
+        """Return True, because every training step needs fresh noise."""
         return True
 
     def augment(self, batch: Batch, preprocessor: Preprocessor, recipe: Recipe, seed: tf.Tensor) -> Batch:
@@ -125,7 +125,7 @@ def _generator(features: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _discriminator(shape: tuple[int, ...], classes: int) -> keras.Model:
-    """It has no BatchNorm, through whose batch statistics real and generated pictures would be treated unlike."""
+    """Build the discriminator. It has no BatchNorm, which would treat real and generated batches differently."""
     pixels = features = keras.Input(shape, name="pictures")
     for number in range(1, max(2, _doublings(shape)) + 1):
         features = keras.layers.Conv2D(min(16 * 2**number, 128), 4, 2, "same", name=f"judge_{number}")(features)

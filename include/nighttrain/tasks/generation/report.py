@@ -56,7 +56,7 @@ class GenerationReporting(Reporting[Generation]):
         return details
 
     def showcase(self, run: Callable[[Feed], Outputs]) -> Image.Image:
-        """With classes, each line shows one class, and each column uses one noise."""
+        """Draw a grid of generated images. With classes, each row shows one class and each column one noise vector."""
         names = self.task.classes[:_MOST_CLASSES]
         seeds = np.arange(_ACROSS * (len(names) or _LINES_WITHOUT_CLASSES))
         feed = {NOISE: fixed_normal(seeds % _ACROSS if names else seeds, NOISE_SIZE)}

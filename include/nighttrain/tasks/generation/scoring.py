@@ -50,7 +50,7 @@ class GenerationScoring(Scoring[Generation]):
         return {PICTURE: np.broadcast_to(mean, (rows, *self.task.shape))}
 
     def same_answers(self, ours: Outputs, theirs: Outputs, bits: int) -> np.ndarray:
-        """A pixel that lies between two levels may be rounded either way."""
+        """Return whether each pair of images matches. A pixel between two levels may be rounded either way."""
         apart = np.abs(ours[PICTURE].astype(np.int16) - theirs[PICTURE]).reshape(len(ours[PICTURE]), -1)
         return apart.max(axis=1) <= 1 if bits == 32 else apart.mean(axis=1) <= _SAME_WITHIN[bits]
 

@@ -73,7 +73,7 @@ def without_autotuning(dataset: tf.data.Dataset) -> tf.data.Dataset:
 
 
 def _feature(column: Column) -> tf.io.FixedLenFeature:
-    """A record leaves a missing value out, so each kind of list needs a default that stands for missing."""
+    """Return how to parse a column. Records leave missing values out, so the default stands for missing."""
     kind, shape = list_kind(column), value_shape(column)
     if kind == BYTES_LIST:
         return tf.io.FixedLenFeature([], tf.string, "")
