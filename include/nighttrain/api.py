@@ -11,6 +11,7 @@ from nighttrain.pipeline.preflight import check_setup, check_stage
 from nighttrain.pipeline.run import Run
 from nighttrain.prediction.handles import Model, model_of
 from nighttrain.releases.history import History
+from nighttrain.releases.publishing import roll_out
 from nighttrain.reports.result import Result
 from nighttrain.spec.dates import data_date
 from nighttrain.spec.load import changed, load_spec, restore_spec
@@ -74,6 +75,7 @@ class Pipeline:
                 "data_date": release.entry.data_date,
                 "current": release == history.current,
                 "withdrawn": release.withdrawn,
+                "contract": history.contract_of(release),
                 **(release.manifest.shipped_metrics if release.has_intact_manifest else {}),
             }
             for release in history.releases
@@ -84,6 +86,10 @@ class Pipeline:
     def release(self, version: int | None = None) -> Model:
         """Return a release by its number. The default is the current release."""
         return model_of(self.spec, History.read(self._store()).find(version))
+
+    def rollout(self, percent: int, version: int | None = None) -> str:
+        """Give a published release to that share of devices, like `nighttrain rollout`. Return what now holds."""
+        return roll_out(self.spec, self._store(), percent, version, user_name())
 
     def _store(self) -> Store:
         return store_of(self.spec, self._location)

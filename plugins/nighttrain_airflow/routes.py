@@ -18,6 +18,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Resp
 from nighttrain.errors import NighttrainError, SpecError
 from nighttrain.pipeline.nights import nights
 from nighttrain.releases.history import History
+from nighttrain.releases.publishing.rollout import rollout_status
 from nighttrain.releases.release import MANIFEST, Release
 from nighttrain.reports.pages import history_page
 from nighttrain.spec import load_spec
@@ -80,7 +81,9 @@ router = APIRouter(prefix="/dags/{dag_id}", dependencies=[Depends(requires_acces
 
 @router.get("/history.html")
 def history(pipeline: PipelineDep) -> HTMLResponse:
-    page = history_page(pipeline.name, nights(pipeline.store), "releases.html", history=History.read(pipeline.store))
+    releases = History.read(pipeline.store)
+    shown = {"history": releases, "rollouts": rollout_status(releases)}
+    page = history_page(pipeline.name, nights(pipeline.store), "releases.html", **shown)
     return HTMLResponse(page.encode(errors="backslashreplace"), headers=_PAGE_HEADERS)
 
 
@@ -106,6 +109,9 @@ def release(pipeline: PipelineDep, version: str) -> dict[str, Any]:
     return found.manifest.model_dump(mode="json", include=public_fields) | {
         "withdrawn": found.withdrawn,
         "newest_row": found.manifest.newest_row,
+        "contract": History.read(pipeline.store).contract_of(found),
+        "inputs": found.manifest.contract.inputs,
+        "outputs": found.manifest.contract.outputs,
     }
 
 

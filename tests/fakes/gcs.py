@@ -12,6 +12,7 @@ import google_crc32c
 from tests.fakes.server import Refusal, Server, page
 
 _OBJECT = r"/b/([^/]+)/o/([^/]+)"
+_HEADERS = {"cacheControl": "Cache-Control", "contentType": "Content-Type"}
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Stored:
     metadata: dict
     generation: int
     written: float
+    headers: dict
 
     @property
     def crc32c(self):
@@ -36,6 +38,7 @@ class FakeGcs(Server):
         ("POST", rf"/storage/v1{_OBJECT}/rewriteTo{_OBJECT}", "rewrite"),
         ("POST", r"/upload/storage/v1/b/([^/]+)/o", "upload"),
         ("PUT", r"/sessions/(\d+)", "upload_part"),
+        ("GET", r"/(bucket-\d+)/(.+)", "serve"),
     )
 
     def __init__(self):
@@ -78,6 +81,11 @@ class FakeGcs(Server):
         stored = self._object(bucket, name, request)
         return 200, {"X-Goog-Hash": f"crc32c={stored.crc32c}", "X-Goog-Generation": stored.generation}, stored.content
 
+    def serve(self, request, bucket, name):
+        """The public address of an object, from which devices download."""
+        stored = self._object(bucket, name, request)
+        return 200, stored.headers, stored.content
+
     def delete(self, request, bucket, name):
         self._object(bucket, name, request)
         del self.buckets[bucket][name]
@@ -96,8 +104,11 @@ class FakeGcs(Server):
             self._sessions[number := str(next(self._numbers))] = bucket, request, bytearray()
             return 200, {"Location": f"{self.url}/sessions/{number}"}, b""
         boundary = request.headers.get_boundary().encode()
-        described, content = (part.split(b"\r\n\r\n", 1)[1][:-2] for part in request.body.split(b"--" + boundary)[1:3])
-        return self._store(bucket, json.loads(described), content, request.query)
+        (_, described), (header, content) = (
+            part[:-2].split(b"\r\n\r\n", 1) for part in request.body.split(b"--" + boundary)[1:3]
+        )
+        content_type = {"contentType": header.decode().partition(":")[2].strip()}
+        return self._store(bucket, content_type | json.loads(described), content, request.query)
 
     def upload_part(self, request, number):
         bucket, first, content = self._sessions[number]
@@ -109,7 +120,9 @@ class FakeGcs(Server):
 
     def _store(self, bucket, described, content, query):
         objects, name = self._bucket(bucket), described["name"]
-        before, stored = objects.get(name), Stored(content, described.get("metadata"), next(self._numbers), time.time())
+        headers = {header: described[field] for field, header in _HEADERS.items() if described.get(field)}
+        stored = Stored(content, described.get("metadata"), next(self._numbers), time.time(), headers)
+        before = objects.get(name)
         if "ifGenerationMatch" in query and int(query["ifGenerationMatch"]) != (before.generation if before else 0):
             raise Refusal(412, "At least one of the pre-conditions you specified did not hold")
         if before and stored.written - before.written < self.seconds_between_writes:

@@ -21,7 +21,7 @@ from nighttrain.errors import SpecError
 from nighttrain.pipeline.record import RunRecord
 from nighttrain.releases.history import History, roll_back
 from nighttrain.releases.promotion import promote
-from nighttrain.releases.serving import serve_current
+from nighttrain.releases.publishing.serving import serve_current
 from nighttrain.reports.result import BaselineReference
 from nighttrain.stages.base.result import StageRecord
 from nighttrain.store import in_bucket, open_folder, open_store

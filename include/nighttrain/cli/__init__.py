@@ -21,6 +21,7 @@ for panel, commands in {
         releases.releases,
         releases.fetch,
         releases.rollback,
+        releases.rollout,
         releases.lineage,
         releases.prune,
         releases.adopt,

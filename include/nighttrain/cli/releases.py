@@ -12,33 +12,46 @@ from nighttrain.pipeline import user_name
 from nighttrain.spec.dates import data_date
 
 if TYPE_CHECKING:
+    from nighttrain.releases.history import History
     from nighttrain.releases.release import Release
 
 
 def releases(spec_path: SpecPath, store_path: StoreOption = None, as_json: Json = False) -> None:
     """List a pipeline's releases."""
     from nighttrain.releases.history import History
+    from nighttrain.releases.publishing.rollout import rollout_status
 
     _, store = open_pipeline(spec_path, store_path)
     history = History.read(store)
-    current, stored = history.current, [release for release in history.releases if not release.pruned]
+    stored = [release for release in history.releases if not release.pruned]
     if as_json:
         console.print_json(history.listing())
     elif stored:
-        rows = [_release_row(release, is_current=release == current) for release in stored]
-        console.show_table(["release", "data date", "newest row", "", "score", "folder"], rows)
+        published = rollout_status(history)
+        rows = [_release_row(history, release, published.get(release.version)) for release in stored]
+        console.show_table(["release", "contract", "data date", "newest row", "", "score", "folder"], rows)
+        for changes in history.contract_changes().values():
+            console.out.print(" ".join(changes))
     else:
         console.out.print(f"There is no release in {store.uri()}.")
 
 
-def _release_row(release: "Release", is_current: bool) -> tuple[object, ...]:
-    status = "withdrawn" if release.withdrawn else ""
-    if is_current:
-        status = "current"
+def _release_row(history: "History", release: "Release", published: str | None) -> tuple[object, ...]:
+    status = ", ".join(filter(None, ["current" if release == history.current else "", published]))
+    if release.withdrawn:
+        status = "withdrawn"
     newest_row, score = None, "damaged"
     if release.has_intact_manifest:
         newest_row, score = release.manifest.newest_row, release.manifest.score
-    return release.version, release.entry.data_date, newest_row, status, score, release.uri()
+    return (
+        release.version,
+        history.contract_of(release),
+        release.entry.data_date,
+        newest_row,
+        status,
+        score,
+        release.uri(),
+    )
 
 
 def fetch(
@@ -76,6 +89,25 @@ def rollback(
     publish(spec, store)
 
 
+def rollout(
+    spec_path: SpecPath,
+    percent: Annotated[
+        int,
+        typer.Option(min=0, max=100, metavar="N", help="The share of devices. 0 halts the rollout, and 100 ends it."),
+    ],
+    version: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The release. Default: the one being rolled out, or the current one."),
+    ] = None,
+    store_path: StoreOption = None,
+) -> None:
+    """Give a published release to more or fewer devices."""
+    from nighttrain.releases.publishing import roll_out
+
+    spec, store = open_pipeline(spec_path, store_path)
+    console.out.print(roll_out(spec, store, percent, version, user_name()))
+
+
 def lineage(spec_path: SpecPath, version: Version = None, store_path: StoreOption = None) -> None:
     """Show what a release was made from: source files, settings, code and library versions."""
     import yaml
@@ -103,10 +135,15 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
     store_path: StoreOption = None,
 ) -> None:
-    """Remove old releases and artifacts. The current release, its anchor and the one before it always stay."""
+    """Remove old releases and artifacts. The current release, its anchor, the one before it and published ones stay."""
     from nighttrain.commands import prune as pruning
+    from nighttrain.releases.publishing import site_of
+    from nighttrain.releases.publishing.site import prune_site
 
-    pruned = pruning.prune(open_pipeline(spec_path, store_path)[1], keep, dry_run, user_name())
+    spec, store = open_pipeline(spec_path, store_path)
+    pruned = pruning.prune(store, keep, dry_run, user_name())
+    if not dry_run and (site := site_of(spec, store)):
+        prune_site(store, spec.name, site)
     console.out.print(
         f"{'Would remove' if dry_run else 'Removed'} {counted(len(pruned.folders), 'folder')} of "
         f"{pruned.bytes / 1e6:,.1f} MB. "

@@ -121,7 +121,7 @@ def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str
     promotion = promote(store, Proposal(manifest, write_files, None, True, refuse))
     if promotion.release is None:
         raise SpecError(" ".join(promotion.reasons))
-    publish(spec, store)
+    publish(spec, store, data_date=day)
     return promotion.release
 
 

@@ -8,6 +8,7 @@ from nighttrain.pipeline.outcome import outcome_of
 from nighttrain.pipeline.record import RunRecord, all_records
 from nighttrain.releases.event_log import LOG, Event
 from nighttrain.releases.history import History
+from nighttrain.releases.publishing.rollout import rollouts
 from nighttrain.stages.registry import STAGES, find_stage
 from nighttrain.store import Store
 from nighttrain.store.artifacts import find_summary
@@ -78,7 +79,8 @@ def _kept_releases(history: History, keep: int, live: list[RunRecord]) -> set[in
     # A damaged manifest stops the pruning only if it is the current release's, whose anchor the next night needs.
     readable = [release for release in possible_baselines if release == history.current or release.has_intact_manifest]
     anchors = filter(None, map(history.anchor, readable))
-    return {release.version for release in (*newest, *needed, *anchors)}
+    published = [release for each in rollouts(history).values() for release in (each.stable, each.next) if release]
+    return {release.version for release in (*newest, *needed, *anchors, *published)}
 
 
 def _busy_folders(record: RunRecord) -> list[str]:

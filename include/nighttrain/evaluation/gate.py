@@ -1,7 +1,7 @@
 """The gate: whether a candidate may replace the baseline, and why, in plain sentences."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import get_args
 
@@ -76,6 +76,14 @@ def judge(
         beats_anchor=oldest_comparison is None or _is_clear_gain(oldest_comparison),
         notes=gate.notes,
     )
+
+
+def clear_loss(settings: Evaluate, rows: LabelledRows, ours: Predictions, theirs: Predictions) -> str | None:
+    """Return a sentence if our model is clearly worse than theirs, by the gate's rule for a baseline."""
+    gate = _Gate(settings.model_copy(update={"require": "not_worse"}), replace(rows, slices={}), ours, force=False)
+    comparison, _ = gate.check_against_baseline(theirs)
+    check = gate.checks[0]
+    return check.sentence if check.status == "failed" and comparison.gain is not None else None
 
 
 def _is_clear_gain(comparison: Comparison) -> bool:

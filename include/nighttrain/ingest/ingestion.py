@@ -14,6 +14,7 @@ from nighttrain.features.evidence import Evidence
 from nighttrain.features.image import IMAGE
 from nighttrain.features.registry import COLUMN_TYPES
 from nighttrain.features.schema import Column
+from nighttrain.ingest.inference.features import Expected
 from nighttrain.ingest.inference.labels import label_name
 from nighttrain.ingest.inference.profiling import (
     DateProfile,
@@ -23,7 +24,6 @@ from nighttrain.ingest.inference.profiling import (
     profile_dates,
     profile_source,
 )
-from nighttrain.ingest.inference.features import Expected
 from nighttrain.ingest.inference.schema import Plan, make_plan
 from nighttrain.ingest.inference.spellings import choose_spelling
 from nighttrain.ingest.partitions.writer import Partition, PartitionWriter

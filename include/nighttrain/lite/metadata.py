@@ -39,7 +39,9 @@ class _AligningBuilder(flatbuffers.Builder):
         return super().CreateNumpyVector(x)
 
 
-def with_metadata(content: bytes, name: str, model: ModelSummary, portable: bool, lowest_runtime: tuple[int, ...]) -> bytes:
+def with_metadata(
+    content: bytes, name: str, model: ModelSummary, portable: bool, lowest_runtime: tuple[int, ...]
+) -> bytes:
     """Return the file with its metadata and labels added, and its minimum runtime raised to `lowest_runtime`."""
     file = schema.ModelT.InitFromPackedBuf(content, 0)
     # The quantizer stores larger weights after the flatbuffer, which old runtimes cannot read.

@@ -32,6 +32,7 @@ def result_of(record: RunRecord, store: Store) -> Result:
         forced_by=record.forced_by,
         baseline=record.baseline,
         release=release,
+        contract=record.baseline_contract,
         stages={
             name: StageReference(
                 path=store.uri(stage.result.key) if stage.result.key else None,

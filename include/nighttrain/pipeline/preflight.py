@@ -10,6 +10,8 @@ from nighttrain.ingest.inference.schema import Plan
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.releases.history import History
+from nighttrain.releases.publishing import site_of
+from nighttrain.releases.publishing.site import check_site
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
 from nighttrain.stages.ingest import expectations
@@ -39,6 +41,8 @@ def check_setup(spec: Spec, store: Store) -> None:
                 f"{spec.file.name}: {key} needs a store that Vertex AI can reach, and {store.uri()} is on this "
                 "machine. Set --store or NIGHTTRAIN_STORE to gs://BUCKET/FOLDER."
             )
+    if site := site_of(spec, store):
+        check_site(store, spec.name, site)
     load_reviewed(spec)
     source_files(spec.file, all_functions(spec))
     check_signatures(spec)
@@ -74,7 +78,8 @@ def check_model(spec: Spec, store: Store, day: date, plan: Plan) -> None:
 def check_cloud(spec: Spec, store: Store) -> Iterator[str]:
     """Try each request to Google Cloud that a run will make and that is free. Yield a sentence for each."""
     serving = spec.push.serving_dir
-    for place in (store, *([open_folder(spec.locate(serving), store.access)] if serving else [])):
+    served = open_folder(spec.locate(serving), store.access) if serving else None
+    for place in filter(None, (store, served, site_of(spec, store))):
         if in_bucket(place.uri()):
             folder = f".check-{secrets.token_hex(4)}"
             place.create(f"{folder}/probe", b"probe")

@@ -57,7 +57,6 @@ class Run:
         until: str | None = None,
     ) -> Self:
         """Start a run and choose its baseline. If a run has this id already, it starts again from the beginning."""
-        baseline, set_aside = _choose_baseline(pipeline, store, data_date, forced_by) if data_date else (None, [])
         record = RunRecord(
             pipeline=pipeline,
             run_id=run_id or f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}",
@@ -65,9 +64,9 @@ class Run:
             overrides=dict(overrides or {}),
             forced_by=forced_by,
             until=None if until == REPORT_STAGE else until,
-            baseline=baseline,
-            set_aside=set_aside,
         )
+        if data_date:
+            record = _with_baseline(record, store, data_date)
         record.save(store)
         return cls(store, record)
 
@@ -280,19 +279,20 @@ class Run:
         self.record.save(self.store)
 
 
-def _choose_baseline(
-    pipeline: str, store: Store, data_date: date, forced_by: str | None
-) -> tuple[BaselineReference | None, list[int]]:
-    """Return the baseline, and the damaged releases that a forced run goes on without."""
+def _with_baseline(record: RunRecord, store: Store, day: date) -> RunRecord:
+    """Add the baseline to the record, and the damaged releases that a forced run goes on without."""
     history = History.read(store)
     copy_events(store, history.log.items)
-    baseline, set_aside = history.baseline_despite_damage(data_date) if forced_by else (history.baseline(data_date), [])
-    log.info("%s, data date %s. The store is %s.", pipeline, data_date, store.uri())
+    baseline, set_aside = history.baseline_despite_damage(day) if record.forced_by else (history.baseline(day), [])
+    log.info("%s, data date %s. The store is %s.", record.pipeline, day, store.uri())
     if baseline is None:
         log.info("The store has no release for this date, so the baseline is a trivial model.")
-        return None, set_aside
+        return record.model_copy(update={"set_aside": set_aside})
     log.info("The baseline is release %d, of the data date %s.", baseline.version, baseline.entry.data_date)
-    return BaselineReference(version=baseline.version, data_date=baseline.entry.data_date), set_aside
+    reference = BaselineReference(version=baseline.version, data_date=baseline.entry.data_date)
+    return record.model_copy(
+        update={"baseline": reference, "baseline_contract": history.contract_of(baseline), "set_aside": set_aside}
+    )
 
 
 def _seconds_since(moment: datetime) -> float:

@@ -10,7 +10,7 @@ made from events that have passed this comparison. So only the few events that a
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from pydantic import Field
 
@@ -27,12 +27,24 @@ LOG = f"{RELEASES}/log"
 LOG_COPY = "release-log-copy"
 
 
+class RolloutStep(Record):
+    version: int
+    percent: int
+    """The share of devices that get the release from now on. At 0 its rollout is halted, and at 100 it is stable."""
+    data_date: date | None = None
+    """The data date of the run that took the step. It is None if a person did."""
+    reason: str = ""
+
+
 class Event(Document):
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     by: str | None = None
     released: Entry | None = None
     withdrawn: list[int] = []
     pruned: list[int] = []
+    rollout: list[RolloutStep] = []
+    contracts: dict[int, int] = {}
+    """This gives contract numbers to the releases that were made without one, by their versions."""
 
 
 class _Manifest(Document):

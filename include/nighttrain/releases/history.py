@@ -7,9 +7,12 @@ exactly the history that its writer read, or not at all, and no other locking is
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 from nighttrain.errors import SpecError
+from nighttrain.releases.contract import Contract, contract_number
 from nighttrain.releases.event_log import Event, copy_events, read_events
 from nighttrain.releases.release import DamagedRelease, Release
 from nighttrain.store import Store
@@ -37,6 +40,9 @@ class History:
 
     def append(self, event: Event) -> bool:
         """Append the event. Return False if another writer has changed the history since it was read."""
+        # Record the numbers of older releases now, because pruning removes the manifests that they come from.
+        unrecorded = {v: number for v, number in self._contracts.items() if v not in self._recorded_contracts}
+        event = event.model_copy(update={"contracts": unrecorded})
         if not self.log.append(event):
             return False
         copy_events(self.store, (*self.log.items, event))
@@ -63,12 +69,64 @@ class History:
     def next_version(self) -> int:
         return len(self.releases) + 1
 
+    def contract_of(self, release: Release) -> int | None:
+        """Return the release's contract number. One from before contracts has none if its manifest was lost."""
+        return release.entry.contract or self._contracts.get(release.version)
+
+    def contract_number(self, contract: Contract) -> int:
+        """Return the number that a new release with this contract would get."""
+        earlier: dict[int, Contract] = {}
+        for release in (*reversed(self.standing), *reversed(self.releases)):
+            number = self.contract_of(release)
+            if number and number not in earlier and not release.pruned and release.has_intact_manifest:
+                earlier[number] = release.manifest.contract
+        return contract_number(contract, earlier, highest=max(self._contracts.values(), default=0))
+
+    def contract_changes(self) -> dict[int, list[str]]:
+        """Say, for each contract of a stored release, how it differs from the contract of the release before it."""
+        changes: dict[int, list[str]] = {}
+        stored = [release for release in self.releases if not release.pruned]
+        for before, release in pairwise(stored):
+            number = self.contract_of(release)
+            is_new = number not in (*changes, self.contract_of(before), self.contract_of(stored[0]))
+            if number and is_new and before.has_intact_manifest and release.has_intact_manifest:
+                differences = release.manifest.contract.changes_from(before.manifest.contract)
+                changes[number] = [f"Release {release.version} began contract {number}.", *differences]
+        return changes
+
+    @cached_property
+    def _recorded_contracts(self) -> dict[int, int]:
+        recorded = {version: number for event in self.log.items for version, number in event.contracts.items()}
+        return recorded | {
+            release.version: release.entry.contract for release in self.releases if release.entry.contract
+        }
+
+    @cached_property
+    def _contracts(self) -> dict[int, int]:
+        """Return each release's contract number. Releases from before contracts get theirs from their signatures."""
+        if self._recorded_contracts:
+            return self._recorded_contracts
+        numbers: dict[int, int] = {}
+        newest: dict[int, Contract] = {}
+        for release in self.releases:
+            if not release.pruned and release.has_intact_manifest:
+                contract = release.manifest.contract
+                numbers[release.version] = contract_number(contract, newest, highest=len(newest))
+                newest[numbers[release.version]] = contract
+        return numbers
+
     def listing(self) -> dict[str, Any]:
         """Return the document that `nighttrain releases --json` prints."""
         listed = [
-            {"version": r.version, "data_date": str(r.entry.data_date), "withdrawn": r.withdrawn, "path": r.uri()}
-            for r in self.releases
-            if not r.pruned
+            {
+                "version": release.version,
+                "data_date": str(release.entry.data_date),
+                "withdrawn": release.withdrawn,
+                "path": release.uri(),
+                "contract": self.contract_of(release),
+            }
+            for release in self.releases
+            if not release.pruned
         ]
         return {"current": self.current and self.current.version, "releases": listed}
 

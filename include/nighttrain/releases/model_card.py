@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from nighttrain.evaluation.sentences import capitalized, number
 from nighttrain.features.category.android import kotlin_string
 from nighttrain.features.registry import input_type_of
+from nighttrain.releases.clients import client_files
 from nighttrain.releases.release import Manifest
 from nighttrain.tasks.base.outputs import OutputInfo
 
@@ -30,13 +31,21 @@ def model_card(manifest: Manifest) -> str:
     }
     signature = manifest.model.signature
     python, kotlin = {}, {}
-    for item in signature.inputs:
+    for item in signature.all_inputs:
         # An input that asks for a class needs a real one.
         example = signature.task.class_names[0] if item.column and item.column == signature.label else ""
         python[item.name] = input_type_of(item).python_snippet(item, example)
         kotlin[item.name] = input_type_of(item).kotlin_snippet(item, example)
     template = environment.get_template("model_card.md.jinja")
-    return template.render(manifest=manifest, signature=signature, task=signature.task, python=python, kotlin=kotlin)
+    return template.render(
+        manifest=manifest,
+        contract=manifest.contract,
+        signature=signature,
+        task=signature.task,
+        clients=client_files(manifest),
+        python=python,
+        kotlin=kotlin,
+    )
 
 
 def _kotlin(output: OutputInfo) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nighttrain.evaluation.verdict import Verdict
+from nighttrain.releases.clients import write_clients
 from nighttrain.releases.event_log import RELEASES, Event
 from nighttrain.releases.history import History
 from nighttrain.releases.model_card import model_card
@@ -48,6 +49,8 @@ def promote(store: Store, proposal: Proposal) -> Promotion:
             return outcome
         current = history.current
         if current and (compared is None or current.version != compared.version):
+            if reason := _other_contract(proposal, current):
+                return Promotion("rejected", [reason])
             verdict = proposal.compare(current)
             reasons = [f"Release {current.version} became current during this run, so the two files were compared."]
             reasons += verdict.reasons[:1] if verdict.passed else verdict.reasons
@@ -89,6 +92,18 @@ def _outcome_without_commit(history: History, proposal: Proposal) -> Promotion |
     return None
 
 
+def _other_contract(proposal: Proposal, current: Release) -> str | None:
+    """Return a reason to reject the proposal if another contract, which it does not keep, became current meanwhile."""
+    ours, theirs = proposal.manifest, current.manifest.contract
+    is_the_baselines = proposal.baseline and not theirs.changes_from(proposal.baseline.manifest.contract)
+    if ours.forced_by or is_the_baselines or not ours.contract.changes_from(theirs):
+        return None
+    return (
+        f"Release {current.version} became current during this run, and the candidate does not keep its contract. "
+        "Start a new run, which does."
+    )
+
+
 def _is_the_same_model(release: Release, proposal: Proposal, current: Release | None) -> bool:
     """Return whether the release holds the proposed model.
 
@@ -111,14 +126,23 @@ def _commit(history: History, proposal: Proposal) -> Release | None:
     was_compared_with_anchor = proposal.baseline is not None and proposal.baseline.manifest.anchor == anchor
     if proposal.beats_anchor and was_compared_with_anchor:
         anchor = version
+    contract = proposal.manifest.contract
+    has_predecessor = current and current.has_intact_manifest
     manifest = proposal.manifest.model_copy(
-        update={"version": version, "anchor": anchor, "replaced": current and current.version}
+        update={
+            "version": version,
+            "anchor": anchor,
+            "replaced": current and current.version,
+            "contract_number": history.contract_number(contract),
+            "contract_changes": contract.changes_from(current.manifest.contract) if current and has_predecessor else [],
+        }
     )
     with drafting(store, f"{RELEASES}/{version}-") as draft:
         proposal.write_files(draft)
         if labels := manifest.model.signature.task.labels_text:
             (draft.folder / LABELS).write_text(labels, "utf-8")
         (draft.folder / MODEL_CARD).write_text(model_card(manifest), "utf-8")
+        write_clients(manifest, draft.folder)
         content = manifest.model_copy(update={"files": draft.files()}).to_bytes()
         (draft.folder / MANIFEST).write_bytes(content)
     entry = Entry.of(manifest, draft.key, File.of(content).sha256)

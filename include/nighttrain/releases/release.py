@@ -12,6 +12,9 @@ from typing import Any, Self
 from nighttrain.errors import SpecError
 from nighttrain.ingest.examples import ExamplesSummary, Origin, Preparation, newest_row
 from nighttrain.lite.variants import Exported
+from nighttrain.releases.contract import Contract
+from nighttrain.spec import Spec
+from nighttrain.spec.section import dotted
 from nighttrain.store import Document, Record, Store
 from nighttrain.store.checksums import File, damaged_files
 from nighttrain.store.documents import Damaged
@@ -49,6 +52,12 @@ class Lineage(Record):
     steps: list[StepRun] = []
     """These are the user's own checks, with their inputs and outputs."""
 
+    def changed_settings(self, spec: Spec) -> list[str]:
+        """Return the dotted keys that have another value in `spec`. A newly introduced key counts only if it is set."""
+        before, now = dotted(self.spec), dotted(spec.model_dump(mode="json"))
+        is_set = dotted(spec.model_dump(mode="json", exclude_defaults=True))
+        return [key for key in {**before, **is_set} if before.get(key) != now.get(key)]
+
 
 class Manifest(Document):
     pipeline: str
@@ -61,6 +70,10 @@ class Manifest(Document):
     replaced: int | None = None
     anchor: int = 0
     """This is the version of the anchor for runs that have this release as their baseline."""
+    contract_number: int | None = None
+    """Older releases have no number here. `History.contract_of` knows theirs too."""
+    contract_changes: list[str] = []
+    """If the release that this one replaced has another contract, this is what an app must change."""
     reasons: list[str]
     metric: str | None
     """This is the metric that decided the verdict."""
@@ -72,6 +85,10 @@ class Manifest(Document):
     lineage: Lineage
     preparation: Preparation | None = None
     files: dict[str, File] = {}
+
+    @property
+    def contract(self) -> Contract:
+        return Contract.of(self.model, self.export.portable)
 
     @property
     def newest_row(self) -> date | None:
@@ -106,6 +123,7 @@ class Entry(Record):
     export_settings: str
     manifest_sha256: str | None = None
     """This is the manifest's checksum, which older releases lack. The manifest has those of the other files."""
+    contract: int | None = None
 
     @classmethod
     def of(cls, manifest: Manifest, key: str, manifest_sha256: str | None) -> Self:
@@ -117,6 +135,7 @@ class Entry(Record):
             model_id=manifest.model.id,
             export_settings=manifest.export.settings,
             manifest_sha256=manifest_sha256,
+            contract=manifest.contract_number,
         )
 
 

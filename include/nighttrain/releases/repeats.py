@@ -51,9 +51,9 @@ def _has_no_new_data(earlier: Sequence[Origin], current_sources: Sequence[Origin
 
 def _has_the_same_settings(release: Release, spec: Spec) -> bool:
     lineage = release.manifest.lineage
-    tonight = spec.model_dump(mode="json", exclude=_WITHOUT_EFFECT_ON_A_RELEASE)
+    changed_sections = {key.partition(".")[0] for key in lineage.changed_settings(spec)}
     return (
-        all(lineage.spec.get(name) == section for name, section in tonight.items())
+        changed_sections <= _WITHOUT_EFFECT_ON_A_RELEASE
         and set(lineage.code) == set(source_digest(spec.file, all_functions(spec)))
         and release.manifest.model.graph_revision == GRAPH_REVISION
     )

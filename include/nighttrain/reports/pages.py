@@ -10,6 +10,7 @@ from typing import Any
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.lite.variants import Exported
+from nighttrain.releases.contract import Contract
 from nighttrain.releases.release import StepRun
 from nighttrain.reports import charts
 from nighttrain.reports.backtest import Backtest
@@ -54,10 +55,12 @@ def run_page(result: Result, summaries: Summaries) -> str:
     details = list(summaries.evaluate.details) if summaries.evaluate else []
     if summaries.train and summaries.train.history:
         details += _curves(summaries.train)
+    model, exported = summaries.train, summaries.export
     return render(
         "run.html",
         result=result,
         summaries=summaries,
+        contract=Contract.of(model, exported.portable) if model and exported else None,
         tables=[detail for detail in details if isinstance(detail, ReportTable)],
         sheets=[detail for detail in details if isinstance(detail, Picture)],
         grids=[detail for detail in details if isinstance(detail, Chart) and detail.kind == "grid"],

@@ -56,6 +56,8 @@ class Result(Document):
     baseline: BaselineReference | None = None
     metrics: Scores = Scores()
     release: ReleaseReference | None = None
+    contract: int | None = None
+    """This is the number of the candidate's contract if it passed export, and otherwise that of the baseline's."""
     report: str | None = None
     stages: dict[str, StageReference] = {}
 

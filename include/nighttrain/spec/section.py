@@ -1,6 +1,7 @@
 """What the sections of a spec have in common."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints, model_validator
@@ -45,3 +46,11 @@ class Section(BaseModel):
             return given
         known = {field.alias or name for name, field in cls.model_fields.items()} - {"schedule"}
         return {key: value for key, value in given.items() if value is not None or key not in known}
+
+
+def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Flatten nested settings into one mapping, with keys such as `train.epochs`."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, dict) and value else {prefix + name: value}
+    return flat

@@ -9,12 +9,15 @@ from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Check, Evaluation, Verdict
 from nighttrain.ingest.examples import ExamplesArtifact
-from nighttrain.lite.runtime import LiteModel
+from nighttrain.lite.runtime import file_runner
 from nighttrain.lite.variants import MAIN_FILE, Exported
+from nighttrain.releases.history import History
 from nighttrain.releases.promotion import Promotion, Proposal, promote
 from nighttrain.releases.publishing import publish
+from nighttrain.releases.publishing.rollout import describe_rollout
 from nighttrain.releases.release import STATISTICS, Lineage, Manifest, Release
 from nighttrain.releases.scoring import score_release
+from nighttrain.reports.result import Result
 from nighttrain.spec.push import APPROVAL_DAYS
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.provenance import Provenance, code_used, differing_settings, settings_used
@@ -24,7 +27,7 @@ from nighttrain.stages.own_step import OwnStepResult
 from nighttrain.stages.train import tuned_settings
 from nighttrain.store import Artifact, Draft, fingerprint
 from nighttrain.store.artifacts import SUMMARY
-from nighttrain.tasks.model_files import WEIGHTS
+from nighttrain.tasks.model_files import PORTABLE_MODEL, WEIGHTS
 from nighttrain.tasks.signature import TrainedModel
 from nighttrain.validation.findings import Findings
 from nighttrain.validation.schema_file import SCHEMA_FILE
@@ -34,10 +37,14 @@ from nighttrain.version import __version__
 class PushResult(StageResult):
     digest: str
     """The digest of the model and its TFLite files. An approval counts only if it was given for this digest."""
+    contract: int | None = None
+
+    def add_to(self, result: Result) -> Result:
+        return result.model_copy(update={"contract": self.contract or result.contract})
 
 
 class PublishingError(StageError):
-    """The release was made, and then updating `serving_dir` or the registry failed."""
+    """The release was made, and then updating `serving_dir`, the registry or the site failed."""
 
     def __init__(self, release: Release, cause: Exception) -> None:
         super().__init__(f"{cause}\nRelease {release.version} stands. To finish, run the push again.")
@@ -75,6 +82,8 @@ def run(context: StageContext) -> PushResult:
     reasons, warnings = list(promotion.reasons), _edit_warnings(lineage)
     if answer and promotion.outcome == "pushed":
         reasons.insert(0, f"{answer.by} approved it.")
+    if context.spec.push.publish and promotion.release and promotion.outcome == "pushed":
+        reasons.append(describe_rollout(History.read(context.store), promotion.release))
     if approval and not answer and promotion.outcome == "pending":
         warnings.insert(0, "The approval was given for other files than this run now has. Approve the new files.")
     return PushResult(
@@ -85,6 +94,7 @@ def run(context: StageContext) -> PushResult:
         warnings=warnings,
         release=release_reference(promotion.release) if promotion.release else None,
         digest=digest,
+        contract=promotion.release.entry.contract if promotion.release else None,
     )
 
 
@@ -121,7 +131,7 @@ def push(context: StageContext, candidate: Candidate, lineage: Lineage, approved
     )
     promotion = promote(context.store, proposal)
     try:
-        publish(spec, context.store, promotion.release)
+        publish(spec, context.store, promotion.release, context.data_date)
     except (NighttrainError, OSError) as error:
         if promotion.release and promotion.outcome == "pushed":
             raise PublishingError(promotion.release, error) from None
@@ -135,8 +145,9 @@ def _write_files(candidate: Candidate, draft: Draft) -> None:
     draft.include(candidate.ingest, SUMMARY, STATISTICS)  # Opening the artifact has verified its summary.
     draft.include(candidate.validate, SCHEMA_FILE, SCHEMA_FILE)
     for artifact in (candidate.train, candidate.export):
-        for name in set(artifact.files) - {SUMMARY}:
-            draft.include(artifact, name, name)
+        for name in artifact.files:
+            if name != SUMMARY and not name.startswith(f"{PORTABLE_MODEL}/"):
+                draft.include(artifact, name, name)
 
 
 def _compare_with_current(context: StageContext, candidate: Candidate, current: Release) -> Verdict:
@@ -146,9 +157,9 @@ def _compare_with_current(context: StageContext, candidate: Candidate, current: 
         check = Check(kind="baseline", status="failed", sentence=reason)
         return candidate.evaluate.summary.verdict.model_copy(update={"checks": [check]})
     test, model = TestSet(context.spec, candidate.ingest), candidate.train
-    file = LiteModel(candidate.export.folder / MAIN_FILE)
+    file = file_runner(candidate.export.folder / MAIN_FILE, model.summary.signature, candidate.export.summary.portable)
     of_candidate = test.predictions(ScoredModel("the candidate's file", model.summary, model.folder, file))
-    of_current = score_release("the current file", current, "tflite", candidate.ingest, test)
+    of_current = score_release("the current file", current, "tflite", test)
     return judge(context.spec.evaluate, test.rows, of_candidate, of_current, None, context.force)
 
 

@@ -16,6 +16,7 @@ STAGES = (
         folders=("artifacts/calendar", "artifacts/survey", "artifacts/partition", "artifacts/ingest"),
     ),
     Stage("validate", sections=("validate",), folders=("artifacts/advice", "artifacts/validate")),
+    Stage("rollout", when=lambda spec: spec.push.publish, beside=True),
     Stage("tune", when=lambda spec: spec.train.tune, folders=_TRAINING_FOLDERS),
     Stage(
         "train",

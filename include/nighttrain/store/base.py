@@ -26,8 +26,18 @@ class Store(ABC):
         """Return the object's content, or None if there is no such object."""
 
     @abstractmethod
-    def create(self, key: str, content: bytes) -> bool:
-        """Store the object atomically unless the key exists. If writers race, exactly one of them gets True."""
+    def create(self, key: str, content: bytes, cache_control: str | None = None) -> bool:
+        """Store the object atomically unless the key exists. If writers race, exactly one of them gets True.
+
+        A bucket serves the object with `cache_control` as its Cache-Control header. A disk cannot store one.
+        """
+
+    @abstractmethod
+    def update(self, key: str, change: Callable[[bytes | None], bytes | None], cache_control: str) -> None:
+        """Replace the object by what `change` makes of its content, with no other `update` in between.
+
+        `change` gets None if there is no object, and returns None to leave it as it is. It may be called again.
+        """
 
     @abstractmethod
     def replace(self, key: str, content: bytes) -> None:

@@ -55,10 +55,11 @@ class GcsStore(Store):
             return self._blob(key).download_as_bytes(checksum="crc32c", retry=_RETRY)
         return None
 
-    def create(self, key: str, content: bytes) -> bool:
+    def create(self, key: str, content: bytes, cache_control: str | None = None) -> bool:
         with self._explain_errors("write", key):
             blob, writer_id = self._blob(key), secrets.token_hex(8)
             blob.metadata = {_WRITER: writer_id}
+            blob.cache_control = cache_control
             try:
                 blob.upload_from_string(
                     content, _content_type(key), if_generation_match=0, checksum="crc32c", retry=_RETRY
@@ -67,6 +68,23 @@ class GcsStore(Store):
                 stored = blob.bucket.get_blob(blob.name, retry=_RETRY)
                 return bool(stored and (stored.metadata or {}).get(_WRITER) == writer_id)
         return True
+
+    def update(self, key: str, change: Callable[[bytes | None], bytes | None], cache_control: str) -> None:
+        while True:
+            blob = self._blob(key)
+            blob.cache_control = cache_control
+            # The generation is read first. If the content is newer than that, the write fails and is tried again.
+            with self._explain_errors("read", key):
+                stored = blob.bucket.get_blob(blob.name, retry=_RETRY)
+            content = change(self.read(key))
+            if content is None:
+                return
+            generation = stored.generation if stored else 0
+            with self._explain_errors("write", key), suppress(PreconditionFailed):
+                blob.upload_from_string(
+                    content, _content_type(key), if_generation_match=generation, checksum="crc32c", retry=_RETRY
+                )
+                return
 
     def replace(self, key: str, content: bytes) -> None:
         with self._explain_errors("write", key):

@@ -1,6 +1,7 @@
 """The store as a folder, on a local or a shared disk."""
 
 import errno
+import fcntl
 import os
 import secrets
 import shutil
@@ -31,7 +32,7 @@ class LocalStore(Store):
         except FileNotFoundError:
             return None
 
-    def create(self, key: str, content: bytes) -> bool:
+    def create(self, key: str, content: bytes, cache_control: str | None = None) -> bool:
         path = self._path(key)
         with _temporary_file_beside(path, content) as temporary:
             try:
@@ -47,6 +48,15 @@ class LocalStore(Store):
                     "disk, or to gs://BUCKET/FOLDER."
                 ) from None
         return True
+
+    def update(self, key: str, change: Callable[[bytes | None], bytes | None], cache_control: str) -> None:
+        folder = self._path(key).parent
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / f"{_UNFINISHED}lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # The lock ends with the process, so a killed writer blocks nobody.
+            content = change(self.read(key))
+            if content is not None:
+                self.replace(key, content)
 
     def replace(self, key: str, content: bytes) -> None:
         path = self._path(key)

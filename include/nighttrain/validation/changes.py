@@ -28,7 +28,9 @@ def schema_changes(examples: ExamplesSummary, baseline: ExamplesSummary, name: s
             problem = f"reads {quote(column.name)} as a {column.type}, and it is now a {current.type}"
         else:
             continue
-        yield Finding(kind="changed", message=f"The baseline ({name}) {problem}, so the two cannot be compared.{advice}")
+        yield Finding(
+            kind="changed", message=f"The baseline ({name}) {problem}, so the two cannot be compared.{advice}"
+        )
     if added:
         yield Finding(
             kind="advice",

@@ -4,7 +4,13 @@ from nighttrain_airflow.operators.approve import ApproveOperator
 from nighttrain_airflow.operators.extras import StepOperator, TrialOperator, TuneOperator
 from nighttrain_airflow.operators.ingest import IngestOperator, IngestShareOperator
 from nighttrain_airflow.operators.report import ReportOperator
-from nighttrain_airflow.operators.stages import EvaluateOperator, ExportOperator, PushOperator, ValidateOperator
+from nighttrain_airflow.operators.stages import (
+    EvaluateOperator,
+    ExportOperator,
+    PushOperator,
+    RolloutOperator,
+    ValidateOperator,
+)
 from nighttrain_airflow.operators.train import TrainOperator, VertexTrainOperator
 
 __all__ = [
@@ -15,6 +21,7 @@ __all__ = [
     "IngestShareOperator",
     "PushOperator",
     "ReportOperator",
+    "RolloutOperator",
     "StepOperator",
     "TrainOperator",
     "TrialOperator",

@@ -31,6 +31,12 @@ class ValidateOperator(StageOperator):
     stage = "validate"
 
 
+class RolloutOperator(StageOperator):
+    """Moves the rollouts of `push.publish` by one step. It runs after validation, beside the training."""
+
+    stage = "rollout"
+
+
 class EvaluateOperator(StageOperator):
     """Compares the candidate with the baseline. After a rejection it succeeds, and the tasks after it are skipped."""
 
@@ -69,6 +75,7 @@ OPERATORS: dict[str, type[StageOperator]] = {
     for operator in (
         IngestOperator,
         ValidateOperator,
+        RolloutOperator,
         TuneOperator,
         TrainOperator,
         EvaluateOperator,

@@ -6,7 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain.errors import quote
-from nighttrain.features.base import MISSING_INTEGER, FeatureType, ParsedColumn, ParseOptions, Slices, Snippet, TensorForm
+from nighttrain.features.base import (
+    MISSING_INTEGER,
+    FeatureType,
+    ParsedColumn,
+    ParseOptions,
+    Slices,
+    Snippet,
+    TensorForm,
+)
 from nighttrain.features.date.parsing import parse_dates
 from nighttrain.features.date.portable import as_day_and_second
 from nighttrain.features.date.timezones import DAY, iso

@@ -27,7 +27,7 @@ class DateEncoder(Encoder):
 
     @classmethod
     def from_portable(cls, values: tf.Tensor) -> tf.Tensor:
-        days, seconds = tf.unstack(tf.cast(values, tf.int64), axis=1)
+        days, seconds = (tf.cast(part, tf.int64) for part in tf.unstack(values, axis=1))
         return tf.where(tf.equal(days, MISSING_DAY), tf.constant(MISSING_INTEGER, tf.int64), days * DAY + seconds)
 
     @classmethod

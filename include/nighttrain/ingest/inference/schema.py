@@ -12,7 +12,6 @@ from nighttrain.ingest.inference.column_types import choose_spellings, infer_typ
 from nighttrain.ingest.inference.features import Expected, FeatureChoice
 from nighttrain.ingest.inference.labels import label_in_use, label_name, merge_labels, refused_classes
 from nighttrain.ingest.inference.profiling import ProfiledSources, SourceProfile, no_such_column
-from nighttrain.ingest.readers import Source
 from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.tasks import TASK_KEYS

@@ -120,7 +120,9 @@ class PartitionWriter:
 
         ids = keys = hash_rows(parsed.rows, self.schema.features)
         if self.schema.hashed:
-            keys = hash_rows(parsed.rows, [column for column in self.schema.columns if column.name in self.schema.hashed])
+            keys = hash_rows(
+                parsed.rows, [column for column in self.schema.columns if column.name in self.schema.hashed]
+            )
         if parsed.keys is not None:
             keys = np.where(parsed.keys.is_valid().to_numpy(zero_copy_only=False), hash_text(parsed.keys), keys)
             totals.unkeyed += parsed.keys.null_count

@@ -4,11 +4,12 @@ Under Airflow every task reads the spec again, and a run can wait days for an ap
 not be the one that the model was trained with.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from nighttrain import user_code
 from nighttrain.spec import Spec
+from nighttrain.spec.section import dotted
 from nighttrain.stages.base.stage import Stage
 from nighttrain.store import Record
 
@@ -35,10 +36,10 @@ def settings_used(by_stage: Mapping[Stage, Provenance]) -> dict[str, Any]:
 
 def differing_settings(by_stage: Mapping[Stage, Provenance]) -> dict[str, dict[str, Any]]:
     """Return, for each stage, the dotted keys that had another value when it ran than they have in `settings_used`."""
-    used = dict(_flattened(settings_used(by_stage)))
+    used = dotted(settings_used(by_stage))
     differing = {}
     for stage, provenance in by_stage.items():
-        if keys := {key: value for key, value in _flattened(provenance.settings) if value != used.get(key)}:
+        if keys := {key: value for key, value in dotted(provenance.settings).items() if value != used.get(key)}:
             differing[stage.name] = keys
     return differing
 
@@ -46,11 +47,3 @@ def differing_settings(by_stage: Mapping[Stage, Provenance]) -> dict[str, dict[s
 def code_used(by_stage: Mapping[Stage, Provenance]) -> list[tuple[str, str]]:
     """Return the modules that any stage ran. One that was edited between two stages is listed twice."""
     return list(dict.fromkeys(module for provenance in by_stage.values() for module in provenance.code))
-
-
-def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in settings.items():
-        if isinstance(value, dict) and value:
-            yield from _flattened(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value

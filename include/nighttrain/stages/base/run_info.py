@@ -29,6 +29,7 @@ class RunInfo(Document):
     forced_by: str | None = None
     until: str | None = None
     baseline: BaselineReference | None = None
+    baseline_contract: int | None = None
     set_aside: list[int] = []
     """The damaged releases that a forced run goes on without."""
     approval: Approval | None = None

@@ -3,7 +3,7 @@
 from nighttrain.errors import StageError
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.test_set import Runner
-from nighttrain.lite.runtime import LiteModel
+from nighttrain.lite.runtime import file_runner
 from nighttrain.lite.variants import MAIN_FILE, Exported
 from nighttrain.prediction.handles import Examples, Model, model_of
 from nighttrain.releases.release import StepRun
@@ -68,10 +68,10 @@ def _call(
 
 def _candidate(context: StageContext, files: Artifact[Exported]) -> Model:
     tflite, chosen = files.folder / MAIN_FILE, files.summary.chosen
+    signature = context.model.summary.signature
     runners: dict[str, Runner] = {
-        "tflite": LiteModel(tflite),
+        "tflite": file_runner(tflite, signature, files.summary.portable),
         "savedmodel": SavedModel(context.model.folder / SAVED_MODEL),
     }
     metrics = chosen.metrics if chosen and chosen.metrics else {}
-    signature = context.model.summary.signature
     return Model(None, context.data_date, metrics, tflite, context.spec, signature, context.examples.summary, runners)

@@ -34,6 +34,11 @@ class Task(Record):
         return ()
 
     @property
+    def output_scale(self) -> float:
+        """Return the size of a large difference in a float output."""
+        return 1.0
+
+    @property
     def warnings(self) -> Sequence[str]:
         """What the user should know about a new model of this task."""
         return ()

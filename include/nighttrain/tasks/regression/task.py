@@ -15,6 +15,10 @@ class Regression(Task):
     deviation: float
     """The mean and the standard deviation of the training labels."""
 
+    @property
+    def output_scale(self) -> float:
+        return 4 * self.deviation
+
     def describe_outputs(self) -> dict[str, OutputInfo]:
         return {PREDICTION: OutputInfo("float32", (), "in the label's own units")}
 
