@@ -25,8 +25,16 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m 'not slow'
 
-test-slow: install
+test-slow: install .venv/apps/oldest .venv/apps/newest
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m slow
+
+# What an app has, for the tests of the Python client: only LiteRT and NumPy.
+.venv/apps/oldest: LITERT := ai-edge-litert==1.4.0
+.venv/apps/newest: LITERT := --constraint requirements.txt ai-edge-litert
+.venv/apps/%: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@.new
+	$(BIN)/uv pip install --quiet --python $@.new/bin/python $(LITERT) numpy
+	@mv $@.new $@
 
 # Billed: it runs three small jobs.
 test-cloud: install

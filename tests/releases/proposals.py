@@ -17,6 +17,7 @@ SIGNATURE = Signature(
     timezone="UTC",
     task=Regression(mean=0, deviation=1),
 )
+WIDER = SIGNATURE.model_copy(update={"inputs": (*SIGNATURE.inputs, Input(name="z", column="z", type="category"))})
 FILES = ("model.tflite", "saved_model/saved_model.pb", "saved_model/variables/variables.index")
 
 
@@ -28,7 +29,7 @@ def quality(release):
     return int(release.entry.model_id.partition("-")[0])
 
 
-def propose(store, run_id, night, score=0, model=None, force=False, compared=None):
+def propose(store, run_id, night, score=0, model=None, force=False, compared=None, signature=SIGNATURE):
     """A model that passes against any release of no higher score. `compared` collects those that it was held to."""
     baseline = History.read(store).baseline(day(night))
     compared = [] if compared is None else compared
@@ -55,7 +56,7 @@ def propose(store, run_id, night, score=0, model=None, force=False, compared=Non
         reasons=[],
         metric="r2",
         metrics=dict.fromkeys(["candidate", "baseline", "tflite"]),
-        model=ModelSummary(id=f"{score}-{run_id if model is None else model}", signature=SIGNATURE),
+        model=ModelSummary(id=f"{score}-{run_id if model is None else model}", signature=signature),
         export=Exported(settings="", variants=[Variant(name="float16", size_bytes=1)]),
         lineage=Lineage(spec={}, sources=[], code=[], libraries={}, artifacts={}),
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nighttrain.errors import StageError
+from nighttrain.lite.inspection import ops_with_tensors_of
 from nighttrain.worker import TENSORFLOW, WorkerDied
 
 TIME_LIMIT_SECONDS = 1800
@@ -33,7 +34,8 @@ def convert(saved_model: Path, allow_flex: bool) -> Converted:
 
 def ops_not_on_gpu(content: bytes) -> list[str]:
     """Return the ops of a file that the GPU delegate would not take."""
-    return TENSORFLOW.call(_analyze, content)
+    # The analyzer looks only at the ops and their options, and the delegate also refuses these types of tensor.
+    return sorted({*TENSORFLOW.call(_analyze, content), *ops_with_tensors_of(content, ("int64", "string"))})
 
 
 def _analyze(content: bytes) -> list[str]:
@@ -42,7 +44,7 @@ def _analyze(content: bytes) -> list[str]:
     with redirect_stdout(io.StringIO()) as printed:
         tf.lite.experimental.Analyzer.analyze(model_content=content, gpu_compatibility=True)
     # The analyzer only prints. Each warning follows the line of the op that it is about.
-    return sorted(set(re.findall(r"Op#\d+ (\w+)\(.*\n\s*GPU COMPATIBILITY WARNING", printed.getvalue())))
+    return re.findall(r"Op#\d+ (\w+)\(.*\n\s*GPU COMPATIBILITY WARNING", printed.getvalue())
 
 
 def _convert(saved_model: Path, allow_flex: bool) -> Converted:

@@ -6,6 +6,7 @@ import struct
 import zipfile
 import zlib
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,19 @@ def describe(content: bytes, name: str) -> Inspection:
             f"{name}: the TFLite file is truncated or damaged: it refers to data beyond its {len(content):,} bytes. "
             "Copy or export it again."
         ) from None
+
+
+def ops_with_tensors_of(content: bytes, dtypes: Collection[str]) -> set[str]:
+    """Return the names of the ops that read or write a tensor of one of these types."""
+    model = schema.Model.GetRootAs(content)
+    codes = [_op_name(code) for code in _vector(model, "OperatorCodes")]
+    return {
+        codes[op.OpcodeIndex()]
+        for graph in _vector(model, "Subgraphs")
+        for op in _vector(graph, "Operators")
+        for index in (*_vector(op, "Inputs"), *_vector(op, "Outputs"))
+        if index >= 0 and _TYPES[graph.Tensors(index).Type()] in dtypes
+    }
 
 
 def _describe(content: bytes) -> Inspection:

@@ -54,8 +54,8 @@ class Exported(Document):
         if self.not_on_gpu is None:
             return ""
         if not self.not_on_gpu:
-            return "TensorFlow's analyzer finds that the GPU delegate would take the whole file."
-        return f"TensorFlow's analyzer finds that the GPU delegate would leave {', '.join(self.not_on_gpu)} to the CPU."
+            return "Going by its ops, the GPU delegate would take the whole file."
+        return f"The GPU delegate would leave these ops to the CPU: {', '.join(self.not_on_gpu)}."
 
     @property
     def problems(self) -> list[str]:

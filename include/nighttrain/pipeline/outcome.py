@@ -52,6 +52,8 @@ def _outcome_and_reasons(record: RunRecord) -> tuple[Outcome, list[str]]:
     for name, result in record.results.items():
         if find_stage(name).beside and result.outcome == "failed":
             outcome, reasons = "failed", [*result.reasons, *reasons]
+        elif find_stage(name).beside:
+            reasons = [*reasons, *result.reasons]
     return outcome, reasons
 
 

@@ -1,0 +1,49 @@
+"""Rollouts over several real nights."""
+
+import json
+
+import numpy as np
+
+from nighttrain.releases import scoring
+from nighttrain.tasks.base.outputs import take
+from tests.project import text
+
+
+def offered(project):
+    contract = json.loads((project.folder / "site/manifest.json").read_bytes())["contracts"]["1"]
+    return contract["stable"]["version"], contract["next"] and (
+        contract["next"]["version"],
+        contract["next"]["percent"],
+    )
+
+
+def test_a_rollout_moves_one_step_for_each_later_data_date(rolling_out):
+    project = rolling_out
+    project.run("--date", "2024-03-04", "--until", "evaluate")
+    assert offered(project) == (1, (2, 10))
+    result = project.run("--date", "2024-03-04")
+    assert "Release 2 is published to 50% of devices" in text(result)
+    assert "Release 3 waits for the rollout of release 2" in text(result)
+    for day in ("2024-03-04", "2024-03-03"):
+        project.run("--date", day)
+        assert offered(project) == (1, (2, 50))
+    project.run("--date", "2024-03-05")
+    assert offered(project) == (2, (4, 10))
+    assert "current, on 10% of devices" in project("releases").out
+    assert "halted" in project("rollout", "--percent", "0").out
+    assert offered(project) == (2, None)
+
+
+def test_a_release_that_is_clearly_worse_than_the_stable_one_on_the_new_days_is_halted(rolling_out, monkeypatch):
+    """Release 2 is made to answer for the wrong rows, as if the new days had broken it alone."""
+    real = scoring.release_runner
+
+    def runner(release, runtime):
+        run = real(release, runtime)
+        return (lambda feed: take(run(feed), np.s_[::-1])) if (release.version, runtime) == (2, "tflite") else run
+
+    monkeypatch.setattr(scoring, "release_runner", runner)
+    result = rolling_out.run("--date", "2024-03-04", "--set", "evaluate.limits={accuracy: {min: 1}}")
+    assert result["outcome"] == "rejected"
+    assert "The rollout of release 2 is halted" in text(result, "warnings")
+    assert offered(rolling_out) == (1, None)
