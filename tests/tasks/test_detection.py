@@ -126,7 +126,7 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(project):
 def test_by_default_it_is_on_a_pretrained_backbone_whose_first_layers_stay_frozen(project):
     write_scenes(project, as_voc(scenes(30)))
     kernel = small_resnet(project.folder / "weights/model.safetensors")
-    assert '"timm/resnet18.a1_in1k" could not be had' in text(project.run("--set", "model={}", status=1))
+    assert 'download the backbone "timm/resnet18.a1_in1k"' in text(project.run("--set", "model={}", status=1))
     result = project.run("--set", "model={backbone: weights}", "--set", "train.epochs=2", "--until", "train")
     assert np.array_equal(first_kernel(result), kernel)
     assert len(weights(result)) < 2_000_000  # The last stage, which has most of the weights, is left out.

@@ -17,7 +17,8 @@ def validated_run(old_code, tmp_path, gcs, vertex):
 
     def start(**train):
         project = Project(tmp_path, f"{gcs.new_bucket()}/store")
-        project.customers(train=QUICK | {"vertex": VERTEX} | train)
+        # Export would reject the old image's model if it had a category, because Android could not pass one to it.
+        project.customers({"drop": ["plan"]}, train=QUICK | {"vertex": VERTEX} | train)
         vertex.hold()
         run = DagRun(project, DAY)
         run.execute(old_code, "IngestOperator")
