@@ -15,7 +15,7 @@ from nighttrain.cli import app
 from nighttrain.spec import Spec, load_spec
 from nighttrain.spec.load import _dotted_keys
 from tests.manual import PAGES, blocks, commands, example, prose, read, shows
-from tests.project import ROOT, STAGES, command
+from tests.project import ROOT, STAGES
 
 
 def test_the_generated_reference_is_what_the_code_gives(tmp_path):
@@ -136,11 +136,3 @@ def test_the_page_of_the_store_accounts_for_each_file_of_a_run(released):
     assert [file for file in files_in(home) if not any(fnmatch(file, name) for name in listed)] == []
     for sample, name in zip(blocks(page, "json"), ("artifacts/validate/*/commit-*", "releases/log/*"), strict=True):
         assert is_excerpt(json.loads(sample), json.loads(next(home.glob(name)).read_text()))
-
-
-def test_the_kotlin_has_the_names_and_types_of_a_real_release(released):
-    kotlin = example("docs/guides/android.md", "runSignature", "kotlin")
-    found = command("inspect", released.history.current.folder / "model.tflite", "--json").json
-    arrays = {"float32": "floatArrayOf", "string": "arrayOf"}
-    assert dict(re.findall(r'"(\w+)" to (\w+)\(', kotlin)) == {i["name"]: arrays[i["dtype"]] for i in found["inputs"]}
-    assert re.findall(r'"(\w+)" to \w+\), "(\w+)"', kotlin) == [(found["outputs"][0]["name"], *found["signatures"])]

@@ -5,6 +5,7 @@ table compares all of those bytes, so it must hold each value in this form too.
 """
 
 import json
+import re
 
 import numpy as np
 
@@ -18,7 +19,9 @@ def as_android_sends(text: bytes) -> bytes:
 
 def kotlin_string(text: str) -> str:
     """Write text as a Kotlin literal, in which a dollar sign would otherwise start a template."""
-    return json.dumps(text, ensure_ascii=False).replace("$", "\\$")
+    quoted = json.dumps(text, ensure_ascii=False).replace("$", "\\$")
+    # Kotlin has all of JSON's escapes but that of the form feed.
+    return re.sub(r"\\.", lambda escape: r"\u000c" if escape[0] == r"\f" else escape[0], quoted)
 
 
 def android_feed(feed: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

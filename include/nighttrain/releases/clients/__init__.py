@@ -4,12 +4,14 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from nighttrain.releases.clients.kotlin import KOTLIN
 from nighttrain.releases.clients.language import Language, type_name
 from nighttrain.releases.clients.python import PYTHON
+from nighttrain.releases.clients.swift import SWIFT
 from nighttrain.releases.clients.tensors import client_inputs, client_outputs
 from nighttrain.releases.release import Manifest
 
-LANGUAGES = (PYTHON,)
+LANGUAGES = (KOTLIN, SWIFT, PYTHON)
 
 
 def client_files(manifest: Manifest) -> dict[str, str]:
@@ -28,7 +30,15 @@ def write_clients(manifest: Manifest, folder: Path) -> None:
 def _languages(manifest: Manifest) -> list[Language]:
     if manifest.model.adapter:  # Nothing says what an adopted model's tensors mean to an app.
         return []
-    return [language for language in LANGUAGES if manifest.export.portable or not language.needs_portable_file]
+    return [language for language in LANGUAGES if _can_call(language, manifest)]
+
+
+def _can_call(language: Language, manifest: Manifest) -> bool:
+    if language.needs_portable_file and not manifest.export.portable:
+        return False
+    inputs = client_inputs(manifest.model.signature, manifest.export.portable, language)
+    dtypes = {item.dtype for item in inputs if item.given_as == "array"}
+    return language.array_dtypes is None or dtypes.issubset(language.array_dtypes)
 
 
 def _source(language: Language, manifest: Manifest) -> str:

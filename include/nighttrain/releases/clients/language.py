@@ -18,6 +18,8 @@ class Language:
     reserved: Collection[str]
     """These are the keywords, and the names that the template uses beside an argument or a field."""
     needs_portable_file: bool = False
+    array_dtypes: Collection[str] | None = None
+    """The types of array that the template can pass, if it cannot pass all. A new feature type may have another."""
 
     def identifiers(self, names: Iterable[str]) -> dict[str, str]:
         """Give each tensor an identifier of its own. It depends only on the names, so it is stable in a contract."""
