@@ -16,9 +16,11 @@ from nighttrain_airflow.operators import (
     ExportOperator,
     IngestOperator,
     IngestShareOperator,
+    MonitorOperator,
     PushOperator,
     ReportOperator,
     RolloutOperator,
+    ScoreOperator,
     StepOperator,
     TrainOperator,
     TrialOperator,
@@ -26,7 +28,7 @@ from nighttrain_airflow.operators import (
     ValidateOperator,
     VertexTrainOperator,
 )
-from nighttrain_airflow.operators.stages import release_asset
+from nighttrain_airflow.operators.stages import predictions_asset, release_asset
 
 __all__ = [
     "ApproveOperator",
@@ -34,9 +36,11 @@ __all__ = [
     "ExportOperator",
     "IngestOperator",
     "IngestShareOperator",
+    "MonitorOperator",
     "PushOperator",
     "ReportOperator",
     "RolloutOperator",
+    "ScoreOperator",
     "StepOperator",
     "TrainOperator",
     "TrialOperator",
@@ -46,5 +50,6 @@ __all__ = [
     "build_dag",
     "check_specs",
     "load_dags",
+    "predictions_asset",
     "release_asset",
 ]

@@ -4,13 +4,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, Asset, AssetAll, AssetOrTimeSchedule, CronTriggerTimetable, chain
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Asset, AssetAll, AssetOrTimeSchedule, CronTriggerTimetable, TriggerRule, chain
 
 from nighttrain.errors import SpecError
 from nighttrain.spec import Spec, load_spec
 from nighttrain.spec.yaml_file import YamlFile
 from nighttrain.stages.base.stage import Stage
-from nighttrain.stages.registry import stages_of
+from nighttrain.stages.registry import OUTCOME_TASK, stages_of
 from nighttrain_airflow import operators
 from nighttrain_airflow.conf import params
 from nighttrain_airflow.markdown import documentation
@@ -80,6 +81,9 @@ def _add_tasks(spec: Spec) -> None:
             before_report.append(tasks[-1])
         else:
             last = [tasks[-1]]
+        if stage.last:
+            # Airflow takes a run's state from its last tasks, and this stage succeeds even after another has failed.
+            chain(*last, EmptyOperator(task_id=OUTCOME_TASK, trigger_rule=TriggerRule.NONE_FAILED))
         if stage.name == "tune":
             # Otherwise one failed trial would let the report end the run while other trials are starting jobs.
             before_report.append(tasks[0])

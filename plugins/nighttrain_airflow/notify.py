@@ -31,16 +31,19 @@ class Message:
 
 
 def send_message(spec: Spec, run: "Run", result: "Result", context: Context) -> None:
-    """Send a message about a chosen outcome, a crash or a stale release. Each channel gets it only once."""
+    """Send a message about a chosen outcome, a crash, a stale release or a drop. Each channel gets it only once."""
     notify = spec.report.notify
     stale = _staleness(run, notify.stale_days + spec.data.label_delay_days) if notify else None
-    if not notify or not (stale or result.outcome in (*notify.outcomes, "failed")):
+    has_dropped = bool(result.live and result.live.dropped)
+    if not notify or not (stale or has_dropped or result.outcome in (*notify.outcomes, "failed")):
         return
-    lines = [stale] if stale else []
+    lines = run.record.results["monitor"].warnings[:1] if has_dropped else []
+    lines += [stale] if stale else []
     lines += result.reasons
-    lines += [f"Warning: {warning}" for warning in result.warnings[:_MAX_WARNINGS]]
+    lines += [f"Warning: {warning}" for warning in result.warnings[:_MAX_WARNINGS] if warning not in lines]
+    alarms = (" (stale)" if stale else "") + (" (the live score has dropped)" if has_dropped else "")
     message = Message(
-        subject=f"{spec.name}, {result.data_date or 'no date'}: {result.headline}{' (stale)' if stale else ''}",
+        subject=f"{spec.name}, {result.data_date or 'no date'}: {result.headline}{alarms}",
         lines=lines,
         link=report_address(context["dag"].dag_id, context["run_id"]),
     )

@@ -20,6 +20,7 @@ from nighttrain.pipeline.nights import nights
 from nighttrain.releases.history import History
 from nighttrain.releases.publishing.rollout import rollout_status
 from nighttrain.releases.release import MANIFEST, Release
+from nighttrain.reports.live import live_section
 from nighttrain.reports.pages import history_page
 from nighttrain.spec import load_spec
 from nighttrain.store import Store
@@ -82,8 +83,10 @@ router = APIRouter(prefix="/dags/{dag_id}", dependencies=[Depends(requires_acces
 @router.get("/history.html")
 def history(pipeline: PipelineDep) -> HTMLResponse:
     releases = History.read(pipeline.store)
-    shown = {"history": releases, "rollouts": rollout_status(releases)}
-    page = history_page(pipeline.name, nights(pipeline.store), "releases.html", **shown)
+    live, rollouts = live_section(releases), rollout_status(releases)
+    page = history_page(
+        pipeline.name, nights(pipeline.store), live, "releases.html", history=releases, rollouts=rollouts
+    )
     return HTMLResponse(page.encode(errors="backslashreplace"), headers=_PAGE_HEADERS)
 
 

@@ -1,5 +1,7 @@
 """A running Airflow, through its REST API."""
 
+import json
+
 import httpx
 
 from tests.project import Project, customers, wait_until
@@ -31,6 +33,9 @@ class Scheduler:
             return self.find(f"dags/{name}")
 
         self.wait(parsed)
+
+    def add_connection(self, name, fields):
+        self.api("POST", "connections", fields | {"connection_id": name, "extra": json.dumps(fields.get("extra", {}))})
 
     def find(self, path):
         try:

@@ -75,11 +75,11 @@ class DirectRun:
         """Run all tasks that have not run yet, with their retries, and stop early if one of them waits."""
         for task in build_dag(self.project.spec_path).topological_sort():
             name = task.task_id
-            if name not in self.states and task.trigger_rule == TriggerRule.ALL_SUCCESS:
+            if name not in self.states and task.trigger_rule in (TriggerRule.ALL_SUCCESS, TriggerRule.NONE_FAILED):
                 upstream = {self.states[other] for other in task.upstream_task_ids}
                 if upstream & {"failed", "upstream_failed"}:
                     self.states[name] = "upstream_failed"
-                elif "skipped" in upstream:
+                elif "skipped" in upstream and task.trigger_rule == TriggerRule.ALL_SUCCESS:
                     self.states[name] = "skipped"
             while self.states.get(name) in (None, "up_for_retry"):
                 self.execute(name)

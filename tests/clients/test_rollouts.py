@@ -6,6 +6,7 @@ import numpy as np
 
 from nighttrain.releases import scoring
 from nighttrain.tasks.base.outputs import take
+from tests.clients.conftest import subscribers
 from tests.project import text
 
 
@@ -47,3 +48,11 @@ def test_a_release_that_is_clearly_worse_than_the_stable_one_on_the_new_days_is_
     assert result["outcome"] == "rejected"
     assert "The rollout of release 2 is halted" in text(result, "warnings")
     assert offered(rolling_out) == (1, None)
+
+
+def test_a_drop_of_the_live_score_holds_a_rollout_back(rolling_out):
+    rows = subscribers(4)
+    rolling_out.write("days/2024-03-04.csv", rows.assign(left=rows.left.sample(frac=1, random_state=0).to_numpy()))
+    result = rolling_out.run("--date", "2024-03-04", "--set", "evaluate.limits={accuracy: {min: 1}}")
+    assert "stays where it is until the live score has recovered" in text(result, "warnings")
+    assert offered(rolling_out) == (1, (2, 10))

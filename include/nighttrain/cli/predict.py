@@ -12,6 +12,7 @@ import typer
 from nighttrain.cli import console
 from nighttrain.cli.options import SpecPath, StoreOption, Version, open_pipeline
 from nighttrain.errors import SpecError, counted
+from nighttrain.prediction.cells import escape_formula
 
 
 class Runtime(StrEnum):
@@ -60,12 +61,12 @@ def predict(
         with draft.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
             columns = predictor.columns
-            writer.writerow(map(_escape_formula, columns))
+            writer.writerow(map(escape_formula, columns))
             for row in predictor.rows():
                 rows += 1
                 if "error" in row:
                     errors += 1
-                writer.writerow(_escape_formula(pictures.save(row.get(name), rows)) for name in columns)
+                writer.writerow(escape_formula(pictures.save(row.get(name), rows)) for name in columns)
         pictures.publish()
         draft.replace(output)
     unread = f" {counted(errors, 'row')} could not be read; the error column says why." if errors else ""
@@ -102,9 +103,3 @@ class _Pictures:
                 old.unlink()
             for new in self._draft.iterdir():
                 new.replace(self.folder / new.name)
-
-
-def _escape_formula(cell: object) -> object:
-    """Put an apostrophe before text such as `=1+1`, which a spreadsheet would otherwise run as a formula."""
-    formula = isinstance(cell, str) and re.match(r"[=@\t\r]|[+-].*[^\d.]", cell, re.DOTALL)
-    return f"'{cell}" if formula else cell

@@ -43,7 +43,11 @@ def backtest(spec: Spec, first: date, last: date, every: int, access: Access) ->
     if last < first:
         raise SpecError(f"--from {first} is after --to {last}. Swap them.")
     spec = spec.model_copy(
-        update={"push": Push(checks=spec.push.checks), "train": spec.train.model_copy(update={"vertex": None})}
+        update={
+            "train": spec.train.model_copy(update={"vertex": None}),
+            "push": Push(checks=spec.push.checks),
+            "score": None,
+        }
     )
     days = [first + timedelta(offset) for offset in range(0, (last - first).days + 1, every)]
     with TemporaryDirectory(prefix="nighttrain-backtest-") as scratch:

@@ -73,7 +73,7 @@ def judge(
         checks=sorted(gate.checks, key=lambda check: get_args(CheckKind).index(check.kind)),
         metrics=metrics,
         baseline_metrics=baseline_metrics,
-        beats_anchor=oldest_comparison is None or _is_clear_gain(oldest_comparison),
+        beats_anchor=oldest_comparison is None or is_clear_gain(oldest_comparison),
         notes=gate.notes,
     )
 
@@ -86,7 +86,7 @@ def clear_loss(settings: Evaluate, rows: LabelledRows, ours: Predictions, theirs
     return check.sentence if check.status == "failed" and comparison.gain is not None else None
 
 
-def _is_clear_gain(comparison: Comparison) -> bool:
+def is_clear_gain(comparison: Comparison) -> bool:
     return (comparison.gain or 0) > BASELINE_ERRORS * comparison.standard_error
 
 
@@ -227,7 +227,7 @@ class _Gate:
         self.add("limit", False, f"{name} {found}, and evaluate.limits asks for {bounds}. {advice}")
 
     def _check_better(self, comparison: Comparison) -> None:
-        passed, needed = _is_clear_gain(comparison), BASELINE_ERRORS * comparison.standard_error
+        passed, needed = is_clear_gain(comparison), BASELINE_ERRORS * comparison.standard_error
         rule = f"evaluate.require: better asks for a gain of more than {number(needed, 2)}"
         ending = "." if passed else ". The release stays until a candidate is clearly better."
         self.add("baseline", passed, f"{both_scores(comparison)}: {difference(comparison)}; {rule}{ending}", comparison)

@@ -31,7 +31,7 @@ class Selection:
         return cls(examples, shards(examples, split))
 
     @classmethod
-    def of_days(cls, examples: ExamplesArtifact, first: date, last: date, most_rows: int) -> Self:
+    def of_days(cls, examples: ExamplesArtifact, first: date, last: date, most_rows: float = math.inf) -> Self:
         """Select the rows of these days from all splits, or an even sample of about `most_rows` of them."""
         paths, masks = [], []
         for shard in _shards_that_may_have(examples, first, last):
@@ -43,7 +43,7 @@ class Selection:
         if not paths:
             return cls(examples, [])
         wanted = np.concatenate(masks)
-        return cls(examples, paths, wanted, math.ceil(wanted.sum() / most_rows))
+        return cls(examples, paths, wanted, max(1, math.ceil(wanted.sum() / most_rows)))
 
     def __len__(self) -> int:
         return len(self.identities)
@@ -52,6 +52,11 @@ class Selection:
     def identities(self) -> np.ndarray:
         """One value of the type IDENTITY for each selected row, in order."""
         return np.concatenate([np.empty(0, IDENTITY), *map(_identities_in, self.shards)])[self._positions]
+
+    @property
+    def days(self) -> list[date]:
+        """The days of the selected rows, in order. All of these rows must have a date."""
+        return [date.fromordinal(day) for day in np.unique(self.identities["day"]).tolist()]
 
     def batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         stored = self.examples.summary.columns.columns

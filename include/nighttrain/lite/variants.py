@@ -66,9 +66,10 @@ class Exported(Document):
 def over_budget(variant: Variant, settings: Export) -> list[str]:
     problems = []
     if variant.size_bytes > settings.max_size_mb * 1e6:
+        has_8_bits = {"int8", "dynamic"} & set(settings.quantization or ())
         problems.append(
             f"Its size is {variant.size_bytes / 1e6:.3g} MB, and export.max_size_mb is {settings.max_size_mb:g}. "
-            "Use a smaller model, or add int8 to export.quantization."
+            f"Use a smaller model{'' if has_8_bits else ', or add int8 to export.quantization'}."
         )
     if settings.max_latency_ms and variant.latency_ms and variant.latency_ms[0] > settings.max_latency_ms:
         problems.append(

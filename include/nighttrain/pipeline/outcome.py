@@ -7,7 +7,6 @@ from nighttrain.pipeline.record import RunRecord
 from nighttrain.releases.history import History
 from nighttrain.reports.result import WOULD_BE_REJECTED, Outcome, ReleaseReference, Result, StageReference
 from nighttrain.stages.base.result import release_reference
-from nighttrain.stages.registry import find_stage
 from nighttrain.store import Store
 
 
@@ -50,15 +49,15 @@ def result_of(record: RunRecord, store: Store) -> Result:
 def _outcome_and_reasons(record: RunRecord) -> tuple[Outcome, list[str]]:
     outcome, reasons = _ending_of_the_main_stages(record)
     for name, result in record.results.items():
-        if find_stage(name).beside and result.outcome == "failed":
+        if name in record.side_stages and result.outcome == "failed":
             outcome, reasons = "failed", [*result.reasons, *reasons]
-        elif find_stage(name).beside:
+        elif name in record.side_stages:
             reasons = [*reasons, *result.reasons]
     return outcome, reasons
 
 
 def _ending_of_the_main_stages(record: RunRecord) -> tuple[Outcome, list[str]]:
-    stages = {name: stage for name, stage in record.stages.items() if not find_stage(name).beside}
+    stages = {name: stage for name, stage in record.stages.items() if name not in record.side_stages}
     results = [stage.result for stage in stages.values()]
     deciding = [result for result in results if result.outcome]
     outcome, reasons = (deciding[-1].outcome, deciding[-1].reasons) if deciding else (None, [])
@@ -78,7 +77,7 @@ def _ending_of_the_main_stages(record: RunRecord) -> tuple[Outcome, list[str]]:
         return outcome, [*reasons, *why_others_passed]
     if outcome:
         return outcome, reasons
-    missing = next(name for name in record.order if name not in stages and not find_stage(name).beside)
+    missing = next(name for name in record.order if name not in stages and name not in record.side_stages)
     return "failed", [f"The {missing} stage did not run. The log of the run, or of the task before it, says why."]
 
 
@@ -90,7 +89,7 @@ def _warnings(record: RunRecord) -> list[str]:
     ]
     for name, stage in record.stages.items():
         warnings += stage.result.warnings
-        if find_stage(name).beside and stage.status != "done":
+        if name in record.side_stages and stage.status != "done":
             warnings.append(f"The {name} stage had not finished when this was written.")
     return list(dict.fromkeys(warnings))
 

@@ -13,7 +13,8 @@ from pydantic import ConfigDict, Field, field_validator
 
 from nighttrain.stages.base.result import StageRecord, StageResult
 from nighttrain.stages.base.run_info import RunInfo
-from nighttrain.stages.registry import STAGES, find_stage
+from nighttrain.stages.base.stage import Stage
+from nighttrain.stages.registry import STAGES, find_stage, own_step
 from nighttrain.store import Document, Store, fingerprint
 from nighttrain.store.documents import Damaged
 from nighttrain.store.run_keys import RECORD, RUNS
@@ -30,15 +31,31 @@ class _StageRecords(Document):
     @classmethod
     def _with_typed_results(cls, stages: dict[str, Any]) -> dict[str, Any]:
         return {
-            name: StageRecord.from_stored(stage, find_stage(name).result_type) if isinstance(stage, dict) else stage
+            name: StageRecord.from_stored(stage, cls._stored_stage(name).result_type)
+            if isinstance(stage, dict)
+            else stage
             for name, stage in dict(stages).items()
         }
+
+    @classmethod
+    def _stored_stage(cls, name: str) -> Stage:
+        return find_stage(name)
 
 
 class RunRecord(_StageRecords, RunInfo):
     order: list[str] = [stage.name for stage in STAGES if stage.when is None]
     """The names of the pipeline's stages, as the spec had them when a stage last began."""
+    side_stages: list[str] = []
+    """Those among them that run beside the others. A user's step may have the name of such a stage."""
     reported: bool = False
+
+    @classmethod
+    def _stored_stage(cls, name: str) -> Stage:
+        """The run's own file holds no side stage, so there such a name is that of a user's step."""
+        return own_step(name) if find_stage(name).beside else find_stage(name)
+
+    def stage(self, name: str) -> Stage:
+        return find_stage(name) if name in self.side_stages else self._stored_stage(name)
 
     @property
     def results(self) -> dict[str, StageResult]:
@@ -46,7 +63,8 @@ class RunRecord(_StageRecords, RunInfo):
 
     def predecessors(self, name: str) -> list[str]:
         """Return the stages that must have passed before this one can run."""
-        return [earlier for earlier in self.order[: self.order.index(name)] if not find_stage(earlier).beside]
+        before = [] if self.stage(name).last else self.order[: self.order.index(name)]
+        return [earlier for earlier in before if earlier not in self.side_stages]
 
     def with_stage(self, name: str, stage: StageRecord) -> Self:
         """Return the record with this stage's entry replaced. The stages that depend on it are dropped."""
@@ -60,14 +78,14 @@ class RunRecord(_StageRecords, RunInfo):
         if record is None:
             return None
         stages = dict(record.stages)
-        for name in record.order:
-            if find_stage(name).beside and (side := _StageRecords.find(store, record._side_key(name))):
+        for name in record.side_stages:
+            if side := _StageRecords.find(store, record._side_key(name)):
                 stages |= side.stages
         return record.model_copy(update={"stages": {name: stages[name] for name in record.order if name in stages}})
 
     def save(self, store: Store) -> None:
         """Store the run and all its stages other than the side stages."""
-        stages = {name: stage for name, stage in self.stages.items() if not find_stage(name).beside}
+        stages = {name: stage for name, stage in self.stages.items() if name not in self.side_stages}
         store.replace(f"{self.key}/{RECORD}", self.model_copy(update={"stages": stages}).to_bytes())
 
     def save_side_stage(self, store: Store, name: str) -> None:

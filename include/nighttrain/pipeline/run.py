@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from nighttrain.errors import DataError, FinalError, NighttrainError, SpecError, StageError, listing, quote
 from nighttrain.pipeline import warm_up
+from nighttrain.pipeline.advice import advice
 from nighttrain.pipeline.failures import explain, explain_full_disk
 from nighttrain.pipeline.nights import add_night, repeated_rejections
 from nighttrain.pipeline.outcome import outcome_of, result_of
@@ -25,7 +26,7 @@ from nighttrain.stages.base.provenance import Provenance
 from nighttrain.stages.base.result import StageRecord, StageResult, WaitForJob, release_reference
 from nighttrain.stages.base.run_info import Approval
 from nighttrain.stages.push import PublishingError
-from nighttrain.stages.registry import REPORT_STAGE, find_stage, stages_of
+from nighttrain.stages.registry import REPORT_STAGE, stages_of
 from nighttrain.stages.report import report
 from nighttrain.stages.tune import TRIALS, run_trial
 from nighttrain.store import Store
@@ -88,19 +89,24 @@ class Run:
         If a side stage fails, the others still run, and a `StageError` is raised at the end.
         """
         names = [stage.name for stage in stages_of(spec)]
-        last = names.index(self.record.until) if self.record.until else len(names)
-        stages = stages_of(spec)[names.index(first) : last + 1]
+        end = names.index(self.record.until) if self.record.until else len(names)
+        stages = stages_of(spec)[names.index(first) : end + 1]
         side_errors: dict[str, Exception] = {}
+        error, has_ended = None, False
         for position, stage in enumerate(stages):
+            if has_ended and not stage.last:
+                continue
             if not self._seems_a_repeat():
                 warm_up(spec, stages[position:])
             try:
-                if not self.complete(spec, stage.name).passed:
-                    break
-            except Exception as error:
-                if not stage.beside:
-                    raise
-                side_errors[stage.name] = error
+                has_ended = not self.complete(spec, stage.name).passed or has_ended
+            except Exception as failure:
+                if stage.beside:
+                    side_errors[stage.name] = failure
+                else:
+                    error, has_ended = failure, True
+        if error:
+            raise error
         for name, side_error in side_errors.items():
             raise StageError(explain(side_error, name)) from side_error
 
@@ -225,7 +231,7 @@ class Run:
         assert not (context.stage.beside and result.outcome), "A side stage cannot end the run."
         seconds = _seconds_since(started)
         if result.outcome == "rejected":
-            reasons = [*result.reasons, *repeated_rejections(self.store, self.record)]
+            reasons = [*result.reasons, *advice(context, result), *repeated_rejections(self.store, self.record)]
             result = result.model_copy(update={"reasons": reasons})
         stage = self._record_stage(
             name, StageRecord(seconds=seconds, job=awaited, provenance=provenance, result=result)
@@ -250,12 +256,12 @@ class Run:
         record = self.record
         if spec.train.warm_start and record.baseline and record.baseline.version in record.set_aside:
             spec = changed(spec, {"train.warm_start": False})
-        earlier = {find_stage(other): record.stages[other] for other in record.predecessors(name)}
-        return StageContext(find_stage(name), spec, self.store, record, earlier, awaited)
+        earlier = {record.stage(other): record.stages[other] for other in record.predecessors(name)}
+        return StageContext(record.stage(name), spec, self.store, record, earlier, awaited)
 
     def _cannot_end_the_run(self, name: str) -> bool:
         """Tell whether a stage comes too late to stop a release, or runs beside those that make it."""
-        return find_stage(name).beside or "push" in self.record.predecessors(name)
+        return name in self.record.side_stages or "push" in self.record.predecessors(name)
 
     def _seems_a_repeat(self) -> bool:
         """Tell whether this date has a release and the data seems unchanged. Such a run may need no worker."""
@@ -264,11 +270,13 @@ class Run:
 
     def _follow(self, spec: Spec) -> None:
         """Take the list of stages from the spec, which may have been edited since the last stage ran."""
-        self.record = self.record.model_copy(update={"order": [stage.name for stage in stages_of(spec)]})
+        stages = stages_of(spec)
+        order, side_stages = [stage.name for stage in stages], [stage.name for stage in stages if stage.beside]
+        self.record = self.record.model_copy(update={"order": order, "side_stages": side_stages})
 
     def _record_stage(self, name: str, stage: StageRecord) -> StageRecord:
         self.record = self.record.with_stage(name, stage)
-        if find_stage(name).beside:
+        if name in self.record.side_stages:
             self.record.save_side_stage(self.store, name)
         else:
             self.record.save(self.store)

@@ -15,7 +15,7 @@ from nighttrain.spec.dates import window
 from nighttrain.tasks.signature import GRAPH_REVISION
 from nighttrain.user_code import all_functions, source_digest
 
-_WITHOUT_EFFECT_ON_A_RELEASE = {"schedule", "start_date", "report", "airflow", "cloud"}
+_WITHOUT_EFFECT_ON_A_RELEASE = {"schedule", "start_date", "monitor", "score", "report", "airflow", "cloud"}
 
 
 def release_with_the_same_inputs(

@@ -15,7 +15,7 @@ from nighttrain.remote.bundle import Bundle
 from nighttrain.reports.result import Result
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import data_date
-from nighttrain.stages.registry import REPORT_STAGE, find_stage
+from nighttrain.stages.registry import REPORT_STAGE
 from nighttrain.store import Store
 from nighttrain.store.run_keys import REPORT
 from nighttrain.worker import stop_workers
@@ -56,7 +56,7 @@ def _run_stage(run: Run, spec: Spec, stage: str) -> None:
     try:
         run.complete(spec, stage)
     except BaseException as error:
-        if find_stage(stage).beside and isinstance(error, Exception):
+        if stage in run.record.side_stages and isinstance(error, Exception):
             log.exception("The %s stage failed. The others go on, and the run's outcome will be failed.", stage)
             return
         run.cancel_jobs()  # Kubeflow will not start the components after this one, so it ends the run itself.

@@ -86,7 +86,7 @@ def compile_pipeline(spec: Spec, image: str, location: str, path: Path) -> None:
         side_tasks = []
         for stage in others:
             made = task(stage.name, _function_for(stage), stage=stage.name, store=store, after=last.outputs["output"])
-            if stage.beside:
+            if stage.beside and not stage.last:
                 side_tasks.append(made)
             else:
                 last = made

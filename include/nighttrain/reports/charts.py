@@ -3,7 +3,7 @@
 import base64
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from datetime import date
 from functools import wraps
 from typing import Any, ParamSpec
@@ -71,6 +71,44 @@ def over_days(
     for name, points in finite.items():
         positions = [(x_axis.position(day.toordinal()), y_axis.position(y)) for day, y in sorted(points)]
         plot.add(_printable(name), positions, stroke=lines, dots_size=2 if lines else 4)
+    return _as_uri(plot)
+
+
+@_none_on_error
+def live_score(
+    metric: str,
+    intervals: Sequence[tuple[date, float, float]],
+    dropped: Container[date],
+    lines: Mapping[str, Sequence[tuple[date, float]]],
+    marks: Mapping[str, Sequence[date]],
+) -> str:
+    """Draw each day's value and margin, with dashed `lines` to compare with, and `marks` along the bottom."""
+    days = [day for day, _, _ in intervals]
+    ends = [value + side * margin for _, value, margin in intervals for side in (-1, 1)]
+    x_axis, y_axis = day_axis(days), number_axis([*ends, *(y for points in lines.values() for _, y in points)])
+
+    def at(day: date, value: float) -> tuple[float, float]:
+        return x_axis.position(day.toordinal()), y_axis.position(value)
+
+    bars = [point for day, y, margin in intervals for point in (at(day, y - margin), at(day, y + margin), (None, None))]
+    series: list[tuple[str, str, list, dict[str, Any]]] = [
+        ("95% interval", "#93c5fd", bars, {"show_dots": False, "allow_interruptions": True}),
+        ("live", COLOURS[0], [at(day, value) for day, value, _ in intervals], {"dots_size": 3}),
+    ]
+    for (name, points), colour in zip(lines.items(), (_GREY, COLOURS[4]), strict=False):
+        dashed = {"dots_size": 1.5, "stroke_style": {"dasharray": "5"}}
+        series.append((name, colour, [at(*point) for point in sorted(points)], dashed))
+    low = [at(day, value) for day, value, _ in intervals if day in dropped]
+    series.append(("dropped", COLOURS[3], low, {"stroke": False, "dots_size": 5}))
+    for row, ((name, marked), colour) in enumerate(zip(marks.items(), (COLOURS[2], COLOURS[1]), strict=True)):
+        dots = [(x_axis.position(day.toordinal()), row / 25) for day in marked if days and days[0] <= day <= days[-1]]
+        series.append((name, colour, dots, {"stroke": False, "dots_size": 3.5}))
+
+    series = [each for each in series if each[2]]
+    options = _options([colour for _, colour, _, _ in series], "", metric)
+    plot = _plot(x_axis, y_axis, options | {"width": 760, "x_label_rotation": 30, "legend_at_bottom_columns": 4})
+    for name, _, positions, style in series:
+        plot.add(name, positions, **style)
     return _as_uri(plot)
 
 

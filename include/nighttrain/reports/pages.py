@@ -14,8 +14,10 @@ from nighttrain.releases.contract import Contract
 from nighttrain.releases.release import StepRun
 from nighttrain.reports import charts
 from nighttrain.reports.backtest import Backtest
+from nighttrain.reports.live import LiveSection
 from nighttrain.reports.rendering import OTHER_COLOUR, OUTCOME_COLOURS, render
 from nighttrain.reports.result import Outcome, Result
+from nighttrain.spec.model import NOT_MONITORED
 from nighttrain.store import Record
 from nighttrain.tasks.base.details import Chart, Picture, ReportTable
 from nighttrain.tasks.registry import reporting_of
@@ -60,6 +62,7 @@ def run_page(result: Result, summaries: Summaries) -> str:
         "run.html",
         result=result,
         summaries=summaries,
+        not_monitored=NOT_MONITORED if summaries.ingest and not result.newest_row else None,
         contract=Contract.of(model, exported.portable) if model and exported else None,
         tables=[detail for detail in details if isinstance(detail, ReportTable)],
         sheets=[detail for detail in details if isinstance(detail, Picture)],
@@ -68,7 +71,13 @@ def run_page(result: Result, summaries: Summaries) -> str:
     )
 
 
-def history_page(pipeline: str, nights: Sequence[Night], template: str = "history.html", **values: Any) -> str:
+def history_page(
+    pipeline: str,
+    nights: Sequence[Night],
+    live: LiveSection | None = None,
+    template: str = "history.html",
+    **values: Any,
+) -> str:
     """Render the history of `nights`, which are oldest first. A template that extends it may take more values."""
     metric = next((night.metric for night in reversed(nights) if night.metric), None)
     series: dict[str, list[tuple[date, float]]] = defaultdict(list)
@@ -80,7 +89,13 @@ def history_page(pipeline: str, nights: Sequence[Night], template: str = "histor
     colours = [OUTCOME_COLOURS.get(outcome, OTHER_COLOUR) for outcome in series]
     pictures = [charts.over_days(metric, series, colours, lines=False)] if metric and series else []
     return render(
-        template, title=f"{pipeline}: history", nights=nights[::-1], metric=metric, pictures=pictures, **values
+        template,
+        title=f"{pipeline}: history",
+        nights=nights[::-1],
+        live=live,
+        metric=metric,
+        pictures=pictures,
+        **values,
     )
 
 

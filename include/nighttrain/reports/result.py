@@ -42,6 +42,22 @@ class StageReference(Record):
     cached: bool
 
 
+class LiveDay(Record):
+    date: date
+    rows: int
+    metrics: Metrics
+    dropped: bool
+    slices: dict[str, dict[str, int | float | None]]
+    """Each slice has its number of rows and its value of the deciding metric."""
+
+
+class Live(Record):
+    version: int
+    dropped: bool
+    """Whether the newest day that any release was scored on counts as dropped."""
+    days: list[LiveDay]
+
+
 class Result(Document):
     pipeline: str | None = None
     run_id: str | None = None
@@ -58,6 +74,10 @@ class Result(Document):
     release: ReleaseReference | None = None
     contract: int | None = None
     """This is the number of the candidate's contract if it passed export, and otherwise that of the baseline's."""
+    live: Live | None = None
+    """This is how the baseline did on the days after its own data."""
+    predictions: str | None = None
+    """This is the file that the score stage wrote."""
     report: str | None = None
     stages: dict[str, StageReference] = {}
 

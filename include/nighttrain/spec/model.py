@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from nighttrain.errors import listing, quote, suggestion
-from nighttrain.spec.cloud import Cloud, Vertex
+from nighttrain.spec.cloud import Cloud, Location, Vertex
 from nighttrain.spec.data import Data
 from nighttrain.spec.operations import Airflow, Report
 from nighttrain.spec.paths import locate_path, resolve_path
@@ -31,6 +31,11 @@ Quantization = Literal["float32", "float16", "dynamic", "int8"]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Response = Keyword[Literal["warn", "stop"]]
 
+NOT_MONITORED = (
+    "the data has no dates, so nothing says which rows are newer than a release. To monitor the live score, put "
+    "{date} in data.source, or name a data.date_column."
+)
+
 
 class Validate(Section):
     on_drift: Response = "warn"
@@ -39,6 +44,26 @@ class Validate(Section):
     """Whether to warn or to stop the run when the last day of the window has no rows."""
     schema_file: Text | None = Field(None, alias="schema")
     """The path of a reviewed schema file. A run stops if its data breaks the schema."""
+
+
+class Monitor(Section):
+    on_drop: Response = "warn"
+    """Whether to warn or to stop the run while the current release's score on the new days has dropped."""
+
+
+class Score(Section):
+    source: Location
+    """The rows to predict for: a file, folder, glob or `gs://` path, in which `{date}` stands for the data date."""
+    output: Location
+    """The `.csv` or `.parquet` file to write, on a disk or in a bucket. It may have `{date}` too."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.output.endswith((".csv", ".parquet")):
+            raise ValueError(f"expected an output that ends in .csv or .parquet, got {quote(self.output)}.")
+        if self.output == self.source:
+            raise ValueError("the output would replace the source. Name another file.")
+        return self
 
 
 class ModelSettings(Section):
@@ -227,6 +252,10 @@ class Spec(Section):
     """This section says which TFLite files are made, and which limits they must meet."""
     push: Push = Push()
     """This section says what happens before and after a model is released."""
+    monitor: Monitor = Monitor()
+    """This section says what happens when the current release does worse on new days. It needs dated data."""
+    score: Score | None = None
+    """This section asks for the current release's predictions on each day's unlabelled rows."""
     report: Report = Report()
     """This section says who is notified of a run's outcome. Only Airflow uses it."""
     airflow: Airflow = Airflow()
@@ -323,6 +352,12 @@ class Spec(Section):
     def _suits_the_platforms(self) -> Self:
         if self.push.publish and self.push.publish.try_page and "web" not in self.export.platforms:
             raise KeyConflict("push.publish.try_page", "the page runs in a browser. Add web to export.platforms.")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_monitored(self) -> Self:
+        if self.monitor.on_drop == "stop" and not self.data.dated:
+            raise KeyConflict("monitor.on_drop", NOT_MONITORED)
         return self
 
     @model_validator(mode="after")

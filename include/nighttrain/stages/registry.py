@@ -15,6 +15,7 @@ STAGES = (
         user_functions=user_code.data_functions,
         folders=("artifacts/calendar", "artifacts/survey", "artifacts/partition", "artifacts/ingest"),
     ),
+    Stage("monitor", when=lambda spec: spec.data.dated and not _has_step(spec, "monitor"), beside=True),
     Stage("validate", sections=("validate",), folders=("artifacts/advice", "artifacts/validate")),
     Stage("rollout", when=lambda spec: spec.push.publish, beside=True),
     Stage("tune", when=lambda spec: spec.train.tune, folders=_TRAINING_FOLDERS),
@@ -50,41 +51,50 @@ STAGES = (
         folders=(RELEASES, "artifacts/step"),
         output="model",
     ),
+    Stage("score", when=lambda spec: spec.score, beside=True, last=True),
 )
 REPORT_STAGE = "report"
 """The report follows all other stages, however they end. It is not in the list because it takes no part in the run's
 outcome: `Run.report` makes it from the run's record."""
 
+OUTCOME_TASK = "outcome"
 _OTHER_AIRFLOW_TASKS = ("partitions", "trials", "approve")
 
 
 def stages_of(spec: Spec) -> list[Stage]:
     """Return the stages of a pipeline in order, with the user's checks before the push and their actions after it."""
-    taken = [*(stage.name for stage in STAGES), REPORT_STAGE, *_OTHER_AIRFLOW_TASKS]
+    stages = [stage for stage in STAGES if stage.when is None or stage.when(spec)]
+    # A step may have the name of a side stage that the pipeline lacks, since specs from before that stage could.
+    taken = [stage.name for stage in STAGES if stage in stages or not stage.beside]
+    taken += [REPORT_STAGE, *_OTHER_AIRFLOW_TASKS, *([OUTCOME_TASK] if spec.score else [])]
     for step in spec.push.steps:
         if step.name in taken:
             raise SpecError(
                 f"{spec.file.name}: one of your steps is named {quote(step.name)}, which is the name of a stage. "
                 f"Give it a `name` other than {listing(taken, 50)}."
             )
-    stages = [stage for stage in STAGES if stage.when is None or stage.when(spec)]
     push = stages.index(find_stage("push"))
-    checks = [find_stage(step.name) for step in spec.push.checks]
-    actions = [find_stage(step.name) for step in spec.push.actions]
+    checks = [own_step(step.name) for step in spec.push.checks]
+    actions = [own_step(step.name) for step in spec.push.actions]
     return [*stages[:push], *checks, stages[push], *actions, *stages[push + 1 :]]
 
 
 def find_stage(name: str) -> Stage:
     """Return the stage of that name. A name that is not in the list is that of a user's own step."""
-    for stage in STAGES:
-        if stage.name == name:
-            return stage
+    return next((stage for stage in STAGES if stage.name == name), None) or own_step(name)
+
+
+def own_step(name: str) -> Stage:
     return Stage(
         name,
         module="own_step",
         user_functions=lambda spec: user_code.step_functions(step for step in spec.push.steps if step.name == name),
         needs_tensorflow=True,
     )
+
+
+def _has_step(spec: Spec, name: str) -> bool:
+    return any(step.name == name for step in spec.push.steps)
 
 
 def standard_stage_names() -> list[str]:

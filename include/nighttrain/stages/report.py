@@ -7,6 +7,8 @@ from typing import TypeVar
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.lite.variants import Exported
+from nighttrain.releases.history import History
+from nighttrain.reports.live import live_section
 from nighttrain.reports.pages import Night, Summaries, history_page, run_page
 from nighttrain.reports.result import Result
 from nighttrain.stages.base.result import StageResult
@@ -28,7 +30,10 @@ def report(
     store.replace(f"{run_key}/{RESULT}", result.to_bytes())
     page = run_page(result, _summaries(store, stages))
     store.replace(f"{run_key}/{REPORT}", page.encode(errors="backslashreplace"))
-    store.replace(HISTORY, history_page(result.pipeline or "", nights).encode(errors="backslashreplace"))
+    live = None
+    with suppress(Damaged):  # A run that has failed on a damaged release log still gets its pages.
+        live = live_section(History.read(store))
+    store.replace(HISTORY, history_page(result.pipeline or "", nights, live).encode(errors="backslashreplace"))
 
 
 def _summaries(store: Store, stages: Mapping[str, StageResult]) -> Summaries:

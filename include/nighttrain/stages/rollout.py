@@ -9,6 +9,7 @@ from nighttrain.releases.publishing import refresh_site
 from nighttrain.releases.publishing.rollout import EVERYONE, Rollout, describe_rollout, first_step, rollouts, take_steps
 from nighttrain.releases.release import Release
 from nighttrain.releases.scoring import score_release
+from nighttrain.stages import monitor
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.result import StageResult
 
@@ -56,6 +57,8 @@ def _steps(context: StageContext, rollout: Rollout) -> list[RolloutStep]:
         return []
 
     loss = _loss_against_stable(context, release, stable)
+    if not loss and (live := monitor.run(context).live) and live.dropped:
+        raise _Hold(f"The rollout of release {release.version} stays where it is until the live score has recovered.")
     percent = 0 if loss else next(percent for percent in percents if percent > (rollout.percent(release) or 0))
     steps = [RolloutStep(version=release.version, percent=percent, data_date=day, reason=loss or "")]
     # Tonight's push begins the next rollout, with the newest release. If that push came first, it is begun here.

@@ -8,6 +8,7 @@ from nighttrain.releases.release import Release
 from nighttrain.releases.repeats import release_with_the_same_inputs
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
+from nighttrain.stages import monitor
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.result import StageResult
 from nighttrain.store import Artifact, Draft, build_artifact
@@ -26,6 +27,8 @@ def run(context: StageContext) -> StageResult:
     artifact = validate(spec, examples, context.baseline)
     findings = [*lateness(examples.summary, window(spec, context.data_date).last), *artifact.summary.findings]
     stops, warnings = stops_and_warnings(findings, spec.validation, context.force)
+    if spec.monitor.on_drop == "stop" and not context.force:
+        stops += _drop_of_the_live_score(context)
     result = StageResult(key=artifact.key, cached=artifact.cached, warnings=warnings)
     if stops:
         return result.ending("stopped", stops)
@@ -33,6 +36,16 @@ def run(context: StageContext) -> StageResult:
         return result
     release = release_with_the_same_inputs(spec, examples, context.data_date, context.history)
     return _nothing_new(result, release) if release else result
+
+
+def _drop_of_the_live_score(context: StageContext) -> list[str]:
+    monitored = monitor.run(context)
+    if not (monitored.live and monitored.live.dropped):
+        return []
+    return [
+        f"{monitored.warnings[0]} monitor.on_drop is stop. Check the new data and its labels. To retrain on it anyway, "
+        "run with --force (in Airflow, set force)."
+    ]
 
 
 def _nothing_new(result: StageResult, release: Release) -> StageResult:

@@ -7,8 +7,10 @@ from nighttrain_airflow.operators.report import ReportOperator
 from nighttrain_airflow.operators.stages import (
     EvaluateOperator,
     ExportOperator,
+    MonitorOperator,
     PushOperator,
     RolloutOperator,
+    ScoreOperator,
     ValidateOperator,
 )
 from nighttrain_airflow.operators.train import TrainOperator, VertexTrainOperator
@@ -19,9 +21,11 @@ __all__ = [
     "ExportOperator",
     "IngestOperator",
     "IngestShareOperator",
+    "MonitorOperator",
     "PushOperator",
     "ReportOperator",
     "RolloutOperator",
+    "ScoreOperator",
     "StepOperator",
     "TrainOperator",
     "TrialOperator",

@@ -48,6 +48,11 @@ class ApproveOperator(StageOperator, HITLOperator):
             if digest is None:
                 return self._finish(context, run, push.result)
             self._remember_shown(context, run, digest)
+            if spec.score:  # The answer can take days, and the day's predictions must not wait for it.
+                try:
+                    run.execute(spec, "score")
+                except Exception:
+                    self.log.exception("The predictions could not be written. The score task will try again.")
 
         result = run.report()
         self.subject = f"Release {spec.name} with data up to {result.newest_row or result.data_date}?"

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import BaseOperator, Context, SkipMixin
+from airflow.sdk import BaseOperator, Context, SkipMixin, TriggerRule
 from airflow.sdk.exceptions import AirflowFailException
 
 from nighttrain.errors import DataError, FinalError, SpecError
@@ -132,5 +132,10 @@ class StageOperator(PipelineOperator, SkipMixin):
         value = {"path": path, "cached": result.cached, "outcome": result.outcome}
         if not result.lets_the_run_continue:
             context["ti"].xcom_push("return_value", value)  # Skipping ends the task, so nothing is returned.
-            self.skip(context["ti"], [task for task in self.get_flat_relatives(upstream=False) if not task.is_teardown])
+            later = self.get_flat_relatives(upstream=False)
+            self.skip(context["ti"], [task for task in later if not (task.is_teardown or _runs_last(task))])
         return value
+
+
+def _runs_last(task: object) -> bool:
+    return isinstance(task, StageOperator) and task.trigger_rule == TriggerRule.ALL_DONE and find_stage(task.stage).last

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import Asset, AssetAlias, Context
+from airflow.sdk import Asset, AssetAlias, Context, TriggerRule
 
 from nighttrain.spec import Spec
 from nighttrain_airflow.operators.base import StageOperator
@@ -23,6 +23,17 @@ def release_asset(pipeline: str | Spec) -> Asset:
         with DAG("ship_app", schedule=release_asset("churn")): ...
     """
     return Asset(f"nighttrain://{pipeline.name if isinstance(pipeline, Spec) else pipeline}/release")
+
+
+def predictions_asset(pipeline: str | Spec) -> Asset:
+    """Return the asset that gets an event with each file that a pipeline's `score` stage writes."""
+    return Asset(f"nighttrain://{pipeline.name if isinstance(pipeline, Spec) else pipeline}/predictions")
+
+
+class MonitorOperator(StageOperator):
+    """Scores the current release on the new labelled days. It runs after ingest, beside the other tasks."""
+
+    stage = "monitor"
 
 
 class ValidateOperator(StageOperator):
@@ -56,9 +67,7 @@ class PushOperator(StageOperator):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        # An asset among the outlets would get an event whenever the task succeeds. An alias gets one only on request.
-        self._alias = AssetAlias(f"{self.pipeline or (self.dag_id if self.has_dag() else 'nighttrain')} releases")
-        self.outlets = [*self.outlets, self._alias]
+        self._alias = _add_alias(self, "releases")
 
     def _finish(self, context: Context, run: "Run", result: "StageResult") -> dict[str, Any]:
         from nighttrain.releases.history import History
@@ -70,10 +79,39 @@ class PushOperator(StageOperator):
         return super()._finish(context, run, result)
 
 
+class ScoreOperator(StageOperator):
+    """Writes the day's predictions, however the tasks before it ended. Its asset gets an event with each file."""
+
+    stage = "score"
+
+    def __init__(self, **kwargs: Any) -> None:
+        kwargs.setdefault("trigger_rule", TriggerRule.ALL_DONE)
+        super().__init__(**kwargs)
+        self._alias = _add_alias(self, "predictions")
+
+    def _finish(self, context: Context, run: "Run", result: "StageResult") -> dict[str, Any]:
+        from nighttrain.stages.score import ScoreResult
+
+        if isinstance(result, ScoreResult) and result.output:
+            details = result.model_dump(include={"output", "version", "rows"}) | {
+                "data_date": str(run.record.data_date)
+            }
+            context["outlet_events"][self._alias].add(predictions_asset(run.record.pipeline), extra=details)
+        return super()._finish(context, run, result)
+
+
+def _add_alias(operator: StageOperator, suffix: str) -> AssetAlias:
+    """Give the operator an alias, which gets an event only on request. An asset would get one on every success."""
+    alias = AssetAlias(f"{operator.pipeline or (operator.dag_id if operator.has_dag() else 'nighttrain')} {suffix}")
+    operator.outlets = [*operator.outlets, alias]
+    return alias
+
+
 OPERATORS: dict[str, type[StageOperator]] = {
     operator.stage: operator
     for operator in (
         IngestOperator,
+        MonitorOperator,
         ValidateOperator,
         RolloutOperator,
         TuneOperator,
@@ -81,5 +119,6 @@ OPERATORS: dict[str, type[StageOperator]] = {
         EvaluateOperator,
         ExportOperator,
         PushOperator,
+        ScoreOperator,
     )
 }

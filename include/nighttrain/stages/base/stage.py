@@ -19,6 +19,8 @@ class Stage:
     beside: bool = False
     """A side stage starts when the stage before it has passed, and only the report waits for it. It cannot end the
     run, and it still runs when a later stage does."""
+    last: bool = False
+    """Such a side stage starts when the other stages have ended, whatever their outcome."""
     sections: tuple[str, ...] = ()
     """The sections of the spec that a release's lineage takes from this stage, as they were when it ran."""
     user_functions: Callable[[Spec], Mapping[str, str]] | None = None

@@ -93,9 +93,11 @@ class VariantBuilder:
         verdict = judge(self.spec.evaluate, self._test.rows, predictions, self._baseline_file, None, self.force)
         problems = [] if verdict.passed else verdict.reasons
         if agreement < AGREEMENT[bits]:
+            has_more_bits = any(BITS[name] > bits for name in self.spec.export.quantization or ["float32"])
+            advice = "" if has_more_bits or bits == 32 else " Add a variant with more bits to export.quantization."
             problems.append(
                 f"It answers as its float model does on {agreement:.1%} of the test rows, and {AGREEMENT[bits]:.1%} "
-                "are needed. Add a variant with more bits to export.quantization."
+                f"are needed.{advice}"
             )
         first_batch = next(self._test.feeds(signature))
         problems += _android_problems(file, first_batch)

@@ -24,7 +24,9 @@ from nighttrain.user_code import code_digest, training_functions
 
 REVISION = 5
 # The user's functions are given the spec, so any other section of it may affect the model.
-_NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(["schedule", "export", "push", "report", "airflow", "cloud"], True)
+_NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(
+    ["schedule", "export", "push", "monitor", "score", "report", "airflow", "cloud"], True
+)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""How releases do on the labelled days that came after their own data."""

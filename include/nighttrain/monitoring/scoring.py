@@ -1,0 +1,102 @@
+"""Scoring a release's TFLite file on each day that is newer than its data."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date, timedelta
+
+import numpy as np
+
+from nighttrain.evaluation.comparison import LabelledRows, Predictions, standard_error
+from nighttrain.evaluation.gate import Unscorable
+from nighttrain.evaluation.test_set import TestSet
+from nighttrain.features.registry import any_bulky
+from nighttrain.ingest.examples import ExamplesArtifact
+from nighttrain.ingest.selection import Selection
+from nighttrain.monitoring.days import DayScore, SliceScore
+from nighttrain.releases.release import Release
+from nighttrain.releases.scoring import score_release
+from nighttrain.spec import Spec
+from nighttrain.store import fingerprint
+from nighttrain.tasks.base.outputs import finite, take
+from nighttrain.tasks.registry import scoring_of
+
+REVISION = 1
+
+_MOST_ROWS, _MOST_BULKY_ROWS = 20_000, 2000
+_OPEN_DAYS = 14
+"""For this long, a day is scored again when its source changes, as it does when labels are corrected."""
+
+
+class NotScorable(Exception):
+    """The release cannot be scored on tonight's rows. The message says why."""
+
+
+def first_unseen_day(release: Release) -> date:
+    """Return the first day of which the release cannot have trained on any row."""
+    was_adopted = release.manifest.model.adapter is not None
+    return (release.entry.data_date if was_adopted else release.data_ends) + timedelta(1)
+
+
+def new_scores(
+    spec: Spec, examples: ExamplesArtifact, release: Release, first: date, known: Mapping[date, DayScore], is_live: bool
+) -> Iterator[DayScore]:
+    """Yield the release's score on each day from `first` on that is not among `known`, or whose rows have changed."""
+    origins = [origin for origin in examples.summary.origins if origin.first_day and origin.last_day]
+    days = Selection.of_days(examples, max(first, first_unseen_day(release)), date.max).days
+    for day in days:
+        sources = [(o.digest, o.linked_digest) for o in origins if (o.first_day or day) <= day <= (o.last_day or day)]
+        digest = fingerprint(REVISION, release.entry.key, sources, spec.data, spec.timezone, spec.evaluate.slices)
+        stored = known.get(day)
+        if stored is None or (stored.fingerprint != digest and (days[-1] - day).days < _OPEN_DAYS):
+            yield _score_day(spec, examples, release, day, digest, is_live or bool(stored and stored.is_live))
+        elif is_live and not stored.is_live:
+            yield stored.model_copy(update={"is_live": True})
+
+
+def _score_day(
+    spec: Spec, examples: ExamplesArtifact, release: Release, day: date, digest: str, is_live: bool
+) -> DayScore:
+    most_rows = _MOST_BULKY_ROWS if any_bulky(examples.summary.columns.features) else _MOST_ROWS
+    test = TestSet(spec, examples, Selection.of_days(examples, day, day, most_rows))
+    predictions = score_release("the current release", release, "tflite", test)
+    if isinstance(predictions, Unscorable):
+        raise NotScorable(predictions.why)
+    assert predictions
+    scoring = scoring_of(release.manifest.model.signature.task)
+    name = release.manifest.metric or scoring.default_metric
+    metric, truth = scoring.metrics()[name], test.rows.truth(scoring)
+    known = scoring.knows(truth)
+    chosen = np.flatnonzero(known)
+    truth, outputs = truth[chosen], take(predictions.outputs, chosen)
+    metrics = scoring.measure(truth, outputs)
+    value, promised, error = metrics[name], predictions.recorded_metrics.get(name), 0.0
+    if value is not None:
+        sampled = standard_error(metric.influence(truth, outputs), test.rows.groups[chosen])
+        error = max(sampled, metric.row_effect(value, truth))
+    return DayScore(
+        version=release.version,
+        day=day,
+        fingerprint=digest,
+        is_live=is_live,
+        rows=len(chosen),
+        metrics=metrics,
+        metric=name,
+        higher_is_better=metric.higher_is_better,
+        standard_error=error,
+        luck=metric.luck(promised or 0),
+        promised=promised,
+        promised_rows=predictions.recorded_rows,
+        slices=_by_slice(test.rows, predictions, name, known) if is_live else {},
+    )
+
+
+def _by_slice(
+    rows: LabelledRows, predictions: Predictions, metric_name: str, known: np.ndarray
+) -> dict[str, SliceScore]:
+    metric, truth = predictions.scoring.metrics()[metric_name], rows.truth(predictions.scoring)
+    scores = {}
+    for name, mask in rows.slices.items():
+        chosen = np.flatnonzero(mask & known)
+        if len(chosen) and finite(predictions.outputs):
+            value = metric.value(truth[chosen], take(predictions.outputs, chosen))
+            scores[name] = SliceScore(rows=len(chosen), value=value if np.isfinite(value) else None)
+    return scores

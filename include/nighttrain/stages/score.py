@@ -1,0 +1,96 @@
+"""Score writes a release's predictions for the day's unlabelled rows."""
+
+import csv
+import io
+from collections.abc import Mapping
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nighttrain.errors import DataError, SpecError, counted
+from nighttrain.ingest.settings import IngestSettings
+from nighttrain.ingest.sources.files import glob_paths
+from nighttrain.ingest.sources.patterns import on_day, on_disk
+from nighttrain.prediction.cells import escape_formula
+from nighttrain.prediction.predictor import Predictor
+from nighttrain.releases.release import Release
+from nighttrain.releases.scoring import release_runner
+from nighttrain.reports.result import Result
+from nighttrain.spec.data import DATE_MARK
+from nighttrain.stages.base.context import StageContext
+from nighttrain.stages.base.result import StageResult
+from nighttrain.store import open_folder
+
+RELEASE_COLUMN = "release"
+
+
+class ScoreResult(StageResult):
+    output: str | None = None
+    version: int | None = None
+    """The release that made the predictions."""
+    rows: int = 0
+
+    def add_to(self, result: Result) -> Result:
+        return result.model_copy(update={"predictions": self.output})
+
+
+def run(context: StageContext) -> ScoreResult:
+    settings, day = context.spec.score, context.run.data_date
+    assert settings
+    if day is None:
+        return ScoreResult()  # The run was stopped before it had a date.
+    release = context.history.baseline(day)
+    if release is None:
+        return ScoreResult(warnings=[f"No predictions were written, because no release was in force on {day}."])
+    if release != context.history.current and not DATE_MARK.search(settings.output):
+        return ScoreResult(warnings=["No predictions were written, because they would replace those of a later day."])
+
+    columns = _predictions(context, release, on_day(settings.source, day))
+    output = context.spec.locate(on_day(settings.output, day))
+    folder, _, name = output.rpartition("/")
+    content = _as_parquet(columns) if output.endswith(".parquet") else _as_csv(columns)
+    open_folder(folder, context.store.access).replace(name, content)
+
+    rows, errors = len(columns["error"]), sum(error is not None for error in columns["error"])
+    unread = f"{counted(errors, 'row')} of score.source could not be read. The error column of {output} says why."
+    return ScoreResult(
+        reasons=[f"Release {release.version} predicted {counted(rows, 'row')}, which are in {output}."],
+        warnings=[unread] if errors else [],
+        output=output,
+        version=release.version,
+        rows=rows,
+    )
+
+
+def _predictions(context: StageContext, release: Release, source: str) -> dict[str, list]:
+    spec, manifest = context.spec, release.manifest
+    path = on_disk(IngestSettings.of(spec, context.store.access), source)
+    if not glob_paths(path):
+        raise DataError(
+            f"{spec.file.name}: score.source is {spec.locate(source)}, and nothing is there, so no predictions were "
+            "written. Run again when it has come or, in Airflow, clear score."
+        )
+    run = release_runner(release, "savedmodel" if manifest.export.flex_ops else "tflite")
+    predictor = Predictor(spec, manifest.model.signature, run, release.examples, path)
+    columns: dict[str, list] = {name: [] for name in predictor.columns}
+    for row in predictor.rows():
+        for name, values in columns.items():
+            values.append(row.get(name))
+    return columns | {RELEASE_COLUMN: [release.version] * len(columns["error"])}
+
+
+def _as_parquet(columns: Mapping[str, list]) -> bytes:
+    """The error column is text even on a day without errors, so that the files of all days have one schema."""
+    arrays = {name: pa.array(values, pa.string() if name == "error" else None) for name, values in columns.items()}
+    buffer = io.BytesIO()
+    pq.write_table(pa.table(arrays), buffer)
+    return buffer.getvalue()
+
+
+def _as_csv(columns: Mapping[str, list]) -> bytes:
+    if any(isinstance(value, bytes) for value in columns["prediction"]):
+        raise SpecError("The predictions are pictures, which a CSV file cannot hold. End score.output in .parquet.")
+    text = io.StringIO()
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    csv.writer(text).writerows(map(escape_formula, row) for row in rows)
+    return text.getvalue().encode()
