@@ -1,7 +1,5 @@
 """A running Airflow, through its REST API."""
 
-import json
-
 import httpx
 
 from tests.project import Project, customers, wait_until
@@ -35,7 +33,7 @@ class Scheduler:
         self.wait(parsed)
 
     def add_connection(self, name, fields):
-        self.api("POST", "connections", fields | {"connection_id": name, "extra": json.dumps(fields.get("extra", {}))})
+        self.api("POST", "connections", fields | {"connection_id": name})
 
     def find(self, path):
         try:

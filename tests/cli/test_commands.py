@@ -11,7 +11,7 @@ from tests.project import ROOT, STAGES, command, customers, text
 
 RESULT_KEYS = [
     *("format_version", "pipeline", "run_id", "data_date", "newest_row", "outcome", "reasons", "warnings"),
-    *("forced_by", "rows", "baseline", "metrics", "release", "report", "stages"),
+    *("forced_by", "rows", "baseline", "metrics", "release", "contract", "live", "predictions", "report", "stages"),
 ]
 SLOW_EXAMPLES = ("digits", "draw_digits", "find_digits")
 
@@ -23,7 +23,7 @@ def test_each_example_spec_runs_as_it_is(name, tmp_path):
     said = command("run", ROOT / "include/pipelines" / f"{name}.yaml", "--store", tmp_path, "--json")
     assert (said.status, said.json["outcome"]) == (0, "pushed"), said.err
     assert list(said.json) == RESULT_KEYS
-    assert list(said.json["stages"]) == list(STAGES)
+    assert [name for name in said.json["stages"] if name != "monitor"] == list(STAGES)
     assert json.loads(Path(said.json["report"]).with_name("result.json").read_text()) == said.json
 
 

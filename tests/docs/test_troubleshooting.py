@@ -130,16 +130,21 @@ PROVOKED = {
     "has no data": lambda p: run_days(p, customers(), window_days=1),
     "no such column": lambda p: run(p, {"label": "lef"}),
     "not UTF-8": lambda p: run(p, rows=customers().assign(plan="Привет, как дела").to_csv().encode("cp1251")),
-    "the month first": lambda p: run(p, rows=customers().assign(joined="01/02/2024")),
+    "the month first": lambda p: run(p, {"add": ["joined"]}, rows=customers().assign(joined="01/02/2024")),
     "between thousands": lambda p: run(p, rows=customers().assign(spend="1,234")),
     "data.max_skipped": lambda p: run(p, rows=customers().assign(left=lambda r: r["left"].where(r["age"] > 30))),
     "and it is missing": lambda p: run_days(p, customers(), customers(seed=1).drop(columns="age")),
     "too many to be classes": lambda p: run(p, rows=customers().assign(left=range(1500))),
     "data.ready_file": lambda p: run(p, {"ready_file": "_SUCCESS"}),
     "There are no rows for": lambda p: run_days(p, customers()),
-    "now missing or dropped": lambda p: run(p, {"drop": ["age"]}),
-    "gives the label away": lambda p: run(p, rows=customers().assign(cancelled=lambda r: r["left"] == "yes")),
-    "looks like an id": lambda p: run(p, rows=customers().assign(customer_id=[f"A{n % 300}" for n in range(1500)])),
+    "which is now missing": lambda p: run(p, rows=customers().drop(columns="age")),
+    "so the model does not use": lambda p: run(p, rows=customers().assign(tenure=3)),
+    "gives the label away": lambda p: run(
+        p, {"add": ["cancelled"]}, rows=customers().assign(cancelled=lambda r: r["left"] == "yes")
+    ),
+    "looks like an id": lambda p: run(
+        p, {"add": ["customer_id"]}, rows=customers().assign(customer_id=[f"A{n % 300}" for n in range(1500)])
+    ),
     "already the current release": lambda p: p("run", "--date", "2024-03-02"),
     "The loss became": lambda p: p("run", "--set", "train.learning_rate=1e30"),
     "out of memory": lambda p: run_own_model(p, KILLED),

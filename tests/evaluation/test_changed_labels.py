@@ -144,7 +144,10 @@ def test_one_extreme_label_does_not_decide_the_verdict_and_is_named(project):
 
 
 def test_a_comparison_that_has_lost_most_of_its_rows_needs_force(released):
-    released.write("data.csv", customers().assign(visits=np.arange(1500) % 7))
+    """The baseline trained on every row of the new test set but a few."""
+    released.write("test.csv", customers()[:400])
+    released.write("data.csv", customers()[400:])
+    released.write_spec({"test_source": "test.csv"})
     result = released.run()
     assert result["outcome"] == "rejected"
     assert "test rows could be used, since the baseline (release 1) trained on the others" in text(result, "reasons")

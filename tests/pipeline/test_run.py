@@ -68,10 +68,11 @@ def test_a_renamed_feature_stops_the_run_until_it_is_forced_on_the_record(releas
     released.write("data.csv", customers().rename(columns={"spend": "cost"}))
     stopped = released.run(status=3)
     assert (stopped["outcome"], "train" in stopped["stages"]) == ("stopped", False)
-    assert 'needs the column "spend", which is now missing or dropped (new columns: "cost")' in text(stopped, "reasons")
+    assert 'needs the column "spend", which is now missing' in text(stopped, "reasons")
+    assert 'The current release does not have "cost"' in text(stopped, "warnings")
     forced = released.run("--force")
     assert (forced["outcome"], forced["forced_by"]) == ("pushed", released.history.current.manifest.forced_by)
-    assert forced["forced_by"]
+    assert (bool(forced["forced_by"]), forced["contract"]) == (True, 2)
     assert "Forced past" in text(forced, "warnings")
 
 

@@ -13,7 +13,7 @@ from nighttrain.monitoring.days import DayScore
 FEWEST_ROWS = 20
 
 _EARLIER_DAYS = 14
-_ERRORS_TO_DROP, _ERRORS_TO_RECOVER = 2.4, 1
+_ERRORS_TO_DROP, _ERRORS_TO_RECOVER = 2, 1
 _ERRORS_AGAINST_THE_GATE = 3
 _TIMES_LUCK = 4
 """However many rows a day has, a drop must be this many times the luck of training: 2 points, or 10% more error."""

@@ -94,9 +94,11 @@ def _outcome_without_commit(history: History, proposal: Proposal) -> Promotion |
 
 def _other_contract(proposal: Proposal, current: Release) -> str | None:
     """Return a reason to reject the proposal if another contract, which it does not keep, became current meanwhile."""
-    ours, theirs = proposal.manifest, current.manifest.contract
+    if proposal.manifest.forced_by:
+        return None
+    ours, theirs = proposal.manifest.contract, current.manifest.contract
     is_the_baselines = proposal.baseline and not theirs.changes_from(proposal.baseline.manifest.contract)
-    if ours.forced_by or is_the_baselines or not ours.contract.changes_from(theirs):
+    if is_the_baselines or not ours.changes_from(theirs):
         return None
     return (
         f"Release {current.version} became current during this run, and the candidate does not keep its contract. "

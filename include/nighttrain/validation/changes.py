@@ -23,7 +23,10 @@ def schema_changes(examples: ExamplesSummary, baseline: ExamplesSummary, name: s
             continue
         elif current is None:
             problem = f"needs the column {quote(column.name)}, which is now missing"
-            advice = " If it has been retired, add it to data.drop. Apps then keep working, and the model ignores it."
+            advice = (
+                " If it has been retired, add it to data.drop. Apps then keep working, and the model ignores it. If it "
+                "has been renamed, also name the new column in data.add."
+            )
         elif current.type != column.type:
             problem = f"reads {quote(column.name)} as a {column.type}, and it is now a {current.type}"
         else:
