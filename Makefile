@@ -25,7 +25,7 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m 'not slow'
 
-test-slow: install .venv/apps/oldest .venv/apps/newest
+test-slow: install .venv/apps/oldest .venv/apps/newest tests/clients/node_modules
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m slow
 
 # What an app has, for the tests of the Python client: only LiteRT and NumPy.
@@ -35,6 +35,11 @@ test-slow: install .venv/apps/oldest .venv/apps/newest
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@.new
 	$(BIN)/uv pip install --quiet --python $@.new/bin/python $(LITERT) numpy
 	@mv $@.new $@
+
+# LiteRT.js and TypeScript. Without npm, the tests that need them are skipped.
+tests/clients/node_modules: tests/clients/package.json
+	if command -v npm > /dev/null; then \
+		npm install --prefix tests/clients --no-package-lock --no-audit --no-fund --ignore-scripts && touch $@; fi
 
 # Billed: it runs three small jobs.
 test-cloud: install

@@ -54,9 +54,9 @@ class Publish(Section):
     rollout: Several[Annotated[int, Field(ge=1, le=100)]] = (100,)
     """The percentages of devices that get a new release, one for each data date, as in `[10, 50, 100]`."""
     try_page: bool = False
-    """Whether the site gets a page on which to try its releases in a browser. It needs `web` in `export.platforms`."""
+    """Whether the site gets `try.html`, on which to try its releases. It needs `web` in `export.platforms`."""
     litert_js: Text = "node_modules"
-    """The URL, relative to that page, of the folder into which `@litertjs/core` was installed."""
+    """The URL of the folder that holds LiteRT.js's `@litertjs` packages. It may be relative to that page."""
 
     @field_validator("rollout")
     @classmethod

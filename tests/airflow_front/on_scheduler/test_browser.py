@@ -8,20 +8,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.programs import program
+from tests.programs import launch_chromium
 from tests.project import customers
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("airflow")]
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 expect.set_options(timeout=120_000)
 
 
@@ -29,7 +20,7 @@ expect.set_options(timeout=120_000)
 def page(scheduler):
     """Logged in through the form."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=[*FLAGS, LOOPBACK_ONLY])
+        browser = launch_chromium(playwright)
         page = browser.new_page(
             base_url=scheduler.airflow.url, viewport={"width": 1500, "height": 950}, timezone_id="UTC"
         )

@@ -7,9 +7,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from nighttrain.releases.clients.language import Language, type_name
 from nighttrain.releases.clients.python import PYTHON
 from nighttrain.releases.clients.tensors import client_inputs, client_outputs
+from nighttrain.releases.clients.typescript import TYPESCRIPT
 from nighttrain.releases.release import Manifest
 
-LANGUAGES = (PYTHON,)
+LANGUAGES = (PYTHON, TYPESCRIPT)
 
 
 def client_files(manifest: Manifest) -> dict[str, str]:

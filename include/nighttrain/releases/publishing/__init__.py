@@ -8,6 +8,7 @@ from nighttrain.releases.history import History
 from nighttrain.releases.publishing.rollout import describe_rollout, first_step, move_by_hand, rollouts, take_steps
 from nighttrain.releases.publishing.serving import serve_current
 from nighttrain.releases.publishing.site import update_site
+from nighttrain.releases.publishing.try_page import update_try_page
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
 from nighttrain.store import Store, open_folder
@@ -23,6 +24,8 @@ def site_of(spec: Spec, store: Store) -> Store | None:
 def refresh_site(spec: Spec, store: Store) -> None:
     if site := site_of(spec, store):
         update_site(store, spec.name, site)
+        if spec.push.publish and spec.push.publish.try_page:
+            update_try_page(store, spec.name, site, spec.push.publish.litert_js)
 
 
 def roll_out(spec: Spec, store: Store, percent: int, version: int | None, user: str, reason: str = "") -> str:

@@ -3,6 +3,7 @@
     manifest.json                   which release the devices of each contract get
     7-ab12cd34/model.tflite         a release's files, which never change
     7-ab12cd34/known_answers.json
+    try.html                        the page of `try_page.py`, if the spec asks for it
 
 The files are written first, and the manifest is replaced last and whole.
 """

@@ -39,6 +39,11 @@ class Task(Record):
         return 1.0
 
     @property
+    def display_threshold(self) -> float:
+        """Return the score from which something that the model has found is worth showing."""
+        return 0.0
+
+    @property
     def warnings(self) -> Sequence[str]:
         """What the user should know about a new model of this task."""
         return ()

@@ -34,6 +34,10 @@ class Detection(Task):
         return self.classes
 
     @property
+    def display_threshold(self) -> float:
+        return self.threshold
+
+    @property
     def warnings(self) -> Sequence[str]:
         if self.most_objects <= self.slots:
             return ()
