@@ -70,12 +70,13 @@ def test_on_a_bucket_the_page_is_html_that_is_always_revalidated(rolling_out, in
 def test_the_form_gives_pythons_answers_for_each_release(rolling_out, visit, page):
     turn_on(rolling_out)
     visit(rolling_out)
-    for label, value in {"age": "44", "plan": "plüs 東京 🙂", "spend": "", "signed up": "2023-05-01T23:30"}.items():
+    moment = "2023-05-01T23:30"
+    for label, value in {"age": "44", "plan": "plüs 東京 🙂", "spend": "", "signed up": moment}.items():
         page.get_by_label(label).fill(value)
     for release in rolling_out.history.releases:
         page.get_by_label("Release").select_option(str(release.version))
         model = python_client(release).ChurnModel.load(release.folder)
-        prediction = model.predict(age=44, plan="plüs 東京 🙂", spend=None, signed_up=datetime(2023, 5, 1, 23, 30))
+        prediction = model.predict(age=44, plan="plüs 東京 🙂", spend=None, signed_up=datetime.fromisoformat(moment))
         ranked = sorted(zip(prediction.probabilities, model.classes, strict=True), reverse=True)
         expect(page.locator(".score")).to_have_text([f"{name}{share:.1%}" for share, name in ranked])
     shoot(page, "table")

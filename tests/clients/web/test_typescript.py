@@ -53,8 +53,11 @@ def app(page, tmp_path):
         yield start
 
 
-def test_only_a_release_with_a_portable_file_has_the_client(released, _published_once):
-    assert "clients/churn_model.ts" in _published_once.history.current.manifest.files
+def test_a_release_with_a_portable_file_has_the_client(rolling_out):
+    assert "clients/churn_model.ts" in rolling_out.history.current.manifest.files
+
+
+def test_a_release_for_android_alone_has_none(released):
     assert "clients/churn_model.ts" not in released.history.current.manifest.files
 
 
@@ -63,7 +66,7 @@ def test_a_table_with_categories_dates_and_missing_values_gets_pythons_answers(r
     model = app(rolling_out.history.current)
     rows = [arguments(row) for _, row in pd.read_csv(rolling_out.folder / "days/2024-03-04.csv")[:90].iterrows()]
     rows += [rows[5] | {"plan": plan} for plan in ("unknown", "", "東" * 200)]
-    rows += [rows[5] | {"signed_up": datetime(year, 7, 1, 5)} for year in (1960, 2050)]
+    rows += [rows[5] | {"signed_up": datetime.fromisoformat(f"{year}-07-01T05:00")} for year in (1960, 2050)]
     given = [row | {"signedUp": row["signed_up"] and row["signed_up"].isoformat(), "signed_up": None} for row in rows]
     answers = [prediction["probabilities"] for prediction in page.evaluate(PREDICT, [given, None])]
     np.testing.assert_allclose(answers, [model.predict(**row).probabilities for row in rows], atol=1e-4)
@@ -220,7 +223,8 @@ def test_names_stay_text_and_times_without_a_zone_are_read_as_python_reads_them(
     tensors_for = """(times) => Promise.all([...times, new Date(5500)].map(async (when) => {
       let tensors;
       const run = (values) => { tensors = JSON.stringify(values); return { prediction: [0] }; };
-      await client.The9LivesModel.prototype.predict.call({ run }, new Proxy({}, { get: (_, k) => k === "when" ? when : 1 }));
+      const inputs = new Proxy({}, { get: (_, name) => (name === "when" ? when : 1) });
+      await client.The9LivesModel.prototype.predict.call({ run }, inputs);
       return tensors;
     }))"""
     with served(tmp_path / "app") as url:

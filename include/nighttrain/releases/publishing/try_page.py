@@ -27,7 +27,7 @@ def update_try_page(store: Store, pipeline: str, site: Store, litert_js: str) ->
     def change(content: bytes | None) -> bytes | None:
         if content is not None and _MARKER not in content:
             raise SpecError(
-                f"{site.uri(TRY_PAGE)} was not written by Nighttrain. Move that file, or turn off push.publish.try_page."
+                f"{site.uri(TRY_PAGE)} was not written by Nighttrain. Move it, or turn off push.publish.try_page."
             )
         # The history is read after the page, so a slow writer never replaces a newer page.
         states = rollouts(History.read(store)).values()
