@@ -6,11 +6,12 @@ from datetime import datetime
 
 import numpy as np
 import pytest
+import requests
 import yaml
 from playwright.sync_api import expect
 
 from nighttrain.errors import SpecError
-from nighttrain.releases.publishing import refresh_site, site_of
+from nighttrain.releases.publishing import refresh_site
 from tests.clients.apps import python_client, served
 from tests.clients.web.browser import install_packages, shoot
 from tests.scenes import scenes
@@ -58,12 +59,11 @@ def test_the_page_is_written_only_if_asked_for_and_never_over_a_foreign_file(rol
     )
 
 
-def test_on_a_bucket_the_page_is_html_that_is_always_revalidated(rolling_out, in_a_bucket):
+def test_on_a_bucket_the_page_is_html_that_is_always_revalidated(rolling_out, gcs, in_a_bucket):
     turn_on(rolling_out, to=in_a_bucket, litert_js="https://static.example.com/packages/")
-    site = site_of(rolling_out.spec, rolling_out.store)
-    (blob := site._blob("try.html")).reload()
-    assert (blob.content_type, blob.cache_control) == ("text/html; charset=utf-8", "no-cache")
-    assert b'"https://static.example.com/packages/@litertjs/core/dist/index.js"' in site.read("try.html")
+    page = requests.get(f"{in_a_bucket.replace('gs:/', gcs.url)}/try.html")
+    assert (page.headers["Content-Type"], page.headers["Cache-Control"]) == ("text/html; charset=utf-8", "no-cache")
+    assert '"https://static.example.com/packages/@litertjs/core/dist/index.js"' in page.text
 
 
 @pytest.mark.slow
