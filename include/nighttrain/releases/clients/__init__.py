@@ -9,9 +9,10 @@ from nighttrain.releases.clients.language import Language, type_name
 from nighttrain.releases.clients.python import PYTHON
 from nighttrain.releases.clients.swift import SWIFT
 from nighttrain.releases.clients.tensors import client_inputs, client_outputs
+from nighttrain.releases.clients.typescript import TYPESCRIPT
 from nighttrain.releases.release import Manifest
 
-LANGUAGES = (KOTLIN, SWIFT, PYTHON)
+LANGUAGES = (KOTLIN, SWIFT, TYPESCRIPT, PYTHON)
 
 
 def client_files(manifest: Manifest) -> dict[str, str]:
