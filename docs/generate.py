@@ -70,6 +70,7 @@ COMMAND_PAGES = {
     "kubeflow": "guides/kubeflow.md",
     "rollback": "releases.md#rollback",
     "rollout": "publishing.md#rollouts",
+    "status": "airflow.md#the-overview",
     "prune": "releases.md#prune",
     "adopt": "guides/from-tfx.md#adopt",
     "inspect": "tflite.md#inspect",

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nighttrain.commands.rollback import rollback
 from nighttrain.pipeline import store_of, user_name
 from nighttrain.pipeline.approval import approve_run
 from nighttrain.pipeline.preflight import check_setup, check_stage
 from nighttrain.pipeline.run import Run
+from nighttrain.pipeline.status import read_status
 from nighttrain.prediction.handles import Model, model_of
 from nighttrain.releases.history import History
 from nighttrain.releases.publishing import roll_out
@@ -87,9 +89,17 @@ class Pipeline:
         """Return a release by its number. The default is the current release."""
         return model_of(self.spec, History.read(self._store()).find(version))
 
-    def rollout(self, percent: int, version: int | None = None) -> str:
+    def rollout(self, percent: int, version: int | None = None, *, reason: str = "") -> str:
         """Give a published release to that share of devices, like `nighttrain rollout`. Return what now holds."""
-        return roll_out(self.spec, self._store(), percent, version, user_name())
+        return roll_out(self.spec, self._store(), percent, version, user_name(), reason)
+
+    def rollback(self, to: int | None = None, *, reason: str = "") -> str:
+        """Make an earlier release current, like `nighttrain rollback`. Return what now holds."""
+        return rollback(self.spec, self._store(), to, user_name(), reason)
+
+    def status(self) -> dict[str, Any]:
+        """Return the pipeline's entry of `nighttrain status --json`."""
+        return read_status(self._store(), self.spec.name).to_json()
 
     def _store(self) -> Store:
         return store_of(self.spec, self._location)

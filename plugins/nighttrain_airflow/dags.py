@@ -8,8 +8,8 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, AssetAll, AssetOrTimeSchedule, CronTriggerTimetable, TriggerRule, chain
 
 from nighttrain.errors import SpecError
+from nighttrain.pipeline.spec_folder import load_specs
 from nighttrain.spec import Spec, load_spec
-from nighttrain.spec.yaml_file import YamlFile
 from nighttrain.stages.base.stage import Stage
 from nighttrain.stages.registry import OUTCOME_TASK, stages_of
 from nighttrain_airflow import operators
@@ -51,13 +51,13 @@ def load_dags(folder: str | Path) -> dict[str, DAG]:
 
     It does not raise for a broken spec, since Airflow would then drop the others too. `check_specs` reports those.
     """
-    specs, _ = _load_specs(Path(folder))
+    specs, _ = load_specs(Path(folder))
     return {spec.name: build_dag(spec) for spec in specs}
 
 
 def check_specs(folder: str | Path) -> None:
     """Raise if a spec is broken. Call it in a DAG file of its own, and Airflow shows the message as an import error."""
-    _, errors = _load_specs(Path(folder))
+    _, errors = load_specs(Path(folder))
     if errors:
         raise SpecError("\n".join(errors))
 
@@ -122,34 +122,3 @@ def _task_options(spec: Spec, needs_tensorflow: bool = False, waits_hours: float
     if needs_tensorflow:
         options |= spec.airflow.tensorflow.model_dump(exclude_none=True)
     return options
-
-
-def _load_specs(folder: Path) -> tuple[list[Spec], list[str]]:
-    """Return the valid specs in a folder, and an error message for each broken one."""
-    if not folder.is_dir():
-        return [], [f"{folder}: expected a folder of specs, and there is none."]
-    specs: dict[str, Spec] = {}
-    errors = []
-    for path in sorted(folder.iterdir()):
-        if path.suffix.lower() not in (".yaml", ".yml") or path.name.startswith("."):
-            continue
-        try:
-            spec = load_spec(path)
-            stages_of(spec)  # This refuses a step that has the name of a stage.
-        except SpecError as error:
-            if not _is_schema(path):
-                errors.append(str(error))
-            continue
-        first = specs.setdefault(spec.name, spec)
-        if first is not spec:
-            errors.append(f"{path}: the name {spec.name} is taken by {first.file.name}. Give each pipeline its own.")
-    return list(specs.values()), errors
-
-
-def _is_schema(path: Path) -> bool:
-    """Tell whether a file is a reviewed schema, which may be kept in the same folder as the specs."""
-    try:
-        content = YamlFile.read(path, "spec").content
-    except SpecError:
-        return False
-    return isinstance(content, dict) and set(content) - {"label"} == {"columns"}

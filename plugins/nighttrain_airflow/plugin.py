@@ -25,13 +25,20 @@ class _LazyRoutes:
         await self._app(scope, receive, send)
 
 
-_DAG_PATH = f"{urlsplit(web_address()).path}{PREFIX}/dags/{{DAG_ID}}"
+_PATH = f"{urlsplit(web_address()).path}{PREFIX}"
+_DAG_PATH = f"{_PATH}/dags/{{DAG_ID}}"
 
 
 class NighttrainPlugin(AirflowPlugin):
     name = "nighttrain"
     fastapi_apps = [{"name": "Nighttrain", "app": _LazyRoutes(), "url_prefix": PREFIX}]
     external_views = [
+        {
+            "name": "Nighttrain",
+            "destination": "nav",
+            "url_route": "nighttrain-overview",
+            "href": f"{_PATH}/overview.html",
+        },
         {"name": "Nighttrain", "destination": "dag", "url_route": "nighttrain", "href": f"{_DAG_PATH}/history.html"},
         {
             "name": "Nighttrain",

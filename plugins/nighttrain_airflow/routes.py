@@ -5,89 +5,46 @@ its manifest, and a run's folder from the listing of the runs.
 """
 
 import html
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
-from airflow.api_fastapi.common.db.common import SessionDep
-from airflow.api_fastapi.core_api.security import requires_access_dag
-from airflow.models.serialized_dag import SerializedDagModel
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
+from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
+from airflow.models.dag import DagModel
 from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from nighttrain.errors import NighttrainError, SpecError
 from nighttrain.pipeline.nights import nights
+from nighttrain.pipeline.status import read_status
 from nighttrain.releases.history import History
 from nighttrain.releases.publishing.rollout import rollout_status
-from nighttrain.releases.release import MANIFEST, Release
-from nighttrain.reports.live import live_section
+from nighttrain.releases.release import MANIFEST
 from nighttrain.reports.pages import history_page
-from nighttrain.spec import load_spec
-from nighttrain.store import Store
 from nighttrain.store.run_keys import REPORT, RUNS, run_key
-from nighttrain_airflow.hooks import GoogleCloudHook
-from nighttrain_airflow.places import pipeline_store, stored_run_id
+from nighttrain_airflow.places import stored_run_id
+from nighttrain_airflow.web import actions, overview
+from nighttrain_airflow.web.pipelines import NotFound, PipelineDep
+from nighttrain_airflow.web.responses import HEADERS, PAGE_HEADERS, page_response
 
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-# Scripts are forbidden. Otherwise anyone who can write to the store could run one as the user who opens a report.
-_PAGE_HEADERS = _HEADERS | {"Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'"}
-
-
-class NotFound(Exception):
-    """The request names something that does not exist. The message is shown to the caller."""
-
-
-@dataclass(frozen=True)
-class DagPipeline:
-    dag_id: str
-    name: str
-    store: Store
-
-    def release(self, version: str) -> Release:
-        if version != "current" and not (version.isascii() and version.isdecimal() and len(version) < 10):
-            raise NotFound('Ask for a release by its number, or for "current".')
-        history = History.read(self.store)
-        if history.current is None:
-            raise NotFound(f"{self.name} has no release yet.")
-        try:
-            return history.find(None if version == "current" else int(version))
-        except SpecError as error:
-            raise NotFound(str(error)) from None
-
-
-def _pipeline(dag_id: str, session: SessionDep) -> DagPipeline:
-    stored = SerializedDagModel.get(dag_id, session=session)
-    our_tasks = [
-        task for task in (stored.dag.tasks if stored else ()) if {"spec", "pipeline"} <= set(task.template_fields)
-    ]
-    task = next((task for task in our_tasks if not task.is_mapped), None)
-    if task is None:
-        raise NotFound(f"{dag_id} is not a Nighttrain pipeline.")
-    name = getattr(task, "pipeline", None)
-    connection = getattr(task, "gcp_conn_id", None)
-    chain = getattr(task, "impersonation_chain", None)
-    store = getattr(task, "store", None)
-    if name is None:  # The DAG was wired by hand with the spec's path, so this server must be able to read that file.
-        spec = load_spec(task.spec)  # type: ignore[union-attr]
-        name = spec.name
-        connection = connection or spec.cloud.gcp_conn_id
-        chain = chain or spec.cloud.impersonation_chain
-    access = GoogleCloudHook(connection, chain).get_conn()
-    return DagPipeline(dag_id, name, pipeline_store(store, name, access))
-
-
-PipelineDep = Annotated[DagPipeline, Depends(_pipeline)]
 router = APIRouter(prefix="/dags/{dag_id}", dependencies=[Depends(requires_access_dag("GET"))])
 
 
 @router.get("/history.html")
-def history(pipeline: PipelineDep) -> HTMLResponse:
+def history(pipeline: PipelineDep, user: GetUserDep) -> HTMLResponse:
     releases = History.read(pipeline.store)
-    live, rollouts = live_section(releases), rollout_status(releases)
+    details = DagDetails(id=pipeline.dag_id, team_name=DagModel.get_team_name(pipeline.dag_id))
     page = history_page(
-        pipeline.name, nights(pipeline.store), live, "releases.html", history=releases, rollouts=rollouts
+        pipeline.name,
+        nights(pipeline.store),
+        releases,
+        "releases.html",
+        rollouts=rollout_status(releases),
+        status=read_status(pipeline.store, pipeline.name),
+        may_edit=get_auth_manager().is_authorized_dag(method="PUT", details=details, user=user),
     )
-    return HTMLResponse(page.encode(errors="backslashreplace"), headers=_PAGE_HEADERS)
+    return page_response(page)
 
 
 @router.get("/releases")
@@ -97,7 +54,7 @@ def releases(pipeline: PipelineDep) -> dict[str, Any]:
 
 @router.get("/releases/{version}")
 def release(pipeline: PipelineDep, version: str) -> dict[str, Any]:
-    found = pipeline.release(version)
+    found, history = pipeline.release(version), History.read(pipeline.store)
     public_fields = {
         "pipeline",
         "version",
@@ -111,8 +68,9 @@ def release(pipeline: PipelineDep, version: str) -> dict[str, Any]:
     }
     return found.manifest.model_dump(mode="json", include=public_fields) | {
         "withdrawn": found.withdrawn,
+        "withdrawal": history.withdrawals.get(found.version),
         "newest_row": found.manifest.newest_row,
-        "contract": History.read(pipeline.store).contract_of(found),
+        "contract": history.contract_of(found),
         "inputs": found.manifest.contract.inputs,
         "outputs": found.manifest.contract.outputs,
     }
@@ -125,13 +83,13 @@ def release_file(pipeline: PipelineDep, version: str, name: str) -> Response:
         raise NotFound(f"Release {found.version} has no such file. /releases/{found.version} lists its files.")
     file_name = f"{pipeline.name}-{found.version}-{quote(name.rpartition('/')[2])}"
     headers = {"Content-Disposition": f'attachment; filename="{file_name}"', "X-Nighttrain-Release": str(found.version)}
-    return Response(found.read(name), media_type="application/octet-stream", headers=_HEADERS | headers)
+    return Response(found.read(name), media_type="application/octet-stream", headers=HEADERS | headers)
 
 
 @router.get("/runs/{run_id}")
 def run(pipeline: PipelineDep, run_id: str) -> RedirectResponse:
     key = run_key(stored_run_id(pipeline.name, pipeline.dag_id, run_id))
-    return RedirectResponse(f"../{key}/{REPORT}", headers=_HEADERS)
+    return RedirectResponse(f"../{key}/{REPORT}", headers=HEADERS)
 
 
 @router.get("/runs/{folder}/{name}")
@@ -139,18 +97,21 @@ def run_file(pipeline: PipelineDep, folder: str, name: Literal["report.html", "r
     content = pipeline.store.read(f"{RUNS}/{folder}/{name}") if folder in pipeline.store.children(RUNS) else None
     if content is None:
         raise NotFound("This run has no report yet. It gets one when it ends, or when it asks for approval.")
-    return Response(content, media_type="text/html" if name == REPORT else "application/json", headers=_PAGE_HEADERS)
+    return Response(content, media_type="text/html" if name == REPORT else "application/json", headers=PAGE_HEADERS)
 
 
 app = FastAPI(title="Nighttrain", openapi_url=None)
-app.include_router(router)
+for each in (router, overview.router, actions.router):
+    app.include_router(each)
 
 
 @app.exception_handler(NotFound)
 @app.exception_handler(NighttrainError)
 def _error_response(request: Request, error: Exception) -> Response:
     status = 404 if isinstance(error, NotFound) else 503
+    if request.method == "POST" and isinstance(error, SpecError):
+        status = 409
     if request.url.path.endswith(".html"):
         page = f'<body style="font: 15px system-ui; background: white; margin: 2rem">{html.escape(str(error))}'
-        return HTMLResponse(page, status, _PAGE_HEADERS)
-    return JSONResponse({"detail": str(error)}, status, _HEADERS)
+        return HTMLResponse(page, status, PAGE_HEADERS)
+    return JSONResponse({"detail": str(error)}, status, HEADERS)

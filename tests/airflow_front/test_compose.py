@@ -6,9 +6,11 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from tests.airflow_front.compose import Topology, resolved_file
 from tests.airflow_front.deployment import Scheduler
+from tests.airflow_front.on_scheduler.test_browser import FLAGS, LOOPBACK_ONLY
 from tests.programs import program
 from tests.project import ROOT, Project, customers
 
@@ -117,3 +119,15 @@ def test_a_user_who_may_read_one_dag_gets_nothing_of_another(cluster):
         assert reader.get("/nighttrain/dags/other/releases").json() == {"current": None, "releases": []}
         for route in ("releases", "history.html", "releases/current/model.tflite", "runs/any/report.html"):
             assert reader.get(f"/nighttrain/dags/churn/{route}").status_code == 403
+        assert reader.post("/nighttrain/dags/other/rollback", json={"reason": "Why not"}).status_code == 403
+        address, token = str(reader.base_url).rstrip("/"), reader.headers["Authorization"].split()[1]
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=[*FLAGS, LOOPBACK_ONLY])
+        page = browser.new_page(base_url=address)
+        page.context.add_cookies([{"name": "_token", "value": token, "url": address}])
+        page.goto("/nighttrain/overview.html")
+        assert "churn" not in page.content()
+        page.get_by_role("link", name="other", exact=True).click()
+        expect(page.get_by_text("There is no release yet").first).to_be_visible()
+        assert page.goto("/nighttrain/dags/other/rollback.html?to=1").status == 403

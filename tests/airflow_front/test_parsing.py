@@ -57,7 +57,7 @@ def test_the_three_folders_work_when_copied_into_an_airflow_without_nighttrain_i
     parsed = parse(tmp_path / "dags", tmp_path, python)
     assert (parsed["errors"], len(parsed["tasks"])) == ({}, len(EXAMPLES) + 1)
     assert parsed["from"].startswith(str(tmp_path))
-    assert parsed["tabs"] == ["dag", "dag_run"]
+    assert parsed["tabs"] == ["nav", "dag", "dag_run"]
 
     for command in (["db", "migrate"], ["dags", "test", "breast_cancer"]):
         done = subprocess.run(
@@ -70,7 +70,7 @@ def test_the_three_folders_work_when_copied_into_an_airflow_without_nighttrain_i
 def test_the_plugin_loads_once_when_nighttrain_is_both_installed_and_copied(tmp_path):
     shutil.copytree(ROOT / "plugins", tmp_path / "plugins")
     parsed = parse(ROOT / "dags", tmp_path)
-    assert (parsed["errors"], parsed["tabs"]) == ({}, ["dag", "dag_run"])
+    assert (parsed["errors"], parsed["tabs"]) == ({}, ["nav", "dag", "dag_run"])
 
 
 RUN_STAGES = """

@@ -30,7 +30,7 @@ def test_a_report_does_not_open_the_records_of_earlier_nights(gcs):
     for number in range(20):
         gcs.requests.clear()
         reported(store, number)
-    assert 0 < gcs.count("download") <= SUMMARISED_EVERY
+    assert 0 < gcs.count("download") <= 2 * SUMMARISED_EVERY  # The history and the status each read the log.
     assert store.read("history.html").count(b'class="tag failed"') == 20
 
 

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from nighttrain.cli import console, data, inspect, kubeflow, predict, releases, running, servers
+from nighttrain.cli import console, data, kubeflow, predict, releases, running, servers
+from nighttrain.cli.releases import inspect, status
 from nighttrain.version import __version__
 from nighttrain.worker import stop_workers
 
@@ -18,6 +19,7 @@ for panel, commands in {
     "Getting started": [data.init, data.example, data.check, data.preview],
     "Running": [running.run, predict.predict, running.backtest, servers.up, servers.tensorboard, kubeflow.kubeflow],
     "Releases": [
+        status.status,
         releases.releases,
         releases.fetch,
         releases.rollback,

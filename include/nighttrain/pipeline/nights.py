@@ -93,5 +93,6 @@ def _night(record: RunRecord, store: Store) -> Night:
         reason=result.reasons[0] if result.reasons else "",
         metric=metric,
         value=(result.metrics.candidate or {}).get(metric or ""),
+        release=result.release.version if result.release else None,
         link=f"{record.key}/{REPORT}",
     )

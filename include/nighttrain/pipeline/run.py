@@ -16,6 +16,7 @@ from nighttrain.pipeline.nights import add_night, repeated_rejections
 from nighttrain.pipeline.outcome import outcome_of, result_of
 from nighttrain.pipeline.record import RunRecord
 from nighttrain.pipeline.repair import stages_to_repeat
+from nighttrain.pipeline.status import refresh_status
 from nighttrain.releases.event_log import copy_events
 from nighttrain.releases.history import History
 from nighttrain.reports.result import BaselineReference, Outcome, Result, StageReference
@@ -31,6 +32,7 @@ from nighttrain.stages.report import report
 from nighttrain.stages.tune import TRIALS, run_trial
 from nighttrain.store import Store
 from nighttrain.store.artifacts import DamagedArtifact
+from nighttrain.store.documents import Damaged
 from nighttrain.store.run_keys import REPORT, run_key
 from nighttrain.vertex import jobs
 
@@ -199,6 +201,8 @@ class Run:
             update={"report": self.store.uri(f"{key}/{REPORT}"), "stages": result.stages | {REPORT_STAGE: own}}
         )
         report(self.store, key, result, self.record.results, nights)
+        with suppress(Damaged):  # A run that has failed on a damaged release log still gets its report.
+            refresh_status(self.store, self.record.pipeline)
         return result
 
     def unpassed_predecessor(self, spec: Spec, name: str) -> str | None:

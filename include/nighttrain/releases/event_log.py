@@ -39,6 +39,8 @@ class RolloutStep(Record):
 class Event(Document):
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     by: str | None = None
+    reason: str = ""
+    """Why that person did it, in their own words."""
     released: Entry | None = None
     withdrawn: list[int] = []
     pruned: list[int] = []

@@ -69,6 +69,17 @@ class History:
     def next_version(self) -> int:
         return len(self.releases) + 1
 
+    @cached_property
+    def withdrawals(self) -> dict[int, str]:
+        """Say who withdrew each withdrawn release, when and why, by its version."""
+        sentences = {}
+        for event in self.log.items:
+            for version in event.withdrawn:
+                why = f" The reason given: {event.reason}" if event.reason else ""
+                when = f"{event.at:%Y-%m-%d at %H:%M} UTC"
+                sentences[version] = f"Release {version} was withdrawn by {event.by or 'a rollback'} on {when}.{why}"
+        return sentences
+
     def contract_of(self, release: Release) -> int | None:
         """Return the release's contract number. One from before contracts has none if its manifest was lost."""
         return release.entry.contract or self._contracts.get(release.version)
@@ -171,7 +182,7 @@ class History:
         return self.current if version is None else self.releases[version - 1]
 
 
-def roll_back(store: Store, to: int | None, user: str) -> tuple[Release, list[int]]:
+def roll_back(store: Store, to: int | None, user: str, reason: str = "") -> tuple[Release, list[int]]:
     """Make an earlier release current (by default the previous one). Return it and the withdrawn versions."""
     while True:
         history = History.read(store)
@@ -186,5 +197,5 @@ def roll_back(store: Store, to: int | None, user: str) -> tuple[Release, list[in
             raise SpecError(f"Release {to} was withdrawn. To release its model again, run the pipeline with --force.")
         target.verify()
         later = [r.version for r in history.releases if r.version > target.version and not r.withdrawn]
-        if not later or history.append(Event(by=user, withdrawn=later)):
+        if not later or history.append(Event(by=user, reason=reason, withdrawn=later)):
             return target, later

@@ -1,20 +1,23 @@
 """The run's report and the pipeline's history, each as one self-contained HTML file."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from html import escape
 from typing import Any
 
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.lite.variants import Exported
 from nighttrain.releases.contract import Contract
+from nighttrain.releases.history import History
 from nighttrain.releases.release import StepRun
 from nighttrain.reports import charts
 from nighttrain.reports.backtest import Backtest
-from nighttrain.reports.live import LiveSection
+from nighttrain.reports.live import live_section
 from nighttrain.reports.rendering import OTHER_COLOUR, OUTCOME_COLOURS, render
 from nighttrain.reports.result import Outcome, Result
 from nighttrain.spec.model import NOT_MONITORED
@@ -24,6 +27,8 @@ from nighttrain.tasks.registry import reporting_of
 from nighttrain.tasks.signature import ModelSummary
 from nighttrain.training.tuning import Tuning
 from nighttrain.validation.findings import Findings
+
+_WITHDRAWAL = 'id="withdrawal"'
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class Night(Record):
     metric: str | None
     value: float | None
     link: str
+    release: int | None = None
+    """The release that the run made or left unchanged."""
 
 
 def run_page(result: Result, summaries: Summaries) -> str:
@@ -72,30 +79,53 @@ def run_page(result: Result, summaries: Summaries) -> str:
 
 
 def history_page(
-    pipeline: str,
-    nights: Sequence[Night],
-    live: LiveSection | None = None,
-    template: str = "history.html",
-    **values: Any,
+    pipeline: str, nights: Sequence[Night], history: History | None, template: str = "history.html", **values: Any
 ) -> str:
-    """Render the history of `nights`, which are oldest first. A template that extends it may take more values."""
+    """Render the history of `nights`, which are oldest first. A template that extends it may take more values.
+
+    `history` is None if the release log cannot be read.
+    """
+    withdrawn = withdrawn_runs(nights, history) if history else {}
     metric = next((night.metric for night in reversed(nights) if night.metric), None)
     series: dict[str, list[tuple[date, float]]] = defaultdict(list)
     for night in nights:
         if night.metric == metric and night.value is not None:
-            series[night.outcome if night.outcome in OUTCOME_COLOURS else "other"].append(
-                (night.data_date, night.value)
-            )
+            outcome = "withdrawn" if night.run_id in withdrawn else night.outcome
+            series[outcome if outcome in OUTCOME_COLOURS else "other"].append((night.data_date, night.value))
     colours = [OUTCOME_COLOURS.get(outcome, OTHER_COLOUR) for outcome in series]
     pictures = [charts.over_days(metric, series, colours, lines=False)] if metric and series else []
     return render(
         template,
         title=f"{pipeline}: history",
         nights=nights[::-1],
-        live=live,
+        history=history,
+        withdrawn=withdrawn,
+        live=history and live_section(history),
         metric=metric,
         pictures=pictures,
         **values,
+    )
+
+
+def withdrawn_runs(nights: Sequence[Night], history: History) -> dict[str, str]:
+    """Describe the withdrawal for each run whose release has been withdrawn, by the run's id."""
+    made_by = {release.entry.run_id: release.version for release in history.releases}
+    versions = {night.run_id: night.release or made_by.get(night.run_id) for night in nights}
+    return {
+        run_id: history.withdrawals[version] for run_id, version in versions.items() if version in history.withdrawals
+    }
+
+
+def with_withdrawal(page: str, sentence: str) -> str:
+    """Add the withdrawal of its release to a run's report.
+
+    The page is edited rather than rendered again, since pruning may have removed the artifacts that it was made from.
+    """
+    if _WITHDRAWAL in page:
+        return page
+    notice = f'<section {_WITHDRAWAL} class="box failed"><p><b>{escape(sentence)}</b></p></section>'
+    return re.sub(
+        r'<section class="box (?:pushed|unchanged)\b', lambda _: f'{notice}<section class="box withdrawn', page, count=1
     )
 
 

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nighttrain.evaluation.sentences import number
 
-OUTCOME_COLOURS = {"pushed": "#059669", "rejected": "#d97706"}
+OUTCOME_COLOURS = {"pushed": "#059669", "rejected": "#d97706", "withdrawn": "#dc2626"}
 OTHER_COLOUR = "#6b7280"
 
 

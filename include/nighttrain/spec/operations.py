@@ -10,6 +10,8 @@ from nighttrain.spec.section import Keyword, Section, Several, Text
 
 Outcome = Literal["failed", "stopped", "unchanged", "rejected", "superseded", "pending", "pushed"]
 
+STALE_DAYS = 7
+
 
 class Workers(Section):
     """Where tasks run. Each key is passed to the Airflow operator's argument of the same name."""
@@ -48,7 +50,7 @@ class Notify(Section):
     """The id of the Airflow connection that holds a Slack webhook."""
     outcomes: Several[Keyword[Outcome]] = ("stopped", "rejected", "pending", "pushed")
     """The outcomes that send a message. `failed` always does."""
-    stale_days: PositiveInt = 7
+    stale_days: PositiveInt = STALE_DAYS
     """A message is sent for any outcome once the current release's newest row is more than this many days old, not
     counting `data.label_delay_days`."""
 

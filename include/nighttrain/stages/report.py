@@ -8,8 +8,7 @@ from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.lite.variants import Exported
 from nighttrain.releases.history import History
-from nighttrain.reports.live import live_section
-from nighttrain.reports.pages import Night, Summaries, history_page, run_page
+from nighttrain.reports.pages import Night, Summaries, history_page, run_page, with_withdrawal
 from nighttrain.reports.result import Result
 from nighttrain.stages.base.result import StageResult
 from nighttrain.stages.own_step import OwnStepResult
@@ -29,11 +28,17 @@ def report(
 ) -> None:
     store.replace(f"{run_key}/{RESULT}", result.to_bytes())
     page = run_page(result, _summaries(store, stages))
-    store.replace(f"{run_key}/{REPORT}", page.encode(errors="backslashreplace"))
-    live = None
+    history = None
     with suppress(Damaged):  # A run that has failed on a damaged release log still gets its pages.
-        live = live_section(History.read(store))
-    store.replace(HISTORY, history_page(result.pipeline or "", nights, live).encode(errors="backslashreplace"))
+        history = History.read(store)
+    if history and result.release and result.release.version in history.withdrawals:
+        page = with_withdrawal(page, history.withdrawals[result.release.version])
+    store.replace(f"{run_key}/{REPORT}", page.encode(errors="backslashreplace"))
+    write_history(store, result.pipeline or "", nights, history)
+
+
+def write_history(store: Store, pipeline: str, nights: Sequence[Night], history: History | None) -> None:
+    store.replace(HISTORY, history_page(pipeline, nights, history).encode(errors="backslashreplace"))
 
 
 def _summaries(store: Store, stages: Mapping[str, StageResult]) -> Summaries:

@@ -46,9 +46,11 @@ def test_without_a_login_each_route_answers_401(served):
     from nighttrain_airflow.routes import app  # It imports the API server, which no other test needs.
 
     _, result, client = served
-    routes = [path.removeprefix("/dags/{dag_id}/") for path in app.openapi()["paths"]]
+    # The routes of the actions have a test of their own.
+    paths = [path for path, methods in app.openapi()["paths"].items() if "post" not in methods]
+    routes = [path.removeprefix("/dags/{dag_id}/") if "{dag_id}" in path else f"../..{path}" for path in paths]
     values = {"version": "1", "run_id": result["run_id"], "folder": result["run_id"]}
-    assert len(routes) == 6
+    assert len(routes) == 8
     for route in routes:
         name = "model.tflite" if route.startswith("releases") else "report.html"
         address = client.base_url.join(route.format(**values, name=name))

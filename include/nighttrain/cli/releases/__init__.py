@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from nighttrain.releases.history import History
     from nighttrain.releases.release import Release
 
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why you do this. It is recorded with your name.")]
+
 
 def releases(spec_path: SpecPath, store_path: StoreOption = None, as_json: Json = False) -> None:
     """List a pipeline's releases."""
@@ -32,6 +34,9 @@ def releases(spec_path: SpecPath, store_path: StoreOption = None, as_json: Json 
         console.show_table(["release", "contract", "data date", "newest row", "", "score", "folder"], rows)
         for changes in history.contract_changes().values():
             console.out.print(" ".join(changes))
+        for release in stored:
+            if release.withdrawn:
+                console.out.print(history.withdrawals[release.version])
     else:
         console.out.print(f"There is no release in {store.uri()}.")
 
@@ -77,16 +82,14 @@ def rollback(
     to: Annotated[
         int | None, typer.Option(metavar="N", help="The release to go back to. Default: the one before.")
     ] = None,
+    reason: Reason = "",
     store_path: StoreOption = None,
 ) -> None:
     """Make an earlier release current, and withdraw those after it."""
-    from nighttrain.releases.history import roll_back
-    from nighttrain.releases.publishing import publish
+    from nighttrain.commands import rollback as rolling_back
 
     spec, store = open_pipeline(spec_path, store_path)
-    release, withdrawn = roll_back(store, to, user_name())
-    console.out.print(f"Release {release.version} is current. Withdrawn: {', '.join(map(str, withdrawn)) or 'none'}.")
-    publish(spec, store)
+    console.out.print(rolling_back.rollback(spec, store, to, user_name(), reason))
 
 
 def rollout(
@@ -99,13 +102,14 @@ def rollout(
         int | None,
         typer.Option(metavar="N", help="The release. Default: the one being rolled out, or the current one."),
     ] = None,
+    reason: Reason = "",
     store_path: StoreOption = None,
 ) -> None:
     """Give a published release to more or fewer devices."""
     from nighttrain.releases.publishing import roll_out
 
     spec, store = open_pipeline(spec_path, store_path)
-    console.out.print(roll_out(spec, store, percent, version, user_name()))
+    console.out.print(roll_out(spec, store, percent, version, user_name(), reason))
 
 
 def lineage(spec_path: SpecPath, version: Version = None, store_path: StoreOption = None) -> None:

@@ -1,0 +1,59 @@
+"""The overview: one row for each pipeline that the user may read."""
+
+from typing import Any
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.common.db.common import SessionDep
+from airflow.api_fastapi.core_api.security import GetUserDep
+from airflow.models.dag import DagModel
+from airflow.models.serialized_dag import SerializedDagModel
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from nighttrain.errors import SpecError
+from nighttrain.pipeline.status import read_statuses
+from nighttrain.reports.rendering import render
+from nighttrain.reports.status import PipelineStatus
+from nighttrain_airflow.web.pipelines import DagPipeline
+from nighttrain_airflow.web.responses import page_response
+
+router = APIRouter()
+
+_known: dict[str, tuple[str, DagPipeline | None]] = {}
+"""Each DAG's hash and pipeline, by its id. Deserializing a DAG takes longer than reading its status."""
+
+
+@router.get("/overview.html")
+def overview(user: GetUserDep, session: SessionDep) -> HTMLResponse:
+    return page_response(render("overview.html", title="Nighttrain", rows=_rows(user, session)))
+
+
+@router.get("/status")
+def status(user: GetUserDep, session: SessionDep) -> dict[str, Any]:
+    return {"pipelines": [{"dag_id": dag_id} | status.to_json() for dag_id, status in _rows(user, session)]}
+
+
+def _rows(user: Any, session: Session) -> list[tuple[str, PipelineStatus]]:
+    readable = get_auth_manager().get_authorized_dag_ids(user=user, method="GET")
+    versions = (
+        select(SerializedDagModel.dag_id, SerializedDagModel.dag_hash)
+        .join(DagModel, DagModel.dag_id == SerializedDagModel.dag_id)
+        .where(~DagModel.is_stale)
+        .order_by(SerializedDagModel.created_at)
+    )
+    hashes = {dag_id: dag_hash for dag_id, dag_hash in session.execute(versions) if dag_id in readable}
+    changed = [dag_id for dag_id, dag_hash in hashes.items() if _known.get(dag_id, (None,))[0] != dag_hash]
+    rows = {}
+    for stored in SerializedDagModel.get_latest_serialized_dags(dag_ids=changed, session=session):
+        try:
+            _known[stored.dag_id] = hashes[stored.dag_id], DagPipeline.of(stored)
+        except SpecError as error:
+            rows[stored.dag_id] = PipelineStatus(pipeline=stored.dag_id, error=str(error))
+
+    found = (_known.get(dag_id, ("", None))[1] for dag_id in hashes if dag_id not in rows)
+    pipelines = [pipeline for pipeline in found if pipeline]
+    statuses = read_statuses([(pipeline.name, pipeline.open_store) for pipeline in pipelines])
+    rows |= {pipeline.dag_id: status for pipeline, status in zip(pipelines, statuses, strict=True)}
+    return sorted(rows.items(), key=lambda row: (row[1].urgency, row[0]))
