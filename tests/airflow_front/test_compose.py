@@ -10,8 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.airflow_front.compose import Topology, resolved_file
 from tests.airflow_front.deployment import Scheduler
-from tests.airflow_front.on_scheduler.test_browser import FLAGS, LOOPBACK_ONLY
-from tests.programs import program
+from tests.programs import launch_chromium, program
 from tests.project import ROOT, Project, customers
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("compose")]
@@ -123,7 +122,7 @@ def test_a_user_who_may_read_one_dag_gets_nothing_of_another(cluster):
         address, token = str(reader.base_url).rstrip("/"), reader.headers["Authorization"].split()[1]
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=[*FLAGS, LOOPBACK_ONLY])
+        browser = launch_chromium(playwright)
         page = browser.new_page(base_url=address)
         page.context.add_cookies([{"name": "_token", "value": token, "url": address}])
         page.goto("/nighttrain/overview.html")

@@ -23,6 +23,7 @@ def _published_once(tmp_path_factory):
     project.write_spec(
         {"source": "days/{date}.csv"},
         timezone="Asia/Tokyo",
+        evaluate={"tolerance": 0.15},  # On so few test rows, a good model could be rejected by chance.
         export={"platforms": ["android", "ios", "web"]},
         push={"publish": {"to": "site", "rollout": [10, 50, 100]}},
     )

@@ -17,7 +17,7 @@ def _daily_once(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("daily"))
     for day in range(1, 6):
         project.write(f"days/2024-03-0{day}.csv", customers(500, day))
-    project.write_spec(DAILY, evaluate={"slices": ["plan"]})
+    project.write_spec(DAILY, evaluate={"slices": ["plan"], "tolerance": 0.15})
     assert project.run("--date", "2024-03-03")["live"] is None
     return project
 

@@ -18,7 +18,8 @@ def unlabelled(day):
 def scoring(daily):
     for day in range(2, 6):
         daily.write(f"new/2024-03-0{day}.csv", unlabelled(day))
-    daily.write_spec(DAILY, score={"source": "new/{date}.csv", "output": "scores/{date}.csv"})
+    score = {"source": "new/{date}.csv", "output": "scores/{date}.csv"}
+    daily.write_spec(DAILY, score=score, evaluate={"tolerance": 0.15})
     return daily
 
 

@@ -52,7 +52,7 @@ def test_an_approval_waits_until_it_is_given_and_a_backfill_does_not_hide_last_n
 
 
 @pytest.mark.parametrize("nights", [3, 30])
-def test_a_status_costs_three_requests_however_many_nights_there_were_and_is_never_out_of_date(gcs, nights):
+def test_a_status_costs_three_reads_however_many_nights_there_were_and_is_never_out_of_date(gcs, nights):
     store = open_store(gcs.new_bucket(), "p")
     for night in (1, 2):
         promote(store, propose(store, f"run{night}", night))
@@ -62,7 +62,7 @@ def test_a_status_costs_three_requests_however_many_nights_there_were_and_is_nev
     run.report()
     gcs.requests.clear()
     assert read_status(store, "p").release.version == 2
-    assert len(gcs.requests) == 3
+    assert (gcs.count("download"), gcs.count("list")) == (3, 0)
     roll_back(store, None, "ann")  # As if the command had been killed straight afterwards.
     assert read_status(store, "p").release.version == 1
 

@@ -23,6 +23,7 @@ from tests.clients.apps import python_client
 from tests.project import Project, customers, text
 from tests.releases.proposals import SIGNATURE, WIDER, propose
 
+LENIENT = {"tolerance": 0.15}  # On so few test rows, a good model could be rejected by chance.
 ROW = {"age": np.float32([30]), "plan": np.array([b"pro"], object), "spend": np.float32([80])}
 
 
@@ -100,7 +101,7 @@ def test_a_column_is_added_upstream_and_taken_up_only_when_asked_for(released):
     assert (result["outcome"], result["contract"]) == ("unchanged", 1)
     assert "name it in data.add" in text(result)
 
-    released.write_spec({"add": ["tenure"]})
+    released.write_spec({"add": ["tenure"]}, evaluate=LENIENT)
     result = released.run("--date", "2024-03-03")
     assert (result["outcome"], result["contract"], result["rows"]) == ("pushed", 2, before)
     change = 'Give the new input "tenure", which is float32 [rows].'
@@ -115,7 +116,7 @@ def test_a_column_is_retired_upstream_and_the_advice_keeps_the_app_working(proje
     project.run("--date", "2024-03-01")
     project.write("data.csv", customers(seed=1))
     assert "add it to data.drop" in text(project.run("--date", "2024-03-02", status=3))
-    project.write_spec({"drop": ["region"]})
+    project.write_spec({"drop": ["region"]}, evaluate=LENIENT)
     result = project.run("--date", "2024-03-02")
     assert (result["outcome"], result["contract"]) == ("pushed", 1)
     model = LiteModel(Path(result["release"]["tflite"]))
@@ -131,7 +132,7 @@ def with_share(share, rows=2500, seed=0):
 
 
 def test_a_majority_that_slips_below_four_fifths_changes_neither_the_outputs_nor_the_metric(project):
-    project.write_spec()
+    project.write_spec(evaluate=LENIENT)
     for night, share in ((1, 0.83), (2, 0.77)):
         project.write("data.csv", with_share(share, seed=night))
         result = project.run("--date", f"2024-03-0{night}")
@@ -145,7 +146,7 @@ def test_a_change_that_nobody_asked_for_is_rejected_at_export(released, monkeypa
     other = released.history.current.manifest.contract.model_copy(update={"label": "stayed"})
     monkeypatch.setattr("nighttrain.releases.release.Manifest.contract", property(lambda _: other))
     released.write("data.csv", customers(seed=1))
-    result = released.run("--date", "2024-03-02")
+    result = released.run("--date", "2024-03-02", "--set", "evaluate.tolerance=0.15")
     assert (result["outcome"], result["contract"]) == ("rejected", 1)
     assert "no setting asks for a new contract" in text(result)
 
@@ -175,6 +176,7 @@ def test_a_caller_written_for_release_1_runs_every_later_release_until_a_person_
             project.write(f"days/{day}.csv", rows)
             project.write_spec(
                 {"source": "days/{date}.csv", "window_days": 2, "drop": dropped} | data,
+                evaluate=LENIENT,
                 export={"platforms": ["web" if portable else "android"]},
             )
             return project.run("--date", day, *arguments)

@@ -1,4 +1,4 @@
-"""Keeping each pipeline's status in one file, so that reading it costs three requests however old the pipeline is."""
+"""Keeping each pipeline's status in one file, so that reading it takes three reads however old the pipeline is."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor

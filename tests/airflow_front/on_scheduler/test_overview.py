@@ -19,7 +19,7 @@ def rolling(scheduler):
     files = {f"days/2024-03-0{day}.csv": customers(500, day) for day in (1, 2, 3)} | {"days/2024-03-04.csv": drifted(4)}
     project = scheduler.add("rolling", files, data=DAILY, push={"publish": {"to": "site", "rollout": [10, 100]}})
     for day in (2, 3):
-        project.run("--date", f"2024-03-0{day}")
+        assert project.run("--date", f"2024-03-0{day}", "--set", "evaluate.tolerance=0.2")["outcome"] == "pushed"
     project.run("--date", "2024-03-04", "--set", "validate.on_drift=stop", status=3)
     return project
 

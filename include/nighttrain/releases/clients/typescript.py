@@ -12,4 +12,5 @@ TYPESCRIPT = Language(
     style=camel_case,
     reserved=(),  # The identifiers are used only as properties, and a property may be named like a keyword.
     needs_portable_file=True,
+    array_dtypes=("uint8", "int32", "float32"),
 )
