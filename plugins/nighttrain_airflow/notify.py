@@ -2,7 +2,7 @@
 
 import html
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from nighttrain.errors import SpecError, StageError, counted
 from nighttrain.spec import Spec
 from nighttrain.spec.operations import Notify
 from nighttrain.store import fingerprint
-from nighttrain_airflow.places import report_address
+from nighttrain_airflow.places import report_address, run_address
 
 if TYPE_CHECKING:
     from nighttrain.pipeline.run import Run
@@ -27,7 +27,8 @@ _MAX_WARNINGS = 5
 class Message:
     subject: str
     lines: Sequence[str]
-    link: str
+    links: Mapping[str, str]
+    """The addresses, by their labels."""
 
 
 def send_message(spec: Spec, run: "Run", result: "Result", context: Context) -> None:
@@ -45,7 +46,7 @@ def send_message(spec: Spec, run: "Run", result: "Result", context: Context) -> 
     message = Message(
         subject=f"{spec.name}, {result.data_date or 'no date'}: {result.headline}{alarms}",
         lines=lines,
-        link=report_address(context["dag"].dag_id, context["run_id"]),
+        links=_links(context),
     )
     problems = []
     for name, send in _CHANNELS.items():
@@ -64,14 +65,18 @@ def send_message(spec: Spec, run: "Run", result: "Result", context: Context) -> 
 
 def send_alarm(spec: Spec, error: Exception, context: Context) -> None:
     """Send a message about a run whose store cannot even be read."""
-    link = report_address(context["dag"].dag_id, context["run_id"])
-    message = Message(f"{spec.name}: Failed, and has no report", [str(error)], link)
+    message = Message(f"{spec.name}: Failed, and has no report", [str(error)], _links(context))
     for name, send in _CHANNELS.items():
         if spec.report.notify and getattr(spec.report.notify, name):
             try:
                 send(spec.report.notify, message, context)
             except Exception:
                 log.exception("The %s message was not sent.", name)
+
+
+def _links(context: Context) -> dict[str, str]:
+    run = context["dag"].dag_id, context["run_id"]
+    return {"Open the report": report_address(*run), "Open the run in Airflow": run_address(*run)}
 
 
 def _staleness(run: "Run", max_days: int) -> str | None:
@@ -92,7 +97,7 @@ def _email(notify: Notify, message: Message, context: Context) -> None:
     from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 
     body = "".join(f'<p style="white-space: pre-wrap">{html.escape(line)}</p>\n' for line in message.lines)
-    body += f'<p><a href="{html.escape(message.link)}">Open the report</a></p>'
+    body += "".join(f'<p><a href="{html.escape(link)}">{label}</a></p>\n' for label, link in message.links.items())
     SmtpNotifier(
         list(notify.email), subject=message.subject, html_content=body, smtp_conn_id=notify.smtp_conn_id
     ).notify(context)
@@ -106,7 +111,7 @@ def _slack(notify: Notify, message: Message, context: Context) -> None:
 
     assert notify.slack
     text = html.escape("\n".join([f"*{message.subject}*", *message.lines])[:3000], quote=False)
-    text += f"\n<{message.link}|Open the report>"
+    text += "".join(f"\n<{link}|{label}>" for label, link in message.links.items())
     SlackWebhookNotifier(slack_webhook_conn_id=notify.slack, text=text).notify(context)
 
 

@@ -29,4 +29,9 @@ def web_address(*parts: str) -> str:
 
 
 def report_address(dag_id: str, run_id: str) -> str:
-    return web_address("dags", dag_id, "runs", run_id, "plugin", "nighttrain-run")
+    """Return the URL of the report itself, because Airflow's frame around it leaves no room on a phone."""
+    return web_address(PREFIX.lstrip("/"), "dags", dag_id, "runs", run_id)
+
+
+def run_address(dag_id: str, run_id: str) -> str:
+    return web_address("dags", dag_id, "runs", run_id)

@@ -5,14 +5,14 @@ its manifest, and a run's folder from the listing of the runs.
 """
 
 import html
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
 from airflow.models.dag import DagModel
-from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi import APIRouter, Depends, FastAPI, Query, Request
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from nighttrain.errors import NighttrainError, SpecError
@@ -21,7 +21,7 @@ from nighttrain.pipeline.status import read_status
 from nighttrain.releases.history import History
 from nighttrain.releases.publishing.rollout import rollout_status
 from nighttrain.releases.release import MANIFEST
-from nighttrain.reports.pages import history_page
+from nighttrain.reports.history import history_page
 from nighttrain.store.run_keys import REPORT, RUNS, run_key
 from nighttrain_airflow.places import stored_run_id
 from nighttrain_airflow.web import actions, overview
@@ -32,19 +32,23 @@ router = APIRouter(prefix="/dags/{dag_id}", dependencies=[Depends(requires_acces
 
 
 @router.get("/history.html")
-def history(pipeline: PipelineDep, user: GetUserDep) -> HTMLResponse:
+def history(
+    request: Request, pipeline: PipelineDep, user: GetUserDep, page: Annotated[int, Query(ge=1)] = 1
+) -> HTMLResponse:
     releases = History.read(pipeline.store)
     details = DagDetails(id=pipeline.dag_id, team_name=DagModel.get_team_name(pipeline.dag_id))
-    page = history_page(
+    content = history_page(
         pipeline.name,
         nights(pipeline.store),
         releases,
         "releases.html",
+        page,
+        is_framed=request.headers.get("Sec-Fetch-Dest") == "iframe",
         rollouts=rollout_status(releases),
         status=read_status(pipeline.store, pipeline.name),
         may_edit=get_auth_manager().is_authorized_dag(method="PUT", details=details, user=user),
     )
-    return page_response(page)
+    return page_response(content)
 
 
 @router.get("/releases")

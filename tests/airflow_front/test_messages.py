@@ -21,11 +21,12 @@ def test_each_channel_gets_a_chosen_outcome_once_although_the_report_is_retried(
     run = DirectRun(daily, {"data_date": "2024-03-02"}).proceed()
     assert (run.states["ingest"], run.states["report"], run.tries["report"]) == ("failed", "success", 2)
     assert (mail.subjects, len(slack.texts)) == (["churn, 2024-03-02: Stopped: nothing was released"], 1)
-    link = f"http://localhost:8080/dags/churn/runs/{run.id}/plugin/nighttrain-run"
+    link = f"http://localhost:8080/nighttrain/dags/churn/runs/{run.id}"
     body = mail.messages[0].get_body().get_content()
     assert "expected the column &quot;age&quot;" in body
     assert f'<a href="{link}">' in body
     assert f"<{link}|Open the report>" in slack.texts[0]
+    assert f"<http://localhost:8080/dags/churn/runs/{run.id}|Open the run in Airflow>" in slack.texts[0]
 
 
 def test_other_outcomes_are_told_only_once_the_newest_row_of_the_release_is_stale(daily, mail, slack):

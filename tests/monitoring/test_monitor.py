@@ -64,7 +64,7 @@ def test_the_history_shows_what_retraining_has_gained_over_the_first_release(dai
     kept = np.mean(rows.left == [row["prediction"] for row in first])
     page = Path(daily.store.uri("history.html")).read_text()
     assert f"release 1 would have scored {kept:.4f}" in page
-    assert 'alt="The live score by day"' in page
+    assert 'aria-label="The live score by day"' in page
 
 
 def test_undated_data_is_told_why_it_is_not_monitored(released):

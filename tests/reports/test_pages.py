@@ -1,21 +1,21 @@
-import base64
-import re
 from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
 
-from tests.project import customers
+from nighttrain.evaluation.sentences import number
+from tests.project import customers, summary_of
 
 
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.addresses, self.text = [], [], ""
+        self.tags, self.elements, self.addresses, self.text = [], [], [], ""
         self.feed(Path(path).read_text())
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
+        self.elements.append((tag, dict(attributes)))
         self.addresses += [value for name, value in attributes if name in ("src", "href")]
 
     def handle_data(self, data):
@@ -35,9 +35,8 @@ def test_users_text_stays_text_in_pages_and_csv_files(project):
     assert "script" not in page.tags
     for shown in ("<script>", "=1+1", "<b onclick=x>", "</td><img src=//x>"):
         assert shown in page.text
-    assert [address for address in page.addresses if not address.startswith("data:image/")] == ["../../history.html"]
-    pictures = [base64.b64decode(address.partition(",")[2]) for address in page.addresses[1:]]
-    assert not any(re.search(rb"(src|href)=.http", picture) for picture in pictures)
+    assert not any("onclick" in attributes for _, attributes in page.elements)
+    assert page.addresses == ["../../history.html", f"../../{project.history.current.entry.key}/model.tflite"]
     sections = [
         "Pushed release 2",
         "Comparison",
@@ -67,8 +66,20 @@ def test_every_run_has_a_report_that_starts_with_its_verdict_and_a_line_in_the_h
     text = Page(result["report"]).text
     assert text.index(headline) < text.index(result["reasons"][0]) < text.index("Timings")
     history = Page(released.store.uri("history.html"))
-    links = [Path(released.store.uri(address)) for address in history.addresses if not address.startswith("data:")]
-    assert (len(links), links[0], history.tags.count("img")) == (2, Path(result["report"]), 1)
+    rows = [Path(released.store.uri(address)) for address in history.addresses if address.startswith("runs/")][1:]
+    assert (len(rows), rows[0], history.tags.count("svg")) == (2, Path(result["report"]), 1)
+    assert (
+        history.text.index(f"Last run{headline}") < history.text.index("Current release1") < history.text.index("Runs")
+    )
+
+    assert text.index(headline) < text.index("Release 1 stays current") < text.index("Timings")
+    download = Path(result["report"]).parent / Page(result["report"]).addresses[1]
+    assert download.read_bytes() == released.history.current.read("model.tflite")
+    if headline == "Rejected":
+        checks = summary_of(result, "evaluate")["verdict"]["checks"]
+        limit = next(check["least_gain"] for check in checks if check["kind"] == "baseline")
+        assert f"The limit is a loss of {number(-limit, 2)}." in result["reasons"][0]
+        assert text.index(f"limit \N{MINUS SIGN}{number(-limit, 2)}") < text.index(result["reasons"][0])
 
 
 def test_the_worst_mistakes_of_an_image_model_are_pictures(project):

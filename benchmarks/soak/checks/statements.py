@@ -41,7 +41,7 @@ def report_is_true(run: ReportedRun) -> Claims:
 
 def history_page_is_true(run: ReportedRun, stored: StoreFiles) -> Claims:
     link = Path(run.result["report"]).relative_to(stored.root)
-    rows = [row for row in (stored.root / "history.html").read_text().split("<tr>") if f'href="{link}"' in row]
+    rows = [row for row in (stored.root / "history.html").read_text().split("<tr>")[1:] if f'href="{link}"' in row]
     yield len(rows) == 1, f"The history page has {len(rows)} rows for the run."
     for row in rows:
         is_true = f">{run.inputs.data_date}<" in row and f">{run.outcome}<" in row

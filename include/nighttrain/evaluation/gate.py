@@ -121,11 +121,20 @@ class _Gate:
     def metric(self) -> str:
         return self.settings.metric or self.candidate.scoring.default_metric
 
-    def add(self, kind: CheckKind, passed: bool, sentence: str, comparison: Comparison | None = None) -> None:
+    def add(
+        self,
+        kind: CheckKind,
+        passed: bool,
+        sentence: str,
+        comparison: Comparison | None = None,
+        least_gain: float | None = None,
+    ) -> None:
         status: Status = "passed"
         if not passed:
             status = "forced" if self.force and kind in FORCEABLE else "failed"
-        self.checks.append(Check(kind=kind, status=status, sentence=sentence, comparison=comparison))
+        self.checks.append(
+            Check(kind=kind, status=status, sentence=sentence, comparison=comparison, least_gain=least_gain)
+        )
 
     def check_alone(self) -> Metrics:
         """Apply the checks that need no other model, and return the candidate's metrics."""
@@ -156,10 +165,10 @@ class _Gate:
         if comparison.gain is None:
             self.add("trivial", False, not_computable(comparison), comparison)
         elif comparison.gain > needed:
-            self.add("trivial", True, f"{scores}.", comparison)
+            self.add("trivial", True, f"{scores}.", comparison, needed)
         else:
             shortfall = f"{difference(comparison)}, where a gain of more than {number(needed, 2)} is needed"
-            self.add("trivial", False, f"{scores}: {shortfall}. {advice}", comparison)
+            self.add("trivial", False, f"{scores}: {shortfall}. {advice}", comparison, needed)
         return pairing.their_metrics()
 
     def check_against_baseline(self, baseline: Predictions) -> tuple[Comparison, Metrics]:
@@ -230,7 +239,8 @@ class _Gate:
         passed, needed = is_clear_gain(comparison), BASELINE_ERRORS * comparison.standard_error
         rule = f"evaluate.require: better asks for a gain of more than {number(needed, 2)}"
         ending = "." if passed else ". The release stays until a candidate is clearly better."
-        self.add("baseline", passed, f"{both_scores(comparison)}: {difference(comparison)}; {rule}{ending}", comparison)
+        sentence = f"{both_scores(comparison)}: {difference(comparison)}; {rule}{ending}"
+        self.add("baseline", passed, sentence, comparison, needed)
 
     def _check_rows_left(self, pairing: Pairing, baseline: Predictions) -> None:
         """Fail if the baseline trained on most test rows, as happens when new columns or a new key change the split."""
@@ -274,7 +284,8 @@ class _Gate:
             ending = self._describe_power(comparison, errors)
         else:
             ending = f"The limit is a loss of {number(self._allowed_loss(comparison, errors), 2)}."
-        self.add(kind, passed, f"{both_scores(comparison)}: {difference(comparison)}. {ending}{remark}", comparison)
+        sentence = f"{both_scores(comparison)}: {difference(comparison)}. {ending}{remark}"
+        self.add(kind, passed, sentence, comparison, -self._allowed_loss(comparison, errors))
 
     def _is_worse(self, comparison: Comparison, errors: float) -> bool:
         return -(comparison.gain or 0) > self._allowed_loss(comparison, errors)

@@ -21,6 +21,8 @@ class Check(Record):
     status: Status
     sentence: str
     comparison: Comparison | None = None
+    least_gain: float | None = None
+    """The comparison's gain had to reach this. It is negative where a loss is tolerated."""
 
 
 class Verdict(Record):

@@ -13,9 +13,7 @@ from nighttrain.releases.event_log import LOG
 from nighttrain.releases.history import History
 from nighttrain.releases.publishing.rollout import rollouts
 from nighttrain.reports.pages import Night
-from nighttrain.reports.status import LiveStatus, PipelineStatus, ReleaseStatus, RolloutStatus
-from nighttrain.spec.operations import STALE_DAYS
-from nighttrain.spec.section import dotted
+from nighttrain.reports.status import LiveStatus, PipelineStatus, RolloutStatus, last_run, release_status
 from nighttrain.store import Store
 from nighttrain.store.documents import Damaged
 from nighttrain.store.log import item_name, item_numbers
@@ -57,8 +55,8 @@ def refresh_status(store: Store, pipeline: str) -> PipelineStatus:
     last_word = next((event for event in reversed(history.log.items) if event.released or event.withdrawn), None)
     status = PipelineStatus(
         pipeline=pipeline,
-        last_run=_last_run(runs),
-        release=_release(history, runs),
+        last_run=last_run(runs),
+        release=release_status(history, runs),
         withdrawal=history.withdrawals[last_word.withdrawn[-1]] if last_word and last_word.withdrawn else None,
         live=_live(store),
         rollouts=_rollouts(history),
@@ -77,12 +75,6 @@ def refresh_status(store: Store, pipeline: str) -> PipelineStatus:
     return status
 
 
-def _last_run(runs: Sequence[Night]) -> Night | None:
-    """Return the newest run, passing over backfills of days before those that other runs have read."""
-    newest_day = max((night.data_date for night in runs if night.data_date), default=None)
-    return next((night for night in reversed(runs) if night.data_date in (None, newest_day)), None)
-
-
 def _is_overtaken(pending: Night, runs: Sequence[Night], released: date | None) -> bool:
     """Return whether an answer no longer matters, because a later date was released or this date was run again."""
     day = pending.data_date or date.min
@@ -90,29 +82,6 @@ def _is_overtaken(pending: Night, runs: Sequence[Night], released: date | None) 
         other.outcome == "pushed" and other.data_date == day and other.started > pending.started for other in runs
     )
     return was_approved or (released or date.min) > day
-
-
-def _release(history: History, runs: Sequence[Night]) -> ReleaseStatus | None:
-    current = history.current
-    if current is None:
-        return None
-    manifest = current.manifest if current.has_intact_manifest else None
-    settings = dotted(manifest.lineage.spec) if manifest else {}
-    newest_row, fresh_on = manifest.newest_row if manifest else None, current.data_ends
-    if newest_row is None and current.version == len(history.releases):
-        fresh_on = max(
-            [fresh_on, *(night.data_date for night in runs if night.outcome == "unchanged" and night.data_date)]
-        )
-    return ReleaseStatus(
-        version=current.version,
-        contract=history.contract_of(current),
-        data_date=current.entry.data_date,
-        newest_row=newest_row,
-        score=manifest.score if manifest else "damaged",
-        fresh_on=fresh_on,
-        stale_after_days=settings.get("report.notify.stale_days", STALE_DAYS)
-        + settings.get("data.label_delay_days", 0),
-    )
 
 
 def _live(store: Store) -> LiveStatus | None:

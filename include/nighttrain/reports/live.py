@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from markupsafe import Markup
+
 from nighttrain.errors import counted
 from nighttrain.evaluation.sentences import number
 from nighttrain.monitoring.days import DayScore, live_scores, read_scores
 from nighttrain.monitoring.drops import JudgedDay, judge_days
 from nighttrain.releases.history import History
 from nighttrain.reports import charts
+from nighttrain.reports.charts import Mark, Point, Series
 from nighttrain.spec.model import NOT_MONITORED
 
 _DAYS_SHOWN = timedelta(180)
@@ -19,8 +22,9 @@ _DAYS_SHOWN = timedelta(180)
 @dataclass(frozen=True)
 class LiveSection:
     sentences: Sequence[str] = ()
+    newest: DayScore | None = None
     has_dropped: bool = False
-    picture: str | None = None
+    picture: Markup | None = None
 
 
 def live_section(history: History) -> LiveSection:
@@ -34,6 +38,7 @@ def live_section(history: History) -> LiveSection:
     first = _scores_of_the_first_release(scores, shown)
     return LiveSection(
         [judged[-1].sentence, *_gain_of_retraining(shown, first)],
+        newest=newest,
         has_dropped=judged[-1].dropped_since is not None,
         picture=_chart(history, shown, first),
     )
@@ -63,20 +68,33 @@ def _gain_of_retraining(shown: Sequence[JudgedDay], first: dict[date, DayScore])
     ]
 
 
-def _chart(history: History, shown: Sequence[JudgedDay], first: dict[date, DayScore]) -> str | None:
+def _chart(history: History, shown: Sequence[JudgedDay], first: dict[date, DayScore]) -> Markup:
     scores, metric = [day.score for day in shown if day.score.value is not None], shown[-1].score.metric
-    lines = {"at the gate": [(score.day, score.promised) for score in scores if score.promised is not None]}
+    live = {
+        score.day: Point.on(score.day, score.value or 0, f"release {score.version}", 1.96 * score.standard_error)
+        for score in scores
+    }
+    promised = [Point.on(score.day, score.promised, "at the gate") for score in scores if score.promised is not None]
+    series = [Series("at the gate", promised, "grey", "dashed")]
     if first:
         name = f"release {next(iter(first.values())).version}, had it stayed"
-        lines[name] = [(day, score.metrics[metric] or 0) for day, score in first.items()]
-    # A release is marked on the first day that it served. A rollback is marked on the last day of what it withdrew.
+        kept = [Point.on(day, first[day].metrics[metric] or 0, name) for day in sorted(first)]
+        series.append(Series(name, kept, "violet", "dashed"))
+    dropped = [live[day.score.day] for day in shown if day.dropped_since and day.score.day in live]
+    series += [
+        Series("live, with its 95% interval", list(live.values()), "blue"),
+        Series("dropped", dropped, "red", "dots"),
+    ]
+    return charts.over_days("The live score by day", metric, series, _marks(history, scores))
+
+
+def _marks(history: History, scores: Sequence[DayScore]) -> list[Mark]:
+    """Mark each release on the first day that it served, and each rollback on the last day of what it withdrew."""
     first_days = {score.version: score.day for score in reversed(scores)}
     last_days = {score.version: score.day for score in scores}
-    withdrawn = [release for release in history.releases if release.withdrawn]
-    marks = {
-        "new release": list(first_days.values()),
-        "rolled back": [last_days.get(release.version, release.entry.data_date) for release in withdrawn],
-    }
-    intervals = [(score.day, score.value or 0, 1.96 * score.standard_error) for score in scores]
-    dropped = {day.score.day for day in shown if day.dropped_since}
-    return charts.live_score(metric, intervals, dropped, lines, marks)
+    marks = [Mark(day, "release", f"{day}: the first day of release {version}") for version, day in first_days.items()]
+    for release in history.releases:
+        if release.withdrawn:
+            day = last_days.get(release.version, release.entry.data_date)
+            marks.append(Mark(day, "rollback", history.withdrawals[release.version]))
+    return marks

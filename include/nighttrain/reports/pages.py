@@ -1,13 +1,11 @@
-"""The run's report and the pipeline's history, each as one self-contained HTML file."""
+"""The report of a run and that of a backtest, each as one self-contained HTML file."""
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from html import escape
-from typing import Any
 
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesSummary
@@ -17,8 +15,9 @@ from nighttrain.releases.history import History
 from nighttrain.releases.release import StepRun
 from nighttrain.reports import charts
 from nighttrain.reports.backtest import Backtest
-from nighttrain.reports.live import live_section
-from nighttrain.reports.rendering import OTHER_COLOUR, OUTCOME_COLOURS, render
+from nighttrain.reports.charts import Mark, Point, Series
+from nighttrain.reports.lead import lead_of
+from nighttrain.reports.rendering import render
 from nighttrain.reports.result import Outcome, Result
 from nighttrain.spec.model import NOT_MONITORED
 from nighttrain.store import Record
@@ -49,7 +48,11 @@ class Night(Record):
 
     run_id: str
     started: datetime
-    data_date: date
+    kind: str | None = None
+    approved_by: str | None = None
+    ended_by: str | None = None
+    data_date: date | None
+    """It is None if the run was stopped before its date could be settled."""
     outcome: Outcome
     headline: str
     reason: str
@@ -60,7 +63,8 @@ class Night(Record):
     """The release that the run made or left unchanged."""
 
 
-def run_page(result: Result, summaries: Summaries) -> str:
+def run_page(result: Result, summaries: Summaries, history: History | None) -> str:
+    """Render a run's report. `history` is None if the release log cannot be read."""
     details = list(summaries.evaluate.details) if summaries.evaluate else []
     if summaries.train and summaries.train.history:
         details += _curves(summaries.train)
@@ -69,41 +73,14 @@ def run_page(result: Result, summaries: Summaries) -> str:
         "run.html",
         result=result,
         summaries=summaries,
+        lead=lead_of(result, summaries.evaluate.verdict if summaries.evaluate else None, history),
+        draw_gain=charts.gain,
         not_monitored=NOT_MONITORED if summaries.ingest and not result.newest_row else None,
         contract=Contract.of(model, exported.portable) if model and exported else None,
         tables=[detail for detail in details if isinstance(detail, ReportTable)],
         sheets=[detail for detail in details if isinstance(detail, Picture)],
         grids=[detail for detail in details if isinstance(detail, Chart) and detail.kind == "grid"],
         pictures=[(d.title, charts.picture(d)) for d in details if isinstance(d, Chart) and d.series],
-    )
-
-
-def history_page(
-    pipeline: str, nights: Sequence[Night], history: History | None, template: str = "history.html", **values: Any
-) -> str:
-    """Render the history of `nights`, which are oldest first. A template that extends it may take more values.
-
-    `history` is None if the release log cannot be read.
-    """
-    withdrawn = withdrawn_runs(nights, history) if history else {}
-    metric = next((night.metric for night in reversed(nights) if night.metric), None)
-    series: dict[str, list[tuple[date, float]]] = defaultdict(list)
-    for night in nights:
-        if night.metric == metric and night.value is not None:
-            outcome = "withdrawn" if night.run_id in withdrawn else night.outcome
-            series[outcome if outcome in OUTCOME_COLOURS else "other"].append((night.data_date, night.value))
-    colours = [OUTCOME_COLOURS.get(outcome, OTHER_COLOUR) for outcome in series]
-    pictures = [charts.over_days(metric, series, colours, lines=False)] if metric and series else []
-    return render(
-        template,
-        title=f"{pipeline}: history",
-        nights=nights[::-1],
-        history=history,
-        withdrawn=withdrawn,
-        live=history and live_section(history),
-        metric=metric,
-        pictures=pictures,
-        **values,
     )
 
 
@@ -130,16 +107,20 @@ def with_withdrawal(page: str, sentence: str) -> str:
 
 
 def backtest_page(backtest: Backtest) -> str:
-    series = {
-        "retrained": [(n.data_date, n.score) for n in backtest.nights if n.score is not None],
-        "the first release": [
-            (n.data_date, n.first_release_score) for n in backtest.nights if n.first_release_score is not None
-        ],
+    scores = {
+        "retrained": {night.data_date: night.score for night in backtest.nights},
+        "the first release": {night.data_date: night.first_release_score for night in backtest.nights},
     }
-    pictures = [charts.over_days(backtest.metric or "", series, charts.COLOURS, lines=True)] if backtest.means else []
-    title = f"{backtest.pipeline}: backtest"
+    series = [
+        Series(name, [Point.on(day, score, name) for day, score in days.items() if score is not None], colour)
+        for (name, days), colour in zip(scores.items(), charts.COLOURS, strict=False)
+    ]
+    pushed = [night for night in backtest.nights if night.outcome == "pushed"]
+    marks = [Mark(night.data_date, "release", f"{night.data_date}: release {night.release}") for night in pushed]
+    metric = backtest.metric or "score"
+    picture = charts.over_days(f"{metric} on the days that followed", metric, series, marks) if backtest.means else None
     return render(
-        "backtest.html", title=title, metric=backtest.metric or "score", pictures=pictures, nights=backtest.nights
+        "backtest.html", title=f"{backtest.pipeline}: backtest", metric=metric, picture=picture, backtest=backtest
     )
 
 

@@ -1,11 +1,17 @@
 """A pipeline's state in one small document, for the overview and for `nighttrain status`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 
+from markupsafe import Markup
+
 from nighttrain.errors import counted
+from nighttrain.releases.history import History
+from nighttrain.reports import charts
 from nighttrain.reports.pages import Night
+from nighttrain.spec.operations import STALE_DAYS
 from nighttrain.spec.push import APPROVAL_DAYS
+from nighttrain.spec.section import dotted
 from nighttrain.store import Document, Record
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -33,6 +39,10 @@ class LiveStatus(Record):
     @property
     def newest(self) -> float:
         return list(self.days.values())[-1]
+
+    @property
+    def picture(self) -> Markup:
+        return charts.trend(self.metric, self.days)
 
     @property
     def trend(self) -> str:
@@ -77,6 +87,11 @@ class PipelineStatus(Document):
         return self.release is not None and (self.data_age_days or 0) - 1 > self.release.stale_after_days
 
     @property
+    def last_run_is_withdrawn(self) -> bool:
+        made = self.last_run.release if self.last_run else None
+        return bool(made and self.release and made > self.release.version)
+
+    @property
     def approvals(self) -> list[Night]:
         """Return the runs that still wait for an answer."""
         return [night for night in self.pending if datetime.now(UTC) - night.started < timedelta(APPROVAL_DAYS + 1)]
@@ -109,6 +124,35 @@ class PipelineStatus(Document):
             "an approval is waiting" if self.approvals else None,
             "the last candidate was rejected" if outcome == "rejected" else None,
         ]
+
+
+def last_run(runs: Sequence[Night]) -> Night | None:
+    """Return the newest run, passing over backfills of days before those that other runs have read."""
+    newest_day = max((night.data_date for night in runs if night.data_date), default=None)
+    return next((night for night in reversed(runs) if night.data_date in (None, newest_day)), None)
+
+
+def release_status(history: History, runs: Sequence[Night]) -> ReleaseStatus | None:
+    current = history.current
+    if current is None:
+        return None
+    manifest = current.manifest if current.has_intact_manifest else None
+    settings = dotted(manifest.lineage.spec) if manifest else {}
+    newest_row, fresh_on = manifest.newest_row if manifest else None, current.data_ends
+    if newest_row is None and current.version == len(history.releases):
+        fresh_on = max(
+            [fresh_on, *(night.data_date for night in runs if night.outcome == "unchanged" and night.data_date)]
+        )
+    return ReleaseStatus(
+        version=current.version,
+        contract=history.contract_of(current),
+        data_date=current.entry.data_date,
+        newest_row=newest_row,
+        score=manifest.score if manifest else "damaged",
+        fresh_on=fresh_on,
+        stale_after_days=settings.get("report.notify.stale_days", STALE_DAYS)
+        + settings.get("data.label_delay_days", 0),
+    )
 
 
 def most_urgent_first(statuses: Iterable[PipelineStatus]) -> list[PipelineStatus]:

@@ -31,7 +31,7 @@ from nighttrain.tasks.registry import reporting_of
 from nighttrain.tasks.signature import ModelSummary, TrainedModel
 from nighttrain.validation.findings import Finding, stops_and_warnings
 
-REVISION = 2
+REVISION = 3
 CANDIDATE_OUTPUTS = "candidate.npz"
 
 D = TypeVar("D", bound=Document)

@@ -8,7 +8,8 @@ from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.lite.variants import Exported
 from nighttrain.releases.history import History
-from nighttrain.reports.pages import Night, Summaries, history_page, run_page, with_withdrawal
+from nighttrain.reports.history import history_page
+from nighttrain.reports.pages import Night, Summaries, run_page, with_withdrawal
 from nighttrain.reports.result import Result
 from nighttrain.stages.base.result import StageResult
 from nighttrain.stages.own_step import OwnStepResult
@@ -27,10 +28,10 @@ def report(
     store: Store, run_key: str, result: Result, stages: Mapping[str, StageResult], nights: Sequence[Night]
 ) -> None:
     store.replace(f"{run_key}/{RESULT}", result.to_bytes())
-    page = run_page(result, _summaries(store, stages))
     history = None
     with suppress(Damaged):  # A run that has failed on a damaged release log still gets its pages.
         history = History.read(store)
+    page = run_page(result, _summaries(store, stages), history)
     if history and result.release and result.release.version in history.withdrawals:
         page = with_withdrawal(page, history.withdrawals[result.release.version])
     store.replace(f"{run_key}/{REPORT}", page.encode(errors="backslashreplace"))

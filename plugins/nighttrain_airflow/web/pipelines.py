@@ -58,9 +58,12 @@ class DagPipeline:
         return pipeline_store(self.location, self.name, access)
 
     def release(self, version: str) -> Release:
+        """Find a release by its number, as "current", or by its folder's name, which a stored report links to."""
+        history = History.read(self.store)
+        in_folder = {release.entry.key.rpartition("/")[2]: str(release.version) for release in history.releases}
+        version = in_folder.get(version, version)
         if version != "current" and not (version.isascii() and version.isdecimal() and len(version) < 10):
             raise NotFound('Ask for a release by its number, or for "current".')
-        history = History.read(self.store)
         if history.current is None:
             raise NotFound(f"{self.name} has no release yet.")
         try:

@@ -70,8 +70,7 @@ def test_trigger_with_a_parameter_approve_read_the_report_download_the_file_and_
     shoot(page, "approve")
     request, tab = page.url, page.frame_locator("iframe")
     page.goto(page.get_by_role("link", name="Open the report").get_attribute("href"))
-    expect(tab.get_by_role("heading", name="Pending")).to_be_visible()
-    shoot(page, "report")
+    expect(page.get_by_role("heading", name="Pending")).to_be_visible()
     page.goto(request)
     page.get_by_role("button", name="Approve").click()
     assert (run.finished().state, run.result["outcome"]) == ("success", "pushed")
@@ -80,7 +79,10 @@ def test_trigger_with_a_parameter_approve_read_the_report_download_the_file_and_
     assert run.result["stages"]["ingest"]["path"] == project.store.uri(project.ingest("2024-03-05").key)
 
     page.goto(run.links("evaluate")["Report"])
+    expect(page.get_by_role("heading", name="Pushed release 1")).to_be_visible()
+    page.goto(f"/dags/customer_churn/runs/{run.id}/plugin/nighttrain-run")
     expect(tab.get_by_role("heading", name="Pushed release 1")).to_be_visible()
+    shoot(page, "report")
 
     page.goto("/dags/customer_churn")
     page.get_by_role("link", name="Nighttrain").or_(page.get_by_role("tab", name="Nighttrain")).last.click()

@@ -50,6 +50,35 @@ def test_an_action_needs_a_login_a_reason_and_airflows_own_page_or_a_token(sched
     assert "the live score has dropped" in next(each for each in listed if each["dag_id"] == "rolling")["attention"]
 
 
+def test_the_pages_follow_airflows_theme_and_not_the_systems(rolling, page):  # noqa: F811
+    for theme, system, background in [("dark", "light", "rgb(22, 29, 45)"), ("light", "dark", "rgb(255, 255, 255)")]:
+        page.emulate_media(color_scheme=system)
+        page.evaluate("theme => localStorage.setItem('theme', theme)", theme)
+        page.goto("/dags/rolling/plugin/nighttrain")
+        expect(page.frame_locator("iframe").locator("body")).to_have_css("background-color", background)
+
+
+def test_on_a_phone_the_keyboard_leads_from_the_overview_to_a_report_and_its_download(rolling, page):  # noqa: F811
+    def follow(name):
+        link = page.get_by_role("link", name=name, exact=True).first
+        expect(link).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        for _ in range(page.get_by_role("link").count()):
+            page.keyboard.press("Tab")
+            if link.evaluate("link => link === document.activeElement"):
+                break
+        expect(link).to_be_focused()
+        page.keyboard.press("Enter")
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto("/nighttrain/overview.html")
+    follow("rolling")
+    follow("Report of 2024-03-04")
+    with page.expect_download() as download:
+        follow("Download release 2")
+    assert download.value.path().read_bytes() == rolling.history.current.read("model.tflite")
+
+
 def test_from_the_overview_to_a_halt_and_a_rollback(rolling, page):  # noqa: F811
     page.get_by_role("link", name="Nighttrain").or_(page.get_by_role("button", name="Nighttrain")).first.click()
     tab = page.frame_locator("iframe")

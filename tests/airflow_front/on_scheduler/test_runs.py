@@ -30,7 +30,7 @@ def test_a_first_run_is_pushed_and_a_crippled_one_rejected(scheduler):
     assert (releases["current"], len(releases["releases"])) == (1, 1)
 
     links = first.links("train")
-    assert links["Report"].endswith("/plugin/nighttrain-run")
+    assert links["Report"].startswith(f"{scheduler.airflow.url}/nighttrain/dags/")
     assert project.store.children("tensorboard")[0] in links["TensorBoard"]
     assert "| Label | `left` |" in scheduler.api("GET", "dags/churn/details")["doc_md"]
 
