@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 
-COLOURS = ("blue", "amber", "green", "violet", "red", "grey")
+_COLOURS = ("blue", "amber", "green", "violet", "red", "grey")
 _NOT_DRAWN = Markup('<p class="quiet">This chart could not be drawn.</p>')
 
 
@@ -93,12 +93,13 @@ def picture(chart: Chart) -> Markup:
             for x, y in zip(xs, ys, strict=True)
         ]
         style: Literal["cloud", "line"] = "cloud" if chart.kind == "points" else "line"
-        series.append(Series(name, points, COLOURS[index % len(COLOURS)], style))
+        series.append(Series(name, points, _COLOURS[index % len(_COLOURS)], style))
     xs = [point.x for each in series for point in each.drawn]
     ys = [point.y for each in series for point in each.drawn]
     if chart.diagonal:
         xs = ys = xs + ys
     x_axis = epoch_axis(int(max(xs, default=1))) if by_epoch else number_axis(xs)
+    series.reverse()  # The first series matters most, so it is drawn last, on top of the others.
     return _draw("plot", chart.title, series, x_axis, number_axis(ys), chart.x_label, chart.y_label, chart.diagonal)
 
 
@@ -128,19 +129,20 @@ def trend(metric: str, days: Mapping[date, float]) -> Markup:
 
 
 @_note_on_error
-def gain(check: Check, among: Sequence[Check] = ()) -> Markup:
-    """Draw a check's gain, its 95% interval and its limit. `among` other checks, it is small and shares their axis."""
-    values = [0, *(value for each in among or [check] for value in _extent(each))]
-    room = (max(values) - min(values)) / 10  # The failing side of the limit must show, however good the gain is.
-    axis = number_axis([min(values) - room, max(values) + room / 10])
-    return _draw("gain", check, axis, bool(among))
+def gain(check: Check, shared_span: tuple[float, float] | None = None) -> Markup:
+    """Draw a check's gain, its 95% interval and its limit. With a span that other checks share, it is drawn small."""
+    low, high = shared_span or span_of([check])
+    room = (high - low) / 10  # The failing side of the limit must show, however good the gain is.
+    return _draw("gain", check, number_axis([low - room, high + room / 10]), shared_span is not None)
 
 
-def _extent(check: Check) -> list[float]:
-    comparison = check.comparison
-    if comparison is None or comparison.gain is None:
-        return []
-    return [comparison.gain - comparison.margin, comparison.gain + comparison.margin, check.least_gain or 0]
+def span_of(checks: Sequence[Check]) -> tuple[float, float]:
+    """Return the range that holds zero, and each check's interval and limit."""
+    values = [0.0]
+    for check in checks:
+        if (compared := check.comparison) and compared.gain is not None:
+            values += [compared.gain - compared.margin, compared.gain + compared.margin, check.least_gain or 0]
+    return min(values), max(values)
 
 
 def _draw(macro: str, *arguments: object) -> Markup:

@@ -70,7 +70,7 @@ def _chart(newest_first: Sequence[Night], withdrawn: Mapping[str, str], history:
         return None
     series = [
         Series(name, points[name], _COLOURS.get(name, "grey"), "dots" if name == "pushed" else "rings")
-        for name in (*_COLOURS, "other")
+        for name in ("other", *reversed(_COLOURS))
         if name in points
     ]
     return charts.over_days(f"{metric} by data date", metric, series, marks, _limits(history, metric))

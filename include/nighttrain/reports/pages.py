@@ -74,7 +74,7 @@ def run_page(result: Result, summaries: Summaries, history: History | None) -> s
         result=result,
         summaries=summaries,
         lead=lead_of(result, summaries.evaluate.verdict if summaries.evaluate else None, history),
-        draw_gain=charts.gain,
+        charts=charts,
         not_monitored=NOT_MONITORED if summaries.ingest and not result.newest_row else None,
         contract=Contract.of(model, exported.portable) if model and exported else None,
         tables=[detail for detail in details if isinstance(detail, ReportTable)],
@@ -108,12 +108,12 @@ def with_withdrawal(page: str, sentence: str) -> str:
 
 def backtest_page(backtest: Backtest) -> str:
     scores = {
-        "retrained": {night.data_date: night.score for night in backtest.nights},
         "the first release": {night.data_date: night.first_release_score for night in backtest.nights},
+        "retrained": {night.data_date: night.score for night in backtest.nights},
     }
     series = [
         Series(name, [Point.on(day, score, name) for day, score in days.items() if score is not None], colour)
-        for (name, days), colour in zip(scores.items(), charts.COLOURS, strict=False)
+        for (name, days), colour in zip(scores.items(), ("amber", "blue"), strict=True)
     ]
     pushed = [night for night in backtest.nights if night.outcome == "pushed"]
     marks = [Mark(night.data_date, "release", f"{night.data_date}: release {night.release}") for night in pushed]
