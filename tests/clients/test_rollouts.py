@@ -44,8 +44,7 @@ def test_a_release_that_is_clearly_worse_than_the_stable_one_on_the_new_days_is_
         return (lambda feed: take(run(feed), np.s_[::-1])) if (release.version, runtime) == (2, "tflite") else run
 
     monkeypatch.setattr(scoring, "release_runner", runner)
-    result = rolling_out.run("--date", "2024-03-04", "--set", "evaluate.limits={accuracy: {min: 1}}")
-    assert result["outcome"] == "rejected"
+    result = rolling_out.run("--date", "2024-03-04", "--set", "monitor.on_drop=stop", status=3)
     assert "The rollout of release 2 is halted" in text(result, "warnings")
     assert offered(rolling_out) == (1, None)
 
@@ -54,5 +53,16 @@ def test_a_drop_of_the_live_score_holds_a_rollout_back(rolling_out):
     rows = subscribers(4)
     rolling_out.write("days/2024-03-04.csv", rows.assign(left=rows.left.sample(frac=1, random_state=0).to_numpy()))
     result = rolling_out.run("--date", "2024-03-04", "--set", "evaluate.limits={accuracy: {min: 1}}")
-    assert "stays where it is until the live score has recovered" in text(result, "warnings")
+    assert "stays where it is, because the live score has dropped" in text(result, "warnings")
     assert offered(rolling_out) == (1, (2, 10))
+
+
+def test_neither_a_stopped_feed_nor_a_backfill_of_a_missed_day_moves_a_rollout(rolling_out):
+    never = ("--set", "evaluate.limits={accuracy: {min: 1}}")
+    rolling_out.run("--date", "2024-03-05", "--until", "monitor")
+    rolling_out.run("--date", "2024-03-04", *never)
+    assert offered(rolling_out) == (1, (2, 10))
+    rolling_out.run("--date", "2024-03-05", *never)
+    assert "there are no new rows" in text(rolling_out.run("--date", "2024-03-06", *never), "warnings")
+    assert offered(rolling_out) == (1, (2, 50))
+    assert "Apps of contract 1 get release 1." in rolling_out("rollback").out

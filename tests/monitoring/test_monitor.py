@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nighttrain.monitoring.days import live_scores, read_scores
 from nighttrain.spec import load_spec
 from nighttrain.stages.registry import stages_of
 from tests.monitoring.conftest import DAILY, NEVER, drifted
@@ -64,7 +65,11 @@ def test_the_history_shows_what_retraining_has_gained_over_the_first_release(dai
     kept = np.mean(rows.left == [row["prediction"] for row in first])
     page = Path(daily.store.uri("history.html")).read_text()
     assert f"release 1 would have scored {kept:.4f}" in page
-    assert 'alt="The live score by day"' in page
+    assert "The live score by day" in page
+
+    daily("rollback")
+    assert [day["date"] for day in monitored(daily, "2024-03-05")["live"]["days"]] == ["2024-03-04", "2024-03-05"]
+    assert [score.version for score in live_scores(read_scores(daily.store))] == [1, 2]
 
 
 def test_undated_data_is_told_why_it_is_not_monitored(released):

@@ -52,3 +52,14 @@ def test_a_missing_source_fails_the_run_and_writes_nothing(scoring):
     result = scoring.run("--date", "2024-03-03", status=1)
     assert (result["outcome"], "nothing is there" in text(result)) == ("failed", True)
     assert not (scoring.folder / "scores").exists()
+
+
+def test_an_output_without_a_date_is_not_replaced_by_an_earlier_day_and_a_failure_blocks_no_approval(scoring):
+    score = {"source": "new/{date}.csv", "output": "latest.csv"}
+    scoring.write_spec(DAILY, score=score, push={"approval": True}, evaluate={"tolerance": 0.15})
+    assert scoring.run("--date", "2024-03-05")["outcome"] == "pending"
+    newest = (scoring.folder / "latest.csv").read_bytes()
+    assert "those of a later day" in text(scoring.run("--date", "2024-03-04", *NEVER))
+    assert (scoring.folder / "latest.csv").read_bytes() == newest
+    (scoring.folder / "new/2024-03-05.csv").unlink()
+    assert scoring.run("--date", "2024-03-05", "--approve", status=1)["release"]["version"] == 2

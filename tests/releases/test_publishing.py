@@ -79,7 +79,12 @@ def test_a_halt_takes_effect_at_once_and_can_be_undone(published):
     published.push(2)  # A retry of the push does not begin it again.
     assert published.offered() == {"1": (1, None)}
     published.move(30)
-    assert published.offered() == {"1": (1, (2, 30))}
+    published.push(3)
+    published.move(0)
+    published.move(100)  # This resumes release 2, and leaves the waiting one alone.
+    with pytest.raises(SpecError, match="name it with --version 3"):
+        published.move(100)
+    assert published.offered() == {"1": (2, None)}
 
 
 def test_a_rollback_takes_effect_at_once_and_passes_over_a_halted_release(published):
@@ -96,7 +101,7 @@ def test_a_rollback_takes_effect_at_once_and_passes_over_a_halted_release(publis
 @pytest.mark.parametrize(
     ("percent", "version", "message"),
     [
-        (50, 1, "use `nighttrain rollback`"),
+        (50, 1, "use `nighttrain rollback --to`"),
         (101, None, "from 0 to 100"),
         (50, 2, "passed over"),
         (50, 9, "does not exist"),
@@ -125,7 +130,9 @@ def test_an_older_contract_keeps_its_last_release_through_pruning(location):
 def test_files_that_were_lost_from_the_site_are_put_back(published):
     published.push(1)
     [model] = Path(published.site.uri()).glob("*/model.tflite")
-    model.write_bytes(b"cut")
+    model.write_bytes(model.read_bytes()[::-1])
+    publish(published.spec, published.store)
+    assert published.offered() == {"1": (1, None)}
     (model.parent / "known_answers.json").unlink()
     publish(published.spec, published.store)
     assert published.offered() == {"1": (1, None)}

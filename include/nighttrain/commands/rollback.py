@@ -1,9 +1,10 @@
 """Rolling back, with all that follows from it: the site, the serving folder, the registry and the stored pages."""
 
-from nighttrain.errors import NighttrainError
+from nighttrain.errors import NighttrainError, StageError
 from nighttrain.pipeline.nights import nights
 from nighttrain.releases.history import History, roll_back
 from nighttrain.releases.publishing import publish
+from nighttrain.releases.publishing.rollout import describe_devices
 from nighttrain.reports.pages import with_withdrawal, withdrawn_runs
 from nighttrain.spec import Spec
 from nighttrain.stages.report import write_history
@@ -16,11 +17,14 @@ def rollback(spec: Spec, store: Store, to: int | None, user: str, reason: str = 
     done = f"Release {release.version} is current. Withdrawn: {', '.join(map(str, withdrawn)) or 'none'}."
     try:
         publish(spec, store)
-    except NighttrainError as error:
-        raise type(error)(f"{done} But: {error}\nTo finish, roll back to release {release.version} again.") from None
+    except (NighttrainError, OSError) as error:
+        kind = type(error) if isinstance(error, NighttrainError) else StageError
+        raise kind(
+            f"{done} But what `push` names was not updated: {error}\nTo finish, roll back with --to {release.version}."
+        ) from None
     finally:
         _update_pages(store, spec.name)
-    return done
+    return f"{done} {describe_devices(History.read(store))}" if spec.push.publish else done
 
 
 def _update_pages(store: Store, pipeline: str) -> None:

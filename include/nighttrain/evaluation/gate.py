@@ -78,12 +78,11 @@ def judge(
     )
 
 
-def clear_loss(settings: Evaluate, rows: LabelledRows, ours: Predictions, theirs: Predictions) -> str | None:
-    """Return a sentence if our model is clearly worse than theirs, by the gate's rule for a baseline."""
+def check_not_worse(settings: Evaluate, rows: LabelledRows, ours: Predictions, theirs: Predictions) -> Check:
+    """Apply only the gate's rule that our model must not be clearly worse than theirs."""
     gate = _Gate(settings.model_copy(update={"require": "not_worse"}), replace(rows, slices={}), ours, force=False)
-    comparison, _ = gate.check_against_baseline(theirs)
-    check = gate.checks[0]
-    return check.sentence if check.status == "failed" and comparison.gain is not None else None
+    gate.check_against_baseline(theirs)
+    return gate.checks[0]
 
 
 def is_clear_gain(comparison: Comparison) -> bool:
@@ -235,8 +234,8 @@ class _Gate:
     def _check_rows_left(self, pairing: Pairing, baseline: Predictions) -> None:
         """Fail if the baseline trained on most test rows, as happens when new columns or a new key change the split."""
         left, lost = int(pairing.fair.sum()), pairing.seen_by_theirs
-        usual = 0.8 * baseline.recorded_rows or math.inf
-        if left >= min(lost, _ENOUGH_ROWS_LEFT, usual):
+        is_about_as_many_as_before = 0 < 0.8 * baseline.recorded_rows <= left
+        if left >= lost or left >= _ENOUGH_ROWS_LEFT or is_about_as_many_as_before:
             return
         self.add(
             "baseline",

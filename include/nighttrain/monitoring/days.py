@@ -23,7 +23,7 @@ class DayScore(Record):
     fingerprint: str
     """A digest of the release, the day's sources and the settings. The day is scored again if it changes."""
     is_live: bool
-    """If false, the release is an old one, which is scored to show what retraining has gained."""
+    """If false, the release did not serve that day. It is scored to compare with the one that did."""
     rows: int
     metrics: Metrics = {}
     metric: str

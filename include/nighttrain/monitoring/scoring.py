@@ -1,6 +1,6 @@
 """Scoring a release's TFLite file on each day that is newer than its data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
 import numpy as np
@@ -11,7 +11,7 @@ from nighttrain.evaluation.test_set import TestSet
 from nighttrain.features.registry import any_bulky
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.ingest.selection import Selection
-from nighttrain.monitoring.days import DayScore, SliceScore
+from nighttrain.monitoring.days import DayScore, SliceScore, live_scores
 from nighttrain.releases.release import Release
 from nighttrain.releases.scoring import score_release
 from nighttrain.spec import Spec
@@ -37,19 +37,25 @@ def first_unseen_day(release: Release) -> date:
 
 
 def new_scores(
-    spec: Spec, examples: ExamplesArtifact, release: Release, first: date, known: Mapping[date, DayScore], is_live: bool
+    spec: Spec,
+    examples: ExamplesArtifact,
+    release: Release,
+    first: date,
+    stored: Sequence[DayScore],
+    is_current: bool,
 ) -> Iterator[DayScore]:
-    """Yield the release's score on each day from `first` on that is not among `known`, or whose rows have changed."""
+    """Yield the release's score on each day from `first` on that is not among `stored`, or whose rows have changed."""
     origins = [origin for origin in examples.summary.origins if origin.first_day and origin.last_day]
+    known = {score.day: score for score in stored if score.version == release.version}
+    live_version = {score.day: score.version for score in live_scores(stored)}
     days = Selection.of_days(examples, max(first, first_unseen_day(release)), date.max).days
     for day in days:
         sources = [(o.digest, o.linked_digest) for o in origins if (o.first_day or day) <= day <= (o.last_day or day)]
         digest = fingerprint(REVISION, release.entry.key, sources, spec.data, spec.timezone, spec.evaluate.slices)
-        stored = known.get(day)
-        if stored is None or (stored.fingerprint != digest and (days[-1] - day).days < _OPEN_DAYS):
-            yield _score_day(spec, examples, release, day, digest, is_live or bool(stored and stored.is_live))
-        elif is_live and not stored.is_live:
-            yield stored.model_copy(update={"is_live": True})
+        if day not in known or (known[day].fingerprint != digest and (days[-1] - day).days < _OPEN_DAYS):
+            # A day stays with the release that served it, also after a rollback.
+            is_live = live_version[day] == release.version if day in live_version else is_current
+            yield _score_day(spec, examples, release, day, digest, is_live)
 
 
 def _score_day(
@@ -85,7 +91,7 @@ def _score_day(
         luck=metric.luck(promised or 0),
         promised=promised,
         promised_rows=predictions.recorded_rows,
-        slices=_by_slice(test.rows, predictions, name, known) if is_live else {},
+        slices=_by_slice(test.rows, predictions, name, known),
     )
 
 

@@ -49,7 +49,8 @@ def result_of(record: RunRecord, store: Store) -> Result:
 def _outcome_and_reasons(record: RunRecord) -> tuple[Outcome, list[str]]:
     outcome, reasons = _ending_of_the_main_stages(record)
     for name, result in record.results.items():
-        if name in record.side_stages and result.outcome == "failed":
+        # A model that awaits approval stays pending, or nobody could approve it. The failure counts afterwards.
+        if name in record.side_stages and result.outcome == "failed" and outcome != "pending":
             outcome, reasons = "failed", [*result.reasons, *reasons]
         elif name in record.side_stages:
             reasons = [*reasons, *result.reasons]

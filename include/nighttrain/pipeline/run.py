@@ -109,7 +109,7 @@ class Run:
                     error, has_ended = failure, True
         if error:
             raise error
-        for name, side_error in side_errors.items():
+        for name, side_error in side_errors.items() if self.outcome == "failed" else ():
             raise StageError(explain(side_error, name)) from side_error
 
     def complete(self, spec: Spec, name: str, poll_seconds: float = jobs.POLL_SECONDS) -> StageRecord:

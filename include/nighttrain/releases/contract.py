@@ -36,6 +36,8 @@ class Contract(Record):
     label: str
     classes: tuple[str, ...]
     """A later release may append classes. Each class keeps its index."""
+    timezone: str | None
+    """An app gives a plain date as midnight in this time zone. It is None if no input is a date."""
 
     @classmethod
     def of(cls, model: ModelSummary, portable: bool) -> Self:
@@ -51,7 +53,14 @@ class Contract(Record):
             for name, output in signature.task.describe_outputs().items():
                 shape = ("classes",) if output.holds == "class scores" else output.shape
                 outputs[name] = ContractTensor(dtype=output.dtype, shape=(rows, *shape))
-        return cls(inputs=inputs, outputs=outputs, label=signature.label, classes=tuple(signature.task.class_names))
+        has_dates = any(input_type_of(item).depends_on_timezone for item in signature.all_inputs)
+        return cls(
+            inputs=inputs,
+            outputs=outputs,
+            label=signature.label,
+            classes=tuple(signature.task.class_names),
+            timezone=signature.timezone if has_dates else None,
+        )
 
     def changes_from(self, earlier: Self) -> list[str]:
         """Say what an app that was written for the earlier contract must change. It is empty if the app still works."""
@@ -61,6 +70,8 @@ class Contract(Record):
         ]
         if self.label != earlier.label:
             changes.append(f"The model predicts {quote(self.label)} instead of {quote(earlier.label)}.")
+        if earlier.timezone and self.timezone not in (None, earlier.timezone):
+            changes.append(f"Give a plain date as midnight in {self.timezone} instead of {earlier.timezone}.")
         if self.classes[: len(earlier.classes)] != earlier.classes:
             now, before = listing(self.classes) or "none", listing(earlier.classes)
             changes.append(f"The classes, in order, are {now} instead of {before}.")

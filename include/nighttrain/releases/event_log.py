@@ -33,6 +33,8 @@ class RolloutStep(Record):
     """The share of devices that get the release from now on. At 0 its rollout is halted, and at 100 it is stable."""
     data_date: date | None = None
     """The data date of the run that took the step. It is None if a person did."""
+    newest_row: date | None = None
+    """The date of the newest row on which that run judged the release."""
     reason: str = ""
 
 

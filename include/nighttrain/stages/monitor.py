@@ -1,7 +1,6 @@
 """Monitor scores the released TFLite file on the labelled days that came after its own data."""
 
 from contextlib import suppress
-from datetime import date
 
 from nighttrain.errors import counted
 from nighttrain.monitoring.days import DayScore, add_scores, live_scores, read_scores
@@ -42,7 +41,12 @@ def run(context: StageContext) -> MonitorResult:
     has_dropped = bool(judged and judged[-1].dropped_since)
     if has_dropped:
         warnings.insert(0, judged[-1].sentence)
-    days = [_as_live_day(day) for day in judged if day.score.version == release.version]
+    dropped = {day.score.day for day in judged if day.dropped_since and day.score.version == release.version}
+    last_day = window(context.spec, context.data_date).last
+    own = [score for score in read_scores(context.store) if score.version == release.version and score.day <= last_day]
+    days = [
+        _as_live_day(score, score.day in dropped) for score in sorted(own, key=lambda score: score.day) if score.rows
+    ]
     live = Live(version=release.version, dropped=has_dropped, days=days[-_DAYS_IN_A_RESULT:])
     return MonitorResult(cached=bool(days) and not added, warnings=warnings, live=live)
 
@@ -56,8 +60,7 @@ def _score_new_days(context: StageContext, release: Release) -> list[DayScore]:
     stored, first = read_scores(context.store), first_unseen_day(release)
 
     def scores_of(scored: Release) -> list[DayScore]:
-        known: dict[date, DayScore] = {score.day: score for score in stored if score.version == scored.version}
-        return list(new_scores(context.spec, context.examples, scored, first, known, is_live=scored == release))
+        return list(new_scores(context.spec, context.examples, scored, first, stored, is_current=scored == release))
 
     added, oldest = scores_of(release), context.history.standing[0]
     if oldest.version < release.version:
@@ -67,12 +70,11 @@ def _score_new_days(context: StageContext, release: Release) -> list[DayScore]:
     return added
 
 
-def _as_live_day(day: JudgedDay) -> LiveDay:
-    score = day.score
+def _as_live_day(score: DayScore, has_dropped: bool) -> LiveDay:
     return LiveDay(
         date=score.day,
         rows=score.rows,
         metrics=score.metrics,
-        dropped=day.dropped_since is not None,
+        dropped=has_dropped,
         slices={name: {"rows": each.rows, score.metric: each.value} for name, each in score.slices.items()},
     )

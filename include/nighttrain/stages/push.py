@@ -131,7 +131,8 @@ def push(context: StageContext, candidate: Candidate, lineage: Lineage, approved
     )
     promotion = promote(context.store, proposal)
     try:
-        publish(spec, context.store, promotion.release, context.data_date)
+        # A run that has made no release, such as a backfill, begins no rollout.
+        publish(spec, context.store, promotion.release, context.data_date if promotion.release else None)
     except (NighttrainError, OSError) as error:
         if promotion.release and promotion.outcome == "pushed":
             raise PublishingError(promotion.release, error) from None

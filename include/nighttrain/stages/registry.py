@@ -16,8 +16,8 @@ STAGES = (
         folders=("artifacts/calendar", "artifacts/survey", "artifacts/partition", "artifacts/ingest"),
     ),
     Stage("monitor", when=lambda spec: spec.data.dated and not _has_step(spec, "monitor"), beside=True),
-    Stage("validate", sections=("validate",), folders=("artifacts/advice", "artifacts/validate")),
     Stage("rollout", when=lambda spec: spec.push.publish, beside=True),
+    Stage("validate", sections=("validate",), folders=("artifacts/advice", "artifacts/validate")),
     Stage("tune", when=lambda spec: spec.train.tune, folders=_TRAINING_FOLDERS),
     Stage(
         "train",

@@ -1,28 +1,36 @@
 """Rollout gives a published release to more devices, one step for each data date on which it still does well."""
 
 from nighttrain.evaluation.comparison import Predictions
-from nighttrain.evaluation.gate import clear_loss
+from nighttrain.evaluation.gate import check_not_worse
 from nighttrain.evaluation.test_set import TestSet
+from nighttrain.ingest.examples import newest_row
+from nighttrain.monitoring.days import live_scores, read_scores
+from nighttrain.monitoring.drops import FEWEST_ROWS
 from nighttrain.releases.event_log import RolloutStep
 from nighttrain.releases.history import History
 from nighttrain.releases.publishing import refresh_site
 from nighttrain.releases.publishing.rollout import EVERYONE, Rollout, describe_rollout, first_step, rollouts, take_steps
 from nighttrain.releases.release import Release
 from nighttrain.releases.scoring import score_release
-from nighttrain.stages import monitor
+from nighttrain.spec.dates import window
+from nighttrain.stages import monitor, validate
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.result import StageResult
+from nighttrain.tasks.base.outputs import finite
 
 _MOST_ROWS = 20_000
 
 
 class _Hold(Exception):
-    """The release can neither go on nor be halted tonight. The message says why."""
+    """The release can neither go on nor be halted tonight."""
+
+    def __init__(self, release: Release, why: str) -> None:
+        super().__init__(f"The rollout of release {release.version} stays where it is, because {why}.")
 
 
 def run(context: StageContext) -> StageResult:
-    if context.run.until not in (None, "push"):
-        return StageResult()  # A run that is told to end early changes nothing that devices get.
+    if context.run.until not in (None, "push") or _is_a_backfill(context):
+        return StageResult()
     warnings: list[str] = []
 
     def choose(history: History) -> list[RolloutStep]:
@@ -35,14 +43,22 @@ def run(context: StageContext) -> StageResult:
                 warnings.append(str(hold))
         return steps
 
-    steps = take_steps(context.store, choose)
+    take_steps(context.store, choose, by=context.run.run_id)
     refresh_site(context.spec, context.store)
     history = History.read(context.store)
     reasons: list[str] = []
-    for step in steps:
+    # The steps are read from the log, so that a retry reports those of the try before it.
+    for step in (step for event in history.log.items if event.by == context.run.run_id for step in event.rollout):
         sentence = f"{describe_rollout(history, history.releases[step.version - 1])} {step.reason}".strip()
         (reasons if step.percent else warnings).append(sentence)
     return StageResult(reasons=reasons, warnings=warnings)
+
+
+def _is_a_backfill(context: StageContext) -> bool:
+    """Return whether a later day has been released or monitored, of which this run may know nothing."""
+    current, last_day = context.history.current, window(context.spec, context.data_date).last
+    is_released = current is not None and current.entry.data_date > context.data_date
+    return is_released or any(score.day > last_day for score in live_scores(read_scores(context.store)))
 
 
 def _steps(context: StageContext, rollout: Rollout) -> list[RolloutStep]:
@@ -55,36 +71,51 @@ def _steps(context: StageContext, rollout: Rollout) -> list[RolloutStep]:
         return first_step(rollout, percents, day)
     if day <= release.entry.data_date:
         return []
+    newest = newest_row(context.examples.summary.origins)
+    if newest and newest <= max(rollout.judged_until, release.data_ends):
+        raise _Hold(release, "there are no new rows to judge it on")
 
     loss = _loss_against_stable(context, release, stable)
-    if not loss and (live := monitor.run(context).live) and live.dropped:
-        raise _Hold(f"The rollout of release {release.version} stays where it is until the live score has recovered.")
+    if loss is None:
+        _require_a_quiet_night(context, release)
     percent = 0 if loss else next(percent for percent in percents if percent > (rollout.percent(release) or 0))
-    steps = [RolloutStep(version=release.version, percent=percent, data_date=day, reason=loss or "")]
+    steps = [RolloutStep(version=release.version, percent=percent, data_date=day, newest_row=newest, reason=loss or "")]
     # Tonight's push begins the next rollout, with the newest release. If that push came first, it is begun here.
     if percent in (0, EVERYONE) and waiting and waiting.entry.data_date >= day:
         steps.append(RolloutStep(version=waiting.version, percent=percents[0], data_date=day))
     return steps
 
 
+def _require_a_quiet_night(context: StageContext, release: Release) -> None:
+    """These two stages may not have ended yet. Their work is stored, so asking them again costs little."""
+    live = monitor.run(context).live
+    if live and live.dropped:
+        raise _Hold(release, "the live score has dropped")
+    if validate.run(context).outcome == "stopped":
+        raise _Hold(release, "tonight's data does not pass validation")
+
+
 def _loss_against_stable(context: StageContext, release: Release, stable: Release) -> str | None:
     """Compare the two files on the days that neither has seen. Data without dates has only the test rows."""
-    stays = f"The rollout of release {release.version} stays where it is"
-    test = TestSet(context.spec, context.examples)
-    newest_row = release.manifest.newest_row
-    rows = test.after(newest_row, _MOST_ROWS) if newest_row else test
-    if not len(rows):
-        raise _Hold(f"{stays}, because there are no rows after {newest_row} to judge it on.")
+    by_hand = f"Move it with `nighttrain rollout --version {release.version}`"
     if release.manifest.export.flex_ops or stable.manifest.export.flex_ops:
-        raise _Hold(f"{stays}, because a file with Flex ops cannot be run here. Move it with `nighttrain rollout`.")
-    scored = []
-    for role, each in (("the new release", release), ("the stable release", stable)):
-        predictions = score_release(role, each, "tflite", rows)
+        raise _Hold(release, f"a file with Flex ops cannot be run here. {by_hand}")
+    test = TestSet(context.spec, context.examples)
+    rows = test.after(release.manifest.newest_row, _MOST_ROWS) if release.manifest.newest_row else test
+    if len(rows) < FEWEST_ROWS:
+        raise _Hold(release, f"there are fewer than {FEWEST_ROWS} rows to judge it on")
+
+    def predictions_of(role: str, scored: Release) -> Predictions:
+        predictions = score_release(role, scored, "tflite", rows)
         assert predictions
-        if not isinstance(predictions, Predictions):
-            raise _Hold(
-                f"{stays}, because {predictions.name} cannot be scored on tonight's rows: {predictions.why}. "
-                f"Move it with `nighttrain rollout --version {release.version}`."
-            )
-        scored.append(predictions)
-    return clear_loss(context.spec.evaluate, rows.rows, *scored)
+        if isinstance(predictions, Predictions):
+            return predictions
+        raise _Hold(release, f"{predictions.name} cannot be scored on tonight's rows: {predictions.why}. {by_hand}")
+
+    ours = predictions_of("the new release", release)
+    if not finite(ours.outputs):
+        return "Some of its predictions for the new rows are NaN or infinite."
+    check = check_not_worse(context.spec.evaluate, rows.rows, ours, predictions_of("the stable release", stable))
+    if check.comparison and check.comparison.gain is None:
+        raise _Hold(release, f"{check.comparison.metric} cannot be computed on the new rows")
+    return check.sentence if check.status == "failed" else None

@@ -22,6 +22,7 @@ from nighttrain.stages.base.result import StageResult
 from nighttrain.store import open_folder
 
 RELEASE_COLUMN = "release"
+_LAST_SCORED = "last-scored.txt"
 
 
 class ScoreResult(StageResult):
@@ -39,10 +40,14 @@ def run(context: StageContext) -> ScoreResult:
     assert settings
     if day is None:
         return ScoreResult()  # The run was stopped before it had a date.
-    release = context.history.baseline(day)
+    in_force = [each for each in context.history.releases if not each.withdrawn and each.entry.data_date <= day]
+    release = in_force[-1] if in_force else None
     if release is None:
         return ScoreResult(warnings=[f"No predictions were written, because no release was in force on {day}."])
-    if release != context.history.current and not DATE_MARK.search(settings.output):
+    if release.pruned:
+        return ScoreResult(warnings=[f"No predictions were written, because release {release.version} was pruned."])
+    last_scored = (context.store.read(_LAST_SCORED) or b"").decode()
+    if last_scored > str(day) and not DATE_MARK.search(settings.output):
         return ScoreResult(warnings=["No predictions were written, because they would replace those of a later day."])
 
     columns = _predictions(context, release, on_day(settings.source, day))
@@ -50,6 +55,7 @@ def run(context: StageContext) -> ScoreResult:
     folder, _, name = output.rpartition("/")
     content = _as_parquet(columns) if output.endswith(".parquet") else _as_csv(columns)
     open_folder(folder, context.store.access).replace(name, content)
+    context.store.replace(_LAST_SCORED, max(last_scored, str(day)).encode())
 
     rows, errors = len(columns["error"]), sum(error is not None for error in columns["error"])
     unread = f"{counted(errors, 'row')} of score.source could not be read. The error column of {output} says why."

@@ -43,7 +43,7 @@ class ValidateOperator(StageOperator):
 
 
 class RolloutOperator(StageOperator):
-    """Moves the rollouts of `push.publish` by one step. It runs after validation, beside the training."""
+    """Moves the rollouts of `push.publish` by one step. It runs after ingest, beside the other tasks."""
 
     stage = "rollout"
 

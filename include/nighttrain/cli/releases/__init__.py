@@ -100,7 +100,7 @@ def rollout(
     ],
     version: Annotated[
         int | None,
-        typer.Option(metavar="N", help="The release. Default: the one being rolled out, or the current one."),
+        typer.Option(metavar="N", help="The release. Default: the one that is being rolled out, or was halted."),
     ] = None,
     reason: Reason = "",
     store_path: StoreOption = None,

@@ -27,6 +27,8 @@ class Rollout:
     """The share of devices that each release was last given, by its version."""
     moved_on: date = date.min
     """The latest data date on which a run took a step."""
+    judged_until: date = date.min
+    """The date of the newest row on which a step has rested."""
 
     @property
     def stable(self) -> Release | None:
@@ -35,8 +37,12 @@ class Rollout:
     @property
     def next(self) -> Release | None:
         """The release that some devices get, while the others get the stable one."""
-        begun = [release for release in self._after_stable if self.percent(release) is not None]
-        return begun[-1] if begun and self.percent(begun[-1]) else None
+        return self.begun if self.begun and self.percent(self.begun) else None
+
+    @property
+    def begun(self) -> Release | None:
+        """The newest release whose rollout has begun and has not finished. It may be halted."""
+        return next((release for release in reversed(self._after_stable) if release.version in self.percents), None)
 
     @property
     def waiting(self) -> Release | None:
@@ -72,6 +78,7 @@ def rollouts(history: History) -> dict[int, Rollout]:
             state = states[history.contract_of(history.releases[step.version - 1]) or 0]
             state.percents[step.version] = step.percent
             state.moved_on = max(state.moved_on, step.data_date or date.min)
+            state.judged_until = max(state.judged_until, step.newest_row or date.min)
         for state in states.values() if event.withdrawn or event.pruned else ():
             state.withdraw([*event.withdrawn, *event.pruned])
     return {number: state for number, state in sorted(states.items()) if state.releases}
@@ -106,14 +113,19 @@ def move_by_hand(store: Store, percent: int, version: int | None, user: str, rea
         if named.withdrawn:
             raise SpecError(f"Release {named.version} was withdrawn, so it cannot be rolled out.")
         rollout = rollouts(history).get(history.contract_of(named) or 0, Rollout())
-        release = named if version else rollout.next or named
         stable = rollout.stable
+        release = named if version else rollout.begun or stable or named
         if stable is None and percent != EVERYONE:
             raise SpecError(f"No release of this contract is published yet, so release {release.version} needs 100.")
         if stable and release.version <= stable.version:
+            begin = (
+                f" To begin the waiting one, name it with --version {rollout.waiting.version}."
+                if rollout.waiting
+                else ""
+            )
             raise SpecError(
                 f"Release {stable.version} is stable, and release {release.version} is not being rolled out. To take a "
-                "stable release from the devices, use `nighttrain rollback`."
+                f"stable release from the devices, use `nighttrain rollback --to`.{begin}"
             )
         if any(other.version > release.version and other.version in rollout.percents for other in rollout.releases):
             raise SpecError(f"The rollout of a later release has begun, so release {release.version} was passed over.")
@@ -138,6 +150,21 @@ def rollout_status(history: History) -> dict[int, str]:
         if rollout.waiting:
             status[rollout.waiting.version] = "waiting"
     return status
+
+
+def describe_devices(history: History) -> str:
+    """Say which release the devices of each contract get."""
+    states, sentences = rollouts(history), []
+    for number in sorted(set(filter(None, map(history.contract_of, history.releases)))):
+        rollout = states.get(number, Rollout())
+        if rollout.stable:
+            some = (
+                f", and {rollout.percent(rollout.next)}% of them release {rollout.next.version}" if rollout.next else ""
+            )
+            sentences.append(f"Apps of contract {number} get release {rollout.stable.version}{some}.")
+        elif number not in states:
+            sentences.append(f"Contract {number} has no release left, so its apps keep the model that they have.")
+    return " ".join(sentences)
 
 
 def describe_rollout(history: History, release: Release) -> str:

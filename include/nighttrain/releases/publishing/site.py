@@ -125,8 +125,7 @@ def _add_releases(history: History, pipeline: str, site: Store, published: SiteM
 
 
 def _is_whole(entry: PublishedRelease, site: Store) -> bool:
-    sizes = site.sizes(str(PurePosixPath(entry.file).parent))
-    return all(sizes.get(PurePosixPath(file.file).name) == file.size for file in (entry, entry.known_answers))
+    return all(File.of(site.read(file.file) or b"").sha256 == file.sha256 for file in (entry, entry.known_answers))
 
 
 def _add(release: Release, site: Store) -> PublishedRelease:

@@ -15,7 +15,10 @@ _KEYS_THAT_SET_THE_CONTRACT = (
     "data.retired_classes",
     "data.types",
     "data.with_image",
-    "model",
+    "timezone",
+    "model.backbone",
+    "model.function",
+    "model.kind",
     "evaluate.metric",
     "evaluate.threshold",
     "export.max_boxes",
@@ -45,13 +48,20 @@ def check_contract(context: StageContext, contract: Contract) -> tuple[list[str]
 
 def _was_asked_for(context: StageContext, baseline: Release) -> bool:
     changed_keys = baseline.manifest.lineage.changed_settings(context.spec)
-    if any(f"{changed}.".startswith(f"{key}.") for changed in changed_keys for key in _KEYS_THAT_SET_THE_CONTRACT):
-        return True
-    # A column may have been asked for some nights before it first appeared in the data.
+    return any(map(_sets_the_contract, changed_keys)) or _adds_only_named_columns(context, baseline)
+
+
+def _sets_the_contract(key: str) -> bool:
+    return any(key == setting or key.startswith(f"{setting}.") for setting in _KEYS_THAT_SET_THE_CONTRACT)
+
+
+def _adds_only_named_columns(context: StageContext, baseline: Release) -> bool:
+    """A column may have been asked for some nights before it first appeared in the data."""
     reviewed = load_reviewed(context.spec)
     named = [*context.spec.data.add, *(column.name for column in (reviewed.as_schema().features if reviewed else ()))]
     now, before = (
         {fold(item.column) for item in model.signature.all_inputs}
         for model in (context.model.summary, baseline.manifest.model)
     )
-    return before < now and now - before <= set(map(fold, named))
+    added = now - before
+    return bool(added) and before.issubset(now) and added.issubset(map(fold, named))
