@@ -10,6 +10,7 @@ from airflow.sdk.definitions.param import ParamsDict
 
 from nighttrain.errors import SpecError, listing, quote, suggestion
 from nighttrain.spec.model import Quantization
+from nighttrain.store.run_keys import check_experiment_name
 
 _param = partial(Param, source="dag")
 _SECTION = "Settings for this run only"
@@ -49,6 +50,13 @@ def params() -> dict[str, Param]:
                 "Turn differences from the baseline (schema, drift, score) into warnings. Recorded with your name."
             ),
         ),
+        "experiment": _param(
+            None,
+            type=["null", "string"],
+            title="Experiment",
+            section=_SECTION,
+            description="Give a name to try the settings below. The run gets its verdict, and releases nothing.",
+        ),
         **{
             name: _param(None, f"{description} Leave it empty to use the spec.", title=key, section=_SECTION, **schema)
             for name, (key, schema, description) in _FIELDS.items()
@@ -68,6 +76,17 @@ class Conf:
     data_date: object
     overrides: dict[str, Any]
     force: bool
+    experiment: str | None
+
+
+def experiment_in(conf: Mapping[str, Any] | None, declared: ParamsDict) -> str | None:
+    """Return the name of the experiment that a conf asks for, or None if it gives no valid one. It never raises."""
+    name = _asked_experiment(conf or {}, declared)
+    try:
+        check_experiment_name(name)
+    except SpecError:
+        return None
+    return name
 
 
 def read_conf(conf: Mapping[str, Any], declared: ParamsDict, is_backfill: bool) -> Conf:
@@ -90,7 +109,7 @@ def read_conf(conf: Mapping[str, Any], declared: ParamsDict, is_backfill: bool) 
             raise SpecError(
                 f"The conf cannot set {quote(key)}. It can set {listing(SETTABLE)}; change anything else in the spec."
             )
-    dags_own_params = [name for name in declared if declared.get_param(name).schema.get("section") != _SECTION]
+    dags_own_params = _own_params(declared)
     fields = {key: conf.get(name) for name, (key, _, _) in _FIELDS.items() if name not in dags_own_params}
     overrides = {key: value for key, value in fields.items() if value not in (None, [])} | overrides
     if not isinstance(force, bool):
@@ -99,4 +118,19 @@ def read_conf(conf: Mapping[str, Any], declared: ParamsDict, is_backfill: bool) 
         raise SpecError(
             "A backfill's conf cannot have data_date: each of its runs reads the day before its own date. Remove it."
         )
-    return Conf(conf.get("data_date"), overrides, force)
+    experiment = _asked_experiment(conf, declared)
+    if experiment is not None:
+        check_experiment_name(experiment)
+        if is_backfill:
+            raise SpecError("A backfill cannot be an experiment. Trigger one run, or use `nighttrain backtest`.")
+    return Conf(conf.get("data_date"), overrides, force, experiment)
+
+
+def _own_params(declared: ParamsDict) -> list[str]:
+    """Return the params that a hand-wired DAG has added. One with the name of a field keeps the DAG's meaning."""
+    return [name for name in declared if declared.get_param(name).schema.get("section") != _SECTION]
+
+
+def _asked_experiment(conf: Mapping[str, Any], declared: ParamsDict) -> Any:
+    name = conf.get("experiment")
+    return None if name == "" or "experiment" in _own_params(declared) else name

@@ -32,6 +32,8 @@ class Message:
 
 def send_message(spec: Spec, run: "Run", result: "Result", context: Context) -> None:
     """Send a message about a chosen outcome, a crash or a stale release. Each channel gets it only once."""
+    if result.experiment:
+        return
     notify = spec.report.notify
     stale = _staleness(run, notify.stale_days + spec.data.label_delay_days) if notify else None
     if not notify or not (stale or result.outcome in (*notify.outcomes, "failed")):

@@ -17,13 +17,14 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Resp
 
 from nighttrain.errors import NighttrainError, SpecError
 from nighttrain.pipeline.nights import nights
+from nighttrain.pipeline.run import Run
 from nighttrain.releases.history import History
 from nighttrain.releases.publishing.rollout import rollout_status
 from nighttrain.releases.release import MANIFEST, Release
 from nighttrain.reports.pages import history_page
 from nighttrain.spec import load_spec
 from nighttrain.store import Store
-from nighttrain.store.run_keys import REPORT, RUNS, run_key
+from nighttrain.store.run_keys import EXPERIMENTS, REPORT, RUNS, run_key
 from nighttrain_airflow.hooks import GoogleCloudHook
 from nighttrain_airflow.places import pipeline_store, stored_run_id
 
@@ -127,13 +128,25 @@ def release_file(pipeline: PipelineDep, version: str, name: str) -> Response:
 
 @router.get("/runs/{run_id}")
 def run(pipeline: PipelineDep, run_id: str) -> RedirectResponse:
-    key = run_key(stored_run_id(pipeline.name, pipeline.dag_id, run_id))
+    stored_id = stored_run_id(pipeline.name, pipeline.dag_id, run_id)
+    is_experiment = run_key(stored_id, EXPERIMENTS).partition("/")[2] in pipeline.store.children(EXPERIMENTS)
+    found = Run.find(pipeline.store, stored_id) if is_experiment else None
+    key = found.record.key if found else run_key(stored_id)
     return RedirectResponse(f"../{key}/{REPORT}", headers=_HEADERS)
 
 
 @router.get("/runs/{folder}/{name}")
 def run_file(pipeline: PipelineDep, folder: str, name: Literal["report.html", "result.json"]) -> Response:
-    content = pipeline.store.read(f"{RUNS}/{folder}/{name}") if folder in pipeline.store.children(RUNS) else None
+    return _report_file(pipeline.store, RUNS, folder, name)
+
+
+@router.get("/experiments/{folder}/{name}")
+def experiment_file(pipeline: PipelineDep, folder: str, name: Literal["report.html", "result.json"]) -> Response:
+    return _report_file(pipeline.store, EXPERIMENTS, folder, name)
+
+
+def _report_file(store: Store, parent: str, folder: str, name: str) -> Response:
+    content = store.read(f"{parent}/{folder}/{name}") if folder in store.children(parent) else None
     if content is None:
         raise NotFound("This run has no report yet. It gets one when it ends, or when it asks for approval.")
     return Response(content, media_type="text/html" if name == REPORT else "application/json", headers=_PAGE_HEADERS)

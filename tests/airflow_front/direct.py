@@ -30,7 +30,13 @@ with (
 ):
     from airflow.sdk import TriggerRule, serde
     from airflow.sdk.bases.operator import ExecutorSafeguard
-    from airflow.sdk.exceptions import AirflowFailException, DownstreamTasksSkipped, TaskAwaitingInput, TaskDeferred
+    from airflow.sdk.exceptions import (
+        AirflowFailException,
+        AirflowSkipException,
+        DownstreamTasksSkipped,
+        TaskAwaitingInput,
+        TaskDeferred,
+    )
     from airflow.sdk.execution_time import task_runner
     from airflow.sdk.execution_time.comms import CreateHITLDetailPayload
     from airflow.sdk.execution_time.context import OutletEventAccessors
@@ -146,6 +152,8 @@ class DirectRun:
             except DownstreamTasksSkipped as skip:
                 self.states |= dict.fromkeys(skip.tasks, "skipped")
                 state = "success"
+            except AirflowSkipException:
+                state = "skipped"
             except TaskDeferred as wait:
                 self._waits[name], state = wait, "deferred"
             except TaskAwaitingInput as wait:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nighttrain.cli import console, data, inspect, kubeflow, predict, releases, running, servers
+from nighttrain.cli import console, data, experiments, inspect, kubeflow, predict, releases, running, servers
 from nighttrain.version import __version__
 from nighttrain.worker import stop_workers
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 for panel, commands in {
     "Getting started": [data.init, data.example, data.check, data.preview],
     "Running": [running.run, predict.predict, running.backtest, servers.up, servers.tensorboard, kubeflow.kubeflow],
+    "Experiments": [experiments.try_, experiments.compare],
     "Releases": [
         releases.releases,
         releases.fetch,
@@ -29,7 +30,7 @@ for panel, commands in {
     ],
 }.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)  # type: ignore[type-var]
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)  # type: ignore[type-var]
 
 
 def _show_version(asked: bool) -> None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 out = Console(soft_wrap=True, highlight=False, markup=False, emoji=False)
 err = Console(soft_wrap=True, highlight=False, markup=False, emoji=False, stderr=True)
 
-_COLOURS = {"pushed": "green", "rejected": "yellow", "stopped": "red", "failed": "red"}
+_COLOURS = {"pushed": "green", "passed": "green", "rejected": "yellow", "stopped": "red", "failed": "red"}
 INTERRUPTED = 130
 
 

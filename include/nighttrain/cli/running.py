@@ -1,7 +1,7 @@
 """The commands that run a pipeline: `run` and `backtest`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,8 +9,11 @@ from nighttrain.cli import console
 from nighttrain.cli.options import Day, Json, Overrides, SpecPath, StoreOption, open_pipeline
 from nighttrain.errors import NighttrainError, SpecError
 from nighttrain.pipeline import user_name
-from nighttrain.spec import parse_overrides
+from nighttrain.spec import Spec, parse_overrides
 from nighttrain.spec.dates import data_date
+
+if TYPE_CHECKING:
+    from nighttrain.pipeline.run import Run
 
 
 def run(
@@ -27,16 +30,23 @@ def run(
     spec, store = open_pipeline(spec_path, store_path, overrides)
     date = data_date(spec, day)
 
-    from nighttrain.pipeline.approval import approve_run
     from nighttrain.pipeline.preflight import check_setup, check_stage
     from nighttrain.pipeline.run import Run
 
     check_stage(spec, until)
     check_setup(spec, store)
-    forced_by, status = user_name() if force else None, 0
+    forced_by = user_name() if force else None
     started = Run.start(
         spec.name, store, date, overrides=parse_overrides(overrides or []), forced_by=forced_by, until=until
     )
+    return finish_run(started, spec, as_json, approve)
+
+
+def finish_run(started: "Run", spec: Spec, as_json: bool, approve: bool = False) -> int:
+    """Run the stages and the report, show the result, and return the exit status."""
+    from nighttrain.pipeline.approval import approve_run
+
+    status = 0
     try:
         with console.progress_bar():
             started.execute_all(spec)
@@ -55,7 +65,7 @@ def run(
     if status or not as_json:
         console.show_result(result, to_errors=as_json)
     if result.outcome == "pending" and not as_json:
-        console.out.print(f"To release it, run the same command with --date {date} --approve.")
+        console.out.print(f"To release it, run the same command with --date {result.data_date} --approve.")
     return status
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from nighttrain.commands.experiments import experiments
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.pipeline.outcome import outcome_of
 from nighttrain.pipeline.record import RunRecord, all_records
@@ -13,6 +14,7 @@ from nighttrain.stages.registry import STAGES, find_stage
 from nighttrain.store import Store
 from nighttrain.store.artifacts import find_summary
 from nighttrain.store.folders import TENSORBOARD
+from nighttrain.store.run_keys import EXPERIMENTS
 from nighttrain.tasks.signature import ModelSummary
 
 LIVE_FOR = timedelta(days=14)
@@ -26,14 +28,19 @@ class Pruned:
 
 
 def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta = LIVE_FOR) -> Pruned:
-    """Delete what is no longer needed. An unfinished run that began more than `live_for` ago counts as abandoned."""
+    """Delete what is no longer needed. An unfinished run that began more than `live_for` ago counts as abandoned.
+
+    An experiment keeps its model for `live_for` too, unless a later one has taken its name.
+    """
     while True:
         # List the folders first, so that nothing that a run adds from now on can be deleted.
         places = dict.fromkeys(folder for stage in STAGES for folder in stage.folders)
         stored = [f"{place}/{name}" for place in places for name in store.children(place)]
         records = all_records(store)
         history = History.read(store)
-        unfinished = [r for r in records if not r.reported or outcome_of(r) == "pending"]
+        unfinished = [
+            r for r in (*records, *all_records(store, EXPERIMENTS)) if not r.reported or outcome_of(r) == "pending"
+        ]
         live = [r for r in unfinished if datetime.now(UTC) - r.started < live_for]
         kept = _kept_releases(history, keep, live)
         dropped = [
@@ -49,7 +56,8 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
         if release.has_intact_manifest:
             used.add(release.manifest.model.tensorboard or "")
     newest = [record for record in records if "train" in record.stages][-1:]  # The next night reuses this run's work.
-    keys = [result.key for record in (*live, *newest) for result in record.results.values() if result.key]
+    tried = [each.record for each in experiments(store).values() if datetime.now(UTC) - each.record.started < live_for]
+    keys = [result.key for record in (*live, *newest, *tried) for result in record.results.values() if result.key]
     keys += history.current.manifest.lineage.artifacts.values() if history.current else []
     for key in list(keys):
         if key.startswith("artifacts/ingest/") and (examples := find_summary(store, key, ExamplesSummary)):

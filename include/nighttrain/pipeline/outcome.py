@@ -31,7 +31,8 @@ def result_of(record: RunRecord, store: Store) -> Result:
         warnings=_warnings(record),
         forced_by=record.forced_by,
         baseline=record.baseline,
-        release=release,
+        experiment=record.experiment,
+        release=None if record.experiment else release,
         contract=record.baseline_contract,
         stages={
             name: StageReference(
@@ -74,7 +75,7 @@ def _ending_of_the_main_stages(record: RunRecord) -> tuple[Outcome, list[str]]:
     why_others_passed = [reason for result in results if not result.outcome for reason in result.reasons]
     if record.until not in (None, "push"):
         return "partial", [WOULD_BE_REJECTED, *reasons] if outcome == "rejected" else reasons or why_others_passed
-    if outcome in ("pushed", "superseded", "pending"):
+    if outcome in ("pushed", "superseded", "pending", "passed"):
         return outcome, [*reasons, *why_others_passed]
     if outcome:
         return outcome, reasons

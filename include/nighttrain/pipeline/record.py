@@ -91,7 +91,8 @@ def readable_record(store: Store, run_key: str) -> RunRecord | None:
         return None
 
 
-def all_records(store: Store) -> list[RunRecord]:
-    """Return the records of all runs, oldest first."""
-    records = [readable_record(store, f"{RUNS}/{name}") for name in store.children(RUNS) if not name.startswith(".")]
+def all_records(store: Store, folder: str = RUNS) -> list[RunRecord]:
+    """Return the records of all production runs, or of all runs in another folder, oldest first."""
+    names = [name for name in store.children(folder) if not name.startswith(".")]
+    records = [readable_record(store, f"{folder}/{name}") for name in names]
     return sorted((record for record in records if record), key=lambda record: record.started)

@@ -24,13 +24,14 @@ from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.provenance import Provenance
 from nighttrain.stages.base.result import StageRecord, StageResult, WaitForJob, release_reference
 from nighttrain.stages.base.run_info import Approval
+from nighttrain.stages.base.stage import Stage
 from nighttrain.stages.push import PublishingError
 from nighttrain.stages.registry import REPORT_STAGE, find_stage, stages_of
 from nighttrain.stages.report import report
 from nighttrain.stages.tune import TRIALS, run_trial
 from nighttrain.store import Store
 from nighttrain.store.artifacts import DamagedArtifact
-from nighttrain.store.run_keys import REPORT, run_key
+from nighttrain.store.run_keys import EXPERIMENTS, REPORT, RUNS, check_experiment_name, run_key
 from nighttrain.vertex import jobs
 
 log = logging.getLogger(__name__)
@@ -55,8 +56,11 @@ class Run:
         overrides: Mapping[str, Any] | None = None,
         forced_by: str | None = None,
         until: str | None = None,
+        experiment: str | None = None,
     ) -> Self:
         """Start a run and choose its baseline. If a run has this id already, it starts again from the beginning."""
+        if experiment is not None:
+            check_experiment_name(experiment)
         record = RunRecord(
             pipeline=pipeline,
             run_id=run_id or f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}",
@@ -64,6 +68,7 @@ class Run:
             overrides=dict(overrides or {}),
             forced_by=forced_by,
             until=None if until == REPORT_STAGE else until,
+            experiment=experiment,
         )
         if data_date:
             record = _with_baseline(record, store, data_date)
@@ -72,12 +77,18 @@ class Run:
 
     @classmethod
     def find(cls, store: Store, run_id: str) -> Self | None:
-        record = RunRecord.load(store, run_key(run_id))
+        """Return the run or the experiment with this id. If Airflow has reused the id, the later one counts."""
+        records = [RunRecord.load(store, run_key(run_id, folder)) for folder in (RUNS, EXPERIMENTS)]
+        record = max(filter(None, records), key=lambda record: record.started, default=None)
         return cls(store, record) if record else None
 
     @property
     def outcome(self) -> Outcome:
         return outcome_of(self.record)
+
+    def leaves_out(self, stage: Stage) -> bool:
+        """Tell whether a stage is no part of this run. Side stages act on releases, so an experiment has none."""
+        return stage.beside and self.record.experiment is not None
 
     def result(self) -> Result:
         return result_of(self.record, self.store)
@@ -87,9 +98,9 @@ class Run:
 
         If a side stage fails, the others still run, and a `StageError` is raised at the end.
         """
-        names = [stage.name for stage in stages_of(spec)]
+        names = [stage.name for stage in self._stages(spec)]
         last = names.index(self.record.until) if self.record.until else len(names)
-        stages = stages_of(spec)[names.index(first) : last + 1]
+        stages = self._stages(spec)[names.index(first) : last + 1]
         side_errors: dict[str, Exception] = {}
         for position, stage in enumerate(stages):
             if not self._seems_a_repeat():
@@ -187,7 +198,8 @@ class Run:
         """Write the report and return the result. This works however the other stages ended."""
         started, key = time.monotonic(), self.record.key
         self._update(reported=True)
-        result, nights = self.result(), add_night(self.store, self.record)
+        result = self.result()
+        nights = None if self.record.experiment else add_night(self.store, self.record)
         own = StageReference(path=self.store.uri(key), seconds=round(time.monotonic() - started, 3), cached=False)
         result = result.model_copy(
             update={"report": self.store.uri(f"{key}/{REPORT}"), "stages": result.stages | {REPORT_STAGE: own}}
@@ -224,7 +236,7 @@ class Run:
             raise
         assert not (context.stage.beside and result.outcome), "A side stage cannot end the run."
         seconds = _seconds_since(started)
-        if result.outcome == "rejected":
+        if result.outcome == "rejected" and not self.record.experiment:
             reasons = [*result.reasons, *repeated_rejections(self.store, self.record)]
             result = result.model_copy(update={"reasons": reasons})
         stage = self._record_stage(
@@ -264,7 +276,10 @@ class Run:
 
     def _follow(self, spec: Spec) -> None:
         """Take the list of stages from the spec, which may have been edited since the last stage ran."""
-        self.record = self.record.model_copy(update={"order": [stage.name for stage in stages_of(spec)]})
+        self.record = self.record.model_copy(update={"order": [stage.name for stage in self._stages(spec)]})
+
+    def _stages(self, spec: Spec) -> list[Stage]:
+        return [stage for stage in stages_of(spec) if not self.leaves_out(stage)]
 
     def _record_stage(self, name: str, stage: StageRecord) -> StageRecord:
         self.record = self.record.with_stage(name, stage)

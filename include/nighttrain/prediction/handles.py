@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Model:
-    """A released model or, inside a check, the candidate.
+    """A released model, an experiment's model or, inside a check, the candidate.
 
     Example::
 
@@ -34,11 +34,12 @@ class Model:
     """
 
     version: int | None
-    """This is the release's version, or None for a candidate."""
+    """This is the release's version, or None for a candidate or an experiment."""
     data_date: date
     metrics: dict[str, float | None]
     """These are the TFLite file's scores on the test rows."""
-    tflite: Path
+    tflite: Path | None
+    """It is None only for an experiment that ended without a TFLite file."""
     _spec: Spec = field(repr=False)
     _signature: Signature = field(repr=False)
     _trained_on: ExamplesSummary | None = field(repr=False)

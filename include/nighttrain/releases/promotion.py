@@ -27,7 +27,7 @@ class Proposal:
     compare: Callable[[Release], Verdict]
     """This compares the candidate with a release that became current during the run."""
     held: bool = False
-    """If true, the approval is still missing, so promotion stops just before the commit."""
+    """If true, the approval is still missing or the run is an experiment, so promotion stops just before the commit."""
     set_aside: Collection[int] = ()
     """These are the versions of the damaged releases that a forced run ignores."""
     weights: File | None = None

@@ -6,7 +6,7 @@ from typing import Literal
 from nighttrain.evaluation.comparison import Metrics
 from nighttrain.store import Document, Record
 
-Outcome = Literal["failed", "stopped", "partial", "unchanged", "rejected", "superseded", "pending", "pushed"]
+Outcome = Literal["failed", "stopped", "partial", "unchanged", "rejected", "superseded", "pending", "pushed", "passed"]
 
 WOULD_BE_REJECTED = "The gate would reject this model."
 """This is the first reason of a partial run whose model failed the gate."""
@@ -45,6 +45,7 @@ class StageReference(Record):
 class Result(Document):
     pipeline: str | None = None
     run_id: str | None = None
+    experiment: str | None = None
     data_date: date | None = None
     newest_row: date | None = None
     """This is the date of the newest row that was read, or None if the data has no dates."""
@@ -69,6 +70,8 @@ class Result(Document):
 
     @property
     def headline(self) -> str:
+        if self.experiment:
+            return f"Experiment {self.experiment}: {self.outcome}, and nothing was released"
         if self.outcome in ("pushed", "unchanged") and self.release:
             return {"pushed": "Pushed release {}", "unchanged": "Unchanged: release {} stays"}[self.outcome].format(
                 self.release.version

@@ -17,7 +17,7 @@ from nighttrain.releases.publishing import publish
 from nighttrain.releases.publishing.rollout import describe_rollout
 from nighttrain.releases.release import STATISTICS, Lineage, Manifest, Release
 from nighttrain.releases.scoring import score_release
-from nighttrain.reports.result import Result
+from nighttrain.reports.result import Outcome, Result
 from nighttrain.spec.push import APPROVAL_DAYS
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.provenance import Provenance, code_used, differing_settings, settings_used
@@ -79,6 +79,9 @@ def run(context: StageContext) -> PushResult:
 
     lineage = _lineage(context, candidate)
     promotion = push(context, candidate, lineage, approved_by=answer.by if answer else None)
+    if context.run.experiment:
+        outcome: Outcome = promotion.outcome if promotion.outcome in ("rejected", "unchanged") else "passed"
+        return PushResult(outcome=outcome, reasons=promotion.reasons, digest=digest)
     reasons, warnings = list(promotion.reasons), _edit_warnings(lineage)
     if answer and promotion.outcome == "pushed":
         reasons.insert(0, f"{answer.by} approved it.")
@@ -99,7 +102,10 @@ def run(context: StageContext) -> PushResult:
 
 
 def push(context: StageContext, candidate: Candidate, lineage: Lineage, approved_by: str | None) -> Promotion:
-    """Release the candidate, unless that would go back in time or replace a release that it was not compared with."""
+    """Release the candidate, unless that would go back in time or replace a release that it was not compared with.
+
+    An experiment goes through the same checks, and stops just before the commit.
+    """
     spec, verdict = context.spec, candidate.evaluate.summary.verdict
     chosen = candidate.export.summary.chosen
     assert chosen, "Only a run whose export passed reaches push."
@@ -125,11 +131,13 @@ def push(context: StageContext, candidate: Candidate, lineage: Lineage, approved
         context.baseline,
         verdict.beats_anchor,
         partial(_compare_with_current, context, candidate),
-        spec.push.approval and not approved_by,
+        bool(context.run.experiment) or (spec.push.approval and not approved_by),
         context.run.set_aside,
         candidate.train.files[WEIGHTS],
     )
     promotion = promote(context.store, proposal)
+    if context.run.experiment:
+        return promotion
     try:
         publish(spec, context.store, promotion.release, context.data_date)
     except (NighttrainError, OSError) as error:

@@ -4,7 +4,7 @@ from nighttrain import user_code
 from nighttrain.errors import SpecError, listing, quote
 from nighttrain.spec import Spec
 from nighttrain.stages.base.stage import Stage
-from nighttrain.store.folders import CHECKPOINTS, JOBS, RELEASES, TENSORBOARD
+from nighttrain.store.folders import CHECKPOINTS, FRAMES, JOBS, RELEASES, TENSORBOARD
 
 _TRAINING_FOLDERS = ("artifacts/train", CHECKPOINTS, TENSORBOARD, JOBS)
 
@@ -13,7 +13,7 @@ STAGES = (
         "ingest",
         sections=("data", "timezone"),
         user_functions=user_code.data_functions,
-        folders=("artifacts/calendar", "artifacts/survey", "artifacts/partition", "artifacts/ingest"),
+        folders=("artifacts/calendar", "artifacts/survey", "artifacts/partition", "artifacts/ingest", FRAMES),
     ),
     Stage("validate", sections=("validate",), folders=("artifacts/advice", "artifacts/validate")),
     Stage("rollout", when=lambda spec: spec.push.publish, beside=True),

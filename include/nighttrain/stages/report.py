@@ -23,12 +23,14 @@ D = TypeVar("D", bound=Document)
 
 
 def report(
-    store: Store, run_key: str, result: Result, stages: Mapping[str, StageResult], nights: Sequence[Night]
+    store: Store, run_key: str, result: Result, stages: Mapping[str, StageResult], nights: Sequence[Night] | None
 ) -> None:
+    """Write the pages. An experiment passes no `nights`, and leaves the history as it is."""
     store.replace(f"{run_key}/{RESULT}", result.to_bytes())
     page = run_page(result, _summaries(store, stages))
     store.replace(f"{run_key}/{REPORT}", page.encode(errors="backslashreplace"))
-    store.replace(HISTORY, history_page(result.pipeline or "", nights).encode(errors="backslashreplace"))
+    if nights is not None:
+        store.replace(HISTORY, history_page(result.pipeline or "", nights).encode(errors="backslashreplace"))
 
 
 def _summaries(store: Store, stages: Mapping[str, StageResult]) -> Summaries:

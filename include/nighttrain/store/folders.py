@@ -1,6 +1,7 @@
 """The folders of a pipeline's store that stages write to, other than `artifacts`."""
 
 CHECKPOINTS = "checkpoints"
+FRAMES = "frames"
 JOBS = "jobs"
 RELEASES = "releases"
 TENSORBOARD = "tensorboard"

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
 from pathlib import Path
+from types import ModuleType
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class _ImportScope:
 
 _scopes: list[_ImportScope] = []
 _scopes_changed = threading.Condition()
+_displaced: dict[str, ModuleType] = {}
+"""The caller's own imports of the user's modules. They are put back when the last scope ends."""
 
 
 @contextmanager
@@ -48,7 +51,7 @@ def importable(folder: Path, roots: Mapping[Path, Path]) -> Iterator[None]:
         setting = _scopes[0].old_dont_write_bytecode if _scopes else sys.dont_write_bytecode
         scope = _ImportScope(str(folder), {str(path) for path in roots}, top_names, setting)
         _scopes_changed.wait_for(lambda: not any(scope.clashes_with(other) for other in _scopes))
-        _forget(scope.files)  # A notebook may have imported them before they were edited.
+        _displaced.update(_forget(scope.files))  # A notebook may have imported them before they were edited.
         _scopes.append(scope)
         sys.dont_write_bytecode = True
         sys.path.insert(0, scope.folder)
@@ -62,12 +65,16 @@ def importable(folder: Path, roots: Mapping[Path, Path]) -> Iterator[None]:
             _forget(scope.files)
             if not _scopes:
                 sys.dont_write_bytecode = scope.old_dont_write_bytecode
+                sys.modules.update(_displaced)
+                _displaced.clear()
             _scopes_changed.notify_all()
 
 
-def _forget(files: set[str]) -> None:
-    """Drop the modules of those files, except any that are still in use."""
+def _forget(files: set[str]) -> dict[str, ModuleType]:
+    """Drop the modules of those files, except any that are still in use, and return the dropped ones."""
+    dropped = {}
     unused = files.difference(*(scope.files for scope in _scopes))
     for name, module in sys.modules.copy().items():
         if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") in unused:
-            del sys.modules[name]
+            dropped[name] = sys.modules.pop(name)
+    return dropped

@@ -10,6 +10,8 @@ from nighttrain.user_code.functions import NamedFunctions
 
 # When the project's folders are copied into an Airflow, these packages lie beside the user's modules.
 _OUR_PACKAGES = ("nighttrain", "nighttrain_airflow")
+NOTEBOOK_PACKAGE = "nighttrain_notebook"
+"""The folder, beside the spec, to which the functions of a notebook are written."""
 
 
 def source_files(spec_file: Path, named: NamedFunctions) -> dict[Path, Path]:
@@ -20,7 +22,13 @@ def source_files(spec_file: Path, named: NamedFunctions) -> dict[Path, Path]:
     files: dict[Path, Path] = {}
     for key, name in named.items():
         module, _, function = name.partition(":")
-        path = _find_module(module, [str(spec_file.parent), *sys.path])
+        path = find_module(module, [str(spec_file.parent), *sys.path])
+        if path is None and module.startswith(f"{NOTEBOOK_PACKAGE}."):
+            raise SpecError(
+                f"{key} is the function {quote(function)} of a notebook. It was saved in the notebook's folder as "
+                f"{module.replace('.', '/')}.py, and {spec_file.parent} has no such file. Copy the folder "
+                f"{NOTEBOOK_PACKAGE} there, or run the notebook again from there."
+            )
         if path is None:
             raise SpecError(
                 f"{spec_file.name}: {key} names the module {quote(module)}, and there is no "
@@ -50,7 +58,7 @@ def parse_file(path: Path) -> ast.Module:
         raise SpecError(f"{path}, line {error.lineno}: this is not valid Python ({error.msg}).") from None
 
 
-def _find_module(module: str, folders: list[str]) -> Path | None:
+def find_module(module: str, folders: list[str]) -> Path | None:
     """Return the .py file of a dotted module name within these folders, or None if there is none."""
     module_spec = None
     for part in module.split("."):
@@ -97,5 +105,5 @@ def _add_module(module: str, base: Path, root: Path, files: dict[Path, Path]) ->
     if is_installed(root) or parts[0] in _OUR_PACKAGES:
         return
     for depth in range(1, len(parts) + 1):
-        if imported := _find_module(".".join(parts[:depth]), [str(base)]):
+        if imported := find_module(".".join(parts[:depth]), [str(base)]):
             _add_file(imported, root, files)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator, Context, SkipMixin
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from nighttrain.errors import DataError, FinalError, SpecError
 from nighttrain.pipeline import warm_up
@@ -103,8 +103,18 @@ class StageOperator(PipelineOperator, SkipMixin):
         with self._handling_errors():
             warm_up(self._base_spec, [find_stage(self.stage)])
             run = self._get_run(context)
+            if run.leaves_out(find_stage(self.stage)):
+                return self._leave_out()
             self.record = run.complete(self._spec_of(run), self.stage)
         return self._finish(context, run, self.record.result)
+
+    def _leave_out(self) -> None:
+        """Skip this task. If a hand-wired DAG has put other stages after it, succeed, so that those still run."""
+        message = f"An experiment does not run {self.stage}."
+        later = [task for task in self.get_flat_relatives(upstream=False) if isinstance(task, StageOperator)]
+        if all(find_stage(task.stage).beside for task in later):
+            raise AirflowSkipException(message)
+        self.log.info("%s", message)
 
     def _get_run(self, context: Context) -> "Run":
         from nighttrain.pipeline.run import Run

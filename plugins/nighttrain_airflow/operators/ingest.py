@@ -9,7 +9,7 @@ from nighttrain.cloud import Access
 from nighttrain.errors import DataError, SpecError, counted
 from nighttrain.spec import Spec, load_spec
 from nighttrain.spec.dates import data_date
-from nighttrain_airflow.conf import Conf, read_conf
+from nighttrain_airflow.conf import Conf, experiment_in, read_conf
 from nighttrain_airflow.operators.base import PipelineOperator, StageOperator
 from nighttrain_airflow.triggers import DataArrivalTrigger
 
@@ -45,7 +45,8 @@ class _FirstTaskOperator(PipelineOperator):
             check_setup(spec, store)
             self._wait_for_data(spec, day, due, store.access)
         except (SpecError, DataError) as error:
-            Run.start(self._base_spec.name, store, None, run_id=run_id).fail("ingest", error)
+            experiment = experiment_in(dag_run.conf, self.dag.params)
+            Run.start(self._base_spec.name, store, None, run_id=run_id, experiment=experiment).fail("ingest", error)
             raise
         return spec, day, conf
 
@@ -84,7 +85,15 @@ class IngestOperator(_FirstTaskOperator, StageOperator):
         spec, day, conf = self._read_request(context)
         store, run_id = self._open_store(context)
         forced_by = (context["dag_run"].triggering_user_name or "unknown") if conf.force else None
-        return Run.start(spec.name, store, day, run_id=run_id, overrides=conf.overrides, forced_by=forced_by)
+        return Run.start(
+            spec.name,
+            store,
+            day,
+            run_id=run_id,
+            overrides=conf.overrides,
+            forced_by=forced_by,
+            experiment=conf.experiment,
+        )
 
 
 class IngestShareOperator(_FirstTaskOperator):

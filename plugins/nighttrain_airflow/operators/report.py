@@ -4,6 +4,7 @@ from typing import Any
 
 from airflow.sdk import Context
 
+from nighttrain_airflow.conf import experiment_in
 from nighttrain_airflow.notify import send_alarm, send_message
 from nighttrain_airflow.operators.base import PipelineOperator
 
@@ -22,7 +23,10 @@ class ReportOperator(PipelineOperator):
 
         try:
             store, run_id = self._open_store(context)
-            run = Run.find(store, run_id) or Run.start(self._base_spec.name, store, None, run_id=run_id)
+            experiment = experiment_in(context["dag_run"].conf, self.dag.params)
+            run = Run.find(store, run_id) or Run.start(
+                self._base_spec.name, store, None, run_id=run_id, experiment=experiment
+            )
             result = run.report()
         except Exception as error:
             if context["ti"].try_number > context["ti"].max_tries:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from nighttrain.reports.result import BaselineReference
 from nighttrain.store import Document, Record
-from nighttrain.store.run_keys import run_key
+from nighttrain.store.run_keys import EXPERIMENTS, RUNS, run_key
 
 
 class Approval(Record):
@@ -28,6 +28,8 @@ class RunInfo(Document):
     overrides: dict[str, Any] = {}
     forced_by: str | None = None
     until: str | None = None
+    experiment: str | None = None
+    """The name of the experiment, if the run is one. An experiment gets a verdict, and never makes a release."""
     baseline: BaselineReference | None = None
     baseline_contract: int | None = None
     set_aside: list[int] = []
@@ -37,4 +39,4 @@ class RunInfo(Document):
     @property
     def key(self) -> str:
         """The run's folder in the store."""
-        return run_key(self.run_id)
+        return run_key(self.run_id, EXPERIMENTS if self.experiment else RUNS)

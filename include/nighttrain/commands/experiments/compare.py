@@ -1,0 +1,178 @@
+"""Scoring experiments and releases on the same rows, none of which any of them trained on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from nighttrain.commands.experiments.entrants import Entrant, find_entrants, why_unfit
+from nighttrain.errors import DataError, SpecError, listing
+from nighttrain.evaluation.comparison import Comparison, LabelledRows, Metrics, Pairing, Predictions, standard_error
+from nighttrain.evaluation.test_set import ScoredModel, TestSet
+from nighttrain.ingest.examples import ExamplesArtifact, identities
+from nighttrain.releases.history import History
+from nighttrain.releases.scoring import Runtime
+from nighttrain.spec import Spec
+from nighttrain.spec.load import changed
+from nighttrain.stages.ingest import ingest
+from nighttrain.store import Document, Record, Store
+from nighttrain.tasks.base.outputs import take
+
+Interval = tuple[float, float]
+
+
+class ComparedModel(Record):
+    name: str
+    version: int | None
+    """The number of a release, or None for an experiment."""
+    outcome: str
+    data_date: date
+    metrics: Metrics
+    interval: Interval | None
+    """The 95% interval of the deciding metric."""
+    gain: float | None
+    """The gain over the first model. It is positive if this one is better, whichever way the metric runs."""
+    gain_interval: Interval | None
+    settings: dict[str, Any]
+    """The settings that are not the same for all the models."""
+
+
+class SideBySide(Document):
+    pipeline: str
+    metric: str
+    runtime: Runtime
+    data_date: date
+    rows: int
+    rows_left_out: int
+    """The test rows that a model trained on, whose class a model lacks, or whose label is an extreme outlier."""
+    models: list[ComparedModel]
+    warnings: list[str]
+
+
+def compare(spec: Spec, store: Store, names: Sequence[str | int]) -> SideBySide:
+    """Score the models on the test rows of the newest data date among them, and measure each against the first."""
+    entrants = find_entrants(store, names)
+    spec = changed(spec, {"evaluate.slices": []})  # The rows of another run may lack the columns of today's slices.
+    day = max(entrant.data_date for entrant in entrants)
+    runtime: Runtime = "tflite" if all(entrant.has_runnable_file for entrant in entrants) else "savedmodel"
+    tests = _test_sets(spec, store, entrants, day)
+    scored = [
+        test.predictions(ScoredModel(entrant.title, entrant.model, entrant.folder, entrant.runner(runtime)))
+        for entrant, test in zip(entrants, tests, strict=True)
+    ]
+    rows, alike = tests[0].rows, _on_equal_terms(scored)
+    pairings = [Pairing(rows, predictions, alike[0]) for predictions in alike]
+    fair = int(pairings[0].fair.sum())
+    if not fair:
+        raise DataError(
+            f"None of the {len(tests[0]):,} test rows of {day} is new to all the models and of a class that they all "
+            "know. Compare models that have the same data.split."
+        )
+    metric = spec.evaluate.metric or alike[0].scoring.default_metric
+    differing = _differing_keys(entrants)
+    models = []
+    for entrant, pairing in zip(entrants, pairings, strict=True):
+        metrics, interval = _own_scores(pairing, rows, metric)
+        difference = pairing.compare(metric)
+        gain = None if entrant is entrants[0] else difference.gain
+        models.append(
+            ComparedModel(
+                name=entrant.name,
+                version=entrant.version,
+                outcome=entrant.outcome,
+                data_date=entrant.data_date,
+                metrics=metrics,
+                interval=interval,
+                gain=gain,
+                gain_interval=None if gain is None else (gain - difference.margin, gain + difference.margin),
+                settings={key: entrant.settings.get(key) for key in differing},
+            )
+        )
+    unknown = [predictions.name for predictions in scored if predictions.seen is None]
+    return SideBySide(
+        pipeline=spec.name,
+        metric=metric,
+        runtime=runtime,
+        data_date=day,
+        rows=fair,
+        rows_left_out=len(tests[0]) - fair,
+        models=models,
+        warnings=[
+            f"It cannot be known which of these rows {name} trained on, so it may look better than it is."
+            for name in unknown
+        ],
+    )
+
+
+def _test_sets(spec: Spec, store: Store, entrants: list[Entrant], day: date) -> list[TestSet]:
+    """Return a test set for each model. They hold the same rows, though perhaps with other columns."""
+    problems = []
+    for examples in _possible_examples(spec, store, entrants, day):
+        shared, tests = TestSet(spec, examples), []
+        for entrant in entrants:
+            reason = why_unfit(entrant, examples.summary)
+            if reason is None:
+                tests.append(shared)
+            elif entrant.examples and _are_the_same_rows(shared, own := TestSet(spec, entrant.examples)):
+                tests.append(own)
+            else:
+                problems.append(f"{entrant.title} cannot be scored on the rows of the others: {reason}")
+        if len(tests) == len(entrants):
+            return tests
+    raise SpecError(
+        f"{listing(entrant.title for entrant in entrants)} have no test rows in common, because {problems[0]}. Models "
+        "with different columns can be compared if they have the same data, data date and label, and a split that "
+        "does not depend on their columns: set data.split.key, or split by time."
+    )
+
+
+def _possible_examples(spec: Spec, store: Store, entrants: list[Entrant], day: date) -> Iterator[ExamplesArtifact]:
+    """Yield the rows that the runs of that day have stored, largest first. If they are pruned, read the data again."""
+    stored = [entrant.examples for entrant in entrants if entrant.examples and entrant.data_date == day]
+    yield from sorted(stored, key=lambda examples: (-examples.summary.rows["test"], examples.key))
+    if not stored:
+        yield ingest(spec, store, day, History.read(store).baseline(day))
+
+
+def _are_the_same_rows(one: TestSet, other: TestSet) -> bool:
+    """Tell whether two test sets have the same days and labels in the same order, and come from the same files."""
+    sources = [[origin.digest for origin in test.examples.summary.origins] for test in (one, other)]
+    days = [identities(test.examples, "test")["day"] for test in (one, other)]
+    return sources[0] == sources[1] and np.array_equal(*days) and one.rows.labels.equals(other.rows.labels)
+
+
+def _on_equal_terms(scored: list[Predictions]) -> list[Predictions]:
+    """Keep only the classes that all the models know, and count a row as seen if any of them trained on it."""
+    scoring = scored[0].scoring
+    for predictions in scored:
+        scoring = scoring.shared_with(predictions.task)
+    seen = np.any([~predictions.unseen for predictions in scored], axis=0)
+    return [replace(p, scoring=scoring, outputs=scoring.narrowed(p.outputs, p.task), seen=seen) for p in scored]
+
+
+def _own_scores(pairing: Pairing, rows: LabelledRows, metric_name: str) -> tuple[Metrics, Interval | None]:
+    """Return the metrics of the pairing's own model, and the 95% interval of the deciding one."""
+    chosen = np.flatnonzero(pairing.fair)
+    truth, outputs = pairing.truth[chosen], take(pairing.outputs[0], chosen)
+    metrics, metric = pairing.scoring.measure(truth, outputs), pairing.scoring.metrics()[metric_name]
+    value = metrics[metric_name]
+    if value is None:
+        return metrics, None
+    margin = Comparison(
+        metric=metric_name,
+        against="",
+        rows=len(chosen),
+        standard_error=standard_error(metric.influence(truth, outputs), rows.groups[chosen]),
+        row_effect=metric.row_effect(value, truth),
+    ).margin
+    low = max(value - margin, 0) if metric.scale != "explained variance" and value >= 0 else value - margin
+    high = min(value + margin, 1) if metric.higher_is_better else value + margin
+    return metrics, (low, high)
+
+
+def _differing_keys(entrants: list[Entrant]) -> list[str]:
+    keys = dict.fromkeys(key for entrant in entrants for key in entrant.settings)
+    first = entrants[0].settings
+    return [key for key in keys if any(entrant.settings.get(key) != first.get(key) for entrant in entrants)]
