@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import BaseOperator, Context, SkipMixin
+from airflow.sdk import BaseOperator, Context, SkipMixin, TriggerRule
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from nighttrain.errors import DataError, FinalError, SpecError
@@ -103,9 +103,10 @@ class StageOperator(PipelineOperator, SkipMixin):
         with self._handling_errors():
             warm_up(self._base_spec, [find_stage(self.stage)])
             run = self._get_run(context)
-            if run.leaves_out(find_stage(self.stage)):
+            spec = self._spec_of(run)
+            if run.leaves_out(spec, self.stage):
                 return self._leave_out()
-            self.record = run.complete(self._spec_of(run), self.stage)
+            self.record = run.complete(spec, self.stage)
         return self._finish(context, run, self.record.result)
 
     def _leave_out(self) -> None:
@@ -142,5 +143,10 @@ class StageOperator(PipelineOperator, SkipMixin):
         value = {"path": path, "cached": result.cached, "outcome": result.outcome}
         if not result.lets_the_run_continue:
             context["ti"].xcom_push("return_value", value)  # Skipping ends the task, so nothing is returned.
-            self.skip(context["ti"], [task for task in self.get_flat_relatives(upstream=False) if not task.is_teardown])
+            later = self.get_flat_relatives(upstream=False)
+            self.skip(context["ti"], [task for task in later if not (task.is_teardown or _runs_last(task))])
         return value
+
+
+def _runs_last(task: object) -> bool:
+    return isinstance(task, StageOperator) and task.trigger_rule == TriggerRule.ALL_DONE and find_stage(task.stage).last

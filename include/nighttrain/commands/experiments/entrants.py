@@ -84,7 +84,7 @@ def _of_release(release: Release) -> Entrant:
 
 def _of_experiment(experiment: Experiment) -> Entrant:
     record, export = experiment.record, experiment.export
-    by_stage = {find_stage(name): stage.provenance for name, stage in record.stages.items() if stage.provenance}
+    by_stage = {record.stage(name): stage.provenance for name, stage in record.stages.items() if stage.provenance}
     tune = record.results.get("tune")
     best = Tuning.read(experiment.store, f"{tune.key}/{RESULT}").best if tune else None
     tuned = {key: value for key, value in best.settings.items() if key not in record.overrides} if best else {}
