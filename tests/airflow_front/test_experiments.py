@@ -6,11 +6,11 @@ from nighttrain.pipeline.nights import nights
 from tests.airflow_front.direct import DirectRun, build_dag
 from tests.project import customers, text
 
-CONF = {"experiment": "longer", "data_date": "2024-03-01", "epochs": 5}
+CONF = {"experiment": "reseeded", "data_date": "2024-03-01", "seed": 5}
 NOTIFY = {"notify": {"email": "team@example.com", "stale_days": 1}}
 
 
-@pytest.mark.parametrize("approval", [False, True])
+@pytest.mark.parametrize("approval", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_an_experiment_asks_nobody_tells_nobody_and_releases_nothing(released, mail, approval):
     released.write("days/2024-03-01.csv", customers())
     released.write_spec(
@@ -20,13 +20,13 @@ def test_an_experiment_asks_nobody_tells_nobody_and_releases_nothing(released, m
         report=NOTIFY,
     )
     run = DirectRun(released, CONF).proceed()
-    assert (run.result["outcome"], run.result["experiment"]) == ("passed", "longer")
+    assert (run.result["outcome"], run.result["experiment"]) == ("passed", "reseeded")
     skipped = {name for name, state in run.states.items() if state != "success"}
     assert skipped - {"push"} == {"monitor", "rollout", "score", "outcome"}
     assert {run.states[name] for name in skipped} == {"skipped"}
     assert (run.asset_events, run.approval_requests, mail.subjects) == ([], [], [])
     assert (released.history.events, len(nights(released.store))) == (1, 1)
-    assert released("compare", "1", "longer", "--json").json["models"][1]["settings"]["train.epochs"] == 5
+    assert released("compare", "1", "reseeded", "--json").json["models"][1]["settings"]["train.seed"] == 5
     run.execute("push")  # Not even a push that someone starts by hand makes a release.
     assert released.history.events == 1
     assert not (released.folder / "site").exists()

@@ -38,30 +38,30 @@ def tried(project, name, *settings, status=0):
 
 
 @pytest.fixture(scope="session")
-def _tried_once(_released_once, tmp_path_factory):
+def tried_once(_released_once, tmp_path_factory):
     project = _released_once.copy_to(tmp_path_factory.mktemp("tried") / "project")
     project.results = {
-        "longer": tried(project, "longer", "train.epochs=12"),
+        "reseeded": tried(project, "reseeded", "train.seed=12"),
         "frozen": tried(project, "frozen", "train.learning_rate=1e-9"),
     }
     return project
 
 
 @pytest.fixture
-def lab(_tried_once, tmp_path):
+def lab(tried_once, tmp_path):
     """A project with release 1, an experiment that passed, and one that was rejected."""
-    return _tried_once.copy_to(tmp_path / "lab")
+    return tried_once.copy_to(tmp_path / "lab")
 
 
-def test_an_experiment_gets_the_whole_verdict_and_leaves_the_history_alone(_tried_once, _released_once):
-    passed, rejected = _tried_once.results.values()
-    assert (passed["outcome"], passed["experiment"], passed["release"]) == ("passed", "longer", None)
+def test_an_experiment_gets_the_whole_verdict_and_leaves_the_history_alone(tried_once, released):
+    passed, rejected = tried_once.results.values()
+    assert (passed["outcome"], passed["experiment"], passed["release"]) == ("passed", "reseeded", None)
     assert "for the baseline (release 1)" in text(passed)
     assert passed["metrics"]["tflite"]["accuracy"] > 0.8
-    assert "Experiment longer: passed" in Path(passed["report"]).read_text()
+    assert "Experiment reseeded: passed" in Path(passed["report"]).read_text()
     assert rejected["outcome"] == "rejected"
-    assert (_tried_once.history.events, len(nights(_tried_once.store))) == (1, 1)
-    assert _tried_once.store.read("history.html") == _released_once.store.read("history.html")
+    assert (tried_once.history.events, len(nights(tried_once.store))) == (1, 1)
+    assert tried_once.store.read("history.html") == released.store.read("history.html")
 
 
 def test_rejected_experiments_do_not_count_as_rejections_in_a_row(lab):
@@ -72,9 +72,9 @@ def test_rejected_experiments_do_not_count_as_rejections_in_a_row(lab):
 
 
 def test_the_winners_settings_in_the_spec_release_its_model_without_training(lab):
-    answers = lab.predict("data.csv", "--experiment", "longer")
+    answers = lab.predict("data.csv", "--experiment", "reseeded")
     assert answers != lab.predict("data.csv")
-    lab.write_spec(train={"epochs": 12})
+    lab.write_spec(train={"epochs": 3, "seed": 12})
     night = lab.run("--date", "2024-03-02")
     assert (night["outcome"], night["stages"]["train"]["cached"]) == ("pushed", True)
     assert lab.predict("data.csv") == answers
@@ -87,7 +87,7 @@ def test_checks_decide_and_nothing_is_approved_published_scored_or_announced(lab
     for least, outcome in ((0.5, "passed"), (1.0, "rejected")):
         checks = [{"function": "steps:monitor", "with": {"least": least}}]
         lab.write_spec(push=push | {"checks": checks}, score={"source": "data.csv", "output": "scores.csv"})
-        result = tried(lab, "checked", "train.epochs=12")
+        result = tried(lab, "checked", "train.seed=12")
         assert result["outcome"] == outcome
         assert {"rollout", "score", "announce"}.isdisjoint(result["stages"])
     assert "The check monitor says no" in text(result)
@@ -95,26 +95,26 @@ def test_checks_decide_and_nothing_is_approved_published_scored_or_announced(lab
     assert lab("compare", "checked", "--json").json["models"][0]["outcome"] == "rejected"
 
 
-def test_compare_gives_the_gates_figures_and_the_settings_that_differ(lab, _tried_once):
-    found, result = lab("compare", "1", "longer", "--json").json, _tried_once.results["longer"]
-    release, longer = found["models"]
+def test_compare_gives_the_gates_figures_and_the_settings_that_differ(lab, tried_once):
+    found, result = lab("compare", "1", "reseeded", "--json").json, tried_once.results["reseeded"]
+    release, reseeded = found["models"]
     assert (found["runtime"], found["rows"], found["rows_left_out"]) == ("tflite", result["rows"]["test"], 0)
-    assert longer["metrics"] == pytest.approx(result["metrics"]["tflite"])
+    assert reseeded["metrics"] == pytest.approx(result["metrics"]["tflite"])
     assert release["metrics"] == pytest.approx(lab.history.current.manifest.shipped_metrics)
-    assert [model["settings"] for model in found["models"]] == [{"train.epochs": 3}, {"train.epochs": 12}]
-    score = longer["metrics"][found["metric"]]
-    assert longer["interval"][0] < score < longer["interval"][1] <= 1
-    assert longer["gain"] == pytest.approx(score - release["metrics"][found["metric"]])
-    assert longer["gain_interval"][0] < longer["gain"] < longer["gain_interval"][1]
-    said = lab("compare", "1", "longer", "frozen").out
+    assert [model["settings"] for model in found["models"]] == [{"train.seed": 0}, {"train.seed": 12}]
+    score = reseeded["metrics"][found["metric"]]
+    assert reseeded["interval"][0] < score < reseeded["interval"][1] <= 1
+    assert reseeded["gain"] == pytest.approx(score - release["metrics"][found["metric"]])
+    assert reseeded["gain_interval"][0] < reseeded["gain"] < reseeded["gain_interval"][1]
+    said = lab("compare", "1", "reseeded", "frozen").out
     assert "The SavedModels were scored" in said
     assert "frozen is worse than release 1" in said
 
 
-def test_compare_leaves_out_the_rows_that_any_model_trained_on(lab, _tried_once):
+def test_compare_leaves_out_the_rows_that_any_model_trained_on(lab, tried_once):
     result = tried(lab, "more-tests", "data.split.test=0.4", "train.learning_rate=1e-9")
     found = lab("compare", "more-tests", "1", "--json").json
-    unseen = _tried_once.results["longer"]["rows"]["test"]
+    unseen = tried_once.results["reseeded"]["rows"]["test"]
     assert (found["rows"], found["rows_left_out"]) == (unseen, result["rows"]["test"] - unseen)
     assert lab("compare", "more-tests", "--json").json["rows"] == result["rows"]["test"]
 
@@ -134,8 +134,8 @@ def test_models_that_prepare_a_column_differently_are_compared_only_on_a_split_b
 
 
 def test_wrong_names_say_what_to_do(lab):
-    assert 'Did you mean "longer"' in lab("compare", "1", "longr").err
-    assert "Release 7 does not exist" in lab("compare", "7", "longer").err
+    assert 'Did you mean "reseeded"' in lab("compare", "1", "reseded").err
+    assert "Release 7 does not exist" in lab("compare", "7", "reseeded").err
     for name in ("12", "", "../up"):
         assert "An experiment needs a name" in text(tried(lab, name, status=2))
     tried(lab, "lost", "data.source=nowhere.csv", status=3)
@@ -147,9 +147,9 @@ def test_wrong_names_say_what_to_do(lab):
 
 def test_prune_keeps_an_experiments_model_for_two_weeks_and_its_report_for_good(lab):
     prune(lab.store, 0, False, "ann")
-    assert lab("compare", "1", "longer", "frozen").status == 0
+    assert lab("compare", "1", "reseeded", "frozen").status == 0
     prune(lab.store, 0, False, "ann", live_for=timedelta(0))
-    said = lab("compare", "1", "longer")
+    said = lab("compare", "1", "reseeded")
     assert (said.status, "have been pruned" in said.err) == (2, True)
     assert len(list(Path(lab.store.uri()).glob("experiments/*/report.html"))) == 2
     assert lab("compare", "1").status == 0
@@ -157,11 +157,11 @@ def test_prune_keeps_an_experiments_model_for_two_weeks_and_its_report_for_good(
 
 def test_python_gives_what_the_commands_give(lab):
     pipeline = nighttrain.Pipeline(lab.spec_path, store=lab.location)
-    result = pipeline.run("2024-03-01", set={"train.epochs": 12}, experiment="same", approve=True)
+    result = pipeline.run("2024-03-01", set={"train.seed": 12}, experiment="same", approve=True)
     assert (result.outcome, result.stages["train"].cached, len(pipeline.releases())) == ("passed", True, 1)
-    table = pipeline.compare("longer", "same", 1)
-    assert table["train.epochs"].to_dict() == {"longer": 12, "same": 12, 1: 3}
-    assert (pd.isna(table.loc["longer", "gain"]), table.loc["same", "gain"]) == (True, 0)
+    table = pipeline.compare("reseeded", "same", 1)
+    assert table["train.seed"].to_dict() == {"reseeded": 12, "same": 12, 1: 0}
+    assert (pd.isna(table.loc["reseeded", "gain"]), table.loc["same", "gain"]) == (True, 0)
     answers = pipeline.experiment("same").predict(customers())["prediction"]
     by_command = lab.predict("data.csv", "--experiment", "same", "--runtime", "tflite")
     assert answers.tolist() == [row["prediction"] for row in by_command]

@@ -32,27 +32,27 @@ def predict(
     output: Annotated[
         Path, typer.Option(metavar="FILE.csv", help="The CSV file to write, with one row for each input row.")
     ],
+    experiment: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The experiment whose model to use in place of a release.")
+    ] = None,
     version: Version = None,
     runtime: Annotated[Runtime, typer.Option(help="Which of the release's model files to run.")] = Runtime.savedmodel,
     store_path: StoreOption = None,
 ) -> None:
     """Write a release's predictions for raw rows or images."""
+    from nighttrain.commands.experiments.named_models import find_model
     from nighttrain.prediction.predictor import Predictor
-    from nighttrain.releases.history import History
-    from nighttrain.releases.scoring import release_runner
 
     spec, store = open_pipeline(spec_path, store_path)
-    release = History.read(store).find(version)
+    chosen = find_model(store, version, experiment)
     inputs = {path.resolve() for path in (source, spec_path, spec.resolve(spec.data.source))}
     if output.is_dir() or output.resolve() in inputs:
         raise SpecError(f"--output {output} is a folder, or one of the input files. Name another file.")
     if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl"):
         raise SpecError(f"--output is always written as CSV, but got {output.name}. Give a name that ends in .csv.")
-    if release.withdrawn:
-        console.err.print(f"Release {release.version} was withdrawn by a rollback.")
-    predictor = Predictor(
-        spec, release.manifest.model.signature, release_runner(release, runtime.value), release.examples, source
-    )
+    if chosen.outcome == "withdrawn":
+        console.err.print(f"Release {chosen.version} was withdrawn by a rollback.")
+    predictor = Predictor(spec, chosen.model.signature, chosen.runner(runtime.value), chosen.trained_on, source)
     rows = errors = 0
     output.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=output.parent, prefix=".predicting-") as scratch, console.progress_bar():
@@ -71,9 +71,7 @@ def predict(
         draft.replace(output)
     unread = f" {counted(errors, 'row')} could not be read; the error column says why." if errors else ""
     also = f", and their pictures to {pictures.folder}" if pictures.count else ""
-    console.out.print(
-        f"Wrote {counted(rows, 'row')} to {output}{also}, from release {release.version} ({runtime}).{unread}"
-    )
+    console.out.print(f"Wrote {counted(rows, 'row')} to {output}{also}, from {chosen.title} ({runtime}).{unread}")
 
 
 class _Pictures:

@@ -9,6 +9,8 @@ import dis
 import functools
 import hashlib
 import inspect
+import io
+import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterator
@@ -23,6 +25,7 @@ from nighttrain.errors import SpecError
 from nighttrain.user_code.sources import NOTEBOOK_PACKAGE, find_module, is_installed
 
 _MOST_MEGABYTES = 10
+_CLASS_ID = re.compile("[0-9a-f]{32}")
 _MODULE = '''"""Nighttrain wrote this file from a function that was defined in a notebook. Do not edit it."""
 
 {source}
@@ -101,7 +104,7 @@ class _Contents:
         if isinstance(value, property):
             return "property", self.describe([value.fget, value.fset])
         self.modules.add(type(value).__module__)
-        return hashlib.sha256(cloudpickle.dumps(value)).hexdigest()
+        return hashlib.sha256(_dumps(value)).hexdigest()
 
     def _describe_definition(self, value: FunctionType | type) -> object:
         if _is_importable(value):
@@ -138,9 +141,29 @@ def _is_in_folder(module: str, folder: Path) -> bool:
     return not is_installed(folder) and find_module(module, [str(folder)]) is not None
 
 
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """Leave out the random id that cloudpickle gives a class of the notebook.
+
+        With it, loading the pickle in the notebook's own process would overwrite the methods of the original class.
+        """
+        reduced = super().reducer_override(value)
+        if not isinstance(value, type) or reduced is NotImplemented:
+            return reduced
+        rebuild, arguments, *others = reduced
+        without_id = [None if isinstance(each, str) and _CLASS_ID.fullmatch(each) else each for each in arguments]
+        return rebuild, tuple(without_id), *others
+
+
+def _dumps(value: object) -> bytes:
+    file = io.BytesIO()
+    _Pickler(file).dump(value)
+    return file.getvalue()
+
+
 def _pickled(function: Callable[..., Any], key: str) -> bytes:
     try:
-        pickled: bytes = cloudpickle.dumps(function)
+        pickled = _dumps(function)
     except Exception as error:  # An object may raise anything when it is pickled.
         raise SpecError(
             f"{key}: the function uses something that cannot be sent to another process ({error}). Create things "

@@ -120,9 +120,7 @@ class EmbeddedAirflow:
             ) from None
         for folder in ("config", "dags", "logs"):
             (self.home / folder).mkdir(exist_ok=True)
-        shutil.copyfile(
-            Path(__file__).with_name("local_settings.py"), self.home / "config/airflow_local_settings.py"
-        )
+        shutil.copyfile(Path(__file__).with_name("local_settings.py"), self.home / "config/airflow_local_settings.py")
         for name, text in _DAG_FILES.items():
             (self.home / "dags" / name).write_text(text.format(folder=str(self._pipelines)), "utf-8")
         given = os.environ.get("NIGHTTRAIN_PASSWORD")

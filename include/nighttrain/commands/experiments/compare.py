@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nighttrain.commands.experiments.entrants import Entrant, find_entrants, why_unfit
+from nighttrain.commands.experiments.named_models import NamedModel, find_models, why_unfit
 from nighttrain.errors import DataError, SpecError, listing
 from nighttrain.evaluation.comparison import Comparison, LabelledRows, Metrics, Pairing, Predictions, standard_error
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
@@ -53,14 +53,14 @@ class SideBySide(Document):
 
 def compare(spec: Spec, store: Store, names: Sequence[str | int]) -> SideBySide:
     """Score the models on the test rows of the newest data date among them, and measure each against the first."""
-    entrants = find_entrants(store, names)
+    models = find_models(store, names)
     spec = changed(spec, {"evaluate.slices": []})  # The rows of another run may lack the columns of today's slices.
-    day = max(entrant.data_date for entrant in entrants)
-    runtime: Runtime = "tflite" if all(entrant.has_runnable_file for entrant in entrants) else "savedmodel"
-    tests = _test_sets(spec, store, entrants, day)
+    day = max(named.data_date for named in models)
+    runtime: Runtime = "tflite" if all(named.has_runnable_file for named in models) else "savedmodel"
+    tests = _test_sets(spec, store, models, day)
     scored = [
-        test.predictions(ScoredModel(entrant.title, entrant.model, entrant.folder, entrant.runner(runtime)))
-        for entrant, test in zip(entrants, tests, strict=True)
+        test.predictions(ScoredModel(named.title, named.model, named.folder, named.runner(runtime)))
+        for named, test in zip(models, tests, strict=True)
     ]
     rows, alike = tests[0].rows, _on_equal_terms(scored)
     pairings = [Pairing(rows, predictions, alike[0]) for predictions in alike]
@@ -71,23 +71,23 @@ def compare(spec: Spec, store: Store, names: Sequence[str | int]) -> SideBySide:
             "know. Compare models that have the same data.split."
         )
     metric = spec.evaluate.metric or alike[0].scoring.default_metric
-    differing = _differing_keys(entrants)
-    models = []
-    for entrant, pairing in zip(entrants, pairings, strict=True):
+    differing = _differing_keys(models)
+    compared = []
+    for named, pairing in zip(models, pairings, strict=True):
         metrics, interval = _own_scores(pairing, rows, metric)
         difference = pairing.compare(metric)
-        gain = None if entrant is entrants[0] else difference.gain
-        models.append(
+        gain = None if named is models[0] else difference.gain
+        compared.append(
             ComparedModel(
-                name=entrant.name,
-                version=entrant.version,
-                outcome=entrant.outcome,
-                data_date=entrant.data_date,
+                name=named.name,
+                version=named.version,
+                outcome=named.outcome,
+                data_date=named.data_date,
                 metrics=metrics,
                 interval=interval,
                 gain=gain,
                 gain_interval=None if gain is None else (gain - difference.margin, gain + difference.margin),
-                settings={key: entrant.settings.get(key) for key in differing},
+                settings={key: named.settings.get(key) for key in differing},
             )
         )
     unknown = [predictions.name for predictions in scored if predictions.seen is None]
@@ -98,7 +98,7 @@ def compare(spec: Spec, store: Store, names: Sequence[str | int]) -> SideBySide:
         data_date=day,
         rows=fair,
         rows_left_out=len(tests[0]) - fair,
-        models=models,
+        models=compared,
         warnings=[
             f"It cannot be known which of these rows {name} trained on, so it may look better than it is."
             for name in unknown
@@ -106,31 +106,32 @@ def compare(spec: Spec, store: Store, names: Sequence[str | int]) -> SideBySide:
     )
 
 
-def _test_sets(spec: Spec, store: Store, entrants: list[Entrant], day: date) -> list[TestSet]:
+def _test_sets(spec: Spec, store: Store, models: list[NamedModel], day: date) -> list[TestSet]:
     """Return a test set for each model. They hold the same rows, though perhaps with other columns."""
     problems = []
-    for examples in _possible_examples(spec, store, entrants, day):
+    for examples in _possible_examples(spec, store, models, day):
         shared, tests = TestSet(spec, examples), []
-        for entrant in entrants:
-            reason = why_unfit(entrant, examples.summary)
+        for named in models:
+            reason = why_unfit(named, examples.summary)
             if reason is None:
                 tests.append(shared)
-            elif entrant.examples and _are_the_same_rows(shared, own := TestSet(spec, entrant.examples)):
-                tests.append(own)
+            elif (own := named.examples(store)) and _are_the_same_rows(shared, TestSet(spec, own)):
+                tests.append(TestSet(spec, own))
             else:
-                problems.append(f"{entrant.title} cannot be scored on the rows of the others: {reason}")
-        if len(tests) == len(entrants):
+                problems.append(f"{named.title} cannot be scored on the rows of the others: {reason}")
+        if len(tests) == len(models):
             return tests
     raise SpecError(
-        f"{listing(entrant.title for entrant in entrants)} have no test rows in common, because {problems[0]}. Models "
+        f"{listing(named.title for named in models)} have no test rows in common, because {problems[0]}. Models "
         "with different columns can be compared if they have the same data, data date and label, and a split that "
         "does not depend on their columns: set data.split.key, or split by time."
     )
 
 
-def _possible_examples(spec: Spec, store: Store, entrants: list[Entrant], day: date) -> Iterator[ExamplesArtifact]:
+def _possible_examples(spec: Spec, store: Store, models: list[NamedModel], day: date) -> Iterator[ExamplesArtifact]:
     """Yield the rows that the runs of that day have stored, largest first. If they are pruned, read the data again."""
-    stored = [entrant.examples for entrant in entrants if entrant.examples and entrant.data_date == day]
+    found = [named.examples(store) for named in models if named.data_date == day]
+    stored = [examples for examples in found if examples]
     yield from sorted(stored, key=lambda examples: (-examples.summary.rows["test"], examples.key))
     if not stored:
         yield ingest(spec, store, day, History.read(store).baseline(day))
@@ -140,7 +141,7 @@ def _are_the_same_rows(one: TestSet, other: TestSet) -> bool:
     """Tell whether two test sets have the same days and labels in the same order, and come from the same files."""
     sources = [[origin.digest for origin in test.examples.summary.origins] for test in (one, other)]
     days = [identities(test.examples, "test")["day"] for test in (one, other)]
-    return sources[0] == sources[1] and np.array_equal(*days) and one.rows.labels.equals(other.rows.labels)
+    return sources[0] == sources[1] and np.array_equal(days[0], days[1]) and one.rows.labels.equals(other.rows.labels)
 
 
 def _on_equal_terms(scored: list[Predictions]) -> list[Predictions]:
@@ -172,7 +173,7 @@ def _own_scores(pairing: Pairing, rows: LabelledRows, metric_name: str) -> tuple
     return metrics, (low, high)
 
 
-def _differing_keys(entrants: list[Entrant]) -> list[str]:
-    keys = dict.fromkeys(key for entrant in entrants for key in entrant.settings)
-    first = entrants[0].settings
-    return [key for key in keys if any(entrant.settings.get(key) != first.get(key) for entrant in entrants)]
+def _differing_keys(models: list[NamedModel]) -> list[str]:
+    keys = dict.fromkeys(key for named in models for key in named.settings)
+    first = models[0].settings
+    return [key for key in keys if any(named.settings.get(key) != first.get(key) for named in models)]

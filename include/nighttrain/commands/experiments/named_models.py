@@ -1,4 +1,4 @@
-"""Describing releases and experiments in the same terms, so that they can be compared."""
+"""Describing releases and experiments in the same terms, for `compare` and `predict`."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,7 +18,6 @@ from nighttrain.releases.release import Release
 from nighttrain.releases.scoring import Runtime, release_runner
 from nighttrain.spec.section import dotted
 from nighttrain.stages.base.provenance import code_used, settings_used
-from nighttrain.stages.registry import find_stage
 from nighttrain.store import Store, open_artifact
 from nighttrain.store.artifacts import DamagedArtifact
 from nighttrain.tasks.signature import ModelSummary
@@ -28,8 +27,8 @@ _WITHOUT_EFFECT_ON_A_MODEL = ("schedule", "push", "report", "airflow", "cloud", 
 
 
 @dataclass(frozen=True)
-class Entrant:
-    """One of the models of a comparison."""
+class NamedModel:
+    """A release or an experiment, with what it takes to run its model and to describe it."""
 
     name: str
     version: int | None
@@ -39,8 +38,9 @@ class Entrant:
     folder: Path
     runner: Callable[[Runtime], Runner]
     has_runnable_file: bool
-    examples: ExamplesArtifact | None
-    """The rows of the run that trained the model, unless they have been pruned."""
+    trained_on: ExamplesSummary | None
+    examples_key: str | None
+    """The key in the store of the rows of the model's run. They may have been pruned."""
     preparation: Preparation | None
     settings: dict[str, Any]
     """The dotted keys of the spec as the run had them, and a checksum of each of the user's modules."""
@@ -49,8 +49,22 @@ class Entrant:
     def title(self) -> str:
         return f"release {self.version}" if self.version else self.name
 
+    def examples(self, store: Store) -> ExamplesArtifact | None:
+        with suppress(DamagedArtifact):
+            return open_artifact(store, self.examples_key, ExamplesSummary) if self.examples_key else None
+        return None
 
-def find_entrants(store: Store, names: Sequence[str | int]) -> list[Entrant]:
+
+def find_model(store: Store, version: int | None, experiment: str | None) -> NamedModel:
+    """Return the experiment or the release that is named. The default is the current release."""
+    if experiment is None:
+        return _of_release(History.read(store).find(version))
+    if version is not None:
+        raise SpecError("Give --version or --experiment, not both.")
+    return _of_experiment(find_experiment(experiments(store), experiment))
+
+
+def find_models(store: Store, names: Sequence[str | int]) -> list[NamedModel]:
     """Return the release for each number, and the experiment for each other name."""
     if not names:
         raise SpecError("Name the experiments, or the numbers of the releases, to compare.")
@@ -61,13 +75,9 @@ def find_entrants(store: Store, names: Sequence[str | int]) -> list[Entrant]:
     ]
 
 
-def _of_release(release: Release) -> Entrant:
-    manifest, examples = release.manifest, None
-    lineage = manifest.lineage
-    if key := lineage.artifacts.get("ingest"):
-        with suppress(DamagedArtifact):
-            examples = open_artifact(release.store, key, ExamplesSummary)
-    return Entrant(
+def _of_release(release: Release) -> NamedModel:
+    manifest, lineage = release.manifest, release.manifest.lineage
+    return NamedModel(
         name=str(release.version),
         version=release.version,
         outcome="withdrawn" if release.withdrawn else "pushed",
@@ -76,19 +86,20 @@ def _of_release(release: Release) -> Entrant:
         folder=release.folder,
         runner=partial(release_runner, release),
         has_runnable_file=not manifest.export.flex_ops,
-        examples=examples,
+        trained_on=release.examples,
+        examples_key=lineage.artifacts.get("ingest"),
         preparation=manifest.preparation,
         settings=_settings(lineage.spec, lineage.tuned, lineage.code),
     )
 
 
-def _of_experiment(experiment: Experiment) -> Entrant:
+def _of_experiment(experiment: Experiment) -> NamedModel:
     record, export = experiment.record, experiment.export
     by_stage = {record.stage(name): stage.provenance for name, stage in record.stages.items() if stage.provenance}
     tune = record.results.get("tune")
     best = Tuning.read(experiment.store, f"{tune.key}/{RESULT}").best if tune else None
     tuned = {key: value for key, value in best.settings.items() if key not in record.overrides} if best else {}
-    return Entrant(
+    return NamedModel(
         name=experiment.name,
         version=None,
         outcome=outcome_of(record) if record.reported else "unfinished",
@@ -97,7 +108,8 @@ def _of_experiment(experiment: Experiment) -> Entrant:
         folder=experiment.model.folder,
         runner=experiment.runner,
         has_runnable_file=export is not None and not export.summary.flex_ops,
-        examples=experiment.examples,
+        trained_on=experiment.examples.summary,
+        examples_key=experiment.examples.key,
         preparation=experiment.examples.summary.preparation,
         settings=_settings(settings_used(by_stage), tuned, code_used(by_stage)),
     )
@@ -108,12 +120,12 @@ def _settings(spec: dict[str, Any], tuned: dict[str, Any], code: list[tuple[str,
     return dotted(sections) | tuned | {f"code of {file}": checksum[:8] for file, checksum in code}
 
 
-def why_unfit(entrant: Entrant, examples: ExamplesSummary) -> str | None:
+def why_unfit(named: NamedModel, examples: ExamplesSummary) -> str | None:
     """Say why the model cannot be scored on these rows, or return None if it can."""
-    signature = entrant.model.signature
+    signature = named.model.signature
     if mismatches := signature.mismatches(examples.columns):
         return mismatches[0]
-    then, now = entrant.preparation, examples.preparation
+    then, now = named.preparation, examples.preparation
     if (then and then.code) == (now and now.code):
         return None
     derived = {name for preparation in (then, now) if preparation for name in preparation.derived}
