@@ -18,6 +18,7 @@ def test_an_experiment_asks_nobody_tells_nobody_and_releases_nothing(released, m
         push={"approval": approval, "publish": {"to": "site"}},
         score={"source": "data.csv", "output": "scores.csv"},
         report=NOTIFY,
+        evaluate={"tolerance": 0.1},
     )
     run = DirectRun(released, CONF).proceed()
     assert (run.result["outcome"], run.result["experiment"]) == ("passed", "reseeded")

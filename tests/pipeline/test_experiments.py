@@ -15,6 +15,7 @@ from tests.project import Project, customers, text
 
 DAY = ("--date", "2024-03-01")
 PAGE = "docs/experiments.md"
+LENIENT = {"tolerance": 0.1}  # With this, the luck of a seed cannot decide a verdict.
 pytestmark = pytest.mark.xdist_group("experiments")
 
 STEPS = """
@@ -40,6 +41,7 @@ def tried(project, name, *settings, status=0):
 @pytest.fixture(scope="session")
 def tried_once(_released_once, tmp_path_factory):
     project = _released_once.copy_to(tmp_path_factory.mktemp("tried") / "project")
+    project.write_spec(evaluate=LENIENT)
     project.results = {
         "reseeded": tried(project, "reseeded", "train.seed=12"),
         "frozen": tried(project, "frozen", "train.learning_rate=1e-9"),
@@ -74,7 +76,7 @@ def test_rejected_experiments_do_not_count_as_rejections_in_a_row(lab):
 def test_the_winners_settings_in_the_spec_release_its_model_without_training(lab):
     answers = lab.predict("data.csv", "--experiment", "reseeded")
     assert answers != lab.predict("data.csv")
-    lab.write_spec(train={"epochs": 3, "seed": 12})
+    lab.write_spec(train={"epochs": 3, "seed": 12}, evaluate=LENIENT)
     night = lab.run("--date", "2024-03-02")
     assert (night["outcome"], night["stages"]["train"]["cached"]) == ("pushed", True)
     assert lab.predict("data.csv") == answers
@@ -86,7 +88,8 @@ def test_checks_decide_and_nothing_is_approved_published_scored_or_announced(lab
     push = {"approval": True, "actions": ["steps:announce"], "publish": {"to": "site"}, "serving_dir": "serving"}
     for least, outcome in ((0.5, "passed"), (1.0, "rejected")):
         checks = [{"function": "steps:monitor", "with": {"least": least}}]
-        lab.write_spec(push=push | {"checks": checks}, score={"source": "data.csv", "output": "scores.csv"})
+        score = {"source": "data.csv", "output": "scores.csv"}
+        lab.write_spec(push=push | {"checks": checks}, score=score, evaluate=LENIENT)
         result = tried(lab, "checked", "train.seed=12")
         assert result["outcome"] == outcome
         assert {"rollout", "score", "announce"}.isdisjoint(result["stages"])
@@ -101,7 +104,8 @@ def test_compare_gives_the_gates_figures_and_the_settings_that_differ(lab, tried
     assert (found["runtime"], found["rows"], found["rows_left_out"]) == ("tflite", result["rows"]["test"], 0)
     assert reseeded["metrics"] == pytest.approx(result["metrics"]["tflite"])
     assert release["metrics"] == pytest.approx(lab.history.current.manifest.shipped_metrics)
-    assert [model["settings"] for model in found["models"]] == [{"train.seed": 0}, {"train.seed": 12}]
+    assert release["settings"] == {"train.seed": 0, "evaluate.tolerance": None}
+    assert reseeded["settings"] == {"train.seed": 12, "evaluate.tolerance": 0.1}
     score = reseeded["metrics"][found["metric"]]
     assert reseeded["interval"][0] < score < reseeded["interval"][1] <= 1
     assert reseeded["gain"] == pytest.approx(score - release["metrics"][found["metric"]])
@@ -170,7 +174,7 @@ def test_python_gives_what_the_commands_give(lab):
 @pytest.mark.slow
 def test_the_manuals_commands_on_a_bucket(tmp_path, in_a_bucket):
     project = Project(tmp_path, in_a_bucket)
-    project.customers()
+    project.customers(evaluate=LENIENT)
     project.run()
     for line in commands(example("docs/experiments.md", "nighttrain compare", "sh")):
         _, name, _, *arguments = shlex.split(line)

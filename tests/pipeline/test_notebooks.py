@@ -131,7 +131,7 @@ def test_errors_name_the_key_or_the_cell(tmp_path, caplog):
     with pytest.raises(nighttrain.SpecError, match="uses 11 MB of the notebook's variables"):
         pipeline_of(tmp_path, source=frame, prepare=lambda rows: large and rows).run()
     broken = run_cell("def prepare(frame):\n    return frame['height']", "<cell 4>")["prepare"]
-    with pytest.raises(nighttrain.NighttrainError, match="KeyError: 'height'\n  File .*, line 2, in prepare$"):
+    with pytest.raises(nighttrain.NighttrainError, match=r"KeyError: 'height'\n  File .*, line 2, in prepare$"):
         pipeline_of(tmp_path, source=frame.rename_axis("id"), prepare=broken).run(until="ingest")
     assert 'index, "id", is left out' in caplog.text
 
