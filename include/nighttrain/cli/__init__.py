@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from nighttrain.cli import console, data, experiments, inspect, kubeflow, predict, releases, running, servers
+from nighttrain.cli import console, data, experiments, kubeflow, predict, releases, running, servers
+from nighttrain.cli.releases import inspect, status
 from nighttrain.version import __version__
 from nighttrain.worker import stop_workers
 
@@ -19,6 +20,7 @@ for panel, commands in {
     "Running": [running.run, predict.predict, running.backtest, servers.up, servers.tensorboard, kubeflow.kubeflow],
     "Experiments": [experiments.try_, experiments.compare],
     "Releases": [
+        status.status,
         releases.releases,
         releases.fetch,
         releases.rollback,
