@@ -1,5 +1,7 @@
 """Experiments from the trigger form."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from nighttrain.pipeline.nights import nights
@@ -35,10 +37,9 @@ def test_an_experiment_asks_nobody_tells_nobody_and_releases_nothing(released, m
 
 def test_the_routes_lead_to_an_experiments_report(released):
     from nighttrain_airflow import routes
-    from nighttrain_airflow.web.pipelines import DagPipeline
 
     run = DirectRun(released, {"experiment": "same", "data_date": "2024-03-01"}).proceed()
-    pipeline = DagPipeline("churn", "churn", released.store)
+    pipeline = SimpleNamespace(dag_id="churn", name="churn", store=released.store)
     _, parent, folder, name = routes.run(pipeline, run.id).headers["location"].split("/")
     assert parent == "experiments"
     assert b"Experiment same: unchanged" in routes.experiment_file(pipeline, folder, name).body

@@ -54,7 +54,8 @@ def test_the_manuals_notebook_is_reused_when_run_again_and_predicts_later(projec
     names = run_cell(f"\n\n{cell}", "<cell 2>")
     pipeline = names["pipeline"]
     assert len(list(project.folder.glob(".nighttrain/churn/artifacts/train/*"))) == 2
-    assert pipeline.compare(1, "own").loc["own", "model.function"].endswith(":build")
+    table = pipeline.compare(1, "own")
+    assert (table.columns[-1], table.iloc[1, -1].endswith(":build")) == ("model.function", True)
 
     project.write_spec()
     project.write("new.csv", "age,plan,spend\n75,pro,90\n200,pro,90\n")

@@ -22,6 +22,7 @@ from nighttrain.store import Store, open_artifact
 from nighttrain.store.artifacts import DamagedArtifact
 from nighttrain.tasks.signature import ModelSummary
 from nighttrain.training.tuning import RESULT, Tuning
+from nighttrain.user_code.sources import NOTEBOOK_PACKAGE
 
 _WITHOUT_EFFECT_ON_A_MODEL = ("schedule", "push", "report", "airflow", "cloud", "monitor", "score")
 
@@ -117,7 +118,11 @@ def _of_experiment(experiment: Experiment) -> NamedModel:
 
 def _settings(spec: dict[str, Any], tuned: dict[str, Any], code: list[tuple[str, str]]) -> dict[str, Any]:
     sections = {name: section for name, section in spec.items() if name not in _WITHOUT_EFFECT_ON_A_MODEL}
-    return dotted(sections) | tuned | {f"code of {file}": checksum[:8] for file, checksum in code}
+    settings = dotted(sections) | tuned
+    # The name of a notebook's function already ends in a digest of its code.
+    saved = [value for value in settings.values() if str(value).startswith(f"{NOTEBOOK_PACKAGE}.")]
+    unlisted = {"__init__.py", *(f"{name.partition(':')[0].partition('.')[2]}.py" for name in saved)} if saved else ()
+    return settings | {f"code of {file}": checksum[:8] for file, checksum in code if file not in unlisted}
 
 
 def why_unfit(named: NamedModel, examples: ExamplesSummary) -> str | None:
