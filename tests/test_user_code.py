@@ -15,4 +15,5 @@ def test_an_edit_counts_even_where_the_modules_had_been_imported_before(project,
         project.write("edited_too.py", f"VALUE = {value}\n")
         with running_user_code(project.spec.file, NAMED):
             assert load("edited:value")() == value
-    assert {"edited", "edited_too"}.isdisjoint(sys.modules)
+    assert sys.modules.pop("edited").value() == 1  # The notebook has its own imports back.
+    assert sys.modules.pop("edited_too").VALUE == 1

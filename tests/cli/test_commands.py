@@ -10,7 +10,8 @@ from nighttrain.ingest.sources.samples import SAMPLES
 from tests.project import ROOT, STAGES, command, customers, text
 
 RESULT_KEYS = [
-    *("format_version", "pipeline", "run_id", "data_date", "newest_row", "outcome", "reasons", "warnings"),
+    *("format_version", "pipeline", "run_id", "experiment", "data_date", "newest_row", "outcome", "reasons"),
+    "warnings",
     *("forced_by", "rows", "baseline", "metrics", "release", "contract", "live", "predictions", "report", "stages"),
 ]
 SLOW_EXAMPLES = ("digits", "draw_digits", "find_digits")
