@@ -96,7 +96,7 @@ def test_init_writes_a_spec_that_runs_and_says_what_it_guessed(project):
     rows = customers().assign(row=range(1500), country="KR")
     project.write("my data.csv", rows.assign(cancelled=rows["left"].map({"yes": 1, "no": 0})))
     said = command("init", project.folder / "my data.csv", "--label", "LEFT", "--output", project.spec_path)
-    assert (project.spec.task, project.spec.data.drop) == ("classification", ("row", "country"))
+    assert (project.spec.task, project.spec.data.id, project.spec.data.drop) == ("classification", "row", ("country",))
     assert '# Check "cancelled"' in said.out
     assert '"cancelled" gives the label away' in text(project.run("--until", "validate"))
     assert command("init", project.folder / "my data.csv", "--output", project.spec_path).status == 2

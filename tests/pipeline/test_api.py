@@ -26,7 +26,7 @@ def test_a_frame_gets_the_commands_answers_under_its_own_index(released):
     answers = model.predict(rows, runtime="savedmodel")
     assert answers["prediction"].fillna("").tolist() == [row["prediction"] for row in released.predict("new.csv")]
     assert answers["error"].dropna().index.tolist() == ["c"]
-    assert model.predict(rows[:0]).shape == (0, 3)
+    assert model.predict(rows[:0]).shape == (0, 5)
     with pytest.raises(nighttrain.DataError, match='the model needs "age"'):
         model.predict(pd.DataFrame({"plan": ["pro"], "spend": [1]}))
 

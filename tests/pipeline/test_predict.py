@@ -13,7 +13,7 @@ def test_both_runtimes_give_the_same_answers_in_the_labels_own_terms(released):
     rows = customers(300, seed=1)
     released.write("new.csv", rows.drop(columns="left")[["spend", "plan", "age"]])
     saved, lite = released.predict("new.csv"), released.predict("new.csv", "--runtime", "tflite")
-    assert list(saved[0]) == ["prediction", "probability", "error"]
+    assert list(saved[0]) == ["prediction", "probability", "error", "probability_no", "probability_yes"]
     assert [row["prediction"] for row in saved] == [row["prediction"] for row in lite]
     assert probabilities(lite) == pytest.approx(probabilities(saved), abs=1e-4)
     assert np.mean([row["prediction"] for row in saved] == rows["left"]) > 0.85

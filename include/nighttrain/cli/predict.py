@@ -33,6 +33,9 @@ def predict(
     ],
     version: Version = None,
     runtime: Annotated[Runtime, typer.Option(help="Which of the release's model files to run.")] = Runtime.savedmodel,
+    explain: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Add each row's N most influential features, with their effects.")
+    ] = 0,
     store_path: StoreOption = None,
 ) -> None:
     """Write a release's predictions for raw rows or images."""
@@ -49,9 +52,8 @@ def predict(
         raise SpecError(f"--output is always written as CSV, but got {output.name}. Give a name that ends in .csv.")
     if release.withdrawn:
         console.err.print(f"Release {release.version} was withdrawn by a rollback.")
-    predictor = Predictor(
-        spec, release.manifest.model.signature, release_runner(release, runtime.value), release.examples, source
-    )
+    run = release_runner(release, runtime.value)
+    predictor = Predictor(spec, release.manifest.model.signature, run, release.examples, source, explain=explain)
     rows = errors = 0
     output.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=output.parent, prefix=".predicting-") as scratch, console.progress_bar():

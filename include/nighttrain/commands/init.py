@@ -85,17 +85,21 @@ def _table_keys(rows: pa.RecordBatch, features: list[Column], label: Column, dat
     distinct = {column.name: pc.count_distinct(rows[column.name]).as_py() for column in features}
     ids = [column for column in features if _is_id(rows[column.name], column, distinct[column.name], dated)]
     key = next((column for column in ids if distinct[column.name] < 0.9 * len(rows)), None)
+    unique = [column for column in ids if distinct[column.name] >= 0.9 * len(rows)]
+    row_id = max(unique, key=lambda column: looks_like_id(column.name), default=None)
     labelled = rows.filter(rows[label.name].is_valid())
     others = tuple(column for column in features if column not in ids)
     sample = labelled[:: 1 + len(labelled) // 3000]
     leaks = [name for names in leaking_columns(sample, others, label) for name in names]
     reasons = {
-        "ids": [column.name for column in ids if column != key],
+        "ids": [column.name for column in ids if column not in (key, row_id)],
         "constant": [c.name for c in features if distinct[c.name] + bool(rows[c.name].null_count) <= 1],
     }
     reasons = {reason: names for reason, names in reasons.items() if len(names) <= _MAX_DROPPED}
     dropped = [name for names in reasons.values() for name in names]
-    if dropped and len(dropped) + bool(key) < len(features):
+    if row_id and 1 + bool(key) < len(features):
+        yield _line("  id", row_id.name, "never a feature; copied into predictions")
+    if dropped and len(dropped) + bool(key) + bool(row_id) < len(features):
         yield _line(
             "  drop", dropped, "; ".join(f"{reason}: {listing(names, 4)}" for reason, names in reasons.items() if names)
         )

@@ -6,19 +6,20 @@ import io
 from PIL.Image import Image
 
 from nighttrain.evaluation.comparison import Predictions
-from nighttrain.evaluation.test_set import TestSet
+from nighttrain.evaluation.explanations.occlusion import heat_maps, highlighted
+from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Mistake
 from nighttrain.features.image.decoding import decode
 from nighttrain.tasks.base.outputs import take
 from nighttrain.tasks.registry import reporting_of
-from nighttrain.tasks.signature import Signature
 
 _ROWS_SHOWN = 12
 _COLUMNS_SHOWN = 30
 _THUMBNAIL_SIDE = 448
 
 
-def worst_mistakes(test: TestSet, signature: Signature, predictions: Predictions) -> list[Mistake]:
+def worst_mistakes(test: TestSet, model: ScoredModel, predictions: Predictions) -> list[Mistake]:
+    signature = model.model.signature
     task, truth = predictions.task, test.rows.truth(predictions.scoring)
     reporting = reporting_of(task)
     worst = reporting.worst_rows(truth, predictions.outputs, _ROWS_SHOWN)
@@ -30,7 +31,12 @@ def worst_mistakes(test: TestSet, signature: Signature, predictions: Predictions
         images = [_thumbnail(decode(contents[row])) for row in worst]
         pictures = reporting.illustrated(images, truth[worst], outputs)
         captions = reporting.captions(truth[worst], outputs)
-        return [Mistake(caption=text, picture=_jpeg(image)) for text, image in zip(captions, pictures, strict=True)]
+        heat = heat_maps(signature, test.feed_of(signature, worst), outputs, model.run)
+        lit = [None] * len(images) if heat is None else map(_jpeg, map(highlighted, images, heat))
+        return [
+            Mistake(caption=text, picture=_jpeg(picture), heat_map=heat_map)
+            for text, picture, heat_map in zip(captions, pictures, lit, strict=True)
+        ]
 
     return [
         Mistake(

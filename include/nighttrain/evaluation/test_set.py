@@ -111,6 +111,14 @@ class TestSet:
             self._feeds[key] = list(feeds)
         return iter(self._feeds[key])
 
+    def feed_of(self, signature: Signature, rows: np.ndarray) -> Feed:
+        """Return the model inputs for these rows, in this order. Only their own images are decoded."""
+        wanted, parts, first = np.unique(rows), [], 0
+        for batch in self._batches(signature.columns):
+            parts.append(batch.take(wanted[(wanted >= first) & (wanted < first + len(batch))] - first))
+            first += len(batch)
+        return signature.feed(pa.concat_batches(parts).take(np.searchsorted(wanted, rows)), rows)
+
     def images(self, rows: Sequence[int]) -> dict[int, bytes]:
         found: dict[int, bytes] = {}
         first = 0

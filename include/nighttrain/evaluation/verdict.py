@@ -80,7 +80,7 @@ class Symptom(Record):
 
 
 class Mistake(Record):
-    """A badly predicted test row. A table row fills the first three fields, and an image the other two."""
+    """A badly predicted test row. A table row fills the first three fields, and an image the others."""
 
     actual: str = ""
     predicted: str = ""
@@ -88,6 +88,25 @@ class Mistake(Record):
     caption: str = ""
     picture: str | None = None
     """The picture is a small JPEG, encoded in base64."""
+    heat_map: str | None = None
+    """This is the same picture, lit where the model looked."""
+
+
+class FeatureImportance(Record):
+    feature: str
+    value: float
+    """This is how much worse the deciding metric gets when the feature is shuffled."""
+    standard_error: float
+
+
+class Importance(Record):
+    rows: int
+    features: list[FeatureImportance]
+    """The most important feature comes first."""
+
+    @property
+    def by_feature(self) -> dict[str, float]:
+        return {each.feature: each.value for each in self.features}
 
 
 class Evaluation(Document):
@@ -99,3 +118,5 @@ class Evaluation(Document):
     details: list[Detail]
     mistakes: list[Mistake]
     symptoms: list[Symptom] = []
+    importance: Importance | None = None
+    baseline_importance: Importance | None = None

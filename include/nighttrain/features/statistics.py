@@ -38,6 +38,14 @@ class ColumnStatistics(Record):
     def median(self) -> float:
         return self.quantiles[QUANTILES // 2]
 
+    def representatives(self, count: int) -> list[float | str | None]:
+        """Return values that each stand for an equal share of the rows. None stands for a missing value."""
+        values: list[float | str | None] = [*self.quantiles, *self.categories]
+        present = round(count * (1 - self.missing_share)) if values else 0
+        ends = np.cumsum([*[1] * len(self.quantiles), *self.categories.values()])
+        chosen = [values[np.searchsorted(ends, (part + 0.5) / present * ends[-1])] for part in range(present)]
+        return chosen + [None] * (count - present)
+
 
 class Statistics(Record):
     rows: int = 0

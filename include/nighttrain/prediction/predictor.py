@@ -14,7 +14,7 @@ from nighttrain.cloud import DEFAULT_ACCESS
 from nighttrain.errors import DataError, SpecError, listing, quote, suggestion
 from nighttrain.evaluation.test_set import Runner
 from nighttrain.features.category.class_names import merge_spellings
-from nighttrain.features.cells import count_values
+from nighttrain.features.cells import as_text, count_values
 from nighttrain.features.image.traits import original_sizes
 from nighttrain.features.registry import type_of, without_bulky
 from nighttrain.features.schema import Column, by_folded, fold
@@ -31,6 +31,8 @@ from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.discovery import sources_in
 from nighttrain.ingest.sources.files import glob_paths
+from nighttrain.prediction.classes import probability_columns
+from nighttrain.prediction.explainer import Explainer
 from nighttrain.spec import Spec
 from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.signature import Signature
@@ -47,7 +49,11 @@ _IMAGES_IN_BATCH, _CELLS_IN_BATCH = 64, 400_000
 
 
 class Predictor:
-    """Predicts for the rows of `given`, a path or a DataFrame. For a generator, the path may be a number of images."""
+    """Predicts for the rows of `given`, a path or a DataFrame. For a generator, the path may be a number of images.
+
+    `explain` is the number of features to name for each row. `every_class` asks for each class's probability, however
+    many classes there are.
+    """
 
     def __init__(
         self,
@@ -57,16 +63,27 @@ class Predictor:
         trained_on: ExamplesSummary | None,
         given: "Path | pd.DataFrame",
         prepared: bool = False,
+        *,
+        explain: int = 0,
+        every_class: bool = False,
     ) -> None:
         self._signature, self._run, self._trained_on = signature, run, trained_on
         self._settings = replace(IngestSettings.of(spec, DEFAULT_ACCESS), timezone=signature.timezone)
         self._preparation = trained_on.preparation if trained_on and not prepared else None
+        self._explainer = Explainer(signature, run, trained_on, explain) if explain else None
+        self._every_class, self._expects_id = every_class, not prepared
         self._warned: set[str] = set()
         self._has_images = signature.image is not None
         self._class_columns = [column.name for column in signature.columns if column.name == signature.label]
         """For a conditional generator, this holds the column that names each row's class. Otherwise it is empty."""
         self._done = 0
         self._count = _count_asked_for(signature, given) if isinstance(given, Path) else 0
+        self._id = None if self._count else spec.data.id
+        if self._id in self._answer_columns():
+            raise SpecError(
+                f"{spec.file.name}: data.id is {quote(self._id)}, and predictions have a column of their own with "
+                "that name. Rename the id column in the data."
+            )
         if isinstance(given, Path):
             paths = [] if self._count else glob_paths(given.absolute())
             found = sources_in(_for_unlabelled(self._settings, paths), paths) if paths else []
@@ -81,9 +98,25 @@ class Predictor:
 
     @property
     def columns(self) -> list[str]:
-        task, key = self._signature.task, self._settings.data.split.key
-        names = ["image"] if self._has_images else self._class_columns or ([key] if key and not self._count else [])
-        return list(dict.fromkeys([*names, *task.prediction_columns(scoring_of(task).trivial(0)), "error"]))
+        identifying = filter(None, [self._id, "image" if self._has_images else self._key_column])
+        return list(dict.fromkeys([*identifying, *self._answer_columns()]))
+
+    @property
+    def _key_column(self) -> str | None:
+        """Return the name of the column that holds a generator's class, or else the split key."""
+        key = None if self._count or self._has_images else self._settings.data.split.key
+        return next(iter(self._class_columns), key)
+
+    def _answer_columns(self) -> list[str]:
+        """The later columns follow `error`, because programs may read the earlier ones by position."""
+        task = self._signature.task
+        no_rows = scoring_of(task).trivial(0)
+        return [
+            *task.prediction_columns(no_rows),
+            "error",
+            *probability_columns(task, no_rows, self._every_class),
+            *(self._explainer.columns if self._explainer else ()),
+        ]
 
     def rows(self) -> Iterator[Row]:
         """Yield one row of predictions for each row of the input, in order."""
@@ -139,6 +172,8 @@ class Predictor:
                 f"{source.name}: the model needs {listing(absent)}, which this input does not have. "
                 f"The columns are {listing(found.columns, 30)}."
             )
+        if self._id and self._expects_id and found.columns and not found.evidence(self._id):
+            log.warning("%s has no column %s, so its predictions have no id.", source.name, quote(self._id))
         key = by_folded(found.columns).get(fold(self._settings.data.split.key or ""))
         as_in_training = {
             fold(column.name): self._trained_on.spellings[column.name]
@@ -175,8 +210,8 @@ class Predictor:
         parsed = parser.parse(source, batch)
         rows: dict[int, Row] = {position: {} for position in batch.positions.tolist()}
         keys = parsed.rows[self._class_columns[0]] if self._class_columns else parsed.keys
-        if keys is not None and not self._has_images:
-            rows = {position: {self.columns[0]: key} for position, key in zip(rows, keys.to_pylist(), strict=True)}
+        if keys is not None and self._key_column:
+            rows = {position: {self._key_column: key} for position, key in zip(rows, keys.to_pylist(), strict=True)}
         known = self._signature.task.class_names
         for row, name in enumerate(parsed.rows[self._class_columns[0]].to_pylist() if self._class_columns else ()):
             if name not in known:
@@ -188,15 +223,31 @@ class Predictor:
         size = _IMAGES_IN_BATCH if self._signature.image_shape else size
         for first in range(0, len(usable), size):
             chosen = usable[first : first + size]
-            outputs = self._run(self._signature.feed(parsed.rows.take(chosen), self._done + chosen))
             sizes = original_sizes(parsed.extras, chosen)
-            for name, values in self._signature.task.prediction_columns(outputs, sizes).items():
+            for name, values in self._answers(parsed.rows.take(chosen), self._done + chosen, sizes).items():
                 for position, value in zip(batch.positions[chosen].tolist(), values, strict=True):
                     rows[position][name] = value
         for position, message in parsed.skips(source, batch):
             rows.setdefault(position, {})["error"] = message
+        if self._id:
+            for position, value in _ids(batch, self._id).items():
+                rows[position][self._id] = value
         for position in sorted(rows):
             yield rows[position] | ({"image": source.place(position)} if self._has_images else {})
+
+    def _answers(self, rows: pa.RecordBatch, numbers: np.ndarray, sizes: Sequence[tuple[int, int]]) -> dict[str, list]:
+        task, feed = self._signature.task, self._signature.feed(rows, numbers)
+        outputs = self._run(feed)
+        answers = task.prediction_columns(outputs, sizes) | probability_columns(task, outputs, self._every_class)
+        return answers | (self._explainer.explain(rows, feed, outputs) if self._explainer else {})
+
+
+def _ids(batch: RawBatch, column: str) -> dict[int, str | None]:
+    """Return the id at each position as it is written, so that 007 and NA stay as they are."""
+    ids = dict(zip(batch.positions.tolist(), as_text(batch.column(column)).to_pylist(), strict=True))
+    for row in batch.unread:
+        ids[row.position] = next((cell for name, cell in row.cells.items() if fold(name) == fold(column)), None)
+    return ids
 
 
 def _count_asked_for(signature: Signature, path: Path) -> int:

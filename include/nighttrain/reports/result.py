@@ -25,6 +25,11 @@ class Scores(Record):
     tflite: Metrics | None = None
 
 
+class FeatureValue(Record):
+    feature: str
+    value: float
+
+
 class BaselineReference(Record):
     version: int
     data_date: date
@@ -55,6 +60,8 @@ class Result(Document):
     rows: RowCounts = RowCounts()
     baseline: BaselineReference | None = None
     metrics: Scores = Scores()
+    importance: list[FeatureValue] | None = None
+    """This is the candidate's permutation importance, largest first."""
     release: ReleaseReference | None = None
     contract: int | None = None
     """This is the number of the candidate's contract if it passed export, and otherwise that of the baseline's."""

@@ -107,6 +107,8 @@ class Data(Reading):
     label: Text | None = None
     """The column to predict, which a table needs. Class folders and IDX files do not need it, and detection does not
     take it. For generation, it is the class that the generator is conditioned on."""
+    id: Text | None = None
+    """The column that identifies a row. It is never a feature, and it is copied into predictions."""
     drop: Several[Text] = ()
     """The columns that the model must not see."""
     add: Several[Text] = ()
@@ -205,6 +207,12 @@ class Data(Reading):
             raise ValueError("test_source takes the place of a test split. Remove it, or split.test and split.by.")
         if both := [name for name in self.add if name.casefold() in map(str.casefold, self.drop)]:
             raise ValueError(f"{quote(both[0])} is in both add and drop. Remove it from one of them.")
+        if self.id and self.id.casefold() in map(str.casefold, (*self.add, *self.with_image)):
+            raise ValueError(
+                f"{quote(self.id)} is the id, which is never a feature. Remove it from add and with_image."
+            )
+        if self.id and self.id.casefold() == (self.label or "").casefold():
+            raise ValueError(f"{quote(self.id)} is the label, so it cannot also be the id.")
         roles = {"add": self.add, "drop": self.drop, "split.key": [self.split.key], "date_column": [self.date_column]}
         for key, names in roles.items():
             if self.label and self.label.casefold() in (name.casefold() for name in names if name):

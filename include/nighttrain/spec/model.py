@@ -82,6 +82,8 @@ class Train(Section):
     """The random seed for the initial weights, the order of the rows and the augmentation."""
     augment: Several[Keyword[Literal["shift", "flip", "light"]]] | None = None
     """The random augmentations to apply to training images. `[]` turns them off. Default: chosen from the images."""
+    calibrate: bool = True
+    """Whether a classifier's probabilities are calibrated on the validation split, if that lowers their log loss."""
     warm_start: bool = False
     """Whether training starts from the baseline's weights."""
     mixed_precision: bool = False

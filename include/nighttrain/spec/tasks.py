@@ -24,6 +24,7 @@ TASK_KEYS = {
         own_keys=(
             "evaluate.positive",
             "evaluate.threshold",
+            "train.calibrate",
             "data.label",
             "data.retired_classes",
             "data.with_image",

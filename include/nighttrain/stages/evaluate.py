@@ -9,6 +9,7 @@ import numpy as np
 from nighttrain.errors import listing
 from nighttrain.evaluation.baseline_health import baseline_symptoms
 from nighttrain.evaluation.comparison import Predictions
+from nighttrain.evaluation.explanations.importance import permutation_importance
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.mistakes import worst_mistakes
 from nighttrain.evaluation.saved_model import SavedModel
@@ -17,7 +18,7 @@ from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.releases.release import Release
 from nighttrain.releases.scoring import release_runner, score_release, scored_model
-from nighttrain.reports.result import Result, Scores
+from nighttrain.reports.result import FeatureValue, Result, Scores
 from nighttrain.spec import Spec
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.libraries import library_versions
@@ -31,7 +32,7 @@ from nighttrain.tasks.registry import reporting_of
 from nighttrain.tasks.signature import ModelSummary, TrainedModel
 from nighttrain.validation.findings import Finding, stops_and_warnings
 
-REVISION = 2
+REVISION = 3
 CANDIDATE_OUTPUTS = "candidate.npz"
 
 D = TypeVar("D", bound=Document)
@@ -41,9 +42,10 @@ class EvaluateResult(StageResult):
     metric: str
     """The metric that decides."""
     scores: Scores
+    importance: list[FeatureValue] | None = None
 
     def add_to(self, result: Result) -> Result:
-        return result.model_copy(update={"metrics": self.scores})
+        return result.model_copy(update={"metrics": self.scores, "importance": self.importance})
 
 
 def run(context: StageContext) -> EvaluateResult:
@@ -51,7 +53,7 @@ def run(context: StageContext) -> EvaluateResult:
     evaluation = artifact_of_the_identical_release(context, "evaluate", Evaluation) or evaluate(
         spec, context.examples, context.model, baseline, context.history.anchor(baseline), context.force
     )
-    verdict = evaluation.summary.verdict
+    verdict, importance = evaluation.summary.verdict, evaluation.summary.importance
     findings = [Finding(kind=symptom.kind, message=symptom.message) for symptom in evaluation.summary.symptoms]
     stops, warnings = stops_and_warnings(findings, spec.validation, context.force)
     is_the_baseline = baseline and baseline.entry.model_id == context.model.summary.id
@@ -63,6 +65,9 @@ def run(context: StageContext) -> EvaluateResult:
         warnings=[*warnings, *verdict.warnings, *_preparation_warnings(context)],
         metric=verdict.metric,
         scores=Scores(candidate=verdict.metrics, baseline=baseline_metrics or None),
+        importance=[FeatureValue(feature=f.feature, value=f.value) for f in importance.features]
+        if importance
+        else None,
     )
     if stops:
         return result.ending("stopped", stops)
@@ -82,9 +87,8 @@ def evaluate(
 
     def build(draft: Draft) -> Evaluation:
         test = TestSet(spec, examples)
-        candidate = test.predictions(
-            ScoredModel("the candidate", model.summary, model.folder, SavedModel(model.folder / SAVED_MODEL))
-        )
+        trained = ScoredModel("the candidate", model.summary, model.folder, SavedModel(model.folder / SAVED_MODEL))
+        candidate = test.predictions(trained)
         of_baseline = score_release("the baseline", baseline, "savedmodel", test)
         of_anchor = score_release("the anchor", anchor, "savedmodel", test)
         verdict = judge(spec.evaluate, test.rows, candidate, of_baseline, of_anchor, force)
@@ -93,14 +97,24 @@ def evaluate(
         for role, predictions in scored.items():
             np.savez(draft.folder / f"{role}.npz", allow_pickle=False, **predictions.outputs)
         np.save(draft.folder / "truth.npy", test.rows.truth(candidate.scoring))
-        symptoms = []
+        importance = permutation_importance(test, trained, candidate, verdict.metric)
+        symptoms, baseline_importance = [], None
         if baseline and "baseline" in scored:
             released, newest_row = scored_model("the baseline", baseline, "savedmodel"), baseline.manifest.newest_row
             symptoms = list(baseline_symptoms(test, scored["baseline"], released, newest_row, verdict.metric))
-        evaluation = Evaluation(judged_on=conditions, verdict=verdict, details=[], mistakes=[], symptoms=symptoms)
+            baseline_importance = permutation_importance(test, released, scored["baseline"], verdict.metric, importance)
+        evaluation = Evaluation(
+            judged_on=conditions,
+            verdict=verdict,
+            details=[],
+            mistakes=[],
+            symptoms=symptoms,
+            importance=importance,
+            baseline_importance=baseline_importance,
+        )
         if verdict.metrics[verdict.metric] is None:
             return evaluation
-        mistakes = worst_mistakes(test, model.summary.signature, candidate)
+        mistakes = worst_mistakes(test, trained, candidate)
         details = [*_showcases(model, baseline if "baseline" in scored else None), *_details(test, scored)]
         return evaluation.model_copy(update={"details": details, "mistakes": mistakes})
 

@@ -9,7 +9,7 @@ from nighttrain.errors import quote
 from nighttrain.features.base import Feed
 from nighttrain.features.image import ImageType
 from nighttrain.features.inputs import missing_values
-from nighttrain.features.registry import input_type_of
+from nighttrain.features.registry import input_type_of, without_bulky
 from nighttrain.features.schema import Column, Input, Schema
 from nighttrain.store import Artifact, Document, Record
 from nighttrain.tasks.foreign import Adapter
@@ -42,6 +42,12 @@ class Signature(Record):
     @property
     def columns(self) -> list[Column]:
         return [Column(name=item.column, type=item.type) for item in self.inputs if item.column]
+
+    @property
+    def table_inputs(self) -> list[Input]:
+        """The features that are ordinary columns of a table, as opposed to whole files or noise."""
+        names = {column.name for column in without_bulky(self.columns)} - {self.label}
+        return [item for item in self.inputs if item.column in names]
 
     @property
     def image(self) -> Input | None:

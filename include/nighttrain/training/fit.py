@@ -20,8 +20,10 @@ from nighttrain.models.network import Network
 from nighttrain.models.preprocessor import Preprocessor, encoder_class
 from nighttrain.models.recipe import Recipe
 from nighttrain.store import fingerprint
+from nighttrain.tasks.base.outputs import Outputs
+from nighttrain.tasks.base.task import Task
 from nighttrain.tasks.model_files import PORTABLE_MODEL, PREPROCESSING, SAVED_MODEL, TRAINED_ROWS, WEIGHTS
-from nighttrain.tasks.registry import TASKS
+from nighttrain.tasks.registry import TASKS, head_class_of
 from nighttrain.tasks.signature import GRAPH_REVISION, ModelSummary, Signature
 from nighttrain.training.build import build_network
 from nighttrain.training.callbacks.checkpoint import Checkpoint
@@ -83,12 +85,13 @@ class Trainer:
         recipe = self.recipe
         feeder = Feeder(self.records, self.preprocessor, recipe, job.rank)
         self.sample = validation = feeder.training_sample(256 if self.records.are_bulky else 2000)
-        if self.records.count("validation") >= _MIN_VALIDATION_ROWS:
+        self.has_validation_rows = self.records.count("validation") >= _MIN_VALIDATION_ROWS
+        if self.has_validation_rows:
             validation = feeder.load("validation", min(_MAX_VALIDATION_ROWS, feeder.max_rows_in_memory // 4 * 3 + 1))
         else:
             self.warnings.append("There are too few validation rows, so the best epoch was chosen on training rows.")
-        chunk_rows = min(self.records.chunk_rows, 256 if self.records.are_bulky else 8192)
-        scorer = Scorer(self.network, self.head, chunk_rows)
+        self.chunk_rows = min(self.records.chunk_rows, 256 if self.records.are_bulky else 8192)
+        scorer = Scorer(self.network, self.head, self.chunk_rows)
         self.supervisor = Supervisor(self.network, feeder, scorer, validation, recipe, self.machines)
         self.checkpoint = Checkpoint(job.examples.store, job.checkpoint_key, self.supervisor)
         self.dataset, self.callbacks = self._with_user_code(feeder.dataset())
@@ -141,7 +144,7 @@ class Trainer:
             remembers_from=seen.remembers_from,
             knows_its_rows=seen.knows_its_rows,
             graph_revision=GRAPH_REVISION,
-            settings=settings,
+            settings=settings | signature.task.fitted_settings,
             history=state.history,
             tensorboard=job.tensorboard_key,
             warnings=self.warnings,
@@ -149,7 +152,7 @@ class Trainer:
 
     def _fit_with_tensorboard(self, settings: dict[str, Any]) -> tuple[list[np.ndarray], Signature]:
         """Return the best epoch's weights, and the signature with its task calibrated for them."""
-        supervisor, task = self.supervisor, self.job.signature.task
+        supervisor = self.supervisor
         store, key = self.job.examples.store, self.job.tensorboard_key
         with store.writing(key) as logs:
             logger = TensorBoardLogger(
@@ -164,10 +167,21 @@ class Trainer:
                 raise
             weights = rounded(supervisor.best_weights)
             self.network.assign(weights)
-            _, truth, outputs = supervisor.scorer(supervisor.validation)
-            task = TASKS[task.kind].planner.calibrate(task, truth, outputs)
+            task, truth, outputs = self._calibrated_task()
+            task = TASKS[task.kind].planner.fit_threshold(task, truth, outputs)
             logger.close(task, truth, outputs)
         return weights, self.job.signature.model_copy(update={"task": task})
+
+    def _calibrated_task(self) -> tuple[Task, np.ndarray, Outputs]:
+        """Return the task, with the truth of the validation rows and the outputs that the saved model gives them."""
+        task, validation = self.job.signature.task, self.supervisor.validation
+        _, truth, outputs = self.supervisor.scorer(validation)
+        if not (self.job.spec.train.calibrate and self.has_validation_rows):
+            return task, truth, outputs
+        calibrated = TASKS[task.kind].planner.calibrate(task, truth, outputs)
+        if calibrated != task:
+            _, truth, outputs = Scorer(self.network, head_class_of(task)(calibrated), self.chunk_rows)(validation)
+        return calibrated, truth, outputs
 
     def _starting_point(self) -> tuple[Preprocessor, Network, WarmStart | None]:
         """Start from the baseline's weights if `train.warm_start` is set and they fit, and otherwise from scratch."""

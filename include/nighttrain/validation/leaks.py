@@ -123,7 +123,10 @@ def _id_advice(examples: ExamplesArtifact, column: Column) -> Iterator[str]:
             "have too, so the score may be too optimistic. To keep each id in one split, name it as data.split.key."
         )
     elif shared <= 0.05:
-        yield f"{quote(column.name)} looks like an id, from which a model cannot learn. Add it to data.drop."
+        yield (
+            f"{quote(column.name)} looks like an id, from which a model cannot learn. Name it as data.id to have it "
+            "copied into predictions, or add it to data.drop."
+        )
 
 
 def _repeated_days(examples: ExamplesArtifact) -> Iterator[str]:

@@ -81,7 +81,7 @@ class ReviewedSchema(Section):
         for name, rule in self.columns.items():
             column = examples.columns.column(name)
             if column is None:
-                problems = ["the data does not have it, or data.drop names it"]
+                problems = ["the data does not have it, or data.drop or data.id names it"]
             elif column.type != rule.type:
                 problems = [f"it should be a {rule.type}, and the spec makes it a {column.type}"]
             else:

@@ -44,7 +44,7 @@ class FeatureChoice:
     warnings: list[str] = field(default_factory=list)
 
     def choose(self, candidates: Sequence[str], has_images: bool) -> list[str]:
-        """Return the features among the columns that are neither dropped, nor the label, nor the split key."""
+        """Return the features among the columns that are neither dropped, nor the label, the id or the split key."""
         if has_images:
             candidates = self._beside_the_image(candidates)
         if self.expected.reviewed:

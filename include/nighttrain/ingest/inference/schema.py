@@ -78,6 +78,7 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
         "data.label": labels,
         "data.types": [name for name in data.types if fold(name) not in dropped],
         "data.with_image": data.with_image,
+        "data.id": [data.id] if data.id else [],
         "data.split.key": [key] if key else [],
     }
     for spec_key, columns in (named | {"evaluate.slices": sliced.values()}).items():
@@ -90,7 +91,7 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
     warnings = _check_dropped(settings, profiled, expected)
 
     choice = FeatureChoice(settings, profiled, expected, names, warnings)
-    unused = {*dropped, fold(key or ""), fold(label_name(settings, first))}
+    unused = {*dropped, fold(key or ""), fold(data.id or ""), fold(label_name(settings, first))}
     features = choice.choose([name for name in names if name not in unused], has_images)
     carried = [name for name in sliced if name not in {*features, label}]
     for name in (*map(fold, labels), *carried, *([fold(key)] if key else [])):
@@ -144,7 +145,8 @@ def _check_dropped(settings: IngestSettings, profiled: ProfiledSources, expected
     absent = [name for name in settings.data.drop if fold(name) not in known]
     if not absent:
         return []
-    accounted_for = map(fold, [*expected.names, *settings.data.drop, settings.data.split.key or ""])
+    data = settings.data
+    accounted_for = map(fold, [*expected.names, *data.drop, data.split.key or "", data.id or ""])
     could_take_a_new_column = expected.takes_new_columns and set(found) - set(accounted_for)
     if not expected.names or could_take_a_new_column:
         source, profile = profiled[0]

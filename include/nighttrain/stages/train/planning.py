@@ -22,7 +22,7 @@ from nighttrain.tasks.signature import ModelSummary, Signature, TrainedModel
 from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.user_code import code_digest, training_functions
 
-REVISION = 5
+REVISION = 6
 # The user's functions are given the spec, so any other section of it may affect the model.
 _NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(["schedule", "export", "push", "report", "airflow", "cloud"], True)
 
@@ -72,7 +72,7 @@ def plan_training(
         [REVISION, libraries],
         [examples.digest("train/", "validation/"), summary.split_key, signature, recipe, spec.train.mixed_precision],
         [backbone and File.at(backbone), code_digest(spec.file, functions)],
-        [settings, spec.export.is_portable],
+        [settings, spec.export.is_portable, spec.train.calibrate],
     )
     start = WarmStart(baseline.folder, before) if spec.train.warm_start and baseline and before else None
     started_from = start.model.id if start else None

@@ -31,7 +31,11 @@ class Planner(ABC, Generic[T]):
         """Make the task of a new model. `previous` is the baseline's, which may be of another kind."""
 
     def calibrate(self, task: T, truth: np.ndarray, outputs: Outputs) -> T:
-        """Complete the task after training with what it fits on the validation split, such as a threshold."""
+        """Return the task with a correction of the trained model's outputs, if one helps on the validation split."""
+        return task
+
+    def fit_threshold(self, task: T, truth: np.ndarray, outputs: Outputs) -> T:
+        """Complete the task with the threshold that suits the calibrated outputs on the validation split."""
         return task
 
 

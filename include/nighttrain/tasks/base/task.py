@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 
+import numpy as np
+
 from nighttrain.features.inputs import Shapes, inputs_for
 from nighttrain.features.schema import Input, Schema
 from nighttrain.spec.tasks import TASK_KEYS
@@ -43,6 +45,11 @@ class Task(Record):
         """What the user should know about a new model of this task."""
         return ()
 
+    @property
+    def fitted_settings(self) -> dict[str, str]:
+        """What was fitted after training, for the report to list among the training's settings."""
+        return {}
+
     def inputs(self, schema: Schema, shapes: Shapes) -> tuple[Input, ...]:
         return inputs_for(schema.features, shapes)
 
@@ -59,3 +66,14 @@ class Task(Record):
 
         Bytes stand for a PNG file. Where the rows have images, `image_sizes` has each one's own width and height.
         """
+
+    def class_probabilities(self, outputs: Outputs) -> np.ndarray | None:
+        """Return each row's probability of each of `class_names`, or None if the task has no such thing."""
+        return None
+
+    def explained_values(self, outputs: Outputs, original: Outputs) -> np.ndarray | None:
+        """Return the number for each row that an explanation accounts for, or None if no one number is the answer.
+
+        `outputs` are those for changed inputs, and `original` are those for the inputs as they were.
+        """
+        return None

@@ -14,6 +14,7 @@ from nighttrain.spec import Spec
 from nighttrain.tasks.base.outputs import Outputs
 from nighttrain.tasks.base.planner import grown_classes
 from nighttrain.tasks.base.task import Task
+from nighttrain.tasks.classification.calibration import fit_calibration
 from nighttrain.tasks.classification.metrics import PROBABILITIES, class_metrics, curve
 from nighttrain.tasks.classification.task import Aim, Classification
 from nighttrain.tasks.dense.planner import DensePlanner
@@ -67,6 +68,9 @@ class ClassificationPlanner(DensePlanner[Classification]):
         return task
 
     def calibrate(self, task: Classification, truth: np.ndarray, outputs: Outputs) -> Classification:
+        return task.model_copy(update={"calibration": fit_calibration(truth, outputs[PROBABILITIES])})
+
+    def fit_threshold(self, task: Classification, truth: np.ndarray, outputs: Outputs) -> Classification:
         if task.aim is None:
             return task
         if task.positive is None:

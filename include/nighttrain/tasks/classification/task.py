@@ -8,6 +8,7 @@ import numpy as np
 from nighttrain.errors import quote
 from nighttrain.tasks.base.outputs import OutputInfo, Outputs, short_floats
 from nighttrain.tasks.base.task import Task
+from nighttrain.tasks.classification.calibration import Calibration
 from nighttrain.tasks.classification.metrics import CLASS_INDEX, PROBABILITIES, predicted
 
 _IMBALANCED_FROM = 0.8
@@ -27,6 +28,8 @@ class Classification(Task):
     """What the weights are fitted for on the validation split."""
     weights: tuple[float, ...] | None = None
     """The answer is the class with the largest probability times weight. Of two classes, this is a threshold."""
+    calibration: Calibration | None = None
+    """The model applies this to its logits, before the weights."""
 
     deciding_metric: str | None = None
     """The default metric of the first release. Later ones keep it, however the classes' shares move."""
@@ -52,6 +55,10 @@ class Classification(Task):
             return "accuracy"
         return "pr_auc" if len(self.classes) == 2 else "f1"
 
+    @property
+    def fitted_settings(self) -> dict[str, str]:
+        return {"calibration": str(self.calibration)} if self.calibration else {}
+
     def describe_outputs(self) -> dict[str, OutputInfo]:
         outputs = {
             PROBABILITIES: OutputInfo("float32", (len(self.classes),), "in the order of labels.txt", "class scores")
@@ -69,3 +76,12 @@ class Classification(Task):
         indices = predicted(outputs)
         probabilities = outputs[PROBABILITIES][np.arange(len(indices)), indices]
         return {"prediction": [self.classes[index] for index in indices], "probability": short_floats(probabilities)}
+
+    def class_probabilities(self, outputs: Outputs) -> np.ndarray:
+        return outputs[PROBABILITIES]
+
+    def explained_values(self, outputs: Outputs, original: Outputs) -> np.ndarray:
+        """Return the probability of the class that was originally predicted."""
+        # In float32, a confident answer is exactly 1. The other classes' probabilities still show how it moves.
+        probabilities = outputs[PROBABILITIES].astype(np.float64)
+        return probabilities[np.arange(len(probabilities)), predicted(original)] / probabilities.sum(axis=1)

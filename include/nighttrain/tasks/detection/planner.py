@@ -66,7 +66,7 @@ class DetectionPlanner(Planner[Detection]):
         sample = DetectionScoring(task).truth(sample_of(examples, "train", [label], _SAMPLE_IMAGES)[0])
         return task.model_copy(update={"typical": typical_boxes(sample, task.slots)})
 
-    def calibrate(self, task: Detection, truth: np.ndarray, outputs: Outputs) -> Detection:
+    def fit_threshold(self, task: Detection, truth: np.ndarray, outputs: Outputs) -> Detection:
         """Choose the threshold in the middle of those that give the best F1."""
         matches = Matches(truth, outputs)
         if not matches.right.any():

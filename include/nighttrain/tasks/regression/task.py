@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
+
 from nighttrain.tasks.base.outputs import OutputInfo, Outputs, short_floats
 from nighttrain.tasks.base.task import Task
 
@@ -24,3 +26,6 @@ class Regression(Task):
 
     def prediction_columns(self, outputs: Outputs, image_sizes: Sequence[tuple[int, int]] = ()) -> dict[str, list]:
         return {"prediction": short_floats(outputs[PREDICTION])}
+
+    def explained_values(self, outputs: Outputs, original: Outputs) -> np.ndarray:
+        return outputs[PREDICTION].astype(np.float64)
