@@ -41,6 +41,11 @@ def test_two_classes_get_the_fit_of_a_logistic_regression(scale, offset):
     assert (fitted.scale, fitted.offset) == pytest.approx((reference.coef_[0, 0], reference.intercept_[0]), abs=0.02)
 
 
+def test_a_bias_that_the_user_may_want_is_kept():
+    fitted = fit_calibration(*two_classes(5000, 0, scale=4, offset=2)[:2], may_shift=False)
+    assert (fitted.scale, fitted.offset) == (pytest.approx(0.25, abs=0.03), 0)
+
+
 def test_more_classes_get_a_temperature_alone():
     random = np.random.default_rng(0)
     logits = random.normal(0, 2, (4000, 7))

@@ -178,7 +178,7 @@ class Trainer:
         _, truth, outputs = self.supervisor.scorer(validation)
         if not (self.job.spec.train.calibrate and self.has_validation_rows):
             return task, truth, outputs
-        calibrated = TASKS[task.kind].planner.calibrate(task, truth, outputs)
+        calibrated = TASKS[task.kind].planner.calibrate(self.job.spec, task, truth, outputs)
         if calibrated != task:
             _, truth, outputs = Scorer(self.network, head_class_of(task)(calibrated), self.chunk_rows)(validation)
         return calibrated, truth, outputs

@@ -30,7 +30,7 @@ class Planner(ABC, Generic[T]):
     def fit(self, spec: Spec, examples: ExamplesArtifact, previous: Task | None, recipe: Recipe) -> T:
         """Make the task of a new model. `previous` is the baseline's, which may be of another kind."""
 
-    def calibrate(self, task: T, truth: np.ndarray, outputs: Outputs) -> T:
+    def calibrate(self, spec: Spec, task: T, truth: np.ndarray, outputs: Outputs) -> T:
         """Return the task with a correction of the trained model's outputs, if one helps on the validation split."""
         return task
 

@@ -25,15 +25,18 @@ class Calibration(Record):
         return f"logits times {self.scale:.3g}" + (f", shifted by {self.offset:.3g}" if self.offset else "")
 
 
-def fit_calibration(truth: np.ndarray, probabilities: np.ndarray) -> Calibration | None:
-    """Return the calibration with the lowest log loss on these rows, or None if it does not clearly help."""
+def fit_calibration(truth: np.ndarray, probabilities: np.ndarray, may_shift: bool = True) -> Calibration | None:
+    """Return the calibration with the lowest log loss on these rows, or None if it does not clearly help.
+
+    Without `may_shift` it has no offset, and so leaves each row's likeliest class as it is.
+    """
     if len(truth) < _FEWEST_ROWS or not np.ptp(truth) or not np.isfinite(probabilities).all():
         return None
     sample = slice(None, None, math.ceil(probabilities.size / _MOST_CELLS))
     truth, logits = truth[sample], _logits(probabilities[sample])
     rows, classes = logits.shape
     terms, identity = logits[..., None], np.array([1.0])
-    if classes == 2:
+    if classes == 2 and may_shift:
         terms, identity = np.stack([logits, np.broadcast_to([0, 1], logits.shape)], axis=-1), np.array([1.0, 0.0])
 
     best = _minimise_loss(terms, _smoothed_targets(truth, classes), identity)

@@ -67,8 +67,10 @@ class ClassificationPlanner(DensePlanner[Classification]):
             return task.model_copy(update={"weights": (1 / len(classes),) * len(classes)})
         return task
 
-    def calibrate(self, task: Classification, truth: np.ndarray, outputs: Outputs) -> Classification:
-        return task.model_copy(update={"calibration": fit_calibration(truth, outputs[PROBABILITIES])})
+    def calibrate(self, spec: Spec, task: Classification, truth: np.ndarray, outputs: Outputs) -> Classification:
+        # The user's code may weight the classes on purpose. A shift would undo that, unless a threshold is fitted next.
+        may_shift = task.aim is not None or not (spec.train.dataset or spec.model.function)
+        return task.model_copy(update={"calibration": fit_calibration(truth, outputs[PROBABILITIES], may_shift)})
 
     def fit_threshold(self, task: Classification, truth: np.ndarray, outputs: Outputs) -> Classification:
         if task.aim is None:
