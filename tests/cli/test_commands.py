@@ -11,8 +11,8 @@ from tests.project import ROOT, STAGES, command, customers, text
 
 RESULT_KEYS = [
     *("format_version", "pipeline", "run_id", "experiment", "data_date", "newest_row", "outcome", "reasons"),
-    "warnings",
-    *("forced_by", "rows", "baseline", "metrics", "release", "contract", "live", "predictions", "report", "stages"),
+    *("warnings", "forced_by", "rows", "baseline", "metrics", "importance", "release", "contract", "live"),
+    *("predictions", "report", "stages"),
 ]
 SLOW_EXAMPLES = ("digits", "draw_digits", "find_digits")
 
@@ -97,7 +97,7 @@ def test_init_writes_a_spec_that_runs_and_says_what_it_guessed(project):
     rows = customers().assign(row=range(1500), country="KR")
     project.write("my data.csv", rows.assign(cancelled=rows["left"].map({"yes": 1, "no": 0})))
     said = command("init", project.folder / "my data.csv", "--label", "LEFT", "--output", project.spec_path)
-    assert (project.spec.task, project.spec.data.drop) == ("classification", ("row", "country"))
+    assert (project.spec.task, project.spec.data.id, project.spec.data.drop) == ("classification", "row", ("country",))
     assert '# Check "cancelled"' in said.out
     assert '"cancelled" gives the label away' in text(project.run("--until", "validate"))
     assert command("init", project.folder / "my data.csv", "--output", project.spec_path).status == 2
