@@ -108,7 +108,7 @@ def test_the_spec_shapes_the_dag(project):
         f"from nighttrain_airflow import build_dag\ndag = build_dag({str(project.spec_path)!r})"
     )
     parsed = parse(project.folder / "dag.py", project.folder)
-    assert parsed["tasks"]["churn"] == ["partitions", *STAGES[:5], "approve", "push", "report"]
+    assert parsed["tasks"]["churn"] == ["partitions", "ingest", "monitor", *STAGES[1:5], "approve", "push", "report"]
     settings = parsed["settings"]["churn"]
     with_tensorflow = {name for name, task in settings.items() if workers.items() <= task.items()}
     assert with_tensorflow == {"train", "evaluate", "export"}

@@ -27,9 +27,10 @@ class Reader(ExitStack):
     def folder(self):
         return Path(self.variables["PWD"])
 
-    def follow(self, page):
-        printed = ""
-        for language, block in FENCED.findall(read(page)):
+    def follow(self, page, start="", end=None):
+        """`start` and `end` are headings between which to read."""
+        printed, content = "", read(page)
+        for language, block in FENCED.findall(content[content.index(start) : end and content.index(end)]):
             if language == "sh":
                 printed = "".join(self._type(line) for line in commands(block))
             elif language == "yaml":

@@ -66,17 +66,22 @@ def test_each_command_of_the_readme_runs(project, clone):
 
 
 @pytest.mark.slow
-def test_the_tutorial_leads_from_daily_files_to_a_release_by_airflow(project, clone):
+def test_the_tutorial_leads_from_daily_files_to_a_release_by_airflow_and_from_a_drop_to_another(project, clone):
     program("curl")
     for age in range(40):  # With today's, in case midnight passes.
         project.write(f"exports/{datetime.now(UTC).date() - timedelta(days=age)}.csv", customers(200, seed=age))
     project.write("new.csv", customers(5, seed=99).drop(columns="left"))
 
     with Reader(project.folder, PATH=f"{clone}/.venv/bin:{os.environ['PATH']}") as reader:
-        reader.follow("docs/tutorial.md")
+        reader.follow("docs/tutorial.md", end="## From a drop")
         assert reader.stop_airflow() == (0, [])
+        for age in range(6):
+            rows = customers(200, seed=age)
+            day = datetime.now(UTC).date() - timedelta(days=age)
+            project.write(f"exports/{day}.csv", rows.assign(spend=rows.spend * 10))
+        reader.follow("docs/tutorial.md", start="## From a drop")
 
-    first, second = History.read(open_store(str(project.folder / ".nighttrain"), "churn")).releases
+    first, second, _ = History.read(open_store(str(project.folder / ".nighttrain"), "churn")).releases
     assert (first.withdrawn, second.withdrawn) == (False, True)
     assert (second.entry.data_date - first.entry.data_date).days >= 6
     assert (project.folder / "model.tflite").read_bytes() == (second.folder / "model.tflite").read_bytes()
