@@ -22,7 +22,7 @@ def lead_of(result: Result, verdict: Verdict | None, history: History | None) ->
     if result.outcome == "rejected":
         is_explained = bool(check and check.status == "failed")
     else:
-        is_explained = check is not None and result.outcome in ("pushed", "pending")
+        is_explained = check is not None and result.outcome in ("pushed", "pending", "passed")
     releases = history.releases if history else ()
     own = next((each for each in releases if result.release and each.version == result.release.version), None)
     return Lead(check, not is_explained, own or (history.current if history else None))
