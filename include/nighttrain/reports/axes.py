@@ -36,9 +36,10 @@ class Axis:
 
     @property
     def labels_across(self) -> list[tuple[float, str]]:
-        """Return as many of the labels as fit side by side."""
-        every = math.ceil(len(self.ticks) * (self.label_length + 1) / _CHARACTERS_ACROSS)
-        return self.labels[:: max(every, 1)]
+        """Return as many of the labels as fit side by side. If zero has a label, it is among them."""
+        every = math.ceil(len(self.ticks) * (self.label_length + 1) / _CHARACTERS_ACROSS) or 1
+        zero = next((index for index, tick in enumerate(self.ticks) if not tick), 0)
+        return self.labels[zero % every :: every]
 
 
 def number_axis(values: Collection[float]) -> Axis:
