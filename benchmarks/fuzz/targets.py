@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from random import Random
 
 from benchmarks.fuzz.entries import read_data, read_spec, read_tflite
-from benchmarks.fuzz.inputs import Files, annotations, records, specs, tables, tflite, workbooks
+from benchmarks.fuzz.inputs import Files, annotations, avro, records, specs, tables, tflite, workbooks
 from benchmarks.fuzz.sandbox import Read
 
 
@@ -25,6 +25,9 @@ TARGETS = {
         Target("csv", 4, tables.delimited, read_data),
         Target("jsonl", 2, tables.json_lines, read_data),
         Target("parquet", 4, tables.parquet, read_data),
+        Target("json-array", 2, tables.json_array, read_data),
+        Target("arrow", 2, tables.arrow, read_data),
+        Target("avro", 3, avro.container, read_data),
         Target("excel", 2, workbooks.workbook, read_data),
         Target("tfrecord-framing", 3, records.framing, read_data),
         Target("tfrecord-examples", 2, records.examples, read_data),
@@ -32,8 +35,8 @@ TARGETS = {
         Target("voc", 2, annotations.voc, read_data),
         Target("coco", 2, annotations.coco, read_data),
         Target("yolo", 2, annotations.yolo, read_data),
-        Target("spec-bytes", 30, specs.text, read_spec),
-        Target("spec-structure", 36, specs.structure, read_spec),
+        Target("spec-bytes", 27, specs.text, read_spec),
+        Target("spec-structure", 32, specs.structure, read_spec),
         Target("tflite", 8, tflite.model, read_tflite),
     )
 }

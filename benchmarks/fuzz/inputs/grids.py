@@ -19,6 +19,8 @@ _COLUMNS: dict[str, Callable[[int], object]] = {
     "city": lambda row: ("Zürich", "서울", 'a "b", c')[row % 3],
     "price": lambda row: f"{row + 1}.{row:03},5",
     "date": lambda row: f"2024-02-{row + 10}",
+    "event_timestamp": lambda row: 1_708_000_000_000_000 + row * 40_000_000_000,
+    "version": lambda row: ("2.1", "2.10", "17.4.1")[row % 3],
     "created_at": lambda row: 1_708_000_000 + row * 40_000,
 }
 _SETTINGS: tuple[Callable[[str], dict[str, Any]], ...] = (
@@ -32,6 +34,8 @@ _SETTINGS: tuple[Callable[[str], dict[str, Any]], ...] = (
     lambda column: {"split": {"key": column, "test": 0.4}},
     lambda column: {"columns": [column, LABEL]},
     lambda _: {"missing": ["-1", "0", "a"]},
+    lambda column: {"by_position": [column]},
+    lambda column: {"drop": [column]},
     lambda _: {"decimal": ","},
     lambda _: {"header_line": 2},
     lambda _: {"separator": " "},

@@ -41,7 +41,12 @@ def integer(random: Random, bits: int, signed: bool = True) -> int:
 
 def value(random: Random) -> object:
     """Anything that JSON or YAML can hold."""
-    match random.randrange(10):
+    match random.randrange(12):
+        case 10:
+            return [_pair(random) for _ in range(random.randint(1, 3))]
+        case 11:
+            size = random.choice((3, 3, *INTEGERS))
+            return {"type": random.choice((0, 1)), "size": size, "indices": [value(random)], "values": [value(random)]}
         case 0:
             return random.choice((None, True, False, [], {}, [[]], [None], {"": None}))
         case 1:
@@ -51,6 +56,13 @@ def value(random: Random) -> object:
         case 3 | 4:
             return random.choice((*INTEGERS, *FLOATS))
     return text(random)
+
+
+def _pair(random: Random) -> object:
+    """An item of a key-value list, in one of the forms that are read by key."""
+    key, inner = random.choice(("k", "K", value(random))), value(random)
+    typed = {"int_value": inner, "string_value": random.choice((None, None, "a"))}
+    return random.choice(({"key": key, "value": inner}, {"key": key, "value": typed}, {"key": key}, [key, inner]))
 
 
 def nested(random: Random, opening: str, middle: str, closing: str) -> str:

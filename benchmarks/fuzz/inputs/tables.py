@@ -1,9 +1,11 @@
-"""CSV, TSV, JSON Lines and Parquet."""
+"""CSV, TSV, JSON, Parquet and Arrow."""
 
 import json
 from random import Random
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.ipc
 import pyarrow.parquet
 
 from benchmarks.fuzz.inputs import Files, hostile
@@ -21,11 +23,11 @@ _COUNTED_TYPES = (
 def delimited(random: Random) -> Files:
     grid = sound_grid(random)
     separator, end = random.choice(",,,\t\t;| "), random.choice(("\n", "\n", "\r\n", "\r"))
-    quotes = random.random() < 0.7
+    quotes, escaped = random.random() < 0.7, random.choice(('""', '""', '\\"'))
 
     def spelt(cell: object) -> str:
         text = str(cell)
-        return '"{}"'.format(text.replace('"', '""')) if quotes and set(text) & set(f'{separator}"\r\n') else text
+        return '"{}"'.format(text.replace('"', escaped)) if quotes and set(text) & set(f'{separator}"\r\n') else text
 
     lines = [separator.join(map(spelt, row)) for row in spoiled_grid(random, grid)]
     if random.random() < 0.1:
@@ -56,6 +58,46 @@ def json_lines(random: Random) -> Files:
     return table_input(random, "table.jsonl", content, grid[0][0])
 
 
+def json_array(random: Random) -> Files:
+    grid = sound_grid(random)
+    header, *body = spoiled_grid(random, grid, hostile.value)
+    rows = [dict(zip(map(str, header), row, strict=False)) for row in body] or [{}]
+    items = [json.dumps(row, indent=random.choice((None, 2))) for row in rows]
+    at = random.randrange(len(rows))
+    if random.random() < 0.3:
+        items[at] = random.choice((spoiled_json(random, rows[at]), json.dumps(hostile.value(random)), ""))
+    text = "[" + random.choice((",", ",\n")).join(items) + random.choice(("]", "]", "]", "]\n", "", "][]"))
+    return table_input(random, "table.json", sometimes_gzipped(random, as_saved(random, text)), grid[0][0])
+
+
+def arrow(random: Random) -> Files:
+    rows, name = random.choice((0, 1, 12, 12)), random.choice(("x", "date"))
+    cells = _only_in_arrow(random, rows) if random.random() < 0.3 else _typed_cells(random, rows)
+    table = pa.table([cells, pa.array([row % 2 for row in range(rows)], pa.int8())], [name, LABEL])
+    options = pyarrow.ipc.IpcWriteOptions(compression=random.choice((None, None, "lz4", "zstd")))
+    buffer, start = pa.BufferOutputStream(), random.choice((pyarrow.ipc.new_file, pyarrow.ipc.new_stream))
+    with start(buffer, table.schema, options=options) as writer:
+        writer.write_table(table, random.choice((5, 100)))
+    content = buffer.getvalue().to_pybytes()
+    if random.random() < 0.6:
+        content = random.choice((overwrite, overwrite, spoil_bytes))(random, content)
+    return table_input(random, "table.arrow", content, name)
+
+
+def _only_in_arrow(random: Random, rows: int) -> pa.Array:
+    """Of a type that Parquet cannot hold."""
+    numbers, texts = pa.array(range(rows), pa.int32()), pa.array(["a"] * rows, pa.string())
+    return random.choice(
+        (
+            pc.run_end_encode(texts),
+            texts.cast(pa.string_view()),
+            pa.array([(1, 2, 3)] * rows, pa.month_day_nano_interval()),
+            pa.array([[1, 2]] * rows, pa.list_view(pa.int8())),
+            pa.UnionArray.from_sparse(pa.array([row % 2 for row in range(rows)], pa.int8()), [numbers, texts]),
+        )
+    )
+
+
 def parquet(random: Random) -> Files:
     rows, name = random.choice((0, 1, 12, 12)), random.choice(("x", "date"))
     names = [name if random.random() < 0.85 else _storable(hostile.text(random)), LABEL]
@@ -65,7 +107,11 @@ def parquet(random: Random) -> Files:
         return table_input(random, "table.parquet", _written(table, store_schema=random.random() < 0.5), name)
     compression = random.choice(("none", "none", "snappy", "zstd"))
     content = _written(
-        table, row_group_size=random.choice((5, 100)), compression=compression, use_dictionary=random.random() < 0.5
+        table,
+        row_group_size=random.choice((5, 100)),
+        compression=compression,
+        use_dictionary=random.random() < 0.5,
+        use_deprecated_int96_timestamps=random.random() < 0.3,
     )
     if random.random() < 0.6:
         content = random.choice((overwrite, overwrite, spoil_bytes))(random, content)

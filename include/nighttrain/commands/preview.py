@@ -16,11 +16,19 @@ from nighttrain.features.evidence import pooled
 from nighttrain.features.inference import TYPE_OF_AN_EMPTY_COLUMN, likely_type
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column, by_folded, fold
-from nighttrain.ingest.inference.column_types import category_warnings, choose_spellings, refine_column
+from nighttrain.ingest.inference.column_types import (
+    category_warnings,
+    choose_spellings,
+    refine_column,
+    subtotal_warnings,
+    value_warnings,
+)
+from nighttrain.ingest.inference.nested_columns import nesting_warnings
 from nighttrain.ingest.inference.profiling import DayFilter, SourceProfile, batches_in_window, profile_source
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import RawBatch
+from nighttrain.ingest.readers.nesting import combined
 from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.annotated import with_boxes_in
@@ -70,16 +78,23 @@ def scan_files(path: Path, label: str | None = None) -> ScannedFiles:
     if not sources:
         raise DataError(f"There is nothing to read at {path}. Give a table, or a folder of tables or of class folders.")
     profiled = [(source, profile_source(settings, source, None, None)) for source in sources]
-    columns = []
+    nesting = combined(found.nesting for _, found in profiled)
+    columns: list[Column] = []
+    warnings: list[str] = []
     for name in by_folded(name for _, found in profiled for name in found.columns).values():
         evidence = pooled([found.evidence(name) for _, found in profiled])
+        if fold(name) in nesting.parents - nesting.records and not evidence.present:
+            continue
         if name == sources[0].label_column:
             kind = sources[0].label_type
         else:
             kind = (likely_type(evidence) or TYPE_OF_AN_EMPTY_COLUMN).name
         columns.append(refine_column(settings.data, Column(name=name, type=kind), profiled))
-        for warning in category_warnings(name, evidence):
-            log.warning("%s", warning)
+        warnings += category_warnings(name, evidence) + value_warnings(columns[-1], evidence)
+    warnings += nesting_warnings(nesting, [fold(column.name) for column in columns])
+    warnings += subtotal_warnings(evidence for _, found in profiled for evidence in found.columns.values())
+    for warning in warnings:
+        log.warning("%s", warning)
     if not columns:
         raise DataError(f"{sources[0].name}: it has no rows. Expected rows of data.")
     return ScannedFiles(settings, profiled, columns)

@@ -105,6 +105,10 @@ class ColumnType(ABC):
         """Explain a cell that the two spellings read differently, or return None if the usual one is a safe guess."""
         return None
 
+    def doubts(self, evidence: Evidence) -> Iterator[str]:
+        """Yield what is lost if such cells are read as this type. Each sentence continues "Column NAME"."""
+        return iter(())
+
     def refined(self, column: Column, sources: Sequence[tuple[Evidence, str]]) -> Column:
         """Complete the column from the evidence and the spelling of each source."""
         return column

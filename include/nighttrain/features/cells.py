@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -61,6 +62,10 @@ def cell_at(cells: pa.Array, row: int) -> Any:
         return cells[row].as_py()
     except (OverflowError, ValueError):
         return f"{cells[row].value} as {cells.type}"
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def null_where(condition: pa.Array, values: pa.Array) -> pa.Array:

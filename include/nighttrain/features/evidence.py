@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from nighttrain.errors import quote
+
 DECIMAL_MARKS = (".", ",")
 DAY_FIRST = "day first"
 MONTH_FIRST = "month first"
@@ -29,6 +31,18 @@ class Evidence(BaseModel):
     """For each type, the place and the text of a cell that its two spellings read as different values."""
     codes: int = 0
     """The number of cells such as 08123, which are names although they are all digits."""
+    declared_text: int = 0
+    """The number of cells that the file's schema declares as text."""
+    versions: int = 0
+    """The number of cells that stand among versions, such as 2.10 and 17.4.1."""
+    merged: tuple[str, str] | None = None
+    """Two cells that differ only by zeros, such as 2.1 and 2.10."""
+    merged_by_point: tuple[str, str] | None = None
+    """Two cells such as 3 and 3.0, which are one category."""
+    units: dict[str, str] = Field(default_factory=dict)
+    """An example of a number for each sign, such as % or $. The empty sign stands for a plain number."""
+    subtotal: tuple[str, str] | None = None
+    """The place and the text of a cell such as "Subtotal"."""
     with_units: int = 0
     quantities: set[str] = Field(default_factory=set)
     """A few of the distinct cells that are a number or a date."""
@@ -42,6 +56,12 @@ class Evidence(BaseModel):
         self.fractional |= other.fractional
         self.two_ways = other.two_ways | self.two_ways
         self.codes += other.codes
+        self.declared_text += other.declared_text
+        self.versions += other.versions
+        self.merged = self.merged or other.merged
+        self.merged_by_point = self.merged_by_point or other.merged_by_point
+        self.units = other.units | self.units
+        self.subtotal = self.subtotal or other.subtotal
         self.with_units += other.with_units
         self.quantities = few_of(self.quantities | other.quantities)
         self.words = few_of(self.words | other.words)
@@ -61,6 +81,15 @@ class Evidence(BaseModel):
         share = self.share(spellings)
         few_words = len(self.words) <= 3 and share > (0.5 if self.present >= 10 else 0.7)
         return share >= 0.98 or (self.varied and (few_words or share >= 0.9))
+
+    def why_not_numbers(self) -> str | None:
+        """Return the reason why cells that could be read as numbers are text, if there is one."""
+        if not self.quantities or self.share(DECIMAL_MARKS) <= 0.5:
+            return None
+        example = " and ".join(map(quote, self.merged or [max(self.quantities)]))
+        if self.declared_text > self.present / 2:
+            return f"the file declares its cells as text, such as {example}"
+        return f"its cells look like versions, such as {example}" if self.versions > self.present / 2 else None
 
     @property
     def varied(self) -> bool:

@@ -9,18 +9,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nighttrain.features.base import ColumnType
-from nighttrain.features.cells import as_text, is_text, tidy_quantity
+from nighttrain.features.cells import as_text, is_text, matches, tidy_quantity
 from nighttrain.features.date import DateType
 from nighttrain.features.date.parsing import parse_dates
 from nighttrain.features.evidence import DATE_ORDERS, DAY_FIRST, DECIMAL_MARKS, Evidence, few_of
 from nighttrain.features.number import NumberType
+from nighttrain.features.number.lookalikes import are_versions, merged_by_point, merged_pair, sample_of, units_in
 from nighttrain.features.number.parsing import parse_numbers
 from nighttrain.features.registry import COLUMN_TYPES
 from nighttrain.spec.data import Reading
 
 TYPE_OF_AN_EMPTY_COLUMN = COLUMN_TYPES[NumberType.name]
 
-_DATE_NAME = re.compile(r"(?i:(^|[ _.-])(date|timestamp|datetime)$|^(day|ts)$|_at$|^date[ _])|[a-z](Date|Timestamp)$")
+_DATE_NAME = re.compile(
+    r"(?i:(^|[ _.-])(date|timestamp|datetime)$|^(day|ts)$|_at$|^date[ _])|[a-z](Date|Timestamp)$"
+    r"|(?i:(timestamp|(^|[_.])ts|_at)_?(ms|us|ns|millis|micros|nanos|usec)$|_ts$|unix_?nano$)"
+)
+_TOTAL = "(?:grand total|total|totals|sum|summe|gesamt|합계|合計|合计)"
+_SUBTOTAL = "(?:sub[ -]?totals?|zwischensumme|sous-total|소계|小計|小计)"
 _CODE = r"^(0\d{3,}|\d{20,}|9[3-9]\d{17})$"  # It has leading zeros, or is too long for int64.
 _WITH_UNIT = r"^[+-]?\d[\d.,]* ?[^\d\s.,:/-]{1,8}$"
 
@@ -44,6 +50,11 @@ def examine(
 
     is_date = declared_type == DateType.name
     evidence = _examine_plain_numbers(cells, reading) or _examine_text(as_text(cells), place_of, reading, is_date)
+    if is_text(cells) and any(evidence.readable[mark] for mark in DECIMAL_MARKS):
+        sample = sample_of(cells)
+        distinct = sample.unique()
+        evidence.merged, evidence.merged_by_point = merged_pair(distinct), merged_by_point(distinct)
+        evidence.versions = evidence.present if are_versions(name, sample, distinct) else 0
     # Numbers such as 20240301 or 1709251200 are dates only if the spec or the column's name says so.
     named_like_a_date = _DATE_NAME.search(name) and "." not in evidence.fractional
     if not evidence.readable[DAY_FIRST] and (is_date or named_like_a_date):
@@ -56,21 +67,24 @@ def examine(
 def _examine_plain_numbers(cells: pa.Array, reading: Reading) -> Evidence | None:
     """This is the fast path, for numbers that could not be meant with a decimal comma. Otherwise it returns None."""
     start = as_text(cells[:256].drop_null())
-    if is_text(cells) and not _matches(start, r"^-?\d+(\.\d+)?(e[+-]?\d+)?$").all():
+    if is_text(cells) and not matches(start, r"^-?\d+(\.\d+)?(e[+-]?\d+)?$").all():
         return None
     values, unreadable = parse_numbers(cells, ".", reading.missing)
     has_points = False
     if is_text(cells):
         has_points = pc.any(pc.match_substring(cells, ".")).as_py()
-        may_group_thousands = _matches(start, r"^-?(\d+|[1-9]\d{0,2}\.\d{3})$").all()
+        may_group_thousands = matches(start, r"^-?(\d+|[1-9]\d{0,2}\.\d{3})$").all()
         if unreadable.any() or (may_group_thousands if has_points else _has_commas_or_codes(cells)):
             return None
     present = len(values) - values.null_count
+    examples = start.to_pylist()
+    not_zero = next((cell for cell in examples if cell.strip("-0.")), None)
     return Evidence(
         present=present,
         readable=Counter({".": present, ",": 0 if has_points else present}),
         fractional=set() if pa.types.is_integer(values.type) else set(DECIMAL_MARKS),
-        quantities=few_of(start.to_pylist()),
+        quantities=few_of(examples),
+        units={"": not_zero} if not_zero else {},
     )
 
 
@@ -88,7 +102,7 @@ def _examine_text(cells: pa.Array, place_of: Callable[[int], str], reading: Read
     present = text.is_valid().to_numpy(zero_copy_only=False)
     evidence = Evidence(present=int(counts[present].sum()))
 
-    has_digits = _matches(text, r"\d")
+    has_digits = matches(text, r"\d")
     candidates = distinct.filter(has_digits)
     is_quantity = np.zeros(len(distinct), bool)
     readings = _read_in_every_spelling(candidates, reading, is_date) if len(candidates) else {}
@@ -105,11 +119,26 @@ def _examine_text(cells: pa.Array, place_of: Callable[[int], str], reading: Read
                 cell = candidates[differing]
                 evidence.two_ways[kind.name] = (place_of(pc.index(cells, cell).as_py()), cell.as_py().strip())
 
-    evidence.codes = int(counts[_matches(text, _CODE)].sum())
-    evidence.with_units = int(counts[_matches(text, _WITH_UNIT) & ~is_quantity].sum())
+    evidence.codes = int(counts[matches(text, _CODE)].sum())
+    evidence.with_units = int(counts[matches(text, _WITH_UNIT) & ~is_quantity].sum())
+    if is_quantity.any():
+        evidence.units = units_in(text.filter(is_quantity))
+    if (index := _subtotal(text, counts)) is not None:
+        evidence.subtotal = place_of(pc.index(cells, distinct[index]).as_py()), distinct[index].as_py().strip()
     evidence.quantities = few_of(text.filter(is_quantity)[:100].to_pylist())
     evidence.words = few_of(text.filter(present & ~is_quantity)[:100].to_pylist())
     return evidence
+
+
+def _subtotal(text: pa.Array, counts: np.ndarray) -> int | None:
+    """Return the index of a distinct cell such as "Subtotal", or "North Total" where "North" is a value too."""
+    has_the_word = matches(text, f"{_TOTAL}|{_SUBTOTAL}")
+    if not has_the_word.any():
+        return None
+    group = pc.replace_substring_regex(text, rf"^{_TOTAL}:? (for |of )?| {_TOTAL}:?$", "")
+    of_a_group = pc.and_(pc.not_equal(group, text), pc.is_in(group, text)).fill_null(False)
+    found = matches(text, rf"^{_TOTAL}:?$|(^| ){_SUBTOTAL}($|[ :])") | of_a_group.to_numpy(zero_copy_only=False)
+    return int(found.argmax()) if found.any() and counts[found].sum() < counts.sum() else None
 
 
 def _read_in_every_spelling(cells: pa.Array, reading: Reading, is_date: bool) -> dict[str, tuple[pa.Array, np.ndarray]]:
@@ -127,7 +156,3 @@ def _read_in_every_spelling(cells: pa.Array, reading: Reading, is_date: bool) ->
         # A number such as 45000 is a spreadsheet's date only where dates are expected.
         readings[order] = values, ~unreadable if dates_expected else ~unreadable & ~is_number
     return readings
-
-
-def _matches(text: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)

@@ -29,6 +29,9 @@ class Schema(Record):
     hashed: tuple[str, ...] = ()
     """The columns whose values decide a row's split, if those are not the features. They are the baseline's, so that
     adding or dropping a feature moves no row to another split."""
+    by_position: tuple[str, ...] | None = None
+    """The lists that were read by position whatever their items. It is None in a schema of version 0.1.0, which read
+    all lists so."""
 
     @property
     def columns(self) -> tuple[Column, ...]:

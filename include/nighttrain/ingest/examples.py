@@ -11,6 +11,7 @@ import pyarrow as pa
 from nighttrain.features.registry import any_bulky
 from nighttrain.features.schema import Column, Schema
 from nighttrain.features.statistics import Statistics, merge
+from nighttrain.ingest.readers.nesting import lists_behind
 from nighttrain.ingest.records.decode import read_rows
 from nighttrain.ingest.splits import IDENTITY
 from nighttrain.store import Artifact, Document, Record
@@ -65,6 +66,14 @@ class ExamplesSummary(Document):
     preparation: Preparation | None = None
     made_from: list[str] = []
     """The keys of the artifacts, several for each source, that the next night can reuse."""
+
+    @property
+    def lists_by_position(self) -> tuple[str, ...]:
+        """The lists that must be read by position to give these columns."""
+        if self.columns.by_position is not None:
+            return self.columns.by_position
+        columns = (*self.columns.columns, *(self.preparation.raw_columns if self.preparation else ()))
+        return tuple(sorted(lists_behind(column.name for column in columns)))
 
     @cached_property
     def overall(self) -> Statistics:

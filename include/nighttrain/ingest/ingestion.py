@@ -39,7 +39,7 @@ from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
 
 D = TypeVar("D", bound=Document)
 
-REVISION = 2
+REVISION = 3
 """Raise this number when the same files and settings would give different records or statistics than before."""
 
 _EMPTY_FILE_DIGEST = hashlib.sha256().hexdigest()
@@ -86,6 +86,9 @@ class Ingestion:
     used: list[str] = field(default_factory=list)
     """The keys of the artifacts that have been read or written so far."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", self.expected.applied_to(self.settings))
+
     def plan(self, first: slice = slice(0)) -> tuple[Plan, ProfiledSelection]:
         """Profile the sources and decide the columns. Return the plan, and the sources that have rows.
 
@@ -102,7 +105,7 @@ class Ingestion:
         profiled = [(selected, self._profile(selected)) for selected in selection]
         raw: list[Column] = []
         if self.settings.data.prepare:
-            raw = raw_columns(self.settings, _with_plain_sources(profiled))
+            raw = raw_columns(self.settings, _with_plain_sources(profiled), in_baseline=self.expected.raw_columns)
             profiled = self._apply_prepare(profiled, raw)
         with_rows = [(selected, profile) for selected, profile in profiled if profile.rows]
         if all(selected.is_test_source for selected, _ in with_rows):
@@ -293,7 +296,7 @@ class Ingestion:
             _LIBRARY_VERSIONS,
             selected.source.name,
             selected.digest + selected.prepare_digest,
-            reading,
+            [reading, self.settings.data.unread_columns],
             self.settings.timezone,
         ]
 

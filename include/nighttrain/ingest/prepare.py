@@ -11,8 +11,9 @@ from nighttrain import user_code
 from nighttrain.errors import DataError, SpecError
 from nighttrain.features.evidence import pooled
 from nighttrain.features.inference import TYPE_OF_AN_EMPTY_COLUMN, likely_type
+from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column, by_folded, fold
-from nighttrain.ingest.inference.column_types import choose_spellings, refine_column
+from nighttrain.ingest.inference.column_types import choose_spellings, is_mostly, refine_column
 from nighttrain.ingest.inference.profiling import DayFilter, SourceProfile, batches_in_window
 from nighttrain.ingest.readers import Source, UnreadRow
 from nighttrain.ingest.readers.base import RawBatch, Remark, SourceInfo
@@ -30,14 +31,21 @@ _INDEX_OFFSET = 10**12
 
 
 def raw_columns(
-    settings: IngestSettings, profiled: Sequence[tuple[Source, SourceProfile]], known: Sequence[Column] = ()
+    settings: IngestSettings,
+    profiled: Sequence[tuple[Source, SourceProfile]],
+    known: Sequence[Column] = (),
+    in_baseline: Sequence[Column] = (),
 ) -> list[Column]:
     """Return the columns of the frame that the user's function receives.
 
     A column has the same type in all sources. A column that is in `known` keeps the type that it has there.
+    One that is `in_baseline` stays a number or a date as long as its cells can be read as that.
     """
     known_types = {fold(column.name): column.type for column in known}
     columns = []
+    for column in in_baseline:
+        if is_mostly(pooled(profile.evidence(column.name) for _, profile in profiled), type_of(column)):
+            known_types[fold(column.name)] = column.type
     for key, name in by_folded(name for _, profile in profiled for name in profile.columns).items():
         likely = likely_type(pooled(profile.evidence(name) for _, profile in profiled)) or TYPE_OF_AN_EMPTY_COLUMN
         if likely.is_bulky:
@@ -63,7 +71,9 @@ class PreparedSource(Source):
         days: DayFilter | None = None,
     ) -> None:
         super().__init__(source.path, source.name, source.reading, source.label)
-        present = [column for column in columns if source.sparse or profile.evidence(column.name)]
+        present = [
+            column for column in columns if profile.may_lack(source, column.name) or profile.evidence(column.name)
+        ]
         self._parser = RowParser(settings, present, choose_spellings(settings.data, present, profile, all_profiles))
         self._settings = settings
         self._source = source
@@ -86,7 +96,7 @@ class PreparedSource(Source):
         info = replace(info, derived_columns=tuple(str(name).strip() for name in changed), point_is_doubtful=False)
         left_out = (raw.index.difference(prepared.index) - _INDEX_OFFSET).tolist()
         positions = prepared.index.to_numpy(np.int64) - _INDEX_OFFSET
-        batches = batches_of_table(as_table(prepared, self), positions)
+        batches = batches_of_table(self, as_table(prepared, self), positions)
         if keep_empty_rows:
             # Everything goes into one batch, so that the rows without a prediction stay in order among the others.
             unread += [UnreadRow(position, _LEFT_OUT_REASON) for position in left_out]

@@ -1,6 +1,7 @@
 """The part of a spec that ingest reads."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from nighttrain import cloud
 from nighttrain.features.base import ParseOptions
 from nighttrain.features.date import DateType
 from nighttrain.features.schema import fold
+from nighttrain.ingest.readers.nesting import is_part, lists_behind
 from nighttrain.spec import Spec
 from nighttrain.spec.data import Data
 from nighttrain.spec.paths import locate_path, resolve_path
@@ -32,6 +34,25 @@ class IngestSettings:
     def of(cls, spec: Spec, access: cloud.Access) -> Self:
         sliced = tuple(each.column for each in spec.evaluate.slices)
         return cls(spec.data, spec.task, spec.timezone, spec.start_date, sliced, spec.file, access)
+
+    def for_model(self, columns: Iterable[str] = (), by_position: Iterable[str] = ()) -> Self:
+        """Return the settings with which the readers also serve a model that takes these columns.
+
+        `by_position` names the lists that the model has by position. A dropped column is left unread unless that
+        model or another key needs it.
+        """
+        data = self.data
+        in_a_role = [data.label or "", data.date_column or "", data.split.key or "", *self.sliced_columns]
+        named_positions = (name for name in (*in_a_role, *data.drop, *data.types) if "." in name)
+        lists = {*map(fold, (*data.by_position, *by_position)), *lists_behind(named_positions)}
+        needed = [*in_a_role, *columns]
+        unread = [
+            name
+            for name in data.drop
+            if not (data.prepare or any(fold(other) == fold(name) or is_part(other, name) for other in needed))
+        ]
+        data = data.model_copy(update={"by_position": tuple(sorted(lists))})
+        return replace(self, data=data.without_reading(unread))
 
     def resolve(self, path: str) -> Path:
         return resolve_path(self.file, path)

@@ -59,7 +59,12 @@ class Predictor:
         prepared: bool = False,
     ) -> None:
         self._signature, self._run, self._trained_on = signature, run, trained_on
-        self._settings = replace(IngestSettings.of(spec, DEFAULT_ACCESS), timezone=signature.timezone)
+        settings = replace(IngestSettings.of(spec, DEFAULT_ACCESS), timezone=signature.timezone)
+        raw = trained_on.preparation.raw_columns if trained_on and trained_on.preparation else []
+        self._settings = settings.for_model(
+            [column.name for column in (*signature.columns, *raw)],
+            trained_on.lists_by_position if trained_on else (),
+        )
         self._preparation = trained_on.preparation if trained_on and not prepared else None
         self._warned: set[str] = set()
         self._has_images = signature.image is not None
@@ -74,7 +79,9 @@ class Predictor:
         else:
             others = [column.name for column in without_bulky(signature.columns)]
             self._sources = [
-                TableWithImages(DataFrameSource(given, "the frame", spec.data), Path.cwd(), [*others, *spec.data.drop])
+                TableWithImages(
+                    DataFrameSource(given, "the frame", self._settings.data), Path.cwd(), [*others, *spec.data.drop]
+                )
             ]
         if not (self._sources or self._count):
             raise DataError(f"There is nothing to read at {given}. Give a table, an image, or a folder of either.")
@@ -132,7 +139,9 @@ class Predictor:
         columns, label = self._signature.columns, next(iter(self._class_columns), None)
         found = profile_source(self._settings, source, None, label)
         absent = [
-            c.name for c in columns if not found.evidence(c.name) and not (source.sparse and self._was_optional(c))
+            c.name
+            for c in columns
+            if not found.evidence(c.name) and not (found.may_lack(source, c.name) and self._was_optional(c))
         ]
         if found.columns and absent:
             raise DataError(

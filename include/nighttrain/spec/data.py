@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
@@ -71,6 +72,21 @@ class Reading(Section):
     """The number of the line or row that holds the header, counted from 1. Default: inferred."""
     sheet: Text | None = None
     """The name of the sheet to read from a workbook. Default: its only sheet."""
+    by_position: Several[Text] = ()
+    """The lists of records, or of keys and values, to read by position, as the columns `items_0.price`,
+    `items_1.price` and so on. Default: those that the current release reads so."""
+
+    _unread_columns: tuple[str, ...] = ()
+
+    @property
+    def unread_columns(self) -> tuple[str, ...]:
+        """The columns that nothing needs, which a reader need not convert. Ingest works them out."""
+        return self._unread_columns
+
+    def without_reading(self, columns: Iterable[str]) -> Self:
+        copy = self.model_copy()
+        copy._unread_columns = tuple(columns)
+        return copy
 
     @field_validator("encoding")
     @classmethod

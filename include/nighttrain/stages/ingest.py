@@ -64,14 +64,23 @@ def expectations(spec: Spec, baseline: Release | None) -> Expected:
         return expected
     model = baseline.manifest.model
     signature = model.signature
+    examples = baseline.examples
+    preparation = examples.preparation if examples else None
     schema = Schema(
         features=tuple(signature.columns),
         label=Column(name=signature.label, type=signature.task.label_type),
         carried=tuple(Column(name=item.column, type=item.type) for item in signature.ignored),
         hashed=model.split_columns,
+        by_position=examples.lists_by_position if examples else (),
     )
     classes = (*listed, *signature.task.class_names)
-    return replace(expected, baseline=schema, classes=classes, takes_new_columns=model.adapter is not None)
+    return replace(
+        expected,
+        baseline=schema,
+        classes=classes,
+        raw_columns=preparation.raw_columns if preparation else (),
+        takes_new_columns=model.adapter is not None,
+    )
 
 
 def ingest_share(spec: Spec, store: Store, data_date: date, baseline: Release | None, share: int, shares: int) -> int:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,11 @@ class CategoryType(FeatureType):
 
     def is_likely(self, evidence: Evidence) -> bool:
         return True
+
+    def doubts(self, evidence: Evidence) -> Iterator[str]:
+        if evidence.merged_by_point and (evidence.declared_text or evidence.versions):
+            whole, with_point = map(quote, evidence.merged_by_point)
+            yield f"has {whole} and {with_point}, which are one category. If they differ, put a letter before them."
 
     def parse(self, column: Column, cells: pa.Array, options: ParseOptions) -> ParsedColumn:
         """In a column that the spec itself calls a category, NA is North America and not a missing value."""

@@ -16,7 +16,7 @@ from nighttrain.features.cells import as_text, per_distinct, tidy, tidy_quantity
 from nighttrain.features.date.timezones import DAY, EPOCH_ORDINAL, FIRST_SECOND, LAST_SECOND, from_wall_clock
 from nighttrain.features.evidence import DAY_FIRST, MONTH_FIRST
 
-_IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal() - EPOCH_ORDINAL
 _ENGLISH_MONTHS = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: n for n, name in enumerate(_ENGLISH_MONTHS.split(), 1) for size in (3, 4, 9)}
@@ -60,7 +60,7 @@ def is_date(text: str) -> bool:
 def _parse_typed(cells: pa.Array, timezone: str) -> tuple[pa.Array, np.ndarray]:
     """A count of seconds that falls outside the years 1 to 9999 is no date."""
     stamps = cells if pa.types.is_timestamp(cells.type) else cells.cast(pa.timestamp("s"), safe=False)
-    counts = stamps.cast(pa.int64()).fill_null(0).to_numpy() // _IN_A_SECOND[stamps.type.unit]
+    counts = stamps.cast(pa.int64()).fill_null(0).to_numpy() // IN_A_SECOND[stamps.type.unit]
     unreadable = (counts < FIRST_SECOND) | (counts > LAST_SECOND)
     seconds = pa.array(counts, mask=unreadable | cells.is_null().to_numpy(zero_copy_only=False))
     if stamps.type.tz:
@@ -117,7 +117,9 @@ def _parse_text(text: pa.Array, order: str, timezone: str) -> pa.Array:
 
 
 def _parse_counts(text: pa.Array, timezone: str) -> pa.Array:
-    """Parse dates that are one number: a spreadsheet's count of days, or seconds or milliseconds since 1970."""
+    """Parse dates that are one number: a spreadsheet's count of days, or seconds to nanoseconds since 1970."""
+    # Microseconds and nanoseconds are cut to seconds as text, since they have more digits than a float holds.
+    text = pc.replace_substring_regex(text, r"^([1-9]\d{8,9})(\d{6}|\d{9})(\.\d+)?$", r"\1")
     numeric = pc.match_substring_regex(text, r"^\d{5,13}(\.\d+)?$")
     count = pc.if_else(numeric, text, "0").cast(pa.float64()).to_numpy()
     serial, milliseconds = (count >= 20_000) & (count < 80_000), (count >= 1e11) & (count < 1e13)

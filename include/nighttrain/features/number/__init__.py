@@ -1,12 +1,12 @@
 """Numbers, with either decimal mark."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from nighttrain.errors import quote
+from nighttrain.errors import listing, quote
 from nighttrain.features.base import FeatureType, ParsedColumn, ParseOptions, Slices, Snippet
 from nighttrain.features.drift import DriftTest
 from nighttrain.features.evidence import DECIMAL_MARKS, Evidence
@@ -30,7 +30,29 @@ class NumberType(FeatureType):
     encoder = "nighttrain.features.number.encoder:NumberEncoder"
 
     def is_likely(self, evidence: Evidence) -> bool:
-        return evidence.is_readable_but_for_faults(self.spellings) and not evidence.codes
+        return evidence.is_readable_but_for_faults(self.spellings) and not (
+            evidence.codes or evidence.why_not_numbers()
+        )
+
+    def doubts(self, evidence: Evidence) -> Iterator[str]:
+        if evidence.merged:
+            bare, padded = map(quote, evidence.merged)
+            yield (
+                f"is read as numbers, so {bare} and {padded} are the same value. If they are different versions or "
+                "codes, give it the type category in data.types."
+            )
+        units = evidence.units
+        if "%" in units and len(units) > 1:
+            other = next(cell for sign, cell in units.items() if sign != "%")
+            yield (
+                f"has percentages such as {quote(units['%'])} beside numbers such as {quote(other)}. Only the "
+                "percentages are divided by 100. Write all of them in the same way."
+            )
+        if len(currencies := [cell for sign, cell in sorted(units.items()) if sign not in ("", "%")]) > 1:
+            yield (
+                f"has amounts in several currencies, such as {listing(currencies)}. The signs are ignored, and nothing "
+                "is converted. Convert them to one currency, or export the currency as a column of its own."
+            )
 
     def stated_spelling(self, reading: Reading) -> str | None:
         return reading.decimal

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from nighttrain.features.cells import as_text, is_text, null_where, per_distinct, tidy_quantity
 
 LARGEST = float(np.finfo(np.float32).max)
+CURRENCY = "[$€£¥₩₹]"
 
 _EXACT_IN_FLOAT = 2**53
-_CURRENCY = "[$€£¥₩₹]"
 
 
 def parse_numbers(cells: pa.Array, mark: str, missing: Sequence[str] = ()) -> tuple[pa.Array, np.ndarray]:
@@ -80,7 +80,7 @@ def _parse_formatted(text: pa.Array, mark: str) -> pa.Array:
     """Parse numbers as people write them: `1.234,5`, `(17)`, `17-`, `$5`, `12%`."""
     point, thousands = re.escape(mark), "[" + ("," if mark == "." else ".") + " '\N{RIGHT SINGLE QUOTATION MARK}]"
     text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
-    text = pc.replace_substring_regex(text, rf"^([-+(]?){_CURRENCY} ?| ?{_CURRENCY}$", r"\1")
+    text = pc.replace_substring_regex(text, rf"^([-+(]?){CURRENCY} ?| ?{CURRENCY}$", r"\1")
     text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
     text = pc.replace_substring_regex(text, r"^([^e]+?) ?%$", r"\1e-2")
     grouped = rf"[1-9]\d{{0,2}}({thousands}\d{{3}})+"

@@ -1,6 +1,6 @@
 """Deciding one column's type from the spec, the baseline and the cells of all sources."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from nighttrain.errors import DataError, listing, quote
 from nighttrain.features.base import ColumnType
@@ -25,7 +25,8 @@ def infer_type(
     likely = likely_type(evidence)
     if in_baseline:
         baseline_type = type_of(in_baseline)
-        if likely in (None, baseline_type) or baseline_type.is_categorical or _is_mostly(evidence, baseline_type):
+        if likely in (None, baseline_type) or baseline_type.is_categorical or is_mostly(evidence, baseline_type):
+            warnings += _offer_of_another_type(name, evidence, baseline_type, likely)
             return baseline_type
     if likely and likely.is_categorical:
         _require_agreement(name, profiled)
@@ -71,18 +72,56 @@ def choose_spellings(
 def category_warnings(name: str, evidence: Evidence) -> list[str]:
     """Return a warning if a column is read as categories but may have been meant as numbers or dates."""
     likely = likely_type(evidence)
-    if not (likely and likely.is_categorical and evidence.words) or evidence.codes:
+    if not (likely and likely.is_categorical) or evidence.codes:
         return []
     start = f"Column {quote(name)} is read as categories"
+    if reason := evidence.why_not_numbers():
+        return [f"{start}, because {reason}. If they are quantities, give it the type number in data.types."]
+    if not evidence.words:
+        return []
     word = quote(min(evidence.words))
     if evidence.with_units > evidence.present / 2 and len(evidence.words) > min(10, evidence.present / 2):
         return [f"{start}, because its numbers have units, as in {word}. Remove the units to have it read as numbers."]
-    kind = next((kind for kind in _QUANTITY_TYPES if _is_mostly(evidence, kind)), None)
+    kind = max(_QUANTITY_TYPES, key=lambda kind: evidence.share(kind.spellings))
+    share = evidence.share(kind.spellings)
+    advice = "To settle it, set data.types, or add the words that mean missing to data.missing."
     # A short scale with a common word, such as 2, 4 and "more", is plainly categories.
-    if kind and (evidence.varied or len(evidence.quantities) == 1 or evidence.share(kind.spellings) >= 0.9):
-        advice = "To settle it, set data.types."
+    is_short_scale = 2 <= len(evidence.quantities) <= 3 and share < 0.8 and not evidence.varied
+    if share > 0.5 and not is_short_scale:
         return [f"{start}: most of its cells are {kind.name}s, but others are like {word}. {advice}"]
+    if share > 0.1 and evidence.varied and len(evidence.words) <= 3:
+        return [f"{start}: it has many different {kind.name}s, but most of its cells are like {word}. {advice}"]
     return []
+
+
+def value_warnings(column: Column, evidence: Evidence) -> list[str]:
+    """Warn if reading a column as its type loses a difference between its cells."""
+    return [f"Column {quote(column.name)} {doubt}" for doubt in type_of(column).doubts(evidence)]
+
+
+def subtotal_warnings(columns: Iterable[Evidence]) -> list[str]:
+    subtotal = next((evidence.subtotal for evidence in columns if evidence.subtotal), None)
+    if subtotal is None:
+        return []
+    place, cell = subtotal
+    return [
+        f"{place}: the row has {quote(cell)}, so it may be a subtotal of other rows. Such rows are read as data. "
+        "Export the table without them, or remove them in data.prepare."
+    ]
+
+
+def _offer_of_another_type(name: str, evidence: Evidence, kept: ColumnType, likely: ColumnType | None) -> list[str]:
+    """Return a warning if a column keeps the baseline's type, although a first release would read it better."""
+    if likely is None or likely is kept or not kept.is_numeric:
+        return []
+    reason = evidence.why_not_numbers() if likely.is_categorical else f"its cells are {likely.name}s"
+    if not reason:
+        return []
+    return [
+        f"Column {quote(name)} stays a {kept.name}, as in the current release, although {reason}. To change that, give "
+        f"it the type {likely.name} in data.types and run once with --force (in Airflow, set force). That begins a new "
+        f"contract. To end this warning, give it the type {kept.name}."
+    ]
 
 
 def require_readable(settings: IngestSettings, column: Column, evidence: Evidence, is_label: bool) -> None:
@@ -100,7 +139,7 @@ def require_readable(settings: IngestSettings, column: Column, evidence: Evidenc
         )
 
 
-def _is_mostly(evidence: Evidence, kind: ColumnType) -> bool:
+def is_mostly(evidence: Evidence, kind: ColumnType) -> bool:
     return evidence.share(kind.spellings) > 0.5
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from nighttrain.errors import DataError, counted, listing, quote, suggestion
 from nighttrain.features.image import IMAGE
 from nighttrain.features.schema import Column, Schema, fold
+from nighttrain.ingest.inference.nested_columns import added_columns, nesting_warnings, other_reading
 from nighttrain.ingest.inference.profiling import ProfiledSources
+from nighttrain.ingest.readers.nesting import Nesting
 from nighttrain.ingest.settings import IngestSettings
 
 
@@ -21,6 +24,14 @@ class Expected:
     classes: Sequence[str] = ()
     takes_new_columns: bool = True
     """This is false once there is a release whose inputs Nighttrain chose."""
+    raw_columns: Sequence[Column] = ()
+    """The columns that `data.prepare` was given for the baseline."""
+
+    def applied_to(self, settings: IngestSettings) -> IngestSettings:
+        """Return the settings with which the readers go on giving the columns that the baseline takes."""
+        if self.baseline is None:
+            return settings.for_model()
+        return settings.for_model([column.name for column in self.inputs], self.baseline.by_position or ())
 
     @property
     def names(self) -> list[str]:
@@ -41,10 +52,12 @@ class FeatureChoice:
     expected: Expected
     names: Mapping[str, str]
     """The columns of the data, from the folded name to the one that is shown."""
+    nesting: Nesting
     warnings: list[str] = field(default_factory=list)
 
     def choose(self, candidates: Sequence[str], has_images: bool) -> list[str]:
         """Return the features among the columns that are neither dropped, nor the label, nor the split key."""
+        candidates = self._without_other_readings(candidates)
         if has_images:
             candidates = self._beside_the_image(candidates)
         if self.expected.reviewed:
@@ -52,7 +65,7 @@ class FeatureChoice:
         elif not (has_images or self.expected.takes_new_columns):
             candidates = self._known_or_added(candidates)
         for name in self.settings.data.add:
-            if fold(name) not in self.names:
+            if fold(name) not in {*self.names, *self.nesting.parents}:
                 hint = suggestion(name, self.names.values())
                 self.warnings.append(f"data.add names {quote(name)}, which the data does not have.{hint}")
         return self._in_every_source(candidates)
@@ -80,6 +93,26 @@ class FeatureChoice:
             "Correct the file or, to train without that column, add it to data.drop."
         )
 
+    @cached_property
+    def _added(self) -> set[str]:
+        inputs = {fold(column.name) for column in self.expected.inputs}
+        return added_columns(self.settings.data.add, self.names, inputs, self.nesting)
+
+    def _without_other_readings(self, candidates: Sequence[str]) -> list[str]:
+        """Keep one reading of each nested value, and leave out the empty column under the value's own name."""
+        known = {*map(fold, self.expected.names), *self._added}
+        if self.expected.baseline:  # An input that the model ignores does not say which reading it uses.
+            known -= {fold(column.name) for column in self.expected.baseline.carried}
+        in_question = self.nesting.model_copy(
+            update={"by_key": {name: keys for name, keys in self.nesting.by_key.items() if keys & set(candidates)}}
+        )
+        left_out = other_reading(known, in_question, self.warnings)
+        self.warnings += nesting_warnings(self.nesting, set(candidates) - left_out)
+        for name in self.nesting.parents - set(map(fold, self.expected.names)):
+            if not any((seen := profile.evidence(name)) and seen.present for _, profile in self.profiled):
+                left_out.add(name)
+        return [name for name in candidates if name not in left_out]
+
     def _beside_the_image(self, candidates: Sequence[str]) -> list[str]:
         """A model of images sees other columns only if the spec asks for them."""
         wanted = {IMAGE, *map(fold, self.settings.data.with_image)}
@@ -100,7 +133,7 @@ class FeatureChoice:
         known = {fold(column.name) for column in self.expected.inputs}
         if known.isdisjoint(self.names):  # This is another table altogether, which validation will report.
             return list(candidates)
-        wanted = known | set(map(fold, self.settings.data.add))
+        wanted = known | self._added
         if new := [self.names[name] for name in candidates if name not in wanted]:
             self.warnings.append(
                 f"The current release does not have {listing(new)}, so the model does not use "
@@ -110,7 +143,7 @@ class FeatureChoice:
         return [name for name in candidates if name in wanted]
 
     def _in_every_source(self, candidates: Sequence[str]) -> list[str]:
-        known = set(map(fold, [*self.expected.names, *self.settings.data.add]))
+        known = {*map(fold, self.expected.names), *self._added}
         kept = []
         for name in candidates:
             if self.expected.names and name not in known and self._sources_without(name):
@@ -124,11 +157,14 @@ class FeatureChoice:
     def _sources_without(self, name: str) -> list[str]:
         """Return the names of the sources that should have the column and do not."""
         profiled = self.profiled
-        if name in map(fold, self.settings.data.add):  # The days before it first appeared cannot have it.
+        if name in self._added:  # The days before it first appeared cannot have it.
             first = next(index for index, (_, profile) in enumerate(profiled) if profile.evidence(name))
             profiled = profiled[first:]
-        # In JSON, a key that some rows leave out may be left out by all the rows of a day.
+        # A key of JSON or of a map that some rows leave out may be left out by all the rows of a day.
         optional = any((seen := profile.evidence(name)) and seen.present < profile.rows for _, profile in profiled)
+        in_a_map = self.nesting.may_lack(name)
         return [
-            source.name for source, profile in profiled if not (profile.evidence(name) or (source.sparse and optional))
+            source.name
+            for source, profile in profiled
+            if not (profile.evidence(name) or (optional and (source.sparse or in_a_map)))
         ]

@@ -24,6 +24,7 @@ from nighttrain.ingest import limits
 from nighttrain.ingest.prefetch import prefetched
 from nighttrain.ingest.readers import Source, UnreadRow
 from nighttrain.ingest.readers.base import RawBatch, SourceInfo
+from nighttrain.ingest.readers.nesting import Nesting
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.dates import Window
 from nighttrain.store import Document
@@ -79,11 +80,16 @@ class SourceProfile(Document):
     point_is_doubtful: bool
     derived: list[str] = []
     ends_with_line_end: bool | None = None
+    nesting: Nesting = Nesting()
     settled: dict[str, str]
     """The spellings that are already decided. The date column's is decided from the whole file, not the window."""
 
     def evidence(self, name: str) -> Evidence | None:
         return self._by_folded_name.get(fold(name))
+
+    def may_lack(self, source: Source, name: str) -> bool:
+        """Return whether a column may be absent only because no row has a value for it."""
+        return source.sparse or self.nesting.may_lack(name)
 
     @cached_property
     def _by_folded_name(self) -> dict[str, Evidence]:
@@ -140,6 +146,8 @@ def profile_source(
             first_name = names.setdefault(fold(name), name)  # Later batches may write the name in another case.
             evidence = columns.setdefault(first_name, Evidence())
             evidence.add(examine(name, cells, _places(source, batch), settings.data, settings.declared_type(name)))
+            if fold(name) in info.text_columns and name not in info.derived_columns:
+                evidence.declared_text = evidence.present
         if count_labels and len(labels) <= limits.CLASSES:
             labels.update(count_values(_classes(settings, source, batch, count_labels)))
         rows += len(batch) + len(batch.unread)
@@ -152,6 +160,7 @@ def profile_source(
         derived=list(info.derived_columns),
         ends_with_line_end=info.ends_with_line_end,
         point_is_doubtful=info.point_is_doubtful,
+        nesting=info.nesting,
         settled={fold(days.column): days.order} if days else {},
     )
 

@@ -8,10 +8,19 @@ from nighttrain.features.evidence import pooled
 from nighttrain.features.image import IMAGE
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import NO_LABEL, Column, Schema, by_folded, fold
-from nighttrain.ingest.inference.column_types import choose_spellings, infer_type, refine_column, require_readable
+from nighttrain.ingest.inference.column_types import (
+    choose_spellings,
+    infer_type,
+    refine_column,
+    require_readable,
+    subtotal_warnings,
+    value_warnings,
+)
 from nighttrain.ingest.inference.features import Expected, FeatureChoice
 from nighttrain.ingest.inference.labels import label_in_use, label_name, merge_labels, refused_classes
+from nighttrain.ingest.inference.nested_columns import with_parts
 from nighttrain.ingest.inference.profiling import ProfiledSources, SourceProfile, no_such_column
+from nighttrain.ingest.readers.nesting import combined
 from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.tasks import TASK_KEYS
@@ -73,7 +82,8 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
     label = fold("".join(labels))
     key = data.split.key if not has_images or fold(data.split.key or "") in names else None
     sliced = {fold(name): name for name in settings.sliced_columns}
-    dropped, notes = set(map(fold, data.drop)), profiled[0][1].notes
+    nesting = combined(profile.nesting for _, profile in profiled)
+    dropped, notes = with_parts(data.drop, names, nesting), profiled[0][1].notes
     named = {
         "data.label": labels,
         "data.types": [name for name in data.types if fold(name) not in dropped],
@@ -89,7 +99,7 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
         )
     warnings = _check_dropped(settings, profiled, expected)
 
-    choice = FeatureChoice(settings, profiled, expected, names, warnings)
+    choice = FeatureChoice(settings, profiled, expected, names, nesting, warnings)
     unused = {*dropped, fold(key or ""), fold(label_name(settings, first))}
     features = choice.choose([name for name in names if name not in unused], has_images)
     carried = [name for name in sliced if name not in {*features, label}]
@@ -103,6 +113,7 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
     if not features:
         raise DataError(
             f"{first.name}: no column is left for the model to learn from. Check data.drop and data.separator."
+            + "".join(f" {warning}" for warning in warnings)
         )
 
     def column(key: str, type_name: str | None = None) -> Column:
@@ -114,17 +125,19 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
             type_name = infer_type(name, evidence[key], in_baseline, profiled, warnings).name
         typed = Column(name=name, type=type_name)
         require_readable(settings, typed, evidence[key], is_label=key == label)
+        warnings.extend(value_warnings(typed, evidence[key]))
         return refine_column(data, typed, profiled)
 
     schema = Schema(
         features=tuple(map(column, sorted(features))),
         label=column(label, expected.label_type) if labels else NO_LABEL,
         carried=(*map(column, sorted(carried)), *ignored),
+        by_position=data.by_position,
     )
     schema = schema.model_copy(update={"hashed": _hashed_columns(schema, expected.baseline)})
     renamed = merge_labels(schema.label.name, profiled, expected.classes, warnings) if labels else {}
     refused = refused_classes(settings, profiled, renamed, expected.classes, warnings) if labels else {}
-    warnings += _cut_files(profiled)
+    warnings += subtotal_warnings(evidence.values()) + _cut_files(profiled)
     return Plan(settings, profiled, schema, key, renamed, refused, warnings)
 
 
@@ -140,7 +153,7 @@ def _cut_files(profiled: ProfiledSources) -> list[str]:
 def _check_dropped(settings: IngestSettings, profiled: ProfiledSources, expected: Expected) -> list[str]:
     """A misspelt name in data.drop would leave a leak in. But upstream may stop sending a column that is dropped."""
     found = by_folded(name for _, profile in profiled for name in profile.columns)
-    known = {*found, *map(fold, expected.names)}
+    known = {*found, *map(fold, expected.names), *(name for _, profile in profiled for name in profile.nesting.parents)}
     absent = [name for name in settings.data.drop if fold(name) not in known]
     if not absent:
         return []

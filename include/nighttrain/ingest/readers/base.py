@@ -16,6 +16,7 @@ from nighttrain.errors import DataError, quote
 from nighttrain.features.category import CategoryType
 from nighttrain.features.schema import by_folded, fold
 from nighttrain.ingest import limits
+from nighttrain.ingest.readers.nesting import Nesting
 from nighttrain.ingest.readers.streams import open_file
 from nighttrain.spec.data import Reading
 
@@ -55,6 +56,9 @@ class SourceInfo:
     """Whether the last row has a line end. Only the CSV reader knows this."""
     point_is_doubtful: bool = False
     """Whether the format is usual in countries where 1.234 is a whole number."""
+    text_columns: frozenset[str] = frozenset()
+    """The folded names of the columns that the file's schema declares as text."""
+    nesting: Nesting = field(default_factory=Nesting)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from nighttrain.errors import DataError
 from nighttrain.ingest import limits
 
 _START_BYTES = 32_768
+_GZIP_START = b"\x1f\x8b\x08"
 _GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
@@ -25,11 +26,16 @@ def open_file(path: Path, name: str) -> io.BufferedReader:
         ) from None
 
 
+def is_gzip(path: Path, name: str) -> bool:
+    with open_file(path, name) as file:
+        return file.read(3) == _GZIP_START
+
+
 @contextmanager
 def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
     """Open a file, and decompress it on the fly if it is gzip."""
     with open_file(path, name) as file:
-        if file.peek(3)[:3] != b"\x1f\x8b\x08":
+        if file.peek(3)[:3] != _GZIP_START:
             yield file
             return
         try:

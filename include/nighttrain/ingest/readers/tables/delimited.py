@@ -23,6 +23,7 @@ from nighttrain.features.cells import count_values
 from nighttrain.features.number.parsing import is_number
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.base import BATCH_ROWS, RawBatch, Source, SourceInfo, UnreadRow
+from nighttrain.ingest.readers.tables.escapes import count_unescaped_quotes, uses_backslashes, with_doubled_quotes
 from nighttrain.ingest.readers.tables.layout import SAMPLE_ROWS, NumberedRow, TableLayout, find_layout
 from nighttrain.ingest.readers.text import open_text, read_line
 
@@ -64,18 +65,21 @@ class CsvSource(Source):
                 line += line_count
 
     def _read_block(self, text: IO[str]) -> str:
-        """Read a block of whole lines, and go on until no quoted cell is cut in two."""
+        """Read a block of whole lines, and go on until no quoted cell is cut in two. Undo Spark's escapes."""
         parts = [text.read(_BLOCK_CHARACTERS), read_line(text, self.name)]
-        quotes = sum(part.count('"') for part in parts)
+        start, separators = "".join(parts), self.reading.separator or "".join(_SEPARATORS)
+        has_escapes = uses_backslashes(start, separators)
+        quotes = count_unescaped_quotes(start) if has_escapes else start.count('"')
         extra_characters = 0
         while quotes % 2 and extra_characters < limits.CELL_BYTES:
             line = read_line(text, self.name)
             if not line:
                 break
             parts.append(line)
-            quotes += line.count('"')
+            quotes += count_unescaped_quotes(line) if has_escapes else line.count('"')
             extra_characters += len(line)
-        return "".join(parts)
+        block = "".join(parts)
+        return with_doubled_quotes(block, separators) if has_escapes else block
 
     def _refuse_other_formats(self, start: str) -> None:
         control_characters = re.findall(r"[\x01-\x08\x0e-\x19]", start)
@@ -87,7 +91,7 @@ class CsvSource(Source):
         if re.match(r"\s*<(!doctype|html|\?xml)", start, re.IGNORECASE):
             raise DataError(
                 f"{self.name}: expected a table, got HTML or XML. "
-                "Was an error page saved in its place? Replace or remove it."
+                "If an error page was saved in its place, replace or remove it. If it is data, export it as CSV."
             )
 
 

@@ -11,8 +11,8 @@ from nighttrain.errors import SpecError
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column
 from nighttrain.ingest.readers.base import BATCH_ROWS, RawBatch, Source
+from nighttrain.ingest.readers.tables.arrow_columns import ColumnConverter
 from nighttrain.ingest.readers.tables.nested import cells_from
-from nighttrain.ingest.readers.tables.parquet import typed_columns
 from nighttrain.spec.data import Reading
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class DataFrameSource(Source):
         return self.name
 
     def _batches(self, keep_empty_rows: bool) -> Iterator[RawBatch]:
-        return batches_of_table(self.table, np.arange(1, len(self.table) + 1))
+        return batches_of_table(self, self.table, np.arange(1, len(self.table) + 1))
 
 
 def as_table(frame: object, source: Source) -> pa.Table:
@@ -54,13 +54,12 @@ def as_table(frame: object, source: Source) -> pa.Table:
     return pa.table([cells(frame.iloc[:, index]) for index in range(len(names))], names)
 
 
-def batches_of_table(table: pa.Table, positions: np.ndarray) -> Iterator[RawBatch]:
+def batches_of_table(source: Source, table: pa.Table, positions: np.ndarray) -> Iterator[RawBatch]:
+    converter = ColumnConverter(source)
     for first in range(0, max(len(table), 1), BATCH_ROWS):
         part = table[first : first + BATCH_ROWS]
-        columns: dict[str, pa.Array] = {}
-        for name in part.column_names:
-            columns.update(typed_columns(name, part[name].combine_chunks()))
-        yield RawBatch(columns, positions[first : first + len(part)])
+        columns = {name: part[name].combine_chunks() for name in part.column_names}
+        yield converter.batch(table.schema, columns, positions[first : first + len(part)])
 
 
 def as_frame(rows: pa.RecordBatch, columns: Sequence[Column], timezone: str) -> "pd.DataFrame":

@@ -6,10 +6,9 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from nighttrain.errors import DataError
-from nighttrain.ingest import limits
 from nighttrain.ingest.readers.base import RawBatch, Source, UnreadRow
 from nighttrain.ingest.readers.streams import open_bytes
-from nighttrain.ingest.readers.tables.nested import NestingError, SizedRow, batches_of_mappings, flattened
+from nighttrain.ingest.readers.tables.nested import SizedRow, batches_of_mappings
 from nighttrain.ingest.records.example_proto import example_class
 from nighttrain.ingest.records.framing import BrokenRecord, read_records
 
@@ -31,20 +30,14 @@ class TfRecordSource(Source):
                     except DecodeError:
                         yield UnreadRow(number, "the record is not a tf.train.Example.")
                     else:
-                        row = {name: self._value(features[name], number) for name in sorted(features)}
-                        yield SizedRow(number, flattened(row), len(record))
-            except NestingError as error:
-                raise DataError(f"{self.place(number)}: {error}") from None
+                        row = {name: _value(features[name]) for name in sorted(features)}
+                        yield SizedRow(number, row, len(record))
             except BrokenRecord as error:
                 # Without a record's length there is no telling where the next one starts, or how many are lost.
                 raise DataError(f"{self.place(number + 1)}: {error}. Copy or write the file again.") from None
 
-    def _value(self, feature: Any, number: int) -> Any:
-        kind = feature.WhichOneof("kind")
-        values = getattr(feature, kind).value if kind else []
-        if len(values) > limits.COLUMNS:
-            raise DataError(
-                f"{self.place(number)}: a feature has {len(values):,} values, each of which would be a column, and "
-                f"the limit is {limits.COLUMNS:,}. If they are pixels, store them as PNG or JPEG bytes."
-            )
-        return list(values) if len(values) > 1 else next(iter(values), None)
+
+def _value(feature: Any) -> Any:
+    kind = feature.WhichOneof("kind")
+    values = getattr(feature, kind).value if kind else []
+    return list(values) if len(values) > 1 else next(iter(values), None)
