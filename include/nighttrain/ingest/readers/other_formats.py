@@ -10,7 +10,7 @@ _QUERY = "Export the table as Parquet or CSV, or query it in a function that dat
 
 # Each format has a pattern for the start of its files, its name, and the advice.
 _FORMATS = (
-    (rb"ORC[^ -~\t\r\n]", "an ORC file", _WITH_PANDAS.format("read_orc")),
+    (rb"ORC(?![ -~\t\r]).{0,64}[\x00-\x08]", "an ORC file", _WITH_PANDAS.format("read_orc")),
     (rb"FEA1\x00", "a Feather file of version 1", _WITH_PANDAS.format("read_feather")),
     (rb"PARE[^ -~\t\r\n]", "an encrypted Parquet file", "Export it without encryption."),
     (rb"SQLite format 3\x00", "an SQLite database", _QUERY),
