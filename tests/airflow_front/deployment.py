@@ -32,6 +32,9 @@ class Scheduler:
 
         self.wait(parsed)
 
+    def add_connection(self, name, fields):
+        self.api("POST", "connections", fields | {"connection_id": name})
+
     def find(self, path):
         try:
             return self.api("GET", path)
