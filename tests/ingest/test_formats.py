@@ -249,6 +249,7 @@ REFUSED = {
     'column "next" contains itself': lambda: avro({"next": ["null", "Root"]}, [{"next": None}]),
     'column "a" is a list whose items': lambda: avro({"a": {"type": "array", "items": "null"}}, [{"a": [None]}]),
     "item 2: expected a JSON array of objects": lambda: '[{"a": 1}, {"a": 2',
+    "line 1: expected one JSON object.*No other row": lambda: '{"a": 1,\n"b": 2}',
     "more text follows": lambda: '[{"a": 1}]\n[{"a": 2}]',
     "rows are under a key": lambda: json.dumps({"data": [{"a": 1}]}, indent=2),
 }

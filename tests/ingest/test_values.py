@@ -168,8 +168,18 @@ def test_ordinary_values_get_no_warning(project, cells):
     assert ingested(project, as_csv, cells)[1] == ""
 
 
-def test_units_that_change_from_one_file_to_the_next_get_a_warning(project):
-    project.write("days/1.csv", customers(40).assign(rate="12%"))
-    project.write("days/2.csv", customers(40, 1).assign(rate=15))
+@pytest.mark.parametrize(
+    ("first", "second", "warning"),
+    [("12%", "15", '"12%" beside numbers such as "15"'), ("2.1", "2.10", '"2.1" and "2.10" are the same value')],
+)
+def test_values_that_clash_only_across_files_get_a_warning(project, first, second, warning):
+    project.write("days/1.csv", customers(40).assign(x=first))
+    project.write("days/2.csv", customers(40, 1).assign(x=second))
     project.write_spec({"source": "days", "split": {"test": 0.3}})
-    assert 'percentages such as "12%" beside numbers such as "15"' in " ".join(project.ingest().summary.warnings)
+    assert warning in " ".join(project.ingest().summary.warnings)
+
+
+@pytest.mark.parametrize(("cells", "kind"), [(["7", "007"], "number"), (["partial"] * 9 + ["total"], "category")])
+def test_a_type_in_the_spec_ends_the_warning_that_asks_for_it(project, cells, kind):
+    assert "data.types" in ingested(project, as_csv, cells)[1]
+    assert ingested(project, as_csv, cells, types={"x": kind})[1] == ""

@@ -96,6 +96,8 @@ def scan_files(path: Path, label: str | None = None) -> ScannedFiles:
     for warning in warnings:
         log.warning("%s", warning)
     if not columns:
+        for row in next(sources[0].batches()).unread[:1]:
+            raise DataError(f"{sources[0].place(row.position)}: {row.reason} No other row can be read either.")
         raise DataError(f"{sources[0].name}: it has no rows. Expected rows of data.")
     return ScannedFiles(settings, profiled, columns)
 

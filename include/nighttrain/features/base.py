@@ -105,8 +105,11 @@ class ColumnType(ABC):
         """Explain a cell that the two spellings read differently, or return None if the usual one is a safe guess."""
         return None
 
-    def doubts(self, evidence: Evidence) -> Iterator[str]:
-        """Yield what is lost if such cells are read as this type. Each sentence continues "Column NAME"."""
+    def doubts(self, evidence: Evidence, is_declared: bool) -> Iterator[str]:
+        """Yield what is lost if such cells are read as this type. Each sentence continues "Column NAME".
+
+        `is_declared` says whether the spec gives the column this type.
+        """
         return iter(())
 
     def refined(self, column: Column, sources: Sequence[tuple[Evidence, str]]) -> Column:

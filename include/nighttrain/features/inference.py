@@ -50,6 +50,8 @@ def examine(
 
     is_date = declared_type == DateType.name
     evidence = _examine_plain_numbers(cells, reading) or _examine_text(as_text(cells), place_of, reading, is_date)
+    if declared_type:  # The spec has settled what the cells are.
+        evidence.subtotal = None
     if is_text(cells) and any(evidence.readable[mark] for mark in DECIMAL_MARKS):
         sample = sample_of(cells)
         distinct = sample.unique()
@@ -138,7 +140,7 @@ def _subtotal(text: pa.Array, counts: np.ndarray) -> int | None:
     group = pc.replace_substring_regex(text, rf"^{_TOTAL}:? (for |of )?| {_TOTAL}:?$", "")
     of_a_group = pc.and_(pc.not_equal(group, text), pc.is_in(group, text)).fill_null(False)
     found = matches(text, rf"^{_TOTAL}:?$|(^| ){_SUBTOTAL}($|[ :])") | of_a_group.to_numpy(zero_copy_only=False)
-    return int(found.argmax()) if found.any() and counts[found].sum() < counts.sum() else None
+    return int(found.argmax()) if found.any() and counts[found].sum() <= counts.sum() / 3 else None
 
 
 def _read_in_every_spelling(cells: pa.Array, reading: Reading, is_date: bool) -> dict[str, tuple[pa.Array, np.ndarray]]:

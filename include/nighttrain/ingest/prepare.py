@@ -17,6 +17,7 @@ from nighttrain.ingest.inference.column_types import choose_spellings, is_mostly
 from nighttrain.ingest.inference.profiling import DayFilter, SourceProfile, batches_in_window
 from nighttrain.ingest.readers import Source, UnreadRow
 from nighttrain.ingest.readers.base import RawBatch, Remark, SourceInfo
+from nighttrain.ingest.readers.nesting import combined
 from nighttrain.ingest.readers.tables.frames import as_frame, as_table, batches_of_table
 from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.settings import IngestSettings
@@ -96,18 +97,19 @@ class PreparedSource(Source):
         info = replace(info, derived_columns=tuple(str(name).strip() for name in changed), point_is_doubtful=False)
         left_out = (raw.index.difference(prepared.index) - _INDEX_OFFSET).tolist()
         positions = prepared.index.to_numpy(np.int64) - _INDEX_OFFSET
-        batches = batches_of_table(self, as_table(prepared, self), positions)
+        batches = list(batches_of_table(self, as_table(prepared, self), positions))
+        info = replace(info, nesting=combined([info.nesting, batches[-1].source_info.nesting]))
         if keep_empty_rows:
             # Everything goes into one batch, so that the rows without a prediction stay in order among the others.
             unread += [UnreadRow(position, _LEFT_OUT_REASON) for position in left_out]
-            yield replace(_concatenate(list(batches)), unread=unread, source_info=info)
+            yield replace(_concatenate(batches), unread=unread, source_info=info)
             return
         remarks = [
             Remark("rows that data.prepare left out", f"{self.place(position)}: {_LEFT_OUT_REASON}")
             for position in left_out
         ]
-        yield replace(next(batches), unread=unread, remarks=remarks, source_info=info)
-        for batch in batches:
+        yield replace(batches[0], unread=unread, remarks=remarks, source_info=info)
+        for batch in batches[1:]:
             yield replace(batch, source_info=info)
 
     def _call_function(self, raw: "pd.DataFrame") -> "pd.DataFrame":

@@ -36,7 +36,7 @@ class CategoryType(FeatureType):
     def is_likely(self, evidence: Evidence) -> bool:
         return True
 
-    def doubts(self, evidence: Evidence) -> Iterator[str]:
+    def doubts(self, evidence: Evidence, is_declared: bool) -> Iterator[str]:
         if evidence.merged_by_point and (evidence.declared_text or evidence.versions):
             whole, with_point = map(quote, evidence.merged_by_point)
             yield f"has {whole} and {with_point}, which are one category. If they differ, put a letter before them."

@@ -12,6 +12,7 @@ from nighttrain.features.drift import DriftTest
 from nighttrain.features.evidence import DECIMAL_MARKS, Evidence
 from nighttrain.features.hashing import hash_floats
 from nighttrain.features.number.drift import NumberDrift
+from nighttrain.features.number.lookalikes import merged_pair
 from nighttrain.features.number.parsing import exactly, parse_numbers
 from nighttrain.features.number.slices import slices_by_range
 from nighttrain.features.schema import Column, Input
@@ -34,12 +35,14 @@ class NumberType(FeatureType):
             evidence.codes or evidence.why_not_numbers()
         )
 
-    def doubts(self, evidence: Evidence) -> Iterator[str]:
-        if evidence.merged:
-            bare, padded = map(quote, evidence.merged)
+    def doubts(self, evidence: Evidence, is_declared: bool) -> Iterator[str]:
+        # The examples of all files together may show a pair that no single file has.
+        merged = evidence.merged or merged_pair(pa.array(sorted(evidence.quantities), pa.string()))
+        if merged and not is_declared:
+            bare, padded = map(quote, merged)
             yield (
                 f"is read as numbers, so {bare} and {padded} are the same value. If they are different versions or "
-                "codes, give it the type category in data.types."
+                "codes, give it the type category in data.types. Otherwise give it the type number."
             )
         units = evidence.units
         if "%" in units and len(units) > 1:

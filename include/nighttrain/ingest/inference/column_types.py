@@ -94,9 +94,9 @@ def category_warnings(name: str, evidence: Evidence) -> list[str]:
     return []
 
 
-def value_warnings(column: Column, evidence: Evidence) -> list[str]:
+def value_warnings(column: Column, evidence: Evidence, is_declared: bool = False) -> list[str]:
     """Warn if reading a column as its type loses a difference between its cells."""
-    return [f"Column {quote(column.name)} {doubt}" for doubt in type_of(column).doubts(evidence)]
+    return [f"Column {quote(column.name)} {doubt}" for doubt in type_of(column).doubts(evidence, is_declared)]
 
 
 def subtotal_warnings(columns: Iterable[Evidence]) -> list[str]:
@@ -106,7 +106,8 @@ def subtotal_warnings(columns: Iterable[Evidence]) -> list[str]:
     place, cell = subtotal
     return [
         f"{place}: the row has {quote(cell)}, so it may be a subtotal of other rows. Such rows are read as data. "
-        "Export the table without them, or remove them in data.prepare."
+        "Export the table without them, or remove them in data.prepare. If it is an ordinary value, give its column "
+        "the type category in data.types."
     ]
 
 

@@ -125,7 +125,7 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
             type_name = infer_type(name, evidence[key], in_baseline, profiled, warnings).name
         typed = Column(name=name, type=type_name)
         require_readable(settings, typed, evidence[key], is_label=key == label)
-        warnings.extend(value_warnings(typed, evidence[key]))
+        warnings.extend(value_warnings(typed, evidence[key], is_declared=bool(settings.declared_type(name))))
         return refine_column(data, typed, profiled)
 
     schema = Schema(

@@ -184,7 +184,8 @@ def _named(name: str, pairs: Iterable[tuple[Any, Any]]) -> Row:
     row: Row = {}
     repeats: Counter[str] = Counter()
     for key, value in pairs:
-        column = f"{name}.{key.decode(errors='backslashreplace') if isinstance(key, bytes) else key}"
+        text = key.decode(errors="backslashreplace") if isinstance(key, bytes) else str(key)
+        column = f"{name}.{text.strip()}"
         earlier = repeats[fold(column)]
         repeats[fold(column)] += 1
         if earlier:
