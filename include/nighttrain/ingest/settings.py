@@ -42,7 +42,7 @@ class IngestSettings:
         model or another key needs it.
         """
         data = self.data
-        in_a_role = [data.label or "", data.date_column or "", data.split.key or "", *self.sliced_columns]
+        in_a_role = [*filter(None, (data.label, data.id, data.date_column, data.split.key)), *self.sliced_columns]
         named_positions = (name for name in (*in_a_role, *data.drop, *data.types) if "." in name)
         lists = {*map(fold, (*data.by_position, *by_position)), *lists_behind(named_positions)}
         needed = [*in_a_role, *columns]

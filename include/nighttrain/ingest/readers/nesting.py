@@ -82,6 +82,7 @@ class Flattener:
         self.nesting = Nesting()
         self._unread = set(map(fold, reading.unread_columns))
         self._by_position = set(map(fold, reading.by_position))
+        self._depth = 0
 
     def is_unread(self, name: str) -> bool:
         return bool(self._unread) and fold(name) in self._unread
@@ -92,11 +93,14 @@ class Flattener:
             if self.is_unread(name):
                 flat[name.strip()] = None
             elif isinstance(value, _NESTED):
-                # Each inner value repeats the name, so the limits are checked first. The limit on the name also bounds
-                # the depth of the recursion.
+                # Each inner value repeats the name, so the limits are checked first.
+                if self._depth >= limits.NESTED_LEVELS:
+                    raise NestingError(f"{quote(name)} is nested over {self._depth} levels deep. Flatten it.")
                 _check_limits(name, len(value), len(flat))
                 self.nesting.parents.add(fold(name))
+                self._depth += 1
                 flat |= self._of_list(name, value) if isinstance(value, list) else self._of_mapping(name, value)
+                self._depth -= 1
             else:
                 flat[name.strip()] = value
         return flat
