@@ -153,7 +153,7 @@ def prune(
 
 def adopt(
     spec_path: SpecPath,
-    model: Annotated[Path, typer.Argument(help="A SavedModel folder or a .tflite file.")],
+    model: Annotated[Path, typer.Argument(help="A SavedModel folder, or a .tflite, .keras or .h5 file.")],
     day: Annotated[
         str, typer.Option("--date", metavar="DAY", help="The last day of data that the model was trained on.")
     ],

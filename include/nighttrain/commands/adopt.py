@@ -5,17 +5,19 @@ import shutil
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import numpy as np
 
 from nighttrain.commands.adopt_inputs import main_output, possible_mappings
+from nighttrain.commands.adopt_keras import as_adoptable
 from nighttrain.errors import DataError, SpecError
 from nighttrain.evaluation.comparison import Metrics
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.test_set import Runner, ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Verdict
+from nighttrain.features.image import with_pixel_range
 from nighttrain.features.schema import fold
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.lite.convert import convert
@@ -55,30 +57,44 @@ def adopt(spec: Spec, store: Store, path: Path, day: date, classes: Sequence[str
         raise SpecError(
             f"{store.uri()} already has releases, and adopt can only make the first. Use a new pipeline name or store."
         )
-    is_saved_model = (path / "saved_model.pb").is_file()
-    if not (is_saved_model or path.is_file()):
-        raise SpecError(f"Expected a SavedModel folder or a .tflite file, and {path} is neither.")
+    with TemporaryDirectory() as scratch:
+        runnable = as_adoptable(path, Path(scratch))
+        return _release(spec, store, path, runnable, day, classes or _classes_beside(path), user)
+
+
+def _classes_beside(path: Path) -> list[str]:
+    """Return the classes in a labels.txt beside the model. Some tools start each line with the class's index."""
+    file = path.with_name(LABELS)
+    lines = [line.strip() for line in file.read_text("utf-8-sig").splitlines()] if file.is_file() else []
+    names = list(filter(None, lines))
+    if all(name.startswith(f"{index} ") for index, name in enumerate(names)):
+        return [name.partition(" ")[2].strip() for name in names]
+    return names
+
+
+def _release(
+    spec: Spec, store: Store, given: Path, path: Path, day: date, classes: Sequence[str], user: str
+) -> Release:
+    """Release the SavedModel or TFLite file at `path`, which is the `given` model or was exported from it."""
+    is_saved_model = path.is_dir()
     run: Runner
     if is_saved_model:
         inputs, outputs = SavedModel(path).tensors()
         converted = convert(path, spec.export.allow_flex)
         if converted.content is None:
             raise SpecError(
-                f"{path} was not adopted, because a release needs a TFLite file. {flex_refusal(converted.flex_ops)}"
+                f"{given} was not adopted, because a release needs a TFLite file. {flex_refusal(converted.flex_ops)}"
             )
         run, content = SavedModel(path), converted.content
-        found = describe(content, f"The TFLite file of {path}")
+        found = describe(content, f"The TFLite file of {given}")
     else:
         found = inspect_file(path)
         if not found.runs:
             raise DataError(f"{path} cannot be scored, since it does not run in LiteRT alone. {found.error}")
         run, content, inputs, outputs = LiteModel(path), path.read_bytes(), found.inputs, found.outputs
-    labels_file = path.with_name(LABELS)
-    if not classes and labels_file.is_file():
-        classes = labels_file.read_text("utf-8-sig").splitlines()
 
     examples = ingest(spec, store, day, None)
-    files = [File.at(file) for file in sorted(path.rglob("*")) if file.is_file()] or [File.at(path)]
+    files = [File.at(file) for file in sorted(given.rglob("*")) if file.is_file()] or [File.at(given)]
     model, verdict = _best_adapter(spec, examples, day, run, inputs, outputs, classes or found.labels or ())
     flex_ops = dict.fromkeys(found.flex_ops, "unknown")
     scores = None if flex_ops else _scores_of_file(spec, examples, model, content)
@@ -153,8 +169,9 @@ def _best_adapter(
     assert adoption
     recipe = planner.recipe(spec, examples.summary, model_inputs[0].shape)
     task = adoption.task_of(planner.fit(spec, examples, None, recipe), classes)
+    scaled_inputs = with_pixel_range(model_inputs, spec.data.pixel_range)
     signature = Signature.model_validate(
-        {"inputs": model_inputs, "label": schema.label.name, "timezone": spec.timezone, "task": task}
+        {"inputs": scaled_inputs, "label": schema.label.name, "timezone": spec.timezone, "task": task}
     )
     without_limits = spec.evaluate.model_copy(update={"limits": {}})
     attempts = []

@@ -9,15 +9,18 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nighttrain.commands.init_trial import try_spec
 from nighttrain.commands.preview import ScannedFiles, scan_files, usable_rows
-from nighttrain.errors import DataError, counted, listing
+from nighttrain.errors import DataError, SpecError, counted, listing, quote
 from nighttrain.features.boxes import BoxesType
 from nighttrain.features.category import CategoryType
 from nighttrain.features.date import DateType
 from nighttrain.features.registry import any_bulky, type_of, without_bulky
 from nighttrain.features.schema import Column, fold
 from nighttrain.ingest.inference.profiling import no_such_column
+from nighttrain.ingest.readers import is_table_name
 from nighttrain.ingest.readers.tables.layout import GENERATED_NAME
+from nighttrain.ingest.sources.files import files_under
 from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.validation.leaks import leaking_columns, looks_like_id
 
@@ -34,16 +37,42 @@ def pipeline_name(path: Path) -> str:
 
 
 def propose_spec(data: Path, label_name: str | None, output: Path) -> str:
+    """Return the text of a spec for the data. Raise DataError instead if a run of it would stop."""
+    data = _labelled_table_in(data) or data
     scanned = scan_files(data, label_name)
+    text = _draft(scanned, data, label_name, output)
+    try:
+        try_spec(text, output, scanned)
+    except (DataError, SpecError) as error:
+        raise DataError(
+            f"No spec was written, because a run of it would stop. {error}\n\nThe draft was:\n{text}"
+        ) from None
+    return text
+
+
+def _labelled_table_in(folder: Path) -> Path | None:
+    """Return the one table with labels in a competition's folder, whose other tables are for submitting answers."""
+    tables = [file for file in folder.glob("*") if is_table_name(file.name)]
+    labelled = [file for file in tables if not re.search("test|submission", file.name, re.IGNORECASE)]
+    is_competition = any("submission" in file.name.lower() for file in tables)
+    return labelled[0] if is_competition and len(labelled) == 1 else None
+
+
+def _draft(scanned: ScannedFiles, data: Path, label_name: str | None, output: Path) -> str:
     first = scanned.profiled[0][0]
     rows = _sample(scanned)
     label = _choose_label(scanned, rows, label_name or first.label_column)
     label, reason = _infer_label_type(label, rows[label.name])
-    if rows[label.name].null_count == len(rows) and first.label_column:
+    if first.label_column and label.type != BoxesType.name and pc.count_distinct(rows[label.name]).as_py() < 2:
+        _refuse_unread_labels(data)
         task = next(name for name, keys in TASK_KEYS.items() if keys.label_is_optional)
         reason = "the images have neither class folders nor annotations"
     else:
         task = next(name for name, keys in TASK_KEYS.items() if keys.label_type == label.type)
+    if label.type == CategoryType.name and not first.label_column and pc.count_distinct(rows[label.name]).as_py() < 2:
+        raise DataError(
+            f"{first.name}: the label {quote(label.name)} needs at least two different values. Check --label."
+        )
     source, dated = _source(scanned, data, output)
 
     lines = [
@@ -67,6 +96,17 @@ def propose_spec(data: Path, label_name: str | None, output: Path) -> str:
     else:
         lines += _table_keys(rows, features, label, dated)
     return "\n".join(lines) + "\n"
+
+
+def _refuse_unread_labels(folder: Path) -> None:
+    """Images of one class can only train a generator. That is not what is meant if files of labels lie among them."""
+    others = [file.name for _, file in files_under([folder]) if file.suffix.lower() in (".json", ".xml")]
+    if others:
+        raise DataError(
+            f"{folder}: the images have no class folders, and no annotation in {listing(others, 3)} could be matched "
+            "with one. Expected Pascal VOC, COCO or YOLO annotations, or a CSV table of images and labels. Export the "
+            "labels in one of those forms. To generate images instead, give the images' own folder."
+        )
 
 
 def _infer_label_type(label: Column, cells: pa.Array) -> tuple[Column, str]:
@@ -95,6 +135,13 @@ def _table_keys(rows: pa.RecordBatch, features: list[Column], label: Column, dat
     }
     reasons = {reason: names for reason, names in reasons.items() if len(names) <= _MAX_DROPPED}
     dropped = [name for names in reasons.values() for name in names]
+    if all(
+        column in ids and type_of(column).is_categorical and distinct[column.name] == len(rows) for column in features
+    ):
+        raise DataError(
+            f"No spec was written: apart from the label there is only {listing(column.name for column in ids)}, which "
+            "looks like an id. If it names images, put them in a folder beside the table. Otherwise add columns."
+        )
     if dropped and len(dropped) + bool(key) < len(features):
         yield _line(
             "  drop", dropped, "; ".join(f"{reason}: {listing(names, 4)}" for reason, names in reasons.items() if names)

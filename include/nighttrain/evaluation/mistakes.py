@@ -27,7 +27,7 @@ def worst_mistakes(test: TestSet, signature: Signature, predictions: Predictions
     outputs = take(predictions.outputs, worst)
     if signature.image:
         contents = test.images(worst.tolist())
-        images = [_thumbnail(decode(contents[row])) for row in worst]
+        images = [_thumbnail(decode(contents[row], signature.pixel_range)) for row in worst]
         pictures = reporting.illustrated(images, truth[worst], outputs)
         captions = reporting.captions(truth[worst], outputs)
         return [Mistake(caption=text, picture=_jpeg(image)) for text, image in zip(captions, pictures, strict=True)]

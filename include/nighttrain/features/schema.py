@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from nighttrain.store import Record
 
+PixelRange = tuple[float, float]
+
 
 class Column(Record):
     name: str
@@ -29,6 +31,8 @@ class Schema(Record):
     hashed: tuple[str, ...] = ()
     """The columns whose values decide a row's split, if those are not the features. They are the baseline's, so that
     adding or dropping a feature moves no row to another split."""
+    declared_splits: bool = False
+    """Whether splits in lists and file names are kept. Earlier versions pooled them, and their pipelines still do."""
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -51,6 +55,8 @@ class Input(Record):
     type: str
     shape: tuple[int, ...] = ()
     """The shape of one row's value, such as (height, width, channels) for an image."""
+    pixel_range: PixelRange | None = None
+    """For an image of more than 8 bits: the values that become 0 and 255. None stands for 0 and 65,535."""
 
 
 @lru_cache(maxsize=100_000)

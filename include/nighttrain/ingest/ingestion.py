@@ -30,7 +30,8 @@ from nighttrain.ingest.partitions.writer import Partition, PartitionWriter
 from nighttrain.ingest.prepare import PreparedSource, raw_columns
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.settings import IngestSettings
-from nighttrain.ingest.sources.discovery import find_sources
+from nighttrain.ingest.sources.declared_splits import split_column_warnings, with_declared_splits
+from nighttrain.ingest.sources.discovery import FoundSource, find_sources
 from nighttrain.ingest.sources.snapshot import Snapshot, SourceChanged
 from nighttrain.ingest.splits import SplitName, SplitRule
 from nighttrain.spec.data import Reading
@@ -39,7 +40,7 @@ from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
 
 D = TypeVar("D", bound=Document)
 
-REVISION = 2
+REVISION = 3
 """Raise this number when the same files and settings would give different records or statistics than before."""
 
 _EMPTY_FILE_DIGEST = hashlib.sha256().hexdigest()
@@ -92,7 +93,10 @@ class Ingestion:
         Parallel processes each pass a different slice of the sources as `first`. Each profiles its own slice first,
         and then finds the others' profiles in the store.
         """
-        selection, empty = self._find_sources()
+        settings = replace(self.settings, finds_images_by_id=not self.expected.is_table)
+        found = find_sources(settings, self.window, self.store)
+        found, split_warnings = with_declared_splits(settings, found, self.expected.keeps_declared_splits)
+        selection, empty = self._select(found)
         if date_column := self.settings.data.date_column:
             for selected in _without_test_source(selection)[first]:
                 self._date_profile(selected, date_column)
@@ -109,6 +113,9 @@ class Ingestion:
             raise DataError(f"{selection[0].source.name}: it has no rows. Expected rows of data below a header.")
         plan = make_plan(self.settings, _with_plain_sources(with_rows), self.expected)
         plan.raw_columns = raw
+        plan.warnings += split_warnings
+        if not any(each.split for each in found):
+            plan.warnings += split_column_warnings(settings, plan.profiled)
         empty += [selected for selected, profile in profiled if not profile.rows]
         plan.warnings += [f"{selected.source.name}: it has no rows." for selected in empty]
         return plan, with_rows
@@ -132,7 +139,7 @@ class Ingestion:
             partitions.append(self._partition(selected, profile, writer))
         return partitions
 
-    def _find_sources(self) -> tuple[list[SelectedSource], list[SelectedSource]]:
+    def _select(self, found: Sequence[FoundSource]) -> tuple[list[SelectedSource], list[SelectedSource]]:
         """Return the sources to read, and the empty files that are set aside.
 
         One failed export must not stop later nights. So empty files are read, and fail, only if there is nothing else.
@@ -146,7 +153,7 @@ class Ingestion:
                 is_test_source=each.is_test_source,
                 days=[each.day] if each.day else [],
             )
-            for each in find_sources(self.settings, self.window, self.store)
+            for each in found
         ]
         data_sources = _without_test_source(selection)
         empty = [selected for selected in data_sources if selected.digest == _EMPTY_FILE_DIGEST]

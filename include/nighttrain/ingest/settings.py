@@ -10,6 +10,7 @@ from nighttrain import cloud
 from nighttrain.features.base import ParseOptions
 from nighttrain.features.date import DateType
 from nighttrain.features.schema import fold
+from nighttrain.ingest.readers.image_search import ImageSearch, local_path
 from nighttrain.spec import Spec
 from nighttrain.spec.data import Data
 from nighttrain.spec.paths import locate_path, resolve_path
@@ -27,6 +28,8 @@ class IngestSettings:
     """The spec's file. Relative paths start at its folder, and messages name it."""
     access: cloud.Access
     """The credentials for sources in a bucket."""
+    finds_images_by_id: bool = True
+    """This is false for a model of a table, which must not turn into one of images because some lie beside it."""
 
     @classmethod
     def of(cls, spec: Spec, access: cloud.Access) -> Self:
@@ -45,6 +48,12 @@ class IngestSettings:
 
     def parse_options(self, column: str, spelling: str = "") -> ParseOptions:
         return ParseOptions(self.data, self.timezone, spelling, declared=self.declared_type(column) is not None)
+
+    @cached_property
+    def image_search(self) -> ImageSearch:
+        images = self.data.images
+        folder = local_path(self.file.parent, self.locate(images)) if images else None
+        return ImageSearch(folder, self.finds_images_by_id, self.access)
 
     @cached_property
     def _declared_types(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Assigning rows to splits. These hashes are part of the store's format, so they must never change."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -43,6 +44,17 @@ class SplitRule:
         position = (keys >> np.uint64(11)) / 2.0**53
         splits = np.select([position < self.test, position < self.test + self.validation], [TEST, VALIDATION], TRAIN)
         return splits if self.test_from is None else np.where(days >= self.test_from, TEST, splits)
+
+
+def split_named_by(names: Iterable[str]) -> SplitName | None:
+    """Return the split that names such as images/train, val2017 or instances_test.json refer to. The last one wins."""
+    words = [word for name in names for word in re.findall(r"[a-z]+", name.lower())]
+    return next((SPLIT_FOLDERS[word] for word in reversed(words) if word in SPLIT_FOLDERS), None)
+
+
+def is_split_folder(name: str) -> bool:
+    """Return whether a folder is named for a split and nothing else, as val2017 is and test_tubes is not."""
+    return name.lower().rstrip("0123456789") in SPLIT_FOLDERS
 
 
 def hash_rows(rows: pa.RecordBatch, features: Sequence[Column]) -> np.ndarray:

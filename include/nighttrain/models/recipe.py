@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from nighttrain.features.image import ImageType
 from nighttrain.features.inputs import Shapes
+from nighttrain.features.schema import PixelRange
 from nighttrain.spec import Spec
 from nighttrain.store import Record
 
@@ -20,6 +21,8 @@ class Recipe(Record):
     """The kind of network, as the task's head knows it. It is "function" for the user's own."""
     image_shape: tuple[int, ...]
     """The shape of the images that the model takes or makes. It is empty if there are none."""
+    pixel_range: PixelRange | None = None
+    """The values that become 0 and 255, where those images have more than 8 bits."""
     hidden: tuple[int, ...] = ()
     dropout: float | None = None
     quantiles: int | None = None

@@ -60,6 +60,7 @@ class Predictor:
     ) -> None:
         self._signature, self._run, self._trained_on = signature, run, trained_on
         self._settings = replace(IngestSettings.of(spec, DEFAULT_ACCESS), timezone=signature.timezone)
+        self._settings = replace(self._settings, finds_images_by_id=signature.image is not None)
         self._preparation = trained_on.preparation if trained_on and not prepared else None
         self._warned: set[str] = set()
         self._has_images = signature.image is not None
@@ -74,7 +75,12 @@ class Predictor:
         else:
             others = [column.name for column in without_bulky(signature.columns)]
             self._sources = [
-                TableWithImages(DataFrameSource(given, "the frame", spec.data), Path.cwd(), [*others, *spec.data.drop])
+                TableWithImages(
+                    DataFrameSource(given, "the frame", spec.data),
+                    Path.cwd(),
+                    [*others, *spec.data.drop],
+                    self._settings.image_search,
+                )
             ]
         if not (self._sources or self._count):
             raise DataError(f"There is nothing to read at {given}. Give a table, an image, or a folder of either.")

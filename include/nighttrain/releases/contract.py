@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 from nighttrain.errors import listing, quote
+from nighttrain.features.image.decoding import FULL_RANGE
+from nighttrain.features.image.ranges import scaling_rule
 from nighttrain.features.registry import input_type_of
+from nighttrain.features.schema import PixelRange
 from nighttrain.store import Record
 from nighttrain.tasks.foreign import TensorInfo
 from nighttrain.tasks.signature import ModelSummary
@@ -36,6 +39,8 @@ class Contract(Record):
     label: str
     classes: tuple[str, ...]
     """A later release may append classes. Each class keeps its index."""
+    pixel_range: PixelRange = FULL_RANGE
+    """The values of a 16-bit image that become 0 and 255."""
 
     @classmethod
     def of(cls, model: ModelSummary, portable: bool) -> Self:
@@ -51,7 +56,13 @@ class Contract(Record):
             for name, output in signature.task.describe_outputs().items():
                 shape = ("classes",) if output.holds == "class scores" else output.shape
                 outputs[name] = ContractTensor(dtype=output.dtype, shape=(rows, *shape))
-        return cls(inputs=inputs, outputs=outputs, label=signature.label, classes=tuple(signature.task.class_names))
+        return cls(
+            inputs=inputs,
+            outputs=outputs,
+            label=signature.label,
+            classes=tuple(signature.task.class_names),
+            pixel_range=signature.pixel_range or FULL_RANGE,
+        )
 
     def changes_from(self, earlier: Self) -> list[str]:
         """Say what an app that was written for the earlier contract must change. It is empty if the app still works."""
@@ -59,6 +70,8 @@ class Contract(Record):
             *_changed_tensors("input", "Give", earlier.inputs, self.inputs),
             *_changed_tensors("output", "Read", earlier.outputs, self.outputs),
         ]
+        if self.pixel_range != earlier.pixel_range:
+            changes.append(f"Scale images of more than 8 bits differently: {scaling_rule(self.pixel_range)}.")
         if self.label != earlier.label:
             changes.append(f"The model predicts {quote(self.label)} instead of {quote(earlier.label)}.")
         if self.classes[: len(earlier.classes)] != earlier.classes:

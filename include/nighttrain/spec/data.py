@@ -4,7 +4,7 @@ import codecs
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, FiniteFloat, PositiveInt, field_validator, model_validator
 
 from nighttrain.errors import quote
 from nighttrain.spec.cloud import Location
@@ -40,6 +40,9 @@ class Split(Section):
     """The share of the rows in the test split, with `by: hash`."""
     test_days: Days = 7
     """The number of days in the test split, with `by: time`."""
+    declared: bool | None = None
+    """Whether to keep the splits that the data set declares in lists or in its file names. Default: as for the current
+    release, or else true."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -139,6 +142,11 @@ class Data(Reading):
     """The number of hours that Airflow waits for the day's partition, or for the ready file."""
     image_size: tuple[Side, Side] | None = None
     """The `[height, width]` to which images are resized. Default: chosen from the images."""
+    images: Location | None = None
+    """The folder of the images that a table names by path or by id. Default: found beside the table."""
+    pixel_range: tuple[FiniteFloat, FiniteFloat] | None = None
+    """The `[low, high]` values of 16-bit or floating-point grey images that become black and white. Default: the
+    current release's, or else the range of the training images."""
     max_skipped: Annotated[float, Field(ge=0, le=1)] = 0.05
     """The largest share of rows that may be skipped as unusable. If this key is not set, three skipped rows are
     always allowed."""
@@ -175,8 +183,17 @@ class Data(Reading):
     def _square(cls, size: object) -> object:
         return (size, size) if isinstance(size, int | str) else size
 
+    @field_validator("pixel_range")
+    @classmethod
+    def _ascending(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and not -1e30 < ends[0] < ends[1] < 1e30:
+            raise ValueError(f"expected a low value and a higher one, as in [0, 4095], got {list(ends)}.")
+        return ends
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.images and DATE_MARK.search(self.images):
+            raise ValueError("images cannot hold {date}. Name the folder above the daily folders.")
         if self.date_column and DATE_MARK.search(self.source):
             raise ValueError("the dates come from {date} in source or from date_column, not both. Remove one.")
         if self.function and (self.date_column or (self.ready_file and "/" not in self.ready_file)):

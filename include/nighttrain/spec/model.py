@@ -82,6 +82,9 @@ class Train(Section):
     """The random seed for the initial weights, the order of the rows and the augmentation."""
     augment: Several[Keyword[Literal["shift", "flip", "light"]]] | None = None
     """The random augmentations to apply to training images. `[]` turns them off. Default: chosen from the images."""
+    label_scale: Keyword[Literal["linear", "log"]] | None = None
+    """The scale on which a regression model learns its label. Predictions are in the label's own units either way.
+    Default: the current release's, or else `log` for a label that has a long tail and is never negative."""
     warm_start: bool = False
     """Whether training starts from the baseline's weights."""
     mixed_precision: bool = False

@@ -34,7 +34,7 @@ TASK_KEYS = {
     "regression": TaskKeys(
         metrics=("rmse", "mae", "r2"),
         label_type="number",
-        own_keys=("data.label", "data.with_image", *_DENSE_LAYERS, *_BACKBONE),
+        own_keys=("data.label", "data.with_image", "train.label_scale", *_DENSE_LAYERS, *_BACKBONE),
     ),
     "detection": TaskKeys(
         metrics=("map50",),

@@ -60,8 +60,10 @@ def expectations(spec: Spec, baseline: Release | None) -> Expected:
     reviewed = load_reviewed(spec)
     listed = reviewed.classes if reviewed else ()
     expected = Expected(TASK_KEYS[spec.task].label_type, reviewed.as_schema() if reviewed else None, classes=listed)
+    expected = replace(expected, keeps_declared_splits=_keeps_declared_splits(spec, baseline))
     if baseline is None:
         return expected
+    expected = replace(expected, is_table=not baseline.manifest.model.signature.image_shape)
     model = baseline.manifest.model
     signature = model.signature
     schema = Schema(
@@ -72,6 +74,13 @@ def expectations(spec: Spec, baseline: Release | None) -> Expected:
     )
     classes = (*listed, *signature.task.class_names)
     return replace(expected, baseline=schema, classes=classes, takes_new_columns=model.adapter is not None)
+
+
+def _keeps_declared_splits(spec: Spec, baseline: Release | None) -> bool:
+    """By default a pipeline goes on as it began, since a new split would leave few rows to compare with its release."""
+    if spec.data.split.declared is not None:
+        return spec.data.split.declared
+    return baseline is None or baseline.examples is None or baseline.examples.columns.declared_splits
 
 
 def ingest_share(spec: Spec, store: Store, data_date: date, baseline: Release | None, share: int, shares: int) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from nighttrain.features.category.class_names import is_among
+from nighttrain.features.image.ranges import contrast_warnings
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
 from nighttrain.releases.release import Release
 from nighttrain.releases.repeats import release_with_the_same_inputs
@@ -10,15 +11,17 @@ from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.result import StageResult
+from nighttrain.stages.train.planning import planned_pixel_range
 from nighttrain.store import Artifact, Draft, build_artifact
 from nighttrain.validation.changes import lateness, schema_changes
 from nighttrain.validation.drift import find_drift
 from nighttrain.validation.findings import Finding, Findings, stops_and_warnings
 from nighttrain.validation.leaks import advice
+from nighttrain.validation.learnability import only_ids, untested_classes
 from nighttrain.validation.renames import class_changes
 from nighttrain.validation.schema_file import SCHEMA_FILE, load_reviewed, schema_yaml
 
-REVISION = 3
+REVISION = 4
 
 
 def run(context: StageContext) -> StageResult:
@@ -26,6 +29,8 @@ def run(context: StageContext) -> StageResult:
     artifact = validate(spec, examples, context.baseline)
     findings = [*lateness(examples.summary, window(spec, context.data_date).last), *artifact.summary.findings]
     stops, warnings = stops_and_warnings(findings, spec.validation, context.force)
+    before = context.baseline.manifest.model.signature if context.baseline else None
+    warnings += contrast_warnings(examples.summary.train, planned_pixel_range(spec, examples, before))
     result = StageResult(key=artifact.key, cached=artifact.cached, warnings=warnings)
     if stops:
         return result.ending("stopped", stops)
@@ -63,7 +68,7 @@ def validate(spec: Spec, examples: ExamplesArtifact, baseline: Release | None) -
             *(schema_changes(summary, before, f"release {baseline.version}") if baseline and before else ()),
             *(_class_changes(spec, summary, baseline) if baseline else ()),
             *drifted,
-            *_advice(examples).summary.findings,
+            *_advice(spec, examples).summary.findings,
         ]
         return Findings(findings=findings, drift=table)
 
@@ -78,10 +83,12 @@ def _class_changes(spec: Spec, examples: ExamplesSummary, baseline: Release) -> 
         yield from class_changes(examples, baseline.examples, known, retired)
 
 
-def _advice(examples: ExamplesArtifact) -> Artifact[Findings]:
+def _advice(spec: Spec, examples: ExamplesArtifact) -> Artifact[Findings]:
     """Look for leakage. This is a separate artifact because it reads the records and needs no baseline."""
+    by_time = spec.data.split.by == "time"
 
     def build(_: Draft) -> Findings:
-        return Findings(findings=[Finding(kind="advice", message=message) for message in advice(examples)], drift=[])
+        leaks = [Finding(kind="advice", message=message) for message in advice(examples)]
+        return Findings(findings=[*only_ids(examples.summary), *untested_classes(examples, by_time), *leaks], drift=[])
 
-    return build_artifact(examples.store, "advice", [REVISION, examples.fingerprint], Findings, build)
+    return build_artifact(examples.store, "advice", [REVISION, examples.fingerprint, by_time], Findings, build)

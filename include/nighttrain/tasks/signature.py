@@ -10,7 +10,7 @@ from nighttrain.features.base import Feed
 from nighttrain.features.image import ImageType
 from nighttrain.features.inputs import missing_values
 from nighttrain.features.registry import input_type_of
-from nighttrain.features.schema import Column, Input, Schema
+from nighttrain.features.schema import Column, Input, PixelRange, Schema
 from nighttrain.store import Artifact, Document, Record
 from nighttrain.tasks.foreign import Adapter
 from nighttrain.tasks.registry import AnyTask
@@ -51,6 +51,10 @@ class Signature(Record):
     def image_shape(self) -> tuple[int, ...]:
         """The shape of the images that the model takes or makes, if it has any."""
         return self.image.shape if self.image else self.task.picture_shape
+
+    @property
+    def pixel_range(self) -> PixelRange | None:
+        return self.image.pixel_range if self.image else self.task.picture_range
 
     def mismatches(self, schema: Schema) -> list[str]:
         """List the reasons why the model cannot be scored on rows of this schema."""

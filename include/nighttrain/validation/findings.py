@@ -9,7 +9,7 @@ from nighttrain.store import Document, Record
 
 class Finding(Record):
     kind: Literal["broken", "changed", "drift", "late", "advice"]
-    """`broken` violates the reviewed schema, and `changed` differs from the baseline's schema."""
+    """`broken` violates the reviewed schema or cannot be learnt, and `changed` differs from the baseline's."""
     message: str
 
 

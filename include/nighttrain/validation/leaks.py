@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nighttrain.errors import counted, listing, quote
+from nighttrain.features.category.booleans import synonyms
 from nighttrain.features.category.class_names import merge_spellings
 from nighttrain.features.image import has_images
 from nighttrain.features.image.traits import THUMBNAILS
@@ -38,7 +39,7 @@ def advice(examples: ExamplesArtifact) -> Iterator[str]:
         yield f"These columns are constant or empty, so they are of no use: {listing(constant)}. Add them to data.drop."
     for column in features:
         yield from _similar_spellings(column.name, summary.train.columns[column.name].categories)
-        if len(features) > 1 and is_id(summary, column):
+        if len(summary.columns.features) > 1 and is_id(summary, column):
             yield from _id_advice(examples, column)
     sample_size = int(np.clip(_SAMPLE_CELLS // len(features), 200, 3000))
     rows = sample_of(examples, "train", without_bulky(summary.columns.columns), sample_size)
@@ -111,6 +112,8 @@ def _similar_spellings(column: str, categories: Mapping[str, int]) -> Iterator[s
     if len(categories) <= _FEW_CATEGORIES and (similar := merge_spellings(categories, ())):
         pairs = ", ".join(f"{quote(rare)} and {quote(common)}" for rare, common in list(similar.items())[:3])
         yield f"In column {quote(column)}, {pairs} are different categories. If they mean the same, spell them alike."
+    elif len(categories) <= _FEW_CATEGORIES and (groups := synonyms([categories], ())):
+        yield f"In column {quote(column)}, {listing(groups[0])} are different categories. Spell yes and no in one way."
 
 
 def _id_advice(examples: ExamplesArtifact, column: Column) -> Iterator[str]:

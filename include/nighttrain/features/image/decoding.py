@@ -10,6 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from nighttrain.features.schema import PixelRange
+
+FULL_RANGE = (0, 65_535)
 MOST_PIXELS = 120_000_000
 ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".heif", ".avif")
 RESIZING = "upright by its EXIF tag, transparency on white, stretched to the size with Pillow's bilinear filter"
@@ -35,12 +38,32 @@ class Geometry(NamedTuple):
     """The EXIF orientation, which is 1 if the image is stored upright."""
 
 
-def decode(content: bytes) -> Image.Image:
+def decode(content: bytes, pixel_range: PixelRange | None = None) -> Image.Image:
     """Decode the picture as a person sees it, in mode L or RGB."""
+    return eight_bit(decode_as_stored(content), pixel_range)
+
+
+def decode_as_stored(content: bytes) -> Image.Image:
+    """Decode the picture upright, in mode L or RGB, or else with its own values if it `is_deep`."""
     with _opened(content) as image:
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
-        return _eight_bit(image)
+        return image if is_deep(image) else _opaque(image)
+
+
+def is_deep(image: Image.Image) -> bool:
+    """Return whether it is grey with more than 8 bits. Pillow gives only the top 8 bits of a colour image."""
+    return image.mode.startswith(("I", "F"))
+
+
+def eight_bit(image: Image.Image, pixel_range: PixelRange | None) -> Image.Image:
+    """Spread a deep image's range over 0 to 255. Pillow's own conversion would clip all above 255 to white."""
+    if not is_deep(image):
+        return image
+    values = np.asarray(image, np.float32)
+    low, high = pixel_range or (FULL_RANGE if image.mode != "F" else (0, 1 if values.max() <= 1 else 255))
+    levels = np.nan_to_num((values.clip(low, high) - low) * 255 / (high - low))
+    return Image.fromarray(np.rint(levels).astype(np.uint8))
 
 
 def geometry(content: bytes) -> Geometry:
@@ -52,15 +75,15 @@ def geometry(content: bytes) -> Geometry:
         return Geometry(width, height, orientation)
 
 
-def pixels(content: bytes, shape: tuple[int, ...]) -> np.ndarray:
+def pixels(content: bytes, shape: tuple[int, ...], pixel_range: PixelRange | None = None) -> np.ndarray:
     """Decode an image, and resize it to uint8 pixels of the shape (height, width, channels)."""
     height, width, channels = shape
-    image = decode(content).convert("L" if channels == 1 else "RGB")
+    image = decode(content, pixel_range).convert("L" if channels == 1 else "RGB")
     return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(shape)
 
 
-def stacked_pixels(contents: Iterable[bytes], shape: tuple[int, ...]) -> np.ndarray:
-    return np.array([pixels(content, shape) for content in contents], np.uint8)
+def stacked_pixels(contents: Iterable[bytes], shape: tuple[int, ...], pixel_range: PixelRange | None) -> np.ndarray:
+    return np.array([pixels(content, shape, pixel_range) for content in contents], np.uint8)
 
 
 def encode_png(array: np.ndarray) -> bytes:
@@ -90,11 +113,7 @@ def _opened(content: bytes) -> Iterator[Image.Image]:
         raise UnreadableImage(f"and it is damaged ({error})") from None
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip all above 255 to white.
-        values = np.asarray(image)
-        scale = 1 / 257 if image.mode.startswith("I") else 255 if values.max() <= 1 else 1
-        return Image.fromarray(np.clip(np.rint(values * scale), 0, 255).astype(np.uint8))
+def _opaque(image: Image.Image) -> Image.Image:
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

@@ -27,7 +27,7 @@ class ImageEncoder(Encoder):
         """Pillow decodes the images here too, so that training sees the very pixels that `predict` does."""
 
         def decode(contents: Sequence[bytes]) -> np.ndarray:
-            return stacked_pixels(contents, item.shape)
+            return stacked_pixels(contents, item.shape, item.pixel_range)
 
         return tf.ensure_shape(tf.numpy_function(decode, [values], tf.uint8, stateful=False), [None, *item.shape])
 

@@ -21,6 +21,9 @@ class Expected:
     classes: Sequence[str] = ()
     takes_new_columns: bool = True
     """This is false once there is a release whose inputs Nighttrain chose."""
+    is_table: bool = False
+    """Whether the baseline sees no images."""
+    keeps_declared_splits: bool = True
 
     @property
     def names(self) -> list[str]:

@@ -1,10 +1,11 @@
 """Deciding which column is the label, which of its spellings are one class, and which labels get no class."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import median_high
 
 from nighttrain.errors import DataError, SpecError, counted, listing, quote
+from nighttrain.features.category.booleans import synonyms
 from nighttrain.features.category.class_names import is_among, merge_spellings
 from nighttrain.features.evidence import Evidence
 from nighttrain.features.schema import fold
@@ -41,7 +42,11 @@ def label_in_use(settings: IngestSettings, first: Source, evidence: dict[str, Ev
 
 
 def merge_labels(
-    label: str, profiled: Sequence[tuple[Source, SourceProfile]], classes: Sequence[str], warnings: list[str]
+    settings: IngestSettings,
+    label: str,
+    profiled: Sequence[tuple[Source, SourceProfile]],
+    classes: Sequence[str],
+    warnings: list[str],
 ) -> dict[str, str]:
     """Return the class name for each label that is only another spelling of it."""
     counts: Counter[str] = Counter()
@@ -58,6 +63,36 @@ def merge_labels(
     if renamed:
         pairs = ", ".join(f"{quote(old)} as {quote(new)}" for old, new in sorted(renamed.items())[:6])
         warnings.append(f"Labels that differ only by case, spaces or a final full stop are one class: read {pairs}.")
+    files: dict[str | None, Counter[str]] = defaultdict(Counter)
+    for source, profile in profiled:
+        for spelling, count in profile.labels.items():
+            # Class folders hold one label each, so they are judged together.
+            files[None if source.label_column else source.name][renamed.get(spelling, spelling)] += count
+    booleans = _merge_booleans(settings, list(files.values()), classes, warnings)
+    return booleans | {spelling: booleans.get(name, name) for spelling, name in renamed.items()}
+
+
+def _merge_booleans(
+    settings: IngestSettings, files: Sequence[Mapping[str, int]], classes: Sequence[str], warnings: list[str]
+) -> dict[str, str]:
+    """Map each spelling of yes and of no to one name. A class that an app already knows stays until it is retired."""
+    retired = settings.data.retired_classes
+    known = [name for name in classes if not is_among(name, retired)]
+    renamed: dict[str, str] = {}
+    separate = []
+    for spellings in synonyms(files, known):
+        name, *others = sorted(spellings, key=lambda spelling: is_among(spelling, retired))
+        renamed |= {other: name for other in others if other not in known}
+        separate += [other for other in others if other in known]
+    if renamed:
+        pairs = ", ".join(f"{quote(old)} as {quote(new)}" for old, new in sorted(renamed.items()))
+        warnings.append(f"The label spells yes and no in several ways, which are the same two classes: read {pairs}.")
+    if separate:
+        warnings.append(
+            f"The classes {listing(separate)} seem to be other spellings of yes and no. They stay, because the current "
+            "release or validate.schema has them. To merge their rows into the other classes, name them in "
+            "data.retired_classes. That begins a new contract."
+        )
     return renamed
 
 

@@ -119,10 +119,11 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
     schema = Schema(
         features=tuple(map(column, sorted(features))),
         label=column(label, expected.label_type) if labels else NO_LABEL,
+        declared_splits=expected.keeps_declared_splits,
         carried=(*map(column, sorted(carried)), *ignored),
     )
     schema = schema.model_copy(update={"hashed": _hashed_columns(schema, expected.baseline)})
-    renamed = merge_labels(schema.label.name, profiled, expected.classes, warnings) if labels else {}
+    renamed = merge_labels(settings, schema.label.name, profiled, expected.classes, warnings) if labels else {}
     refused = refused_classes(settings, profiled, renamed, expected.classes, warnings) if labels else {}
     warnings += _cut_files(profiled)
     return Plan(settings, profiled, schema, key, renamed, refused, warnings)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nighttrain.ingest.readers.base import RawBatch, Source, UnreadRow
 from nighttrain.ingest.readers.image_columns import TableWithImages
+from nighttrain.ingest.readers.image_search import ImageSearch
 from nighttrain.ingest.readers.streams import open_bytes
 from nighttrain.ingest.readers.tables.delimited import CsvSource
 from nighttrain.ingest.readers.tables.excel import WorkbookSource
@@ -31,7 +32,13 @@ def is_table_name(name: str) -> bool:
 
 
 def open_table(
-    path: Path, name: str, reading: Reading, label: str | None, home: Path, not_images: Sequence[str] = ()
+    path: Path,
+    name: str,
+    reading: Reading,
+    label: str | None,
+    home: Path,
+    not_images: Sequence[str] = (),
+    search: ImageSearch | None = None,
 ) -> Source:
     """Return the source for a table. Its format is detected from its content, since extensions are often wrong.
 
@@ -41,7 +48,7 @@ def open_table(
     with open_bytes(path, name) as file:
         start = file.read(64)
     reader = _reader_for(start, path.name.lower())
-    return TableWithImages(reader(path, name, reading, label), home, not_images)
+    return TableWithImages(reader(path, name, reading, label), home, not_images, search)
 
 
 def _reader_for(start: bytes, file_name: str) -> type[Source]:

@@ -33,11 +33,17 @@ class AnnotatedImages(Source):
         super().__init__(files[0].parent, name, data)
         self._files = files
         self._annotations = annotations
+        self._data = data
         self._drawn_on = data.boxes_drawn_on
         self._without_image = without_image
 
     def files(self) -> Sequence[Path]:
         return self._files
+
+    def only(self, files: Sequence[Path]) -> "AnnotatedImages":
+        """Return a source of some of the images. The one that has the first image reports the missing ones."""
+        without_image = self._without_image if files[0] == self._files[0] else ()
+        return AnnotatedImages(self.name, files, self._annotations, self._data, without_image)
 
     def digest(self) -> str:
         """Return a digest of these images and their own annotations.

@@ -1,7 +1,9 @@
 """Reading image files in batches, and the source for a folder of images of one class."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import pyarrow as pa
 from nighttrain.errors import quote
 from nighttrain.features.image import IMAGE
 from nighttrain.features.image.decoding import ENDINGS
+from nighttrain.features.schema import fold
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.base import BATCH_BYTES, RawBatch, Source, UnreadRow, files_digest
 from nighttrain.spec.data import Reading
@@ -19,6 +22,40 @@ _IMAGES_IN_BATCH = 4096
 
 def is_image_name(name: str) -> bool:
     return name[name.rfind(".") :].lower() in ENDINGS
+
+
+def path_parts(text: str) -> tuple[str, ...]:
+    """Split a path that may have been written on Windows, or from another folder."""
+    return tuple(part for part in text.strip().replace("\\", "/").split("/") if part not in ("", ".", ".."))
+
+
+class ImagesByName:
+    """Finds images from paths that may lack their ending, or that start in a folder of another machine."""
+
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        for file in files:
+            self._by_stem[fold(file.stem)].append(file)
+
+    def __bool__(self) -> bool:
+        return bool(self._by_stem)
+
+    def find(self, text: str) -> tuple[list[Path], int]:
+        """Return the images of that name that share the most trailing folders with the path, and how many that is."""
+        *folders, name = path_parts(text) or [""]
+        if is_image_name(name):
+            stem = name.rpartition(".")[0]
+            files = [file for file in self._by_stem.get(fold(stem), ()) if fold(file.name) == fold(name)]
+        else:
+            files = self._by_stem.get(fold(name), [])
+        shared = [_shared_folders(folders, file.parts[:-1]) for file in files]
+        most = max(shared, default=0)
+        return [file for file, count in zip(files, shared, strict=True) if count == most], most
+
+
+def _shared_folders(ours: Sequence[str], theirs: Sequence[str]) -> int:
+    same = (fold(one) == fold(other) for one, other in zip(reversed(ours), reversed(theirs), strict=False))
+    return sum(takewhile(bool, same))
 
 
 def printable(name: str) -> str:
@@ -40,6 +77,10 @@ class ImageFolder(Source):
 
     def files(self) -> Sequence[Path]:
         return self._files
+
+    def only(self, files: Sequence[Path]) -> "ImageFolder":
+        """Return a source of some of the images."""
+        return ImageFolder(self.path, self.name, files, self.class_name, self.label)
 
     def digest(self) -> str:
         return f"{files_digest(self._files)} {self.class_name}"

@@ -23,7 +23,7 @@ def annotated_sources(settings: IngestSettings, paths: Sequence[Path]) -> list[t
     """Return one source for each folder of images and each split, or none if images or annotations are lacking."""
     data = settings.data
     files = files_under(paths)
-    images = ImageIndex([(root, file) for root, file in files if is_image_name(file.name)])
+    images = ImageIndex([(root, file) for root, file in files if is_image_name(file.name)], data.dated)
     if not images.files:
         return []
     search = partial(find_annotations, images, name=partial(source_name, settings), encoding=data.encoding)

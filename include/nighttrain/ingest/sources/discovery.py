@@ -20,7 +20,7 @@ from nighttrain.ingest.sources.files import CLUTTER, files_under, glob_paths, so
 from nighttrain.ingest.sources.function import function_sources
 from nighttrain.ingest.sources.patterns import as_glob, as_regex, day_of, display_path, objects_matching, on_disk
 from nighttrain.ingest.sources.samples import sample_source
-from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName
+from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName, split_named_by
 from nighttrain.spec.data import DATE_MARK, EXAMPLE_PREFIX
 from nighttrain.spec.dates import Window
 from nighttrain.spec.tasks import TASK_KEYS
@@ -97,6 +97,7 @@ def sources_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[So
                     settings.data.label,
                     settings.file.parent,
                     not_images,
+                    settings.image_search,
                 ),
                 _split_of_file(root, file),
             )
@@ -179,14 +180,17 @@ def _image_folders(
         top = file.parent if root == file else root
         by_parent[top, file.parent].append(file)
     only_one = len(by_parent) == 1
-    names = {parent.relative_to(root).parts[:1] for root, parent in by_parent}
+    relative = {parent.relative_to(root).parts for root, parent in by_parent}
+    names = {below[:1] for below in relative}
     # If some top folders are classes, then one named "train" is a class too, as in a data set of vehicles.
     has_splits = all(not top or top[0].lower() in SPLIT_FOLDERS for top in names)
+    # Longer names, such as seg_train and test_set, are splits only if there are class folders inside.
+    has_splits |= all(len(below) > 1 and split_named_by(below[:1]) for below in relative)
     groups: dict[tuple[Path, str | None, SplitName | None], list[Path]] = defaultdict(list)
     for (root, parent), files in by_parent.items():
         parts = parent.relative_to(root).parts
         depth = 1 if has_splits and parts else 0
-        split = SPLIT_FOLDERS[parts[0].lower()] if depth else None
+        split = split_named_by(parts[:1]) if depth else None
         if len(parts) > depth:
             groups[root.joinpath(*parts[: depth + 1]), parts[depth], split] += files
         else:  # A glob matched the class folders themselves, or these images have no class.

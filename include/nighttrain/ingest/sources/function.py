@@ -67,7 +67,13 @@ def function_sources(settings: IngestSettings, window: Window, store: Store | No
         (
             day,
             open_table(
-                path, _source_name(settings, day), settings.data, settings.data.label, settings.file.parent, not_images
+                path,
+                _source_name(settings, day),
+                settings.data,
+                settings.data.label,
+                settings.file.parent,
+                not_images,
+                settings.image_search,
             ),
         )
         for day, path in paths.items()

@@ -6,7 +6,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from nighttrain.features.schema import fold
+from nighttrain.features.image import with_pixel_range
+from nighttrain.features.image.ranges import fitted_range
+from nighttrain.features.schema import PixelRange, fold
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.models.pretrained import backbone_file
 from nighttrain.models.recipe import Recipe
@@ -22,7 +24,7 @@ from nighttrain.tasks.signature import ModelSummary, Signature, TrainedModel
 from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.user_code import code_digest, training_functions
 
-REVISION = 5
+REVISION = 6
 # The user's functions are given the spec, so any other section of it may affect the model.
 _NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(["schedule", "export", "push", "report", "airflow", "cloud"], True)
 
@@ -88,6 +90,7 @@ def plan_training(
 def planned_model(spec: Spec, examples: ExamplesArtifact, before: Signature | None) -> tuple[Recipe, Signature]:
     planner, schema = TASKS[spec.task].planner, examples.summary.columns
     recipe = planner.recipe(spec, examples.summary, before.image_shape if before else ())
+    recipe = recipe.model_copy(update={"pixel_range": planned_pixel_range(spec, examples, before)})
     task = planner.fit(spec, examples, before.task if before else None, recipe)
     # The inputs are named together, so that a column that is dropped changes no other input's name.
     dropped = [column for column in schema.carried if before and column.name in {i.column for i in before.all_inputs}]
@@ -96,10 +99,17 @@ def planned_model(spec: Spec, examples: ExamplesArtifact, before: Signature | No
     ignored = [item for item in inputs if item.column in {column.name for column in dropped}]
     return recipe, Signature.model_validate(
         {
-            "inputs": [item for item in inputs if item not in ignored],
+            "inputs": with_pixel_range((item for item in inputs if item not in ignored), recipe.pixel_range),
             "ignored": ignored,
             "label": schema.label.name,
             "timezone": spec.timezone,
             "task": task,
         }
     )
+
+
+def planned_pixel_range(spec: Spec, examples: ExamplesArtifact, before: Signature | None) -> PixelRange | None:
+    """Return the spec's range, or else the baseline's, since an app has it built in, or else the training images'."""
+    if spec.data.pixel_range:
+        return spec.data.pixel_range
+    return before.pixel_range if before and before.image_shape else fitted_range(examples.summary.train)

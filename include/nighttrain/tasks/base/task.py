@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 from nighttrain.features.inputs import Shapes, inputs_for
-from nighttrain.features.schema import Input, Schema
+from nighttrain.features.schema import Input, PixelRange, Schema
 from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.store import Record
 from nighttrain.tasks.base.outputs import OutputInfo, Outputs
@@ -32,6 +32,11 @@ class Task(Record):
     def picture_shape(self) -> tuple[int, ...]:
         """Return the shape of the images that the model generates, or an empty tuple if it generates none."""
         return ()
+
+    @property
+    def picture_range(self) -> PixelRange | None:
+        """Return the values for which a generated 0 and 255 stand, if the real images have more than 8 bits."""
+        return None
 
     @property
     def output_scale(self) -> float:

@@ -20,7 +20,7 @@ from nighttrain.tasks.dense.planner import DensePlanner
 
 log = logging.getLogger(__name__)
 
-_WORDS_FOR_YES = ("1", "true", "yes", "y", "positive")
+_WORDS_FOR_YES = ("1", "+1", "true", "t", "yes", "y", "positive")
 
 
 class ClassificationPlanner(DensePlanner[Classification]):

@@ -55,7 +55,7 @@ class ConditionEncoder(Encoder):
 class GenerationHead(Head[Generation]):
     def __init__(self, task: Generation) -> None:
         super().__init__(task)
-        self.target = image_input(task.shape)
+        self.target = image_input(task.shape, task.pixel_range)
         self.target_bytes = math.prod(task.shape)
 
     def own_encoders(self) -> dict[str, Encoder]:

@@ -44,10 +44,11 @@ class GenerationPlanner(Planner[Generation]):
         )
 
     def fit(self, spec: Spec, examples: ExamplesArtifact, previous: Task | None, recipe: Recipe) -> Generation:
-        mean = training_pixels(examples, recipe.image_shape, _IMAGES_IN_THE_MEAN).mean(axis=0)
+        mean = training_pixels(examples, recipe.image_shape, recipe.pixel_range, _IMAGES_IN_THE_MEAN).mean(axis=0)
         return Generation(
             classes=grown_classes(spec, previous, examples.summary.classes),
             shape=recipe.image_shape,
+            pixel_range=recipe.pixel_range,
             mean_image=base64.b64encode(encode_png(np.rint(mean).astype(np.uint8))).decode(),
         )
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from nighttrain.features.image import IMAGE, IMAGE_COLUMN
 from nighttrain.features.image.decoding import pixels, stacked_pixels
+from nighttrain.features.schema import PixelRange
 from nighttrain.ingest.examples import ExamplesArtifact, sample_of
 from nighttrain.tasks.base.metric import Metric
 from nighttrain.tasks.base.outputs import Outputs
@@ -36,7 +37,8 @@ class GenerationScoring(Scoring[Generation]):
             classes = (
                 pc.index_in(labels.field(CONDITION), pa.array(self.task.classes, pa.string())).fill_null(-1).to_numpy()
             )
-        return as_truth(classes, stacked_pixels(labels.field(IMAGE).to_pylist(), self.task.shape))
+        real = stacked_pixels(labels.field(IMAGE).to_pylist(), self.task.shape, self.task.pixel_range)
+        return as_truth(classes, real)
 
     @property
     def default_metric(self) -> str:
@@ -63,7 +65,8 @@ class GenerationScoring(Scoring[Generation]):
                 f"{_LEAST_VARIETY:.0%} is needed. Train for longer, or lower train.learning_rate."
             )
         if examples:
-            made, real = copied_shares(truth, outputs, training_pixels(examples, self.task.shape, _SEARCHED_IMAGES))
+            trained_on = training_pixels(examples, self.task.shape, self.task.pixel_range, _SEARCHED_IMAGES)
+            made, real = copied_shares(truth, outputs, trained_on)
             if made > real + _MOST_COPIES:
                 objections.append(
                     f"It copies: {made:.0%} of its pictures all but repeat a training image, and {real:.0%} of the "
@@ -79,5 +82,7 @@ class GenerationScoring(Scoring[Generation]):
         return truth["class"] >= 0
 
 
-def training_pixels(examples: ExamplesArtifact, shape: tuple[int, ...], count: int) -> np.ndarray:
-    return stacked_pixels(sample_of(examples, "train", [IMAGE_COLUMN], count)[0].to_pylist(), shape)
+def training_pixels(
+    examples: ExamplesArtifact, shape: tuple[int, ...], pixel_range: PixelRange | None, count: int
+) -> np.ndarray:
+    return stacked_pixels(sample_of(examples, "train", [IMAGE_COLUMN], count)[0].to_pylist(), shape, pixel_range)

@@ -1,6 +1,7 @@
 """Finding the annotations of a set of images, in Pascal VOC, YOLO or COCO format."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
@@ -9,14 +10,18 @@ from pathlib import Path, PurePosixPath
 from nighttrain.errors import DataError, quote
 from nighttrain.ingest.readers.annotations.base import Annotation, AnnotationError
 from nighttrain.ingest.readers.annotations.coco import read_coco
-from nighttrain.ingest.readers.annotations.matching import FoundAnnotation, ImageIndex, is_split_folder, split_named_by
+from nighttrain.ingest.readers.annotations.matching import FoundAnnotation, ImageIndex
+from nighttrain.ingest.readers.annotations.split_lists import lists_images
 from nighttrain.ingest.readers.annotations.voc import read_image_set, read_voc
 from nighttrain.ingest.readers.annotations.yolo import NAME_LISTS, find_class_list, read_yolo
-from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName
+from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName, is_split_folder, split_named_by
 
 __all__ = ["Annotation", "Annotations", "Files", "ImageIndex", "find_annotations"]
 
 log = logging.getLogger(__name__)
+
+_UPLOAD_FOLDER = re.compile(r"^(.*/)?upload/\d+/")
+"""Label Studio lists each image under the number of its project."""
 
 Files = Sequence[tuple[Path, Path]]
 """Pairs of the folder in which a search started and a file that it found."""
@@ -97,7 +102,7 @@ class _Search:
         for path, folders in self._ending_in(".txt"):
             is_a_list = path.name in NAME_LISTS or path.stem.lower() in SPLIT_FOLDERS or "ImageSets" in path.parts
             is_a_document = path.stem.lower().startswith(("readme", "license"))
-            if path.stem in stems or not (is_a_list or is_a_document):
+            if path.stem in stems or not (is_a_list or is_a_document or lists_images(path)):
                 yield self._entry(path, folders, partial(read, path))
 
     def coco(self) -> Iterator[FoundAnnotation]:
@@ -108,7 +113,7 @@ class _Search:
             status = path.stat()
             annotations = _read_coco_cached(path, self.name(path), self.encoding, status.st_mtime_ns, status.st_size)
             for image, annotation in annotations.items():
-                image_folders = image.parts[:-1]
+                image_folders = PurePosixPath(_UPLOAD_FOLDER.sub("", str(image))).parts[:-1]
                 yield FoundAnnotation(
                     place=f"{self.name(path)}, image {quote(image, 200)}",
                     image=image.name,

@@ -9,9 +9,10 @@ from pathlib import Path
 from nighttrain.errors import DataError
 from nighttrain.features.schema import fold
 from nighttrain.ingest.readers.annotations.base import Annotation
-from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName
+from nighttrain.ingest.splits import SplitName, is_split_folder, split_named_by
 
-_DAY = re.compile(r"\d{4}-\d\d-\d\d|^[\d_-]+$")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d|^[\d_-]{6,}$")
+_NUMBERED = re.compile(r"[\d_-]+")
 
 
 @dataclass(frozen=True)
@@ -26,20 +27,19 @@ class FoundAnnotation:
     read: Callable[[], Annotation]
 
 
-def split_named_by(names: Iterable[str]) -> SplitName | None:
-    """Return the split that names such as images/train, val2017 or instances_test.json refer to. The last one wins."""
-    words = [word for name in names for word in re.findall(r"[a-z]+", name.lower())]
-    return next((SPLIT_FOLDERS[word] for word in reversed(words) if word in SPLIT_FOLDERS), None)
-
-
 class ImageIndex:
     """The images of a source, with the days and splits that their folders name."""
 
-    def __init__(self, images: Sequence[tuple[Path, Path]]) -> None:
+    def __init__(self, images: Sequence[tuple[Path, Path]], dated: bool) -> None:
         self.files = [file for _, file in images]
         self._splits = {file.parent: _split_of(root, file) for root, file in images}
         self._folders = {folder: _with_days(folder.parts) for folder in self._splits}
         self._all_folders = set().union(*self._folders.values())
+        self._dated = dated
+        tops = {file.parent: file.parent if root == file else root for root, file in images}
+        # The three folders down to the source may be a year, a month and a day.
+        near = {name for folder, top in tops.items() for name in folder.parts[max(0, len(top.parts) - 3) :]}
+        self._numberings = {_numbering(name) for name in _with_days(near) if _NUMBERED.fullmatch(name)}
 
     def split(self, file: Path) -> SplitName | None:
         return self._splits[file.parent]
@@ -84,8 +84,22 @@ class ImageIndex:
         return len(names) + same_split
 
     def _distinguishing_names(self, folders: Iterable[str]) -> set[str]:
-        """Return the folder names that can tell images apart: days, and names that an image's folder has too."""
-        return {name for name in _with_days(folders) if name in self._all_folders or _DAY.fullmatch(name)}
+        """Return the folder names that can tell images apart.
+
+        They are names that an image's folder has too, days of dated data, and numbers of the form that the images' own
+        folders have. Any other number, such as that of a labelling tool's project, says nothing.
+        """
+        return {
+            name
+            for name in _with_days(folders)
+            if name in self._all_folders
+            or _numbering(name) in self._numberings
+            or (self._dated and _DAY.fullmatch(name))
+        }
+
+
+def _numbering(name: str) -> str:
+    return re.sub(r"\d", "0", name)
 
 
 def _with_days(folders: Iterable[str]) -> set[str]:
@@ -96,8 +110,3 @@ def _with_days(folders: Iterable[str]) -> set[str]:
 def _split_of(root: Path, file: Path) -> SplitName | None:
     top = file.parent if root == file else root
     return split_named_by(filter(is_split_folder, [top.name, *file.parent.relative_to(top).parts]))
-
-
-def is_split_folder(name: str) -> bool:
-    """Return whether a folder is named for a split and nothing else, as val2017 is and test_tubes is not."""
-    return name.lower().rstrip("0123456789") in SPLIT_FOLDERS
