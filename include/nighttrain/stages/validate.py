@@ -9,6 +9,7 @@ from nighttrain.releases.release import Release
 from nighttrain.releases.repeats import release_with_the_same_inputs
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
+from nighttrain.stages import monitor
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.result import StageResult
 from nighttrain.stages.train.planning import planned_pixel_range
@@ -31,6 +32,8 @@ def run(context: StageContext) -> StageResult:
     stops, warnings = stops_and_warnings(findings, spec.validation, context.force)
     before = context.baseline.manifest.model.signature if context.baseline else None
     warnings += contrast_warnings(examples.summary.train, planned_pixel_range(spec, examples, before))
+    if spec.monitor.on_drop == "stop" and not context.force:
+        stops += _drop_of_the_live_score(context)
     result = StageResult(key=artifact.key, cached=artifact.cached, warnings=warnings)
     if stops:
         return result.ending("stopped", stops)
@@ -38,6 +41,16 @@ def run(context: StageContext) -> StageResult:
         return result
     release = release_with_the_same_inputs(spec, examples, context.data_date, context.history)
     return _nothing_new(result, release) if release else result
+
+
+def _drop_of_the_live_score(context: StageContext) -> list[str]:
+    monitored = monitor.run(context)
+    if not (monitored.live and monitored.live.dropped):
+        return []
+    return [
+        f"{monitored.warnings[0]} monitor.on_drop is stop. Check the new data and its labels. To retrain on it anyway, "
+        "run with --force (in Airflow, set force)."
+    ]
 
 
 def _nothing_new(result: StageResult, release: Release) -> StageResult:
