@@ -98,7 +98,8 @@ class ImageSearch:
         for group in by_top.values():
             folder = Path(os.path.commonpath([path.parent for path in group]))
             names = {path.relative_to(folder).as_posix() for path in group}
-            self._bucket(folder).fetch("", commonprefix(list(names)), names.__contains__)
+            start = commonprefix(list(names))  # noqa: RUF071 - a bucket is listed by any start of a name.
+            self._bucket(folder).fetch("", start, names.__contains__)
 
     def _folders_near(self, table: Path) -> list[Path]:
         """A bucket is searched only under `data.images`, because listing all that is near a table can take long."""
