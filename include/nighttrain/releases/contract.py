@@ -41,6 +41,8 @@ class Contract(Record):
     """A later release may append classes. Each class keeps its index."""
     pixel_range: PixelRange = FULL_RANGE
     """The values of a 16-bit image that become 0 and 255."""
+    timezone: str | None
+    """An app gives a plain date as midnight in this time zone. It is None if no input is a date."""
 
     @classmethod
     def of(cls, model: ModelSummary, portable: bool) -> Self:
@@ -56,12 +58,14 @@ class Contract(Record):
             for name, output in signature.task.describe_outputs().items():
                 shape = ("classes",) if output.holds == "class scores" else output.shape
                 outputs[name] = ContractTensor(dtype=output.dtype, shape=(rows, *shape))
+        has_dates = any(input_type_of(item).depends_on_timezone for item in signature.all_inputs)
         return cls(
             inputs=inputs,
             outputs=outputs,
             label=signature.label,
             classes=tuple(signature.task.class_names),
             pixel_range=signature.pixel_range or FULL_RANGE,
+            timezone=signature.timezone if has_dates else None,
         )
 
     def changes_from(self, earlier: Self) -> list[str]:
@@ -74,6 +78,8 @@ class Contract(Record):
             changes.append(f"Scale images of more than 8 bits differently: {scaling_rule(self.pixel_range)}.")
         if self.label != earlier.label:
             changes.append(f"The model predicts {quote(self.label)} instead of {quote(earlier.label)}.")
+        if earlier.timezone and self.timezone not in (None, earlier.timezone):
+            changes.append(f"Give a plain date as midnight in {self.timezone} instead of {earlier.timezone}.")
         if self.classes[: len(earlier.classes)] != earlier.classes:
             now, before = listing(self.classes) or "none", listing(earlier.classes)
             changes.append(f"The classes, in order, are {now} instead of {before}.")

@@ -110,6 +110,8 @@ class Train(Section):
     label_scale: Keyword[Literal["linear", "log"]] | None = None
     """The scale on which a regression model learns its label. Predictions are in the label's own units either way.
     Default: the current release's, or else `log` for a label that has a long tail and is never negative."""
+    calibrate: bool = True
+    """Whether a classifier's probabilities are calibrated on the validation split, if that lowers their log loss."""
     warm_start: bool = False
     """Whether training starts from the baseline's weights."""
     mixed_precision: bool = False

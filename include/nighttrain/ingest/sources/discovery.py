@@ -87,7 +87,7 @@ def sources_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[So
         sources = list(_image_folders(settings, images))
     else:
         chosen = tables or files
-        not_images = [*settings.data.drop, *settings.data.types, settings.data.label or ""]
+        not_images = [*settings.data.drop, *settings.data.types, settings.data.label or "", settings.data.id or ""]
         sources = [
             (
                 open_table(

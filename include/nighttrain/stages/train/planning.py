@@ -76,7 +76,7 @@ def plan_training(
         [REVISION, libraries],
         [examples.digest("train/", "validation/"), summary.split_key, signature, recipe, spec.train.mixed_precision],
         [backbone and File.at(backbone), code_digest(spec.file, functions)],
-        [settings, spec.export.is_portable],
+        [settings, spec.export.is_portable, spec.train.calibrate],
     )
     start = WarmStart(baseline.folder, before) if spec.train.warm_start and baseline and before else None
     started_from = start.model.id if start else None
