@@ -69,6 +69,7 @@ class Predictor:
     ) -> None:
         self._signature, self._run, self._trained_on = signature, run, trained_on
         settings = replace(IngestSettings.of(spec, DEFAULT_ACCESS), timezone=signature.timezone)
+        settings = replace(settings, finds_images_by_id=signature.image is not None)
         raw = trained_on.preparation.raw_columns if trained_on and trained_on.preparation else []
         self._settings = settings.for_model(
             [column.name for column in (*signature.columns, *raw)],
@@ -97,7 +98,10 @@ class Predictor:
             others = [column.name for column in without_bulky(signature.columns)]
             self._sources = [
                 TableWithImages(
-                    DataFrameSource(given, "the frame", self._settings.data), Path.cwd(), [*others, *spec.data.drop]
+                    DataFrameSource(given, "the frame", self._settings.data),
+                    Path.cwd(),
+                    [*others, *spec.data.drop],
+                    self._settings.image_search,
                 )
             ]
         if not (self._sources or self._count):

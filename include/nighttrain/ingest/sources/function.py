@@ -62,12 +62,18 @@ def function_sources(settings: IngestSettings, window: Window, store: Store | No
     file_names = {f"{day}.parquet" for day in days}
     local = store.fetch(folder, wanted=lambda name: name in file_names)
     paths = {day: local / f"{day}.parquet" for day in days}
-    not_images = [*settings.data.drop, *settings.data.types, settings.data.label or ""]
+    not_images = [*settings.data.drop, *settings.data.types, settings.data.label or "", settings.data.id or ""]
     return [
         (
             day,
             open_table(
-                path, _source_name(settings, day), settings.data, settings.data.label, settings.file.parent, not_images
+                path,
+                _source_name(settings, day),
+                settings.data,
+                settings.data.label,
+                settings.file.parent,
+                not_images,
+                settings.image_search,
             ),
         )
         for day, path in paths.items()
