@@ -1,6 +1,7 @@
 """The part of a spec that ingest reads."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,8 @@ from nighttrain import cloud
 from nighttrain.features.base import ParseOptions
 from nighttrain.features.date import DateType
 from nighttrain.features.schema import fold
+from nighttrain.ingest.readers.image_search import ImageSearch, local_path
+from nighttrain.ingest.readers.nesting import is_part, lists_behind
 from nighttrain.spec import Spec
 from nighttrain.spec.data import Data
 from nighttrain.spec.paths import locate_path, resolve_path
@@ -27,11 +30,32 @@ class IngestSettings:
     """The spec's file. Relative paths start at its folder, and messages name it."""
     access: cloud.Access
     """The credentials for sources in a bucket."""
+    finds_images_by_id: bool = True
+    """This is false for a model of a table, which must not turn into one of images because some lie beside it."""
 
     @classmethod
     def of(cls, spec: Spec, access: cloud.Access) -> Self:
         sliced = tuple(each.column for each in spec.evaluate.slices)
         return cls(spec.data, spec.task, spec.timezone, spec.start_date, sliced, spec.file, access)
+
+    def for_model(self, columns: Iterable[str] = (), by_position: Iterable[str] = ()) -> Self:
+        """Return the settings with which the readers also serve a model that takes these columns.
+
+        `by_position` names the lists that the model has by position. A dropped column is left unread unless that
+        model or another key needs it.
+        """
+        data = self.data
+        in_a_role = [*filter(None, (data.label, data.id, data.date_column, data.split.key)), *self.sliced_columns]
+        named_positions = (name for name in (*in_a_role, *data.drop, *data.types) if "." in name)
+        lists = {*map(fold, (*data.by_position, *by_position)), *lists_behind(named_positions)}
+        needed = [*in_a_role, *columns]
+        unread = [
+            name
+            for name in data.drop
+            if not (data.prepare or any(fold(other) == fold(name) or is_part(other, name) for other in needed))
+        ]
+        data = data.model_copy(update={"by_position": tuple(sorted(lists))})
+        return replace(self, data=data.without_reading(unread))
 
     def resolve(self, path: str) -> Path:
         return resolve_path(self.file, path)
@@ -45,6 +69,12 @@ class IngestSettings:
 
     def parse_options(self, column: str, spelling: str = "") -> ParseOptions:
         return ParseOptions(self.data, self.timezone, spelling, declared=self.declared_type(column) is not None)
+
+    @cached_property
+    def image_search(self) -> ImageSearch:
+        images = self.data.images
+        folder = local_path(self.file.parent, self.locate(images)) if images else None
+        return ImageSearch(folder, self.finds_images_by_id, self.access)
 
     @cached_property
     def _declared_types(self) -> dict[str, str]:
