@@ -82,7 +82,7 @@ def test_a_night_ingests_only_what_is_new_changed_or_lost(project):
     part = next(key for key in project.ingest(DAYS[-1]).summary.made_from if "/partition/" in key)
     next(Path(project.store.uri(part)).glob("train/*.tfrecord")).unlink()
     assert rebuilt() == 1
-    next(project.ingest(DAYS[-1]).folder.glob("train/*.tfrecord")).unlink()
+    (project.ingest(DAYS[-1]).folder / "skipped.txt").unlink()
     assert rebuilt() == 0
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from benchmarks.soak.checks.results import CheckResults, Promise
-from benchmarks.soak.checks.store_files import read
+from benchmarks.soak.checks.store_files import read, shards
 from benchmarks.soak.jobs import RunJob
 from benchmarks.soak.nights import Soak
 from benchmarks.soak.plan import Event, Night
@@ -135,8 +135,7 @@ def name_tomorrow_in_an_error(store):
 
 
 def train_on_test_rows(store):
-    ingested = store.folder("ingest")
-    shutil.copy(next(ingested.glob("test/*.tfrecord")), ingested / "train/more.tfrecord")
+    edit_json(store.folder("ingest") / "records.json", lambda index: index["train"].append(index["test"][0]))
 
 
 def score_other_inputs(store):
@@ -190,7 +189,7 @@ def lose_a_file(store):
 
 
 def damage_the_training_records(store):
-    store.soak.damage.flip_a_bit(list(store.folder("ingest").glob("train/*.ids.npy")))
+    store.soak.damage.flip_a_bit([path.with_suffix(".ids.npy") for path in shards(store.folder("ingest"), "train")])
 
 
 def copy_damage_into_the_release(store):

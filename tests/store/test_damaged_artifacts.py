@@ -44,9 +44,9 @@ def test_a_damaged_model_is_trained_and_checked_again(released):
     assert_ships_intact_files(released)
 
 
-def test_damaged_records_are_written_again_with_their_partition(stored):
-    for kind in ("ingest", "partition"):
-        flip_a_bit(stored, f"artifacts/{kind}/*/*/test/*.tfrecord")
+def test_damaged_records_are_written_again_with_their_partition(stored, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))  # An intact copy in the cache would be used.
+    flip_a_bit(stored, "artifacts/partition/*/*/test/*.tfrecord")
     result = stored.run(*DAY, "--set", "evaluate.tolerance=0.1")
     assert (result["outcome"], result["stages"]["ingest"]["cached"]) == ("unchanged", False)
     assert len(keys(stored, "artifacts/partition/*/commit-*")) == 2

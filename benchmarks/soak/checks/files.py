@@ -51,7 +51,8 @@ class Bundle:
         """Return the path of each file, with the SHA-256 that it should have."""
         listed = read(self.listing)
         folder = self.root / listed["key"] if "key" in listed else self.listing.parent
-        return {folder / name: file["sha256"] for name, file in listed["files"].items()}
+        elsewhere = {name: self.root / key for name, key in listed.get("references", {}).items()}
+        return {elsewhere.get(name, folder / name): file["sha256"] for name, file in listed["files"].items()}
 
 
 def bundles(stored: StoreFiles) -> list[Bundle]:

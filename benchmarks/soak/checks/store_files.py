@@ -63,9 +63,14 @@ class StoreFiles:
         return sum({file.st_ino: file.st_size for file in files}.values())
 
 
+def shards(ingested: Path, split: str) -> list[Path]:
+    root = ingested.parents[3]
+    return [root / key for key in read(ingested / "records.json")[split]]
+
+
 def records(ingested: Path, split: str) -> Iterator[Any]:
     """Yield the features of each `tf.train.Example`."""
-    for shard in sorted(ingested.glob(f"{split}/*.tfrecord")):
+    for shard in shards(ingested, split):
         content, at = shard.read_bytes(), 0
         while at < len(content):
             (length,) = struct.unpack_from("<Q", content, at)

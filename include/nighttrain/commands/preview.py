@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -63,7 +63,9 @@ class ScannedFiles:
 def scan_files(path: Path, label: str | None = None) -> ScannedFiles:
     spec = Spec.model_validate({"name": "preview", "task": "classification", "data": {"source": "-", "label": label}})
     spec._file = Path("the spec").absolute()
-    settings = IngestSettings.of(spec, DEFAULT_ACCESS)
+    # The key=value folders in the path itself are no columns, just as they would not be in a spec with that source.
+    data = spec.data.model_copy(update={"source": str(path.absolute())})
+    settings = replace(IngestSettings.of(spec, DEFAULT_ACCESS), data=data)
     paths = glob_paths(path.absolute())
     annotated = None if label else with_boxes_in(settings, paths)
     sources = [source for source, _ in annotated or sources_in(settings, paths)]

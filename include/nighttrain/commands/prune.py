@@ -11,7 +11,7 @@ from nighttrain.releases.history import History
 from nighttrain.releases.publishing.rollout import rollouts
 from nighttrain.stages.registry import STAGES, find_stage
 from nighttrain.store import Store
-from nighttrain.store.artifacts import find_summary
+from nighttrain.store.artifacts import DamagedArtifact, find_summary, open_artifact
 from nighttrain.store.folders import TENSORBOARD
 from nighttrain.tasks.signature import ModelSummary
 
@@ -52,8 +52,8 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
     keys = [result.key for record in (*live, *newest) for result in record.results.values() if result.key]
     keys += history.current.manifest.lineage.artifacts.values() if history.current else []
     for key in list(keys):
-        if key.startswith("artifacts/ingest/") and (examples := find_summary(store, key, ExamplesSummary)):
-            keys += examples.made_from
+        if key.startswith("artifacts/ingest/"):
+            keys += _parts_of_examples(store, key)
         if key.startswith("artifacts/train/") and (model := find_summary(store, key, ModelSummary)):
             used.add(model.tensorboard or "")
     used |= {key.rpartition("/")[0] for key in keys if key.startswith("artifacts/")}
@@ -67,6 +67,15 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
     for key in () if dry_run else folders:
         store.delete(key)
     return Pruned(dropped, folders, size)
+
+
+def _parts_of_examples(store: Store, key: str) -> list[str]:
+    """Return the keys of the artifacts that hold an ingest artifact's records, or that the next night can reuse."""
+    try:
+        examples = open_artifact(store, key, ExamplesSummary)
+    except DamagedArtifact:
+        return []
+    return [*examples.summary.made_from, *examples.referred_artifacts]
 
 
 def _kept_releases(history: History, keep: int, live: list[RunRecord]) -> set[int]:

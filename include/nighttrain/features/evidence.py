@@ -63,6 +63,16 @@ class Evidence(BaseModel):
         return share >= 0.98 or (self.varied and (few_words or share >= 0.9))
 
     @property
+    def may_mix_spellings(self) -> bool:
+        """Whether some cells may need one decimal mark or order of day and month, and others the other one."""
+        marks = [self.readable[mark] for mark in DECIMAL_MARKS]
+        orders = [self.readable[order] for order in DATE_ORDERS]
+        mixed_marks = max(marks) < self.present and self.fractional >= set(DECIMAL_MARKS)
+        # If both orders read equally many cells, the others are usually words, which neither reads.
+        mixed_orders = min(orders) > 0 and max(orders) < self.present and (min(orders) < max(orders) or not self.words)
+        return mixed_marks or mixed_orders
+
+    @property
     def varied(self) -> bool:
         """Whether its quantities are unlikely to be names, because they are many or have fractions."""
         many = len(self.quantities) > min(_EXAMPLES_KEPT - 1, (self.present - 1) / 2)

@@ -18,6 +18,12 @@ from nighttrain.store import Artifact, Document, Record
 BULKY_ROWS_IN_BATCH = 128
 
 
+class GroupedFile(Record):
+    name: str
+    digest: str
+    last_day: date | None
+
+
 class Origin(Record):
     """One source of the run."""
 
@@ -29,6 +35,8 @@ class Origin(Record):
     last_day: date | None
     rows: int
     skipped: int
+    files: list[GroupedFile] = []
+    """The single files, if this source is a group of small files that may leave the window on different days."""
 
 
 def newest_row(origins: Iterable[Origin]) -> date | None:
@@ -74,10 +82,14 @@ class ExamplesSummary(Document):
 ExamplesArtifact = Artifact[ExamplesSummary]
 
 
+def shard_names(examples: ExamplesArtifact, split: str, ending: str = ".tfrecord") -> list[str]:
+    """Return the names of a split's files, such as train/00012-00000.tfrecord. The first number is the source's."""
+    return [name for name in sorted(examples.files) if name.startswith(f"{split}/") and name.endswith(ending)]
+
+
 def shards(examples: ExamplesArtifact, split: str, ending: str = ".tfrecord") -> list[Path]:
-    folder = examples.verify(split)  # From a bucket, only this split is downloaded.
-    names = [name for name in sorted(examples.files) if name.startswith(f"{split}/") and name.endswith(ending)]
-    return [folder / name.removeprefix(f"{split}/") for name in names]
+    """Return a split's files in order, verified. From a bucket, only these are downloaded."""
+    return examples.paths(shard_names(examples, split, ending))
 
 
 def rows_of(examples: ExamplesArtifact, split: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:

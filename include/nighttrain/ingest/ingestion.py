@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -12,12 +13,13 @@ from nighttrain.errors import DataError, quote
 from nighttrain.features.date import DateType
 from nighttrain.features.evidence import Evidence
 from nighttrain.features.image import IMAGE
-from nighttrain.features.registry import COLUMN_TYPES
+from nighttrain.features.registry import COLUMN_TYPES, any_bulky
 from nighttrain.features.schema import Column
 from nighttrain.ingest.inference.features import Expected
 from nighttrain.ingest.inference.labels import label_name
 from nighttrain.ingest.inference.profiling import (
     DateProfile,
+    DateProfiles,
     DayFilter,
     ProfiledSources,
     SourceProfile,
@@ -26,51 +28,26 @@ from nighttrain.ingest.inference.profiling import (
 )
 from nighttrain.ingest.inference.schema import Plan, make_plan
 from nighttrain.ingest.inference.spellings import choose_spelling
+from nighttrain.ingest.partitions.shards import shared_shard_bytes
+from nighttrain.ingest.partitions.small_files import FilesDiffer, as_one, grouped, is_small_file, is_small_in_window
 from nighttrain.ingest.partitions.writer import Partition, PartitionWriter
 from nighttrain.ingest.prepare import PreparedSource, raw_columns
-from nighttrain.ingest.readers import Source
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.discovery import find_sources
+from nighttrain.ingest.sources.selected import SelectedSource
 from nighttrain.ingest.sources.snapshot import Snapshot, SourceChanged
-from nighttrain.ingest.splits import SplitName, SplitRule
+from nighttrain.ingest.splits import SplitRule
 from nighttrain.spec.data import Reading
 from nighttrain.spec.dates import Window
 from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
 
 D = TypeVar("D", bound=Document)
 
-REVISION = 2
+REVISION = 3
 """Raise this number when the same files and settings would give different records or statistics than before."""
 
 _EMPTY_FILE_DIGEST = hashlib.sha256().hexdigest()
 _LIBRARY_VERSIONS = {name: version(name) for name in ("pyarrow", "pillow")}
-
-
-@dataclass(frozen=True)
-class SelectedSource:
-    """A source of the run, with what is known about it so far."""
-
-    source: Source
-    snapshot: Snapshot
-    day: date | None = None
-    """The day of all its rows, if the path gives one."""
-    split: SplitName | None = None
-    """The split of all its rows, if the file's name or folder gives one."""
-    is_test_source: bool = False
-    days: Sequence[date] = ()
-    """The days of the window on which it has rows."""
-    day_filter: DayFilter | None = None
-    excused_undated_rows: int = 0
-    """The number of rows without a date, if they are a small share of the source's whole history.
-
-    They do not count against `data.max_skipped`, because they would be a much larger share of one window.
-    """
-    prepare_digest: str = ""
-    """A digest of the code and the input columns of `data.prepare`."""
-
-    @property
-    def digest(self) -> str:
-        return self.snapshot.digest
 
 
 ProfiledSelection = list[tuple[SelectedSource, SourceProfile]]
@@ -94,12 +71,12 @@ class Ingestion:
         """
         selection, empty = self._find_sources()
         if date_column := self.settings.data.date_column:
-            for selected in _without_test_source(selection)[first]:
-                self._date_profile(selected, date_column)
-            selection = self._within_window(selection, date_column)
+            selection = self._within_window(selection, date_column, first)
+        if not self.settings.data.prepare:  # The user's function is promised the rows of one file at a time.
+            selection = grouped(selection, is_small_in_window)
         for selected in selection[first]:
-            self._profile(selected)
-        profiled = [(selected, self._profile(selected)) for selected in selection]
+            self._profiled_parts(selected)
+        profiled = [part for selected in selection for part in self._profiled_parts(selected)]
         raw: list[Column] = []
         if self.settings.data.prepare:
             raw = raw_columns(self.settings, _with_plain_sources(profiled))
@@ -118,6 +95,8 @@ class Ingestion:
     ) -> list[Artifact[Partition]]:
         """Return the partition of each source in `share`, writing those that are not stored yet."""
         rules = self._split_rules([selected for selected, _ in profiled])
+        shard_bytes = shared_shard_bytes(sum(profile.rows for _, profile in profiled))
+        has_bulky_rows = any_bulky(plan.schema.columns)
         partitions = []
         for (selected, profile), rule in zip(profiled[share], rules[share], strict=True):
             writer = PartitionWriter(
@@ -128,6 +107,8 @@ class Ingestion:
                 selected.day_filter,
                 selected.day,
                 last_day=max(selected.days, default=None),
+                # A day's own folder does not grow, so it would gain nothing from many small shards.
+                shared_shard_bytes=shard_bytes if has_bulky_rows and not selected.day else None,
             )
             partitions.append(self._partition(selected, profile, writer))
         return partitions
@@ -151,7 +132,7 @@ class Ingestion:
         data_sources = _without_test_source(selection)
         empty = [selected for selected in data_sources if selected.digest == _EMPTY_FILE_DIGEST]
         if len(empty) < len(data_sources):
-            selection = [selected for selected in selection if selected not in empty]
+            selection = [each for each in selection if each.is_test_source or each.digest != _EMPTY_FILE_DIGEST]
         return selection, empty
 
     def _split_rules(self, selection: Sequence[SelectedSource]) -> list[SplitRule]:
@@ -180,11 +161,14 @@ class Ingestion:
 
         return [rule_for(selected) for selected in selection]
 
-    def _within_window(self, selection: Sequence[SelectedSource], column: str) -> list[SelectedSource]:
+    def _within_window(self, selection: Sequence[SelectedSource], column: str, first: slice) -> list[SelectedSource]:
         """Leave out the sources whose dates all lie outside the window, and give each of the others a day filter."""
         data = self.settings.data
         dated = _without_test_source(selection)
-        date_profiles = [self._date_profile(selected, column) for selected in dated]
+        groups = grouped(dated, is_small_file)
+        for group in groups[first]:
+            self._date_profiles(group, column)
+        date_profiles = [dates for group in groups for dates in self._date_profiles(group, column)]
         all_evidence: list[Evidence] = [dates.evidence for dates in date_profiles]
         kept: list[SelectedSource] = []
         all_days: list[date] = []
@@ -199,7 +183,10 @@ class Ingestion:
             day_filter = DayFilter(column, order, Window(days[0], days[-1]) if days else Window())
             rows_so_far = sum(rows for day, rows in rows_by_day.items() if day <= self.window.last)
             excused = undated if undated <= data.max_skipped * (rows_so_far + undated) else 0
-            kept.append(replace(selected, days=days, day_filter=day_filter, excused_undated_rows=excused))
+            rows = undated + sum(rows_by_day[day] for day in days)
+            kept.append(
+                replace(selected, days=days, day_filter=day_filter, excused_undated_rows=excused, rows_in_window=rows)
+            )
         if all_days and not any(selected.days for selected in kept):
             earlier = [day for day in all_days if day <= self.window.last]  # Later days must not affect an error.
             available = f"has days from {min(earlier)} to {max(earlier)}" if earlier else "has no earlier day either"
@@ -222,9 +209,25 @@ class Ingestion:
             result.append((prepared, self._profile(prepared)))
         return result
 
-    def _date_profile(self, selected: SelectedSource, column: str) -> DateProfile:
-        compute = partial(profile_dates, self.settings, selected.source, column)
-        return self._cached("calendar", selected, column, DateProfile, compute)  # Stores know this kind by that name.
+    def _date_profiles(self, selected: SelectedSource, column: str) -> list[DateProfile]:
+        """Return a profile for each of the source's files. Those of a group are stored together."""
+
+        def compute() -> DateProfiles:
+            files = selected.members or [selected]
+            return DateProfiles(files=[profile_dates(self.settings, file.source, column) for file in files])
+
+        # Stores know this kind of artifact by the name "calendar".
+        return self._cached("calendar", selected, column, DateProfiles, compute).files
+
+    def _profiled_parts(self, selected: SelectedSource) -> ProfiledSelection:
+        """Profile a source. A group of files that are not alike is halved until they are, or until each is alone."""
+        with suppress(FilesDiffer):
+            profile = self._profile(selected)
+            if not (selected.members and any(column.may_mix_spellings for column in profile.columns.values())):
+                return [(selected, profile)]
+        half = len(selected.members) // 2
+        halves = as_one(selected.members[:half]), as_one(selected.members[half:])
+        return [part for each in halves for part in self._profiled_parts(each)]
 
     def _profile(self, selected: SelectedSource) -> SourceProfile:
         has_classes = COLUMN_TYPES[self.expected.label_type].has_classes
@@ -249,11 +252,12 @@ class Ingestion:
                 self.settings.data.split.key,
                 self.settings.file.name,
             ],
-            [writer.split_rule, writer.day_filter, writer.day],
+            [writer.split_rule, writer.day_filter, writer.day, writer.shared_shard_bytes],
         ]
 
         def write(draft: Draft) -> Partition:
-            partition = writer.write(draft.folder, profile.rows)
+            assert self.store
+            partition = writer.write(self.store, draft, profile.rows)
             if linked_digest and source.linked_digest() != linked_digest:
                 raise SourceChanged.of(f"An image that {source.name} names")
             return partition.model_copy(update={"linked_digest": linked_digest})

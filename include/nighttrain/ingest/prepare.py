@@ -69,6 +69,7 @@ class PreparedSource(Source):
         self._source = source
         self._days = days
         self.unit = source.unit
+        self.may_lack_columns = source.may_lack_columns
         self._functions = {"data.prepare": settings.data.prepare or ""}
 
     def settings_digest(self) -> str:

@@ -19,11 +19,12 @@ def stages_to_repeat(store: Store, record: RunRecord, stage: str, damage: Damage
 
 
 def _check_partitions(store: Store, examples_key: str) -> None:
-    """Verify the partitions too. Ingest reuses their files without reading them, so it could inherit the damage."""
+    """Verify the partitions too. Ingest refers to their files without reading them, so it could inherit damage."""
     try:
         made_from = ExamplesSummary.read(store, f"{examples_key}/{SUMMARY}").made_from
     except Damaged:
         return
     for key in made_from:
         with suppress(DamagedArtifact):  # Finding the damage is enough: ingest then builds that partition again.
-            open_artifact(store, key, Document).verify()
+            artifact = open_artifact(store, key, Document)
+            artifact.paths(artifact.files)

@@ -42,11 +42,15 @@ def release_with_the_same_inputs(
 def _has_no_new_data(earlier: Sequence[Origin], current_sources: Sequence[Origin], first_day: date) -> bool:
     """Return whether this run's sources are exactly the earlier sources that are still in the window, unchanged."""
 
-    def identity(origin: Origin) -> tuple[object, ...]:
-        return origin.name, origin.digest, origin.linked_digest, origin.last_day
+    def identities(origins: Sequence[Origin]) -> set[tuple[object, ...]]:
+        return {
+            (file.name, file.digest, origin.linked_digest, file.last_day)
+            for origin in origins
+            for file in origin.files or [origin]
+            if (file.last_day or first_day) >= first_day
+        }
 
-    still_in_the_window = [origin for origin in earlier if (origin.last_day or first_day) >= first_day]
-    return set(map(identity, still_in_the_window)) == set(map(identity, current_sources))
+    return identities(earlier) == identities(current_sources)
 
 
 def _has_the_same_settings(release: Release, spec: Spec) -> bool:

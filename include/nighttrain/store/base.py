@@ -1,7 +1,7 @@
 """The storage interface. It needs only what a bucket can do; in particular, nothing is ever renamed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 
@@ -68,6 +68,13 @@ class Store(ABC):
         """Return a local folder with the objects under a prefix, or at least those that `wanted` accepts.
 
         The caller must not change the folder.
+        """
+
+    @abstractmethod
+    def fetch_objects(self, keys: Iterable[str], is_intact: Callable[[str, Path], bool]) -> dict[str, Path]:
+        """Return a local path for each of these immutable objects. There is no file at the path of a missing one.
+
+        A bucket is asked only for the objects whose cached copy `is_intact` rejects, and is never listed.
         """
 
     @abstractmethod

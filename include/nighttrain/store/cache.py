@@ -28,14 +28,20 @@ def files(under: Path) -> set[str]:
 
 def has_checksum(path: Path, crc32c: str) -> bool:
     """Return whether the file has that checksum, and mark the file as recently used."""
+    mark_as_used(path)
     try:
         status = path.stat()
-        # Touch the file at most once a day, because a touched file is hashed again.
-        if status.st_atime < time.time() - _DAY_SECONDS:
-            os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))
         return _checksum(path, status.st_ino, status.st_size, status.st_ctime_ns) == crc32c
     except OSError:
         return False
+
+
+def mark_as_used(path: Path) -> None:
+    """Touch the file if it exists, but at most once a day, because a touched file is hashed again."""
+    with suppress(OSError):
+        status = path.stat()
+        if status.st_atime < time.time() - _DAY_SECONDS:
+            os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))
 
 
 @contextmanager

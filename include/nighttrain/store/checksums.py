@@ -24,7 +24,11 @@ class File(Record):
 
 def damaged_files(folder: Path, expected: Mapping[str, File]) -> list[str]:
     """Return the names of the files that are missing or have changed. A process hashes an unchanged file only once."""
-    return [name for name, file in expected.items() if _file_at(folder / name) != file]
+    return [name for name, file in expected.items() if not is_intact(folder / name, file)]
+
+
+def is_intact(path: Path, expected: File) -> bool:
+    return _file_at(path) == expected
 
 
 def _file_at(path: Path) -> File | None:

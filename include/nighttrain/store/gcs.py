@@ -145,6 +145,21 @@ class GcsStore(Store):
                 raise cloud.Unavailable(f"{self.uri(prefix)} changed while it was being read. Try again.") from None
         return folder
 
+    def fetch_objects(self, keys: Iterable[str], is_intact: Callable[[str, Path], bool]) -> dict[str, Path]:
+        paths = {key: self._cache_path(key) for key in keys}
+
+        @_retry_if_corrupt
+        def download(key: str) -> None:
+            cache.remove(paths[key])
+            with suppress(NotFound), cache.atomic_write(paths[key]) as path:
+                self._blob(key).download_to_filename(str(path), raw_download=True, checksum="crc32c", retry=_RETRY)
+
+        for path in paths.values():
+            cache.mark_as_used(path)
+        with self._explain_errors("read", ""):
+            _in_parallel(download, [key for key, path in paths.items() if not is_intact(key, path)])
+        return paths
+
     @contextmanager
     def writing(self, prefix: str) -> Iterator[Path]:
         with cache.staging_folder(self._cache_path(prefix)) as folder:

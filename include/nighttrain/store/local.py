@@ -5,7 +5,7 @@ import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,6 +96,9 @@ class LocalStore(Store):
 
     def fetch(self, prefix: str, *, wanted: Callable[[str], object] | None = None) -> Path:
         return self._path(prefix)
+
+    def fetch_objects(self, keys: Iterable[str], is_intact: Callable[[str, Path], bool]) -> dict[str, Path]:
+        return {key: self._path(key) for key in keys}
 
     @contextmanager
     def writing(self, prefix: str) -> Iterator[Path]:

@@ -130,5 +130,7 @@ class FeatureChoice:
         # In JSON, a key that some rows leave out may be left out by all the rows of a day.
         optional = any((seen := profile.evidence(name)) and seen.present < profile.rows for _, profile in profiled)
         return [
-            source.name for source, profile in profiled if not (profile.evidence(name) or (source.sparse and optional))
+            source.name
+            for source, profile in profiled
+            if not (profile.evidence(name) or source.may_lack_columns or (source.sparse and optional))
         ]

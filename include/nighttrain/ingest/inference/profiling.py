@@ -26,7 +26,7 @@ from nighttrain.ingest.readers import Source, UnreadRow
 from nighttrain.ingest.readers.base import RawBatch, SourceInfo
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.dates import Window
-from nighttrain.store import Document
+from nighttrain.store import Document, Record
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class DayFilter:
         return cells.get(fold(self.column))
 
 
-class DateProfile(Document):
+class DateProfile(Record):
     """A profile of a source's date column.
 
     For each possible order of day and month, it counts the rows of each day and the rows without a readable date.
@@ -68,6 +68,10 @@ class DateProfile(Document):
     evidence: Evidence
     days: dict[str, dict[date, int]]
     undated: dict[str, int]
+
+
+class DateProfiles(Document):
+    files: list[DateProfile]
 
 
 class SourceProfile(Document):

@@ -10,18 +10,28 @@ import numpy as np
 from nighttrain.errors import DataError, counted, quote
 from nighttrain.features.schema import fold
 from nighttrain.features.statistics import Statistics, merge
-from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, Origin, Preparation
+from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, GroupedFile, Origin, Preparation
 from nighttrain.ingest.inference.schema import Plan
-from nighttrain.ingest.ingestion import REVISION, Ingestion, ProfiledSelection, SelectedSource
+from nighttrain.ingest.ingestion import REVISION, Ingestion, ProfiledSelection
 from nighttrain.ingest.partitions.writer import RECENT_DAYS, SKIPPED, Partition, Skipped
 from nighttrain.ingest.settings import IngestSettings
+from nighttrain.ingest.sources.selected import SelectedSource
 from nighttrain.ingest.splits import SPLITS
-from nighttrain.store import Artifact, Draft, build_artifact
+from nighttrain.store import Artifact, Document, Draft, build_artifact
 from nighttrain.user_code import code_digest
 
 _ALWAYS_TOLERATED_ROWS = 3
+_INDEX = "records.json"
 
 Parts = Sequence[tuple[SelectedSource, Artifact[Partition]]]
+
+
+class RecordsIndex(Document):
+    """It tells other programs where the records are. Each path starts at the pipeline's folder in the store."""
+
+    train: list[str]
+    validation: list[str]
+    test: list[str]
 
 
 def build_examples(ingestion: Ingestion) -> ExamplesArtifact:
@@ -43,15 +53,24 @@ def build_examples(ingestion: Ingestion) -> ExamplesArtifact:
         with (draft.folder / SKIPPED).open("wb") as skipped:
             for number, (_, part) in enumerate(parts):
                 if part.files[SKIPPED].size:
-                    with (part.folder / SKIPPED).open("rb") as lines:
+                    with part.paths([SKIPPED])[0].open("rb") as lines:
                         shutil.copyfileobj(lines, skipped)
                 for name in part.files:
                     if "/" in name:  # A shard such as train/00000.tfrecord gets its source's number as a prefix.
-                        draft.include(part, name, name.replace("/", f"/{number:05d}-"))
+                        draft.refer_to(part, name, name.replace("/", f"/{number:05d}-"))
+        (draft.folder / _INDEX).write_bytes(_index(draft).to_bytes())
         return _summary(settings, plan, parts, warnings).model_copy(update={"made_from": ingestion.used})
 
     inputs = [REVISION, [(part.fingerprint, selected.is_test_source) for selected, part in parts], warnings]
     return build_artifact(store, "ingest", inputs, ExamplesSummary, assemble)
+
+
+def _index(draft: Draft) -> RecordsIndex:
+    keys: dict[str, list[str]] = {split: [] for split in SPLITS}
+    for name, key in sorted(draft.references.items()):
+        if name.endswith(".tfrecord"):
+            keys[name.partition("/")[0]].append(key)
+    return RecordsIndex.model_validate(keys)
 
 
 def _summary(settings: IngestSettings, plan: Plan, parts: Parts, warnings: list[str]) -> ExamplesSummary:
@@ -103,6 +122,11 @@ def _origin(selected: SelectedSource, partition: Partition) -> Origin:
         last_day=max(selected.days, default=None),
         rows=sum(partition.rows.values()),
         skipped=partition.skipped.count,
+        files=[
+            GroupedFile(name=file.source.name, digest=file.digest, last_day=max(file.days, default=None))
+            for file in selected.members
+            if file.day_filter
+        ],
     )
 
 
@@ -218,9 +242,8 @@ def _check_splits(settings: IngestSettings, parts: Parts) -> None:
             "or wait for more days."
         )
     else:
-        keys = [
-            np.load(part.folder / name)["key"] for _, part in parts for name in part.files if name.endswith(".ids.npy")
-        ]
+        files = [path for _, part in parts for path in part.paths(n for n in part.files if n.endswith(".ids.npy"))]
+        keys = [np.load(path)["key"] for path in files]
         groups = len(np.unique(np.concatenate(keys)))
         advice = "Add rows, or change data.split.test."
         if groups < total / 2:

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -18,14 +17,15 @@ from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Schema
 from nighttrain.features.statistics import Statistics, merge, summarise
 from nighttrain.ingest.inference.profiling import DayFilter, batches_in_window
+from nighttrain.ingest.partitions.shards import IDENTITIES, ShardRows, ShardWriter
 from nighttrain.ingest.prefetch import prefetched
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import BATCH_BYTES, BATCH_ROWS, RawBatch
 from nighttrain.ingest.records.encode import encode_examples
-from nighttrain.ingest.records.framing import contents, write_records
+from nighttrain.ingest.records.framing import contents
 from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.splits import IDENTITY, SPLITS, TRAIN, SplitRule, hash_rows, keyed_ids
-from nighttrain.store import Document, Record
+from nighttrain.store import Document, Draft, Record, Store
 
 SKIPPED = "skipped.txt"
 RECENT_DAYS = 29
@@ -75,16 +75,20 @@ class PartitionWriter:
     day: date | None
     """The day of all rows, where the path gives it."""
     last_day: date | None
+    shared_shard_bytes: int | None = None
+    """The usual size of a shard, if shards are to be shared with other versions of this source."""
 
-    def write(self, folder: Path, expected_rows: int) -> Partition:
+    def write(self, store: Store, draft: Draft, expected_rows: int) -> Partition:
         totals = _Totals()
-        with (folder / SKIPPED).open("w", encoding="utf-8") as skipped:
+        shards = ShardWriter(store, draft, self.shared_shard_bytes)
+        with (draft.folder / SKIPPED).open("w", encoding="utf-8") as skipped:
             batches = batches_in_window(self.parser.settings, self.source, self.day_filter)
             usable = (self._usable_rows(batch, totals, skipped) for batch in batches)
-            for number, rows in enumerate(prefetched(_rebatch(usable, self._bulky_columns))):
-                self._write_shards(rows, folder, number, totals)
+            for rows in prefetched(_rebatch(usable, self._bulky_columns)):
+                self._write_shards(rows, shards, totals)
                 done = totals.rows.total() + totals.skipped.count
                 progress.report(f"Writing {self.source.name}", done, expected_rows)
+        shards.finish()
         return Partition(
             rows={split: totals.rows[split] for split in SPLITS},
             skipped=totals.skipped,
@@ -146,23 +150,19 @@ class PartitionWriter:
         rows = pa.record_batch(columns | {_ID: ids, _KEY: keys, _DAY: days})
         return rows.filter(parsed.usable) if parsed.problems else rows
 
-    def _write_shards(self, rows: pa.RecordBatch, folder: Path, number: int, totals: "_Totals") -> None:
-        """Write the rows as one shard for each split, and add their statistics to the totals."""
+    def _write_shards(self, rows: pa.RecordBatch, shards: ShardWriter, totals: "_Totals") -> None:
+        """Write the rows to the shards of their splits, and add their statistics to the totals."""
         days = rows[_DAY].to_numpy()
         splits = self.split_rule.apply(rows[_KEY].to_numpy(), days)
         identities = np.rec.fromarrays([rows[_ID].to_numpy(), rows[_KEY].to_numpy(), days], IDENTITY)
         records = encode_examples(rows, self.schema.columns)
-        side_files: dict[str, np.ndarray] = {}
+        side_files: dict[str, np.ndarray] = {IDENTITIES: identities}
         for column in self.schema.features:
             side_files |= type_of(column).side_files(rows)
         for index, split in enumerate(SPLITS):
             chosen = splits == index
             if chosen.any():
-                shard = folder / split / f"{number:05d}"
-                write_records(shard.with_suffix(".tfrecord"), records.filter(chosen))
-                np.save(shard.with_suffix(".ids.npy"), identities[chosen])
-                for suffix, array in side_files.items():
-                    np.save(shard.with_suffix(suffix), array[chosen])
+                shards.add(split, ShardRows(records, side_files).where(chosen))
                 totals.rows[split] += int(chosen.sum())
 
         label = self.schema.label

@@ -102,6 +102,9 @@ class Source(ABC):
     sparse = False
     """Whether a row may simply leave out a column, as in JSON."""
 
+    may_lack_columns = False
+    """Whether a column that other files have and this one lacks is empty in its rows, as in a Delta table."""
+
     label_column: str | None = None
     """The column that is the label even if the spec names none."""
 

@@ -18,6 +18,7 @@ from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.annotated import annotated_sources, no_annotations
 from nighttrain.ingest.sources.files import CLUTTER, files_under, glob_paths, source_name
 from nighttrain.ingest.sources.function import function_sources
+from nighttrain.ingest.sources.lakes.layout import LakeLayout
 from nighttrain.ingest.sources.patterns import as_glob, as_regex, day_of, display_path, objects_matching, on_disk
 from nighttrain.ingest.sources.samples import sample_source
 from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName
@@ -60,7 +61,8 @@ def find_sources(settings: IngestSettings, window: Window, store: Store | None) 
             raise DataError(f"data.source {quote(settings.locate(data.source), 200)} has no data {window}.{hint}")
     else:
         sources = [
-            FoundSource(source, None, split) for source, split in _sources_of_key(settings, "data.source", data.source)
+            FoundSource(source, None, split)
+            for source, split in _sources_of_key(settings, "data.source", data.source, window.last)
         ]
     if not data.test_source:
         return sources
@@ -75,9 +77,12 @@ def find_sources(settings: IngestSettings, window: Window, store: Store | None) 
     return sources + test_sources
 
 
-def sources_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+def sources_in(
+    settings: IngestSettings, paths: Sequence[Path], last_day: date = date.max
+) -> list[tuple[Source, SplitName | None]]:
     """Return the sources among some files and folders, each with the split that its folder names."""
-    files = files_under(paths)
+    layout = LakeLayout(settings, last_day)
+    files = layout.current_files(paths, files_under(paths))
     images = [(root, file) for root, file in files if is_image_name(file.name)]
     tables = [(root, file) for root, file in files if root == file or is_table_name(file.name)]
     tables = [(root, file) for root, file in tables if not is_image_name(file.name)]
@@ -103,6 +108,7 @@ def sources_in(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[So
             for root, file in chosen
             if not is_idx_labels(file)
         ]
+        sources = [(layout.with_partition_columns(source), split) for source, split in sources]
     others = {file for _, file in files} - {file for _, file in chosen}
     if ignored := sorted(file.name for file in others if chosen is images or not is_image_name(file.name)):
         log.info("Passed over %s of other kinds: %s.", counted(len(ignored), "file"), listing(ignored, 3))
@@ -116,17 +122,21 @@ def has_files(pattern: str, access: Access) -> bool:
     return bool(files_under(glob_paths(Path(pattern))))
 
 
-def _sources_for_task(settings: IngestSettings, paths: Sequence[Path]) -> list[tuple[Source, SplitName | None]]:
+def _sources_for_task(
+    settings: IngestSettings, paths: Sequence[Path], last_day: date = date.max
+) -> list[tuple[Source, SplitName | None]]:
     """Return the sources among the paths. A task with boxes also needs their annotation files."""
     if TASK_KEYS[settings.task].label_type != BoxesType.name:
-        return sources_in(settings, paths)
+        return sources_in(settings, paths, last_day)
     sources = annotated_sources(settings, paths)
     if not sources and files_under(paths):
         raise no_annotations(settings, paths)
     return sources
 
 
-def _sources_of_key(settings: IngestSettings, key: str, value: str) -> list[tuple[Source, SplitName | None]]:
+def _sources_of_key(
+    settings: IngestSettings, key: str, value: str, last_day: date = date.max
+) -> list[tuple[Source, SplitName | None]]:
     example = value.startswith(EXAMPLE_PREFIX)
     path = sample_source(value.removeprefix(EXAMPLE_PREFIX)) if example else on_disk(settings, value)
     paths = glob_paths(path)
@@ -136,10 +146,11 @@ def _sources_of_key(settings: IngestSettings, key: str, value: str) -> list[tupl
             f"{settings.file.name}: {key} is {quote(value, 200)}, and there is nothing at {display_path(path)}.{hint} "
             "A relative path starts at the spec's folder."
         )
-    if sources := _sources_for_task(settings, paths):
+    if sources := _sources_for_task(settings, paths, last_day):
         return sources
+    until = f" for the days until {last_day}" if settings.data.date_column and last_day < date.max else ""
     raise DataError(
-        f"{settings.file.name}: {key} is {quote(value, 200)}, and there are no files in {display_path(path)}."
+        f"{settings.file.name}: {key} is {quote(value, 200)}, and there are no files in {display_path(path)}{until}."
     )
 
 

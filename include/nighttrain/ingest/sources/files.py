@@ -13,7 +13,7 @@ from nighttrain.ingest.sources.patterns import display_path
 from nighttrain.store import in_bucket
 
 CLUTTER = re.compile(
-    r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|@eadir|_success|_temporary|_(common_)?metadata", re.I
+    r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|@eadir|_success|_delta_log|_temporary|_(common_)?metadata", re.I
 )
 
 

@@ -1,16 +1,23 @@
 """Matching paths that have wildcards and {date} marks, on a disk or in a bucket."""
 
+import logging
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date, timedelta
 from itertools import groupby
 from os.path import commonprefix
 from pathlib import Path
 
 from nighttrain.cloud import Access
+from nighttrain.errors import SpecError
 from nighttrain.ingest.settings import IngestSettings
+from nighttrain.ingest.sources.lakes.table_formats import METADATA_PREFIXES, folders_that_may_be_tables, is_metadata
 from nighttrain.spec.data import DATE_MARK, DEFAULT_DATE_MARK
 from nighttrain.spec.dates import Window
 from nighttrain.store import cache, in_bucket
+
+log = logging.getLogger(__name__)
 
 _DATE_FIELDS = {"%Y": r"(?P<Y>\d{4})", "%y": r"(?P<y>\d\d)", "%m": r"(?P<m>\d\d)", "%d": r"(?P<d>\d\d)"}
 _STARS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?"}
@@ -62,13 +69,22 @@ def on_disk(settings: IngestSettings, pattern: str, window: Window = Window()) -
         return settings.resolve(pattern)
     remote = _BucketPattern(pattern, settings.access)
 
+    listed: dict[str, bool] = {}
+
     def wanted(name: str) -> bool:
         match = remote.regex.fullmatch(name)
         day = match and day_of(match)
-        return bool(day and day in window) if DATE_MARK.search(pattern) else bool(match)
+        listed[name] = bool(day and day in window) if DATE_MARK.search(pattern) else bool(match)
+        return listed[name]
 
-    for prefix in _listing_prefixes(remote.rest, window):
-        folder = remote.folder.fetch("", prefix, wanted)
+    def fetch() -> Path:
+        for prefix in _listing_prefixes(remote.rest, window):
+            folder = remote.folder.fetch("", prefix, wanted)
+        return folder
+
+    folder = fetch()
+    if remote.fetch_table_metadata(listed):
+        fetch()  # The log may be newer than the first listing, and name files that it did not have.
     return folder / remote.rest
 
 
@@ -99,6 +115,32 @@ class _BucketPattern:
         self.rest = "/".join(parts[fixed:])
         self.prefix = _WILDCARD_OR_DATE.split(self.rest)[0]
         self.regex = re.compile(f"{as_regex(self.rest)}(?:/.*)?" if self.rest else ".*")
+
+    def fetch_table_metadata(self, listed: Mapping[str, bool]) -> bool:
+        """Download the logs of the Delta, Iceberg or Hudi tables around the wanted objects. Return whether any exist.
+
+        `listed` says for each name in the folder whether it is wanted.
+        """
+        start = f"{self.folder.root}/".lstrip("/")
+        wanted = [start + name for name, is_wanted in listed.items() if is_wanted]
+        found = []
+
+        def note_metadata(name: str) -> bool:
+            if is_metadata(name):
+                found.append(name)
+            return is_metadata(name)
+
+        for table in folders_that_may_be_tables(wanted, (start + name for name in listed), self.folder.root):
+            folder = replace(self.folder, root=table)
+            try:
+                for prefix in METADATA_PREFIXES:
+                    folder.fetch("", prefix, note_metadata)
+            except SpecError as error:
+                # An account may be allowed to list only the data's own folder, which is enough for plain files.
+                if found or any(map(is_metadata, listed)):
+                    raise
+                log.warning("The files are read as if they were not part of a Delta table. %s", error)
+        return bool(found)
 
 
 def _listing_prefixes(pattern: str, window: Window) -> list[str]:

@@ -48,6 +48,10 @@ class Snapshot:
         stamps = [_stamp(path) for path in source.files()]
         return cls(source, stamps, source.digest())
 
+    @property
+    def size(self) -> int:
+        return sum(size for _, size, _ in (stamp.content for stamp in self.stamps))
+
     @contextmanager
     def unchanged(self) -> Iterator[None]:
         """Raise if the source has changed by the end of the block. That then also explains an error in reading it."""
