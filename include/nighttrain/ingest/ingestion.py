@@ -29,7 +29,14 @@ from nighttrain.ingest.inference.profiling import (
 from nighttrain.ingest.inference.schema import Plan, make_plan
 from nighttrain.ingest.inference.spellings import choose_spelling
 from nighttrain.ingest.partitions.shards import shared_shard_bytes
-from nighttrain.ingest.partitions.small_files import FilesDiffer, as_one, grouped, is_small_file, is_small_in_window
+from nighttrain.ingest.partitions.small_files import (
+    FilesDiffer,
+    MemoryBudget,
+    as_one,
+    grouped,
+    is_small_file,
+    is_small_in_window,
+)
 from nighttrain.ingest.partitions.writer import Partition, PartitionWriter
 from nighttrain.ingest.prepare import PreparedSource, raw_columns
 from nighttrain.ingest.settings import IngestSettings
@@ -62,6 +69,7 @@ class Ingestion:
     """Where the results are cached. A preview has no store, and so leaves nothing behind."""
     used: list[str] = field(default_factory=list)
     """The keys of the artifacts that have been read or written so far."""
+    _memory: MemoryBudget = field(default_factory=MemoryBudget, init=False)
 
     def plan(self, first: slice = slice(0)) -> tuple[Plan, ProfiledSelection]:
         """Profile the sources and decide the columns. Return the plan, and the sources that have rows.
@@ -73,7 +81,7 @@ class Ingestion:
         if date_column := self.settings.data.date_column:
             selection = self._within_window(selection, date_column, first)
         if not self.settings.data.prepare:  # The user's function is promised the rows of one file at a time.
-            selection = grouped(selection, is_small_in_window)
+            selection = grouped(selection, is_small_in_window, self._memory)
         for selected in selection[first]:
             self._profiled_parts(selected)
         profiled = [part for selected in selection for part in self._profiled_parts(selected)]
@@ -165,7 +173,7 @@ class Ingestion:
         """Leave out the sources whose dates all lie outside the window, and give each of the others a day filter."""
         data = self.settings.data
         dated = _without_test_source(selection)
-        groups = grouped(dated, is_small_file)
+        groups = grouped(dated, is_small_file, self._memory)
         for group in groups[first]:
             self._date_profiles(group, column)
         date_profiles = [dates for group in groups for dates in self._date_profiles(group, column)]
@@ -226,7 +234,7 @@ class Ingestion:
             if not (selected.members and any(column.may_mix_spellings for column in profile.columns.values())):
                 return [(selected, profile)]
         half = len(selected.members) // 2
-        halves = as_one(selected.members[:half]), as_one(selected.members[half:])
+        halves = as_one(selected.members[:half], self._memory), as_one(selected.members[half:], self._memory)
         return [part for each in halves for part in self._profiled_parts(each)]
 
     def _profile(self, selected: SelectedSource) -> SourceProfile:

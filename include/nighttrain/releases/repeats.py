@@ -7,7 +7,7 @@ model that only looks fresh.
 from collections.abc import Sequence
 from datetime import date
 
-from nighttrain.ingest.examples import ExamplesArtifact, Origin
+from nighttrain.ingest.examples import ExamplesArtifact, GroupedFile, Origin
 from nighttrain.releases.history import History
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
@@ -43,12 +43,12 @@ def _has_no_new_data(earlier: Sequence[Origin], current_sources: Sequence[Origin
     """Return whether this run's sources are exactly the earlier sources that are still in the window, unchanged."""
 
     def identities(origins: Sequence[Origin]) -> set[tuple[object, ...]]:
-        return {
-            (file.name, file.digest, origin.linked_digest, file.last_day)
-            for origin in origins
-            for file in origin.files or [origin]
-            if (file.last_day or first_day) >= first_day
-        }
+        found: set[tuple[object, ...]] = set()
+        for origin in origins:
+            files: Sequence[GroupedFile | Origin] = origin.files or (origin,)
+            still_in_the_window = [file for file in files if (file.last_day or first_day) >= first_day]
+            found.update((file.name, file.digest, origin.linked_digest, file.last_day) for file in still_in_the_window)
+        return found
 
     return identities(earlier) == identities(current_sources)
 

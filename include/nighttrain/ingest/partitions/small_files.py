@@ -6,7 +6,7 @@ the groups depend on nothing but the files of the run.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -34,14 +34,23 @@ class FilesDiffer(Exception):
     """The files of a group are not alike, so reading them together could hide or misread the odd one."""
 
 
+@dataclass
+class MemoryBudget:
+    """The bytes that a run's groups may still keep in memory. Opening the files is most of what they cost."""
+
+    bytes_left: int = 200_000_000
+
+
 class FileGroup(Source):
     """Several tables of one form. A position holds both the number of a file and the position in that file."""
 
-    def __init__(self, members: Sequence[Source]) -> None:
+    def __init__(self, members: Sequence[Source], budget: MemoryBudget) -> None:
         first = members[0]
         name = f"{first.name} and {counted(len(members) - 1, 'more file')}"
         super().__init__(first.path, name, first.reading, first.label)
         self._members = members
+        self._budget = budget
+        self._kept: dict[bool, list[RawBatch]] = {}
         self.sparse = all(member.sparse for member in members)
         self.may_lack_columns = all(member.may_lack_columns for member in members)
 
@@ -56,6 +65,21 @@ class FileGroup(Source):
         return self._members[number].place(position_in_file)
 
     def _batches(self, keep_empty_rows: bool) -> Iterator[RawBatch]:
+        """Yield the rows. They are kept for the second reading, if the budget allows."""
+        if keep_empty_rows in self._kept:
+            yield from self._kept.pop(keep_empty_rows)
+            return
+        batches, size = [], 0
+        for batch in self._read_members(keep_empty_rows):
+            size += sum(cells.nbytes for cells in batch.columns.values())
+            if size <= self._budget.bytes_left:
+                batches.append(batch)
+            yield batch
+        if size <= self._budget.bytes_left:
+            self._budget.bytes_left -= size
+            self._kept[keep_empty_rows] = batches
+
+    def _read_members(self, keep_empty_rows: bool) -> Iterator[RawBatch]:
         pending: list[RawBatch] = []
         rows = 0
         columns: set[str] | None = None
@@ -97,7 +121,9 @@ def is_small_in_window(selected: SelectedSource) -> bool:
     return selected.rows_in_window <= _SMALL_ROWS if selected.day_filter else is_small_file(selected)
 
 
-def grouped(selection: Sequence[SelectedSource], is_small: Callable[[SelectedSource], bool]) -> list[SelectedSource]:
+def grouped(
+    selection: Sequence[SelectedSource], is_small: Callable[[SelectedSource], bool], budget: MemoryBudget
+) -> list[SelectedSource]:
     """Return the sources in the same order, with neighbouring small tables in groups where there are many of them."""
 
     def kind(selected: SelectedSource) -> tuple[object, ...] | None:
@@ -113,16 +139,16 @@ def grouped(selection: Sequence[SelectedSource], is_small: Callable[[SelectedSou
     result: list[SelectedSource] = []
     for key, neighbours in groupby(selection, kind):
         alike = list(neighbours)
-        result += map(as_one, _cut_by_name(alike)) if key in numerous else alike
+        result += [as_one(group, budget) for group in _cut_by_name(alike)] if key in numerous else alike
     return result
 
 
-def as_one(members: Sequence[SelectedSource]) -> SelectedSource:
+def as_one(members: Sequence[SelectedSource], budget: MemoryBudget) -> SelectedSource:
     """Return one source that has the rows of all these."""
     first = members[0]
     if len(members) == 1:
         return first
-    group = FileGroup([member.source for member in members])
+    group = FileGroup([member.source for member in members], budget)
     stamps = [stamp for member in members for stamp in member.snapshot.stamps]
     digest = fingerprint([(member.source.name, member.digest) for member in members])
     days = sorted({day for member in members for day in member.days})
