@@ -31,7 +31,7 @@ class Selection:
         return cls(examples, shard_names(examples, split))
 
     @classmethod
-    def of_days(cls, examples: ExamplesArtifact, first: date, last: date, most_rows: int) -> Self:
+    def of_days(cls, examples: ExamplesArtifact, first: date, last: date, most_rows: float = math.inf) -> Self:
         """Select the rows of these days from all splits, or an even sample of about `most_rows` of them."""
         candidates = _shards_that_may_have(examples, first, last)
         names, masks = [], []
@@ -43,7 +43,7 @@ class Selection:
         if not names:
             return cls(examples, [])
         wanted = np.concatenate(masks)
-        return cls(examples, names, wanted, math.ceil(wanted.sum() / most_rows))
+        return cls(examples, names, wanted, max(1, math.ceil(wanted.sum() / most_rows)))
 
     def __len__(self) -> int:
         return len(self.identities)
@@ -52,6 +52,11 @@ class Selection:
     def identities(self) -> np.ndarray:
         """One value of the type IDENTITY for each selected row, in order."""
         return np.concatenate([np.empty(0, IDENTITY), *_identities_in(self.examples, self.shards)])[self._positions]
+
+    @property
+    def days(self) -> list[date]:
+        """The days of the selected rows, in order. All of these rows must have a date."""
+        return [date.fromordinal(day) for day in np.unique(self.identities["day"]).tolist()]
 
     def batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         stored = self.examples.summary.columns.columns

@@ -54,8 +54,8 @@ class Exported(Document):
         if self.not_on_gpu is None:
             return ""
         if not self.not_on_gpu:
-            return "TensorFlow's analyzer finds that the GPU delegate would take the whole file."
-        return f"TensorFlow's analyzer finds that the GPU delegate would leave {', '.join(self.not_on_gpu)} to the CPU."
+            return "Going by its ops, the GPU delegate would take the whole file."
+        return f"The GPU delegate would leave these ops to the CPU: {', '.join(self.not_on_gpu)}."
 
     @property
     def problems(self) -> list[str]:
@@ -66,9 +66,10 @@ class Exported(Document):
 def over_budget(variant: Variant, settings: Export) -> list[str]:
     problems = []
     if variant.size_bytes > settings.max_size_mb * 1e6:
+        has_8_bits = {"int8", "dynamic"} & set(settings.quantization or ())
         problems.append(
             f"Its size is {variant.size_bytes / 1e6:.3g} MB, and export.max_size_mb is {settings.max_size_mb:g}. "
-            "Use a smaller model, or add int8 to export.quantization."
+            f"Use a smaller model{'' if has_8_bits else ', or add int8 to export.quantization'}."
         )
     if settings.max_latency_ms and variant.latency_ms and variant.latency_ms[0] > settings.max_latency_ms:
         problems.append(
