@@ -15,7 +15,7 @@ DAY = ("--date", "2024-03-01")
 def without_its_release(project):
     """What is left is what `--until export` leaves."""
     for name in set(project.store.children("")) - {"artifacts"}:
-        if not name.endswith(".html"):
+        if not name.endswith((".html", ".json")):
             project.store.delete(name)
     return project
 
