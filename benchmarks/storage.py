@@ -44,10 +44,7 @@ def write_orders(path: Path, rows: int, seed: int) -> None:
         }
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    if path.suffix == ".parquet":
-        orders.to_parquet(path, index=False)
-    else:
-        orders.to_csv(path, index=False)
+    orders.to_csv(path, index=False)
 
 
 def write_photo(path: Path, seed: int) -> int:
@@ -63,13 +60,13 @@ def row(what: str, cost: Cost, remark: str = "") -> tuple:
     return what, round(cost.cpu_seconds, 1), round(cost.bytes / 1e6, 2), cost.entries, remark
 
 
-def small_files(folder: Path, ending: str) -> Iterator[tuple]:
+def small_files(folder: Path) -> Iterator[tuple]:
     for number in range(5000):
-        write_orders(folder / f"parts/part-{number:05d}.{ending}", 10, number)
+        write_orders(folder / f"parts/part-{number:05d}.csv", 10, number)
     size = sum(path.stat().st_size for path in folder.glob("parts/*"))
     data = {"source": "parts", "label": "returned"}
-    yield row(f"5,000 .{ending} files of ten rows", ingest(folder, data), f"the files have {size / 1e6:.1f} MB")
-    write_orders(folder / f"parts/part-02500-late.{ending}", 10, 5000)
+    yield row("5,000 CSV files of ten rows", ingest(folder, data), f"the files have {size / 1e6:.1f} MB")
+    write_orders(folder / "parts/part-02500-late.csv", 10, 5000)
     yield row("one more file among them", ingest(folder, data))
 
 
@@ -96,8 +93,7 @@ def one_new_day(folder: Path) -> Iterator[tuple]:
 
 
 def measurements(folder: Path) -> Iterator[tuple]:
-    yield from small_files(folder / "csv", "csv")
-    yield from small_files(folder / "parquet", "parquet")
+    yield from small_files(folder / "files")
     yield from one_new_photo(folder / "photos")
     yield from one_new_day(folder / "days")
 
