@@ -35,7 +35,7 @@ class Origin(Record):
     last_day: date | None
     rows: int
     skipped: int
-    files: list[GroupedFile] = []
+    files: list[GroupedFile] | None = None
     """The single files, if this source is a group of small files that may leave the window on different days."""
 
 

@@ -126,7 +126,8 @@ def _origin(selected: SelectedSource, partition: Partition) -> Origin:
             GroupedFile(name=file.source.name, digest=file.digest, last_day=max(file.days, default=None))
             for file in selected.members
             if file.day_filter
-        ],
+        ]
+        or None,
     )
 
 
