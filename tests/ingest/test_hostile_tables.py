@@ -72,6 +72,7 @@ def made_required(content):
 NOT_UTF8 = pa.array([b"\xed\xa0\x80"]).view(pa.string())
 REFUSED = {
     "a long key over a list": (lambda: json.dumps({"k" * 100_000: [0] * 9000}), "line 1: the name of nested values"),
+    "deep nesting": (lambda: '{"a":' * 490 + "1" + "}" * 490, "line 1: .* is nested over 100 levels"),
     "a long list": (lambda: json.dumps({"k": [0] * 30_000}), 'line 1: with the 30,000 values of "k"'),
     "parquet text that is none": (lambda: parquet({"a": NOT_UTF8}), "damaged .*UTF8"),
     "a parquet name that is none": (lambda: parquet({"name": [1]}).replace(b"name", b"\xffame"), "damaged"),

@@ -71,6 +71,9 @@ class Ingestion:
     """The keys of the artifacts that have been read or written so far."""
     _memory: MemoryBudget = field(default_factory=MemoryBudget, init=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", self.expected.applied_to(self.settings))
+
     def plan(self, first: slice = slice(0)) -> tuple[Plan, ProfiledSelection]:
         """Profile the sources and decide the columns. Return the plan, and the sources that have rows.
 
@@ -87,7 +90,7 @@ class Ingestion:
         profiled = [part for selected in selection for part in self._profiled_parts(selected)]
         raw: list[Column] = []
         if self.settings.data.prepare:
-            raw = raw_columns(self.settings, _with_plain_sources(profiled))
+            raw = raw_columns(self.settings, _with_plain_sources(profiled), in_baseline=self.expected.raw_columns)
             profiled = self._apply_prepare(profiled, raw)
         with_rows = [(selected, profile) for selected, profile in profiled if profile.rows]
         if all(selected.is_test_source for selected, _ in with_rows):
@@ -305,7 +308,7 @@ class Ingestion:
             _LIBRARY_VERSIONS,
             selected.source.name,
             selected.digest + selected.prepare_digest,
-            reading,
+            [reading, self.settings.data.unread_columns],
             self.settings.timezone,
         ]
 

@@ -1,17 +1,18 @@
 """Numbers, with either decimal mark."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from nighttrain.errors import quote
+from nighttrain.errors import listing, quote
 from nighttrain.features.base import FeatureType, ParsedColumn, ParseOptions, Slices, Snippet
 from nighttrain.features.drift import DriftTest
 from nighttrain.features.evidence import DECIMAL_MARKS, Evidence
 from nighttrain.features.hashing import hash_floats
 from nighttrain.features.number.drift import NumberDrift
+from nighttrain.features.number.lookalikes import merged_pair
 from nighttrain.features.number.parsing import exactly, parse_numbers
 from nighttrain.features.number.slices import slices_by_range
 from nighttrain.features.schema import Column, Input
@@ -30,7 +31,31 @@ class NumberType(FeatureType):
     encoder = "nighttrain.features.number.encoder:NumberEncoder"
 
     def is_likely(self, evidence: Evidence) -> bool:
-        return evidence.is_readable_but_for_faults(self.spellings) and not evidence.codes
+        return evidence.is_readable_but_for_faults(self.spellings) and not (
+            evidence.codes or evidence.why_not_numbers()
+        )
+
+    def doubts(self, evidence: Evidence, is_declared: bool) -> Iterator[str]:
+        # The examples of all files together may show a pair that no single file has.
+        merged = evidence.merged or merged_pair(pa.array(sorted(evidence.quantities), pa.string()))
+        if merged and not is_declared:
+            bare, padded = map(quote, merged)
+            yield (
+                f"is read as numbers, so {bare} and {padded} are the same value. If they are different versions or "
+                "codes, give it the type category in data.types. Otherwise give it the type number."
+            )
+        units = evidence.units
+        if "%" in units and len(units) > 1:
+            other = next(cell for sign, cell in units.items() if sign != "%")
+            yield (
+                f"has percentages such as {quote(units['%'])} beside numbers such as {quote(other)}. Only the "
+                "percentages are divided by 100. Write all of them in the same way."
+            )
+        if len(currencies := [cell for sign, cell in sorted(units.items()) if sign not in ("", "%")]) > 1:
+            yield (
+                f"has amounts in several currencies, such as {listing(currencies)}. The signs are ignored, and nothing "
+                "is converted. Convert them to one currency, or export the currency as a column of its own."
+            )
 
     def stated_spelling(self, reading: Reading) -> str | None:
         return reading.decimal
