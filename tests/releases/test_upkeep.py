@@ -213,5 +213,6 @@ def test_a_store_of_format_version_1_opens_whole(tmp_path):
     result = project.run("--set", "train.seed=5", "--set", "train.warm_start=true", "--set", "evaluate.tolerance=0.2")
     assert (result["outcome"], result["baseline"]["version"], result["release"]["version"]) == ("pushed", 1, 3)
     assert "Left out" not in text(result)  # Its rows still hash into the splits that they had.
-    assert Path(project.store.uri("history.html")).read_text().count('class="tag pushed"') == 3
+    page = Path(project.store.uri("history.html")).read_text()
+    assert (page.count('class="tag pushed"'), page.count('class="tag withdrawn"')) == (2, 1)
     assert project("prune").status == 0

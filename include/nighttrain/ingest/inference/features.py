@@ -160,7 +160,9 @@ class FeatureChoice:
     def _sources_without(self, name: str) -> list[str]:
         """Return the names of the sources that should have the column and do not."""
         profiled = self.profiled
-        if name in self._added:  # The days before it first appeared cannot have it.
+        # A column that was taken up at some point cannot be in the days before it first appeared.
+        is_expected = self.expected.baseline and self.settings.data.dated and name in map(fold, self.expected.names)
+        if name in self._added or is_expected:
             first = next(index for index, (_, profile) in enumerate(profiled) if profile.evidence(name))
             profiled = profiled[first:]
         # A key of JSON or of a map that some rows leave out may be left out by all the rows of a day.
@@ -169,5 +171,5 @@ class FeatureChoice:
         return [
             source.name
             for source, profile in profiled
-            if not (profile.evidence(name) or (optional and (source.sparse or in_a_map)))
+            if not (profile.evidence(name) or source.may_lack_columns or (optional and (source.sparse or in_a_map)))
         ]
