@@ -6,7 +6,7 @@ from typing import Any
 def provider_info() -> dict[str, Any]:
     links = ("ReportLink", "TensorBoardLink", "VertexJobLink")
     tensorboard = {
-        "description": "The URL that the TensorBoard button of a train task opens.",
+        "description": "The URL that the TensorBoard button of a train task opens. If it is empty, there is no link.",
         "type": "string",
         "default": "http://127.0.0.1:6006",
         "version_added": None,

@@ -1,6 +1,7 @@
 """Reading a DAG run's conf. It must not let someone who may trigger a run also run code or reach other files."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, get_args
@@ -12,13 +13,19 @@ from nighttrain.errors import SpecError, listing, quote, suggestion
 from nighttrain.spec.model import Quantization
 
 _param = partial(Param, source="dag")
-_SECTION = "Settings for this run only"
+# Airflow's backfill form drops all values unless this box is ticked, and it has the same fields as the trigger form.
+_IN_A_BACKFILL = 'In a backfill, also tick "Override parameters on existing runs" above.'
+_SECTION = 'Settings for this run only (in a backfill, tick "Override parameters" above)'
 _POSITIVE_INTEGER = {"type": ["null", "integer"], "minimum": 1}
+# Airflow's field for a number drops the "e-" of 1e-7 as it is typed. These types and examples give a field for text.
+_NUMBER_AS_TEXT = {"type": ["null", "string", "number"], "examples": ["0.003", "1e-4"]}
+# These limits are not in the fields' schemas, because the form would silently change a larger value into the limit.
+_LARGEST = {"train.learning_rate": 1, "train.epochs": 100_000, "train.patience": 100_000, "train.batch_size": 1_000_000}
 # Each field of the form, with the key of the spec that it overrides, its type and its description.
 _FIELDS: dict[str, tuple[str, dict[str, Any], str]] = {
     "epochs": ("train.epochs", _POSITIVE_INTEGER, "The maximum number of epochs."),
     "batch_size": ("train.batch_size", _POSITIVE_INTEGER, "The number of rows in a batch."),
-    "learning_rate": ("train.learning_rate", {"type": ["null", "number"], "minimum": 0}, "The initial learning rate."),
+    "learning_rate": ("train.learning_rate", _NUMBER_AS_TEXT, "The initial learning rate, such as 0.003 or 1e-4."),
     "patience": ("train.patience", _POSITIVE_INTEGER, "Training stops after this many epochs without improvement."),
     "seed": ("train.seed", _POSITIVE_INTEGER | {"minimum": 0}, "The same seed and data give the same model."),
     "window_days": ("data.window_days", _POSITIVE_INTEGER, "The number of days of data to read."),
@@ -38,15 +45,19 @@ def params() -> dict[str, Param]:
             None,
             type=["null", "string"],
             format="date",
-            title="Data date",
-            description="The last day of data to read. Default: the day before the logical date. Not for backfills.",
+            title="Data date (single runs only)",
+            description=(
+                "The last day of data to read. Default: the day before the logical date. Leave it empty in a backfill, "
+                "where each run reads up to the day before its own date."
+            ),
         ),
         "force": _param(
             False,
             type="boolean",
             title="Force",
             description=(
-                "Turn differences from the baseline (schema, drift, score) into warnings. Recorded with your name."
+                "Turn differences from the baseline (schema, drift, score) into warnings. Recorded with your name. "
+                + _IN_A_BACKFILL
             ),
         ),
         **{
@@ -92,7 +103,8 @@ def read_conf(conf: Mapping[str, Any], declared: ParamsDict, is_backfill: bool) 
             )
     dags_own_params = [name for name in declared if declared.get_param(name).schema.get("section") != _SECTION]
     fields = {key: conf.get(name) for name, (key, _, _) in _FIELDS.items() if name not in dags_own_params}
-    overrides = {key: value for key, value in fields.items() if value not in (None, [])} | overrides
+    overrides = {key: value for key, value in fields.items() if value not in (None, "", [])} | overrides
+    overrides = {key: _checked_number(key, value) if key in _LARGEST else value for key, value in overrides.items()}
     if not isinstance(force, bool):
         raise SpecError(f'In the conf, "force" must be true or false, but it is {quote(force)}.')
     if is_backfill and conf.get("data_date"):
@@ -100,3 +112,17 @@ def read_conf(conf: Mapping[str, Any], declared: ParamsDict, is_backfill: bool) 
             "A backfill's conf cannot have data_date: each of its runs reads the day before its own date. Remove it."
         )
     return Conf(conf.get("data_date"), overrides, force)
+
+
+def _checked_number(key: str, value: object) -> object:
+    """Refuse a value that is too large to be meant, and read one that came as text. The spec checks the rest."""
+    if value is None:
+        return None
+    with suppress(TypeError, ValueError, OverflowError):
+        number = float(value)  # type: ignore[arg-type]
+        if 0 <= number <= _LARGEST[key]:
+            return number if isinstance(value, str) else value
+    raise SpecError(
+        f"In the conf, {key} must be a number that is not negative and at most {_LARGEST[key]:,}, but it is "
+        f"{quote(value)}. Trigger a new run with another value, or set it in the spec."
+    )

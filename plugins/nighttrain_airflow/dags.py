@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, AssetAll, AssetOrTimeSchedule, CronTriggerTimetable, TriggerRule, chain
+from airflow.sdk import DAG, Asset, AssetAll, TriggerRule, chain
 
 from nighttrain.errors import SpecError
 from nighttrain.pipeline.spec_folder import load_specs
@@ -16,6 +16,7 @@ from nighttrain_airflow import operators
 from nighttrain_airflow.conf import params
 from nighttrain_airflow.markdown import documentation
 from nighttrain_airflow.operators.stages import OPERATORS
+from nighttrain_airflow.timetables import NightlyOrAssetsTimetable, NightlyTimetable
 
 
 def build_dag(spec: Spec | str | Path) -> DAG:
@@ -63,12 +64,12 @@ def check_specs(folder: str | Path) -> None:
 
 
 def _schedule(spec: Spec) -> Any:
-    timetable = CronTriggerTimetable(spec.cron, timezone=spec.timezone) if spec.cron else None
+    timetable = NightlyTimetable(spec.cron, timezone=spec.timezone) if spec.cron else None
     if not spec.airflow.assets:
         return timetable
     # The assets are only referred to, so that the DAG that produces each one decides its name and other fields.
     assets = AssetAll(*(Asset.ref(uri=name) if "://" in name else Asset.ref(name=name) for name in spec.airflow.assets))
-    return AssetOrTimeSchedule(timetable=timetable, assets=assets) if timetable else assets
+    return NightlyOrAssetsTimetable(timetable=timetable, assets=assets) if timetable else assets
 
 
 def _add_tasks(spec: Spec) -> None:

@@ -23,6 +23,8 @@ class TensorBoardLink(BaseOperatorLink):
         from nighttrain.stages.train import TrainResult
 
         address = conf.get("nighttrain", "tensorboard_url", fallback="http://127.0.0.1:6006").rstrip("/")
+        if not address:
+            return ""
         result = operator.record.result if operator.record else None
         logs = result.tensorboard if isinstance(result, TrainResult) else None
         return f"{address}/?runFilter={quote(logs.split('/')[1])}#timeseries" if logs else address

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 from nighttrain.errors import counted
 from nighttrain.spec import Spec
+from nighttrain.spec.model import Limit
 from nighttrain.spec.push import APPROVAL_DAYS
+from nighttrain.spec.tasks import TASK_KEYS
 
 if TYPE_CHECKING:
     from nighttrain.reports.result import Result
@@ -25,9 +27,9 @@ def documentation(spec: Spec) -> str:
         "Label": data.label and _code(data.label),
         "Model": _code(spec.model.function or spec.model.kind or "") or "the default for the data",
         "Trains": where,
-        "Gate": f"{gate.metric or 'the usual metric'} must be {gate.require.replace('_', ' ')} than the baseline's",
+        "Gate": _gate(spec),
         "Slices": ", ".join(_code(part.column) for part in gate.slices),
-        "Limits": ", ".join(gate.limits),
+        "Limits": ", ".join(_limit(metric, limit) for metric, limit in gate.limits.items()),
         "Tunes": tune and f"{tune.count} trials, every {counted(tune.every_days, 'day')}",
         "Own checks": ", ".join(_code(step.name) for step in spec.push.checks),
         "Own actions": ", ".join(_code(step.name) for step in spec.push.actions),
@@ -42,6 +44,19 @@ def documentation(spec: Spec) -> str:
         "A run reads data up to the day before its logical date, unless its form gives a data date. A rejection "
         f"leaves the run green. To change the pipeline, edit {_code(str(spec.file))}."
     )
+
+
+def _gate(spec: Spec) -> str:
+    gate, keys = spec.evaluate, TASK_KEYS[spec.task]
+    rule = f"{_code(gate.metric or keys.metrics[0])} must be {gate.require.replace('_', ' ')} than the baseline's"
+    rule += "." if gate.tolerance is None else f", with a tolerance of {gate.tolerance:g}."
+    return rule if gate.metric else f"{rule} {keys.other_default}".strip()
+
+
+def _limit(metric: str, limit: Limit) -> str:
+    bounds = {"at least": limit.min, "at most": limit.max}
+    words = " and ".join(f"{name} {value:g}" for name, value in bounds.items() if value is not None)
+    return f"{_code(metric)} {words}"
 
 
 def approval_request(result: "Result", report: str) -> str:

@@ -1,4 +1,4 @@
-"""The Nighttrain tabs of the web UI, and the routes behind them."""
+"""What Nighttrain adds to Airflow: the tabs and the routes behind them, the timetables and the listeners."""
 
 from functools import cached_property
 from typing import Any
@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 
 from airflow.plugins_manager import AirflowPlugin
 
+from nighttrain_airflow import listeners
 from nighttrain_airflow.places import PREFIX, web_address
+from nighttrain_airflow.timetables import NightlyOrAssetsTimetable, NightlyTimetable
 
 
 class _LazyRoutes:
@@ -31,6 +33,8 @@ _DAG_PATH = f"{_PATH}/dags/{{DAG_ID}}"
 
 class NighttrainPlugin(AirflowPlugin):
     name = "nighttrain"
+    timetables = [NightlyTimetable, NightlyOrAssetsTimetable]
+    listeners = [listeners]
     fastapi_apps = [{"name": "Nighttrain", "app": _LazyRoutes(), "url_prefix": PREFIX}]
     external_views = [
         {

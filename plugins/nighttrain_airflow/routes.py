@@ -5,14 +5,15 @@ its manifest, and a run's folder from the listing of the runs.
 """
 
 import html
-from typing import Any, Literal
-from urllib.parse import quote
+from typing import Any
+from urllib.parse import quote, urlsplit
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
 from airflow.models.dag import DagModel
-from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from nighttrain.errors import NighttrainError, SpecError
@@ -22,9 +23,8 @@ from nighttrain.releases.history import History
 from nighttrain.releases.publishing.rollout import rollout_status
 from nighttrain.releases.release import MANIFEST
 from nighttrain.reports.pages import history_page
-from nighttrain.store.run_keys import REPORT, RUNS, run_key
-from nighttrain_airflow.places import stored_run_id
-from nighttrain_airflow.web import actions, overview
+from nighttrain_airflow.places import web_address
+from nighttrain_airflow.web import actions, overview, runs
 from nighttrain_airflow.web.pipelines import NotFound, PipelineDep
 from nighttrain_airflow.web.responses import HEADERS, PAGE_HEADERS, page_response
 
@@ -86,22 +86,8 @@ def release_file(pipeline: PipelineDep, version: str, name: str) -> Response:
     return Response(found.read(name), media_type="application/octet-stream", headers=HEADERS | headers)
 
 
-@router.get("/runs/{run_id}")
-def run(pipeline: PipelineDep, run_id: str) -> RedirectResponse:
-    key = run_key(stored_run_id(pipeline.name, pipeline.dag_id, run_id))
-    return RedirectResponse(f"../{key}/{REPORT}", headers=HEADERS)
-
-
-@router.get("/runs/{folder}/{name}")
-def run_file(pipeline: PipelineDep, folder: str, name: Literal["report.html", "result.json"]) -> Response:
-    content = pipeline.store.read(f"{RUNS}/{folder}/{name}") if folder in pipeline.store.children(RUNS) else None
-    if content is None:
-        raise NotFound("This run has no report yet. It gets one when it ends, or when it asks for approval.")
-    return Response(content, media_type="text/html" if name == REPORT else "application/json", headers=PAGE_HEADERS)
-
-
 app = FastAPI(title="Nighttrain", openapi_url=None)
-for each in (router, overview.router, actions.router):
+for each in (router, runs.router, overview.router, actions.router):
     app.include_router(each)
 
 
@@ -112,6 +98,24 @@ def _error_response(request: Request, error: Exception) -> Response:
     if request.method == "POST" and isinstance(error, SpecError):
         status = 409
     if request.url.path.endswith(".html"):
-        page = f'<body style="font: 15px system-ui; background: white; margin: 2rem">{html.escape(str(error))}'
-        return HTMLResponse(page, status, PAGE_HEADERS)
+        return _message_page(str(error), status)
     return JSONResponse({"detail": str(error)}, status, HEADERS)
+
+
+@app.exception_handler(HTTPException)
+async def _refusal_response(request: Request, error: HTTPException) -> Response:
+    """Lead a browser that is signed out to the login, and back here. A script gets Airflow's usual JSON."""
+    is_browser = "text/html" in request.headers.get("Accept", "") and "Authorization" not in request.headers
+    if not is_browser or request.method != "GET":
+        return await http_exception_handler(request, error)
+    if error.status_code == 401 or error.detail == "Invalid JWT token":
+        here = quote(request.scope["path"]) + (f"?{request.url.query}" if request.url.query else "")
+        login = urlsplit(web_address("api", "v2", "auth", "login")).path
+        return RedirectResponse(f"{login}?next={quote(here, safe='')}", headers=HEADERS)
+    message = "You do not have the permission that this page needs." if error.status_code == 403 else error.detail
+    return _message_page(message, error.status_code)
+
+
+def _message_page(message: str, status: int) -> HTMLResponse:
+    page = f'<body style="font: 15px system-ui; background: white; margin: 2rem">{html.escape(message)}'
+    return HTMLResponse(page, status, PAGE_HEADERS)

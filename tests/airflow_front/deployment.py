@@ -49,6 +49,13 @@ class Scheduler:
         old.terminate()
         self.airflow.wait(lambda: self.airflow._processes["triggerer"] is not old, 120)
 
+    def parse_again(self, dag):
+        """Parsing is when Airflow plans the next scheduled run. Returns what it then says of the DAG."""
+        before = self.api("GET", f"dags/{dag}")
+        self.api("PUT", f"parseDagFile/{before['file_token']}")
+        self.wait(lambda: self.api("GET", f"dags/{dag}")["last_parsed_time"] != before["last_parsed_time"])
+        return self.api("GET", f"dags/{dag}")
+
     def unpause(self, dag):
         self.api("PATCH", f"dags/{dag}", {"is_paused": False})
 
@@ -112,5 +119,9 @@ class DagRun:
         which = {"dag_run_id": self.id, "task_ids": [task], "include_downstream": True}
         self._api("POST", f"dags/{self.dag}/clearTaskInstances", which | {"dry_run": False, "only_failed": False})
 
-    def mark_failed(self, task):
-        self._api("PATCH", f"{self.path}/taskInstances/{task}", {"new_state": "failed"})
+    def mark_failed(self, task=None):
+        """Fail one task, or else the whole run."""
+        if task:
+            self._api("PATCH", f"{self.path}/taskInstances/{task}", {"new_state": "failed"})
+        else:
+            self._api("PATCH", self.path, {"state": "failed"})

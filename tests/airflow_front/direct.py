@@ -34,10 +34,12 @@ with (
     from airflow.sdk.execution_time import task_runner
     from airflow.sdk.execution_time.comms import CreateHITLDetailPayload
     from airflow.sdk.execution_time.context import OutletEventAccessors
-    from airflow.serialization.encoders import coerce_to_core_timetable
+    from airflow.serialization.decoders import decode_timetable
+    from airflow.serialization.encoders import coerce_to_core_timetable, encode_timetable
     from airflow.timetables.base import TimeRestriction
 
     from nighttrain_airflow import build_dag
+    from nighttrain_airflow.listeners import ENDED_BY
 
 
 def scheduled_times(project, first, last):
@@ -48,6 +50,17 @@ def scheduled_times(project, first, last):
     while info := timetable.next_dagrun_info_v2(last_dagrun_info=info, restriction=between):
         times.append(info.logical_date)
     return times
+
+
+def next_scheduled_time(project, run_type, logical_date, queued_at):
+    """The time for which Airflow plans the next run, if this is the latest scheduled or backfilled one."""
+    timetable = decode_timetable(encode_timetable(build_dag(project.spec_path).timetable))
+    moments = dict.fromkeys(("logical_date", "run_after", "data_interval_start", "data_interval_end"), logical_date)
+    latest = SimpleNamespace(run_type=run_type, queued_at=queued_at, partition_key=None, partition_date=None, **moments)
+    return timetable.next_dagrun_info_v2(
+        last_dagrun_info=timetable.run_info_from_dag_run(dag_run=latest),
+        restriction=TimeRestriction(None, None, catchup=False),
+    ).run_after
 
 
 class DirectRun:
@@ -120,6 +133,11 @@ class DirectRun:
         self.states[name] = state
         return self.proceed()
 
+    def mark_failed(self, name, by):
+        """Fail a task by hand, with the XCom that the listener leaves on it, and go on with the run."""
+        self.xcoms[name][ENDED_BY] = by
+        return self.mark(name, "failed")
+
     def clear(self, name):
         """Clear a task and those after it, and run them again."""
         task = build_dag(self.project.spec_path).get_task(name)
@@ -169,6 +187,8 @@ class DirectRun:
             try_number=self.tries[task.task_id],
             max_tries=task.retries,
             xcom_push=xcom_push,
+            xcom_pull=lambda task_ids, key: [self.xcoms[name].get(key) for name in task_ids],
+            get_task_states=lambda dag_id, run_ids: {self.id: dict(self.states)},
         )
         return {
             "dag": task.dag,

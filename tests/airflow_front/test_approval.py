@@ -2,6 +2,7 @@
 
 import pytest
 
+from nighttrain.pipeline.nights import nights
 from tests.airflow_front.direct import DirectRun
 from tests.project import text
 
@@ -27,17 +28,35 @@ def test_the_request_shows_the_verdict_and_an_approval_releases_the_model(asking
     manifest = released.history.current.manifest
     assert (manifest.version, manifest.approved_by, manifest.forced_by) == (2, "ben", "ann")
 
+    assert asking.clear("ingest").result["reasons"][0] == "ben approved it."
+    night = nights(released.store)[-1]
+    assert (night.run_id, night.kind, night.approved_by) == (asking.id, "manual", "ben")
 
-def test_a_refusal_rejects_the_model_and_names_who_refused(asking):
+
+def test_a_refusal_rejects_the_model_and_names_who_refused_also_when_it_asks_again(asking, released):
     asking.answer("Reject")
     assert (asking.states["approve"], asking.states["push"]) == ("success", "skipped")
-    assert (asking.result["outcome"], asking.result["reasons"]) == ("rejected", ["ben refused it."])
+    assert (asking.result["outcome"], asking.result["reasons"][0]) == ("rejected", "ben refused it.")
+
+    (request,) = DirectRun(released, {"data_date": "2024-03-03", "force": True}).proceed().approval_requests
+    assert "ben refused this same model on" in request.body
 
 
 def test_without_an_answer_in_time_the_model_is_rejected(asking):
     asking.let_approval_time_out()
     assert (asking.states["approve"], asking.states["push"]) == ("success", "skipped")
-    assert (asking.result["outcome"], asking.result["reasons"]) == ("rejected", ["Nobody approved it within 3 days."])
+    assert (asking.result["outcome"], asking.result["reasons"][0]) == ("rejected", "Nobody approved it within 3 days.")
+
+
+def test_a_run_that_is_failed_while_it_asks_is_not_pending_and_can_ask_again(asking, released):
+    assert asking.mark_failed("approve", by="cy").result["reasons"] == ["cy ended this run by marking it as failed."]
+    night = nights(released.store)[-1]
+    assert (night.outcome, night.ended_by) == ("failed", "cy")
+
+    asking.clear("approve").mark("approve", "failed")
+    assert (asking.result["outcome"], nights(released.store)[-1].ended_by) == ("failed", None)
+    assert "ended before anyone answered" in text(asking.result)
+    assert asking.clear("approve").answer("Approve").result["outcome"] == "pushed"
 
 
 def test_marking_the_task_as_successful_is_no_approval(asking, released):

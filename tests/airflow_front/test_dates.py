@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.airflow_front.days import ONE_DAY, quarter_hours
-from tests.airflow_front.direct import DirectRun, scheduled_times
+from tests.airflow_front.direct import DirectRun, next_scheduled_time, scheduled_times
 from tests.project import customers, text
 
 
@@ -40,6 +40,16 @@ def test_a_day_with_a_clock_change_has_its_23_or_25_hours_and_one_run(project, s
     found = [read(DirectRun(project, logical_date=night, run_type="backfill")) for night in nights]
     assert [(day, rows) for day, rows, _ in found] == [(saturday, 24 * 4), (sunday, hours * 4)]
     assert read(DirectRun(project, {"data_date": sunday})) == found[1]
+
+
+@pytest.mark.parametrize("assets", [[], ["s3://in/rides"]])
+def test_a_backfill_sets_off_no_scheduled_run_but_a_missed_tick_still_runs(project, assets):
+    now, day = datetime.now(UTC), timedelta(days=1)
+    tick = (now - timedelta(hours=6)).replace(minute=0, second=0, microsecond=0)
+    project.write_spec(schedule=f"0 {tick.hour} * * *", airflow={"assets": assets})
+    assert next_scheduled_time(project, "backfill", tick - day, queued_at=now) == tick + day
+    assert next_scheduled_time(project, "backfill", tick - 3 * day, queued_at=tick - day / 2) == tick
+    assert next_scheduled_time(project, "scheduled", tick - 3 * day, queued_at=now) == tick
 
 
 def test_a_run_defers_while_its_day_is_late_and_goes_on_when_it_has_come(project):

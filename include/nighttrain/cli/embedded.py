@@ -24,6 +24,7 @@ import httpx
 import psutil
 
 from nighttrain.errors import NighttrainError, SpecError
+from nighttrain.pipeline.spec_folder import load_specs
 from nighttrain.store import in_bucket
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,13 @@ class EmbeddedAirflow:
     """An Airflow that is running and healthy inside its `with` block. All of its processes end with the block."""
 
     def __init__(
-        self, store: str, pipelines: Path, port: int | None = None, settings: dict[str, str] | None = None
+        self,
+        store: str,
+        pipelines: Path,
+        port: int | None = None,
+        settings: dict[str, str] | None = None,
+        *,
+        tensorboard: bool = False,
     ) -> None:
         # A plain folder with that name, such as ~/airflow, is found too, but it has no origin.
         if not getattr(find_spec("airflow"), "origin", None):
@@ -59,8 +66,13 @@ class EmbeddedAirflow:
         port = _available_port(port)
         self.url = f"http://127.0.0.1:{port}"
         self._store, self._pipelines, self._port, self._settings = store, pipelines, port, settings or {}
+        # TensorBoard is never given a bucket, because it would not use the pipeline's credentials.
+        has_tensorboard = tensorboard and not in_bucket(store) and find_spec("tensorboard")
+        self._tensorboard_port = _port_after(port) if has_tensorboard else None
+        self.tensorboard_url = f"http://127.0.0.1:{self._tensorboard_port}" if has_tensorboard else ""
         self._id = secrets.token_hex(8)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._tensorboard: subprocess.Popen[bytes] | None = None
         self._started: dict[str, float] = {}
         self._cleanup = ExitStack()
 
@@ -78,11 +90,13 @@ class EmbeddedAirflow:
             login = self._client.post("/auth/token", json={"username": "admin", "password": self.password})
             self._client.headers["Authorization"] = f"Bearer {login.raise_for_status().json()['access_token']}"
             # Once the DAG folder has been parsed there is a DAG or an import error, if there is any spec.
-            if any(path.suffix.lower() in (".yaml", ".yml") for path in self._pipelines.iterdir()):
+            if any(load_specs(self._pipelines)):
                 self.wait(
                     lambda: any(self.api("GET", path)["total_entries"] for path in ("dags", "importErrors")),
                     _START_SECONDS,
                 )
+            if self._tensorboard_port:
+                self._start_tensorboard(self._tensorboard_port)
             self._cleanup = stack.pop_all()
         return self
 
@@ -153,6 +167,7 @@ class EmbeddedAirflow:
             "CORE__LOAD_EXAMPLES": "False",
             "CORE__PARALLELISM": "4",
             "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "10",
+            "NIGHTTRAIN__TENSORBOARD_URL": self.tensorboard_url,
             "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.2",
             "WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
         } | self._settings
@@ -169,18 +184,27 @@ class EmbeddedAirflow:
         )
 
     def _start(self, name: str, *arguments: str) -> subprocess.Popen[bytes]:
+        self._processes[name] = self._spawn(name, [sys.executable, "-P", "-m", "airflow", name, *arguments])
+        return self._processes[name]
+
+    def _start_tensorboard(self, port: int) -> None:
+        """Start TensorBoard on all pipelines. It is not among the watched processes, since Airflow works without it."""
+        self._tensorboard = self._spawn(
+            "tensorboard", [*tensorboard_command(self._store, port), "--reload_interval", "30"]
+        )
+
+    def _spawn(self, name: str, command: list[str]) -> subprocess.Popen[bytes]:
         mode = "ab" if name in self._started else "wb"
         self._started[name] = time.monotonic()
         with self._log(name).open(mode) as output:
-            self._processes[name] = subprocess.Popen(
-                [sys.executable, "-P", "-m", "airflow", name, *arguments],
+            return subprocess.Popen(
+                command,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 env=self._environment(),
                 start_new_session=True,
             )
-        return self._processes[name]
 
     def _healthy(self) -> bool:
         try:
@@ -205,7 +229,7 @@ class EmbeddedAirflow:
             deadline = time.monotonic() + seconds
             while self._descendants() and time.monotonic() < deadline:
                 time.sleep(0.1)
-        for started in self._processes.values():
+        for started in filter(None, [*self._processes.values(), self._tensorboard]):
             started.wait()
         for number, handler in handlers.items():
             signal.signal(number, handler)
@@ -222,6 +246,19 @@ class EmbeddedAirflow:
     def _failure(self, name: str) -> NighttrainError:
         ending = "\n".join(self._log(name).read_text(errors="replace").splitlines()[-15:])
         return NighttrainError(f"Airflow's {name} ended unexpectedly. The end of {self._log(name)}:\n{ending}")
+
+
+def tensorboard_command(logs: str, port: int) -> list[str]:
+    # The fast loader is turned off because it starts a second server, which ignores --host.
+    options = ["--logdir", logs, "--host", "127.0.0.1", "--port", str(port), "--load_fast", "false"]
+    return [sys.executable, "-P", "-m", "tensorboard.main", *options]
+
+
+def _port_after(port: int) -> int:
+    """Return the next port if it is free, so that the links of earlier runs still work after a restart."""
+    with suppress(SpecError, OverflowError):
+        return _available_port(port + 1)
+    return _available_port(None)
 
 
 def _available_port(port: int | None) -> int:

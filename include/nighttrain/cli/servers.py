@@ -30,7 +30,7 @@ def up(
     if pipelines and not pipelines.is_dir():
         raise SpecError(f"--pipelines expects a folder of specs, and {pipelines} is not a folder.")
     folder, store = (pipelines or examples_folder()).absolute(), store_location(store_path)
-    airflow = EmbeddedAirflow(store, folder, port)
+    airflow = EmbeddedAirflow(store, folder, port, tensorboard=True)
     console.err.print("Starting Airflow. This takes about half a minute.")
     with suppress(KeyboardInterrupt), airflow:
         password = "as in NIGHTTRAIN_PASSWORD" if airflow.password_is_given else airflow.password
@@ -41,7 +41,8 @@ def up(
             f"  pipelines  {folder}\n"
             f"  store      {store}\n"
             f"  logs       {airflow.home / 'logs'}\n"
-            "Each pipeline starts paused: switch it on in the web UI. Ctrl-C stops Airflow."
+            + (f"TensorBoard is at {airflow.tensorboard_url}\n" if airflow.tensorboard_url else "")
+            + "Each pipeline starts paused: switch it on in the web UI. Ctrl-C stops Airflow."
         )
         airflow.wait()
     console.err.print("Airflow has stopped.")
@@ -49,14 +50,11 @@ def up(
 
 def tensorboard(spec_path: SpecPath, port: Port = 6006, store_path: StoreOption = None) -> None:
     """Open TensorBoard on a pipeline's training runs, on loopback only."""
+    from nighttrain.cli.embedded import tensorboard_command
     from nighttrain.store.folders import TENSORBOARD
 
     _, store = open_pipeline(spec_path, store_path)
     if not store.children(TENSORBOARD):
         raise SpecError(f"There are no training logs in {store.uri()}. Run the pipeline first, or check --store.")
-    # The fast loader is turned off because it starts a second server, which ignores --host.
-    logs = str(store.fetch(TENSORBOARD))
-    options = ["--logdir", logs, "--host", "127.0.0.1", "--port", str(port), "--load_fast", "false"]
-    os.execve(
-        sys.executable, [sys.executable, "-m", "tensorboard.main", *options], os.environ | {"TF_CPP_MIN_LOG_LEVEL": "2"}
-    )
+    command = tensorboard_command(str(store.fetch(TENSORBOARD)), port)
+    os.execve(sys.executable, command, os.environ | {"TF_CPP_MIN_LOG_LEVEL": "2"})

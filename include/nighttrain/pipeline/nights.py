@@ -8,6 +8,7 @@ from nighttrain.pipeline.record import RunRecord, readable_record
 from nighttrain.releases.history import History
 from nighttrain.reports.pages import Night
 from nighttrain.stages.evaluate import EvaluateResult
+from nighttrain.stages.push import PushResult
 from nighttrain.store import Document, Store
 from nighttrain.store.log import Log
 from nighttrain.store.run_keys import REPORT, RUNS
@@ -77,16 +78,19 @@ def _oldest_first(by_key: dict[str, Night]) -> list[Night]:
 
 
 def _nights_of(store: Store, records: list[RunRecord]) -> dict[str, Night]:
-    return {record.key: _night(record, store) for record in records if record.reported and record.data_date}
+    return {record.key: _night(record, store) for record in records if record.reported}
 
 
 def _night(record: RunRecord, store: Store) -> Night:
-    assert record.data_date
     result, evaluated = result_of(record, store), record.results.get("evaluate")
+    push = record.results.get("push")
     metric = evaluated.metric if isinstance(evaluated, EvaluateResult) else None
     return Night(
         run_id=record.run_id,
         started=record.started,
+        kind=record.kind,
+        approved_by=push.approved_by if isinstance(push, PushResult) else None,
+        ended_by=record.ended_by,
         data_date=record.data_date,
         outcome=result.outcome,
         headline=result.headline,

@@ -47,6 +47,10 @@ def result_of(record: RunRecord, store: Store) -> Result:
 
 
 def _outcome_and_reasons(record: RunRecord) -> tuple[Outcome, list[str]]:
+    if record.ended_by:
+        errors = [result for result in record.results.values() if result.outcome in ("failed", "stopped")]
+        ending = f"{record.ended_by} ended this run by marking it as failed."
+        return "failed", [ending, *(reason for result in errors for reason in result.reasons)]
     outcome, reasons = _ending_of_the_main_stages(record)
     for name, result in record.results.items():
         if name in record.side_stages and result.outcome == "failed":

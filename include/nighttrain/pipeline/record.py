@@ -48,6 +48,8 @@ class RunRecord(_StageRecords, RunInfo):
     side_stages: list[str] = []
     """Those among them that run beside the others. A user's step may have the name of such a stage."""
     reported: bool = False
+    ended_by: str | None = None
+    """The name of the person who marked the run as failed in Airflow."""
 
     @classmethod
     def _stored_stage(cls, name: str) -> Stage:
@@ -70,7 +72,9 @@ class RunRecord(_StageRecords, RunInfo):
         """Return the record with this stage's entry replaced. The stages that depend on it are dropped."""
         stages = self.stages | {name: stage}
         kept = [other for other in self.order if other in stages and name not in self.predecessors(other)]
-        return self.model_copy(update={"stages": {other: stages[other] for other in kept}, "reported": False})
+        return self.model_copy(
+            update={"stages": {other: stages[other] for other in kept}, "reported": False, "ended_by": None}
+        )
 
     @classmethod
     def load(cls, store: Store, run_key: str) -> Self | None:

@@ -55,6 +55,7 @@ class Run:
         data_date: date | None,
         *,
         run_id: str | None = None,
+        kind: str = "local",
         overrides: Mapping[str, Any] | None = None,
         forced_by: str | None = None,
         until: str | None = None,
@@ -63,6 +64,7 @@ class Run:
         record = RunRecord(
             pipeline=pipeline,
             run_id=run_id or f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}",
+            kind=kind,
             data_date=data_date,
             overrides=dict(overrides or {}),
             forced_by=forced_by,
@@ -184,6 +186,10 @@ class Run:
 
     def forget_answer(self) -> None:
         self._update(approval=None)
+
+    def mark_as_failed(self, by: str) -> None:
+        """Record who ended the run by hand. That is forgotten when one of its stages runs again."""
+        self._update(ended_by=by)
 
     def cancel_jobs(self) -> None:
         """Cancel the Vertex AI jobs of this run that are still running. Call it when the run ends."""

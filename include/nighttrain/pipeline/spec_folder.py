@@ -1,10 +1,11 @@
 """Loading all the specs of a folder. Parsing a DAG does this, so it imports nothing heavy."""
 
+import re
 from pathlib import Path
 
 from nighttrain.errors import SpecError
 from nighttrain.spec import Spec, load_spec
-from nighttrain.spec.yaml_file import YamlFile
+from nighttrain.spec.yaml_file import MAX_BYTES, YamlFile
 from nighttrain.stages.registry import stages_of
 
 
@@ -21,7 +22,7 @@ def load_specs(folder: Path) -> tuple[list[Spec], list[str]]:
             spec = load_spec(path)
             stages_of(spec)  # This refuses a step that has the name of a stage.
         except SpecError as error:
-            if not _is_schema(path):
+            if _is_meant_as_a_spec(path):
                 errors.append(str(error))
             continue
         first = specs.setdefault(spec.name, spec)
@@ -30,10 +31,16 @@ def load_specs(folder: Path) -> tuple[list[Spec], list[str]]:
     return list(specs.values()), errors
 
 
-def _is_schema(path: Path) -> bool:
-    """Tell whether a file is a reviewed schema, which may be kept in the same folder as the specs."""
+def _is_meant_as_a_spec(path: Path) -> bool:
+    """Tell a broken spec from the other YAML files of a project, such as a reviewed schema or a Compose file."""
     try:
         content = YamlFile.read(path, "spec").content
+        keys = set(content) if isinstance(content, dict) else set()
     except SpecError:
-        return False
-    return isinstance(content, dict) and set(content) - {"label"} == {"columns"}
+        try:
+            with path.open("rb") as file:
+                text = file.read(MAX_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
+        except OSError:
+            return True
+        keys = set(re.findall(r"^(\w+) *:", text, re.MULTILINE))
+    return "task" in keys or {"name", "data"} <= keys or bool(keys and keys <= {"name", "data", "label", "schedule"})

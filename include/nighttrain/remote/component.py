@@ -92,7 +92,9 @@ def _report(run: Run, output: Any) -> None:
 def _run_of(spec: Spec, store: Store, after: Any, day: str, force: bool) -> Run:
     if after is None:
         check_setup(spec, store)
-        return Run.start(spec.name, store, data_date(spec, day), forced_by="Kubeflow" if force else None)
+        return Run.start(
+            spec.name, store, data_date(spec, day), kind="Kubeflow", forced_by="Kubeflow" if force else None
+        )
     if run := Run.find(store, after.metadata["run_id"]):
         return run
     raise SpecError(f"{store.uri()} has no record of this run. All components must share one store: use a bucket.")

@@ -49,7 +49,11 @@ class Night(Record):
 
     run_id: str
     started: datetime
-    data_date: date
+    kind: str | None = None
+    approved_by: str | None = None
+    ended_by: str | None = None
+    data_date: date | None
+    """It is None if the run was stopped before its date could be settled."""
     outcome: Outcome
     headline: str
     reason: str
@@ -89,7 +93,7 @@ def history_page(
     metric = next((night.metric for night in reversed(nights) if night.metric), None)
     series: dict[str, list[tuple[date, float]]] = defaultdict(list)
     for night in nights:
-        if night.metric == metric and night.value is not None:
+        if night.data_date and night.metric == metric and night.value is not None:
             outcome = "withdrawn" if night.run_id in withdrawn else night.outcome
             series[outcome if outcome in OUTCOME_COLOURS else "other"].append((night.data_date, night.value))
     colours = [OUTCOME_COLOURS.get(outcome, OTHER_COLOUR) for outcome in series]

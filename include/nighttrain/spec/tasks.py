@@ -7,11 +7,14 @@ from typing import Literal
 @dataclass(frozen=True)
 class TaskKeys:
     metrics: tuple[str, ...]
+    """The first one decides by default."""
     label_type: Literal["category", "number", "boxes"]
     label_is_optional: bool = False
     needs_images: bool = False
     own_keys: tuple[str, ...] = ()
     """These are keys that only some tasks use. A task that does not list one of them refuses it."""
+    other_default: str = ""
+    """This sentence says when another metric than the first is the default."""
 
 
 _DENSE_LAYERS = ("model.hidden", "model.dropout", "model.quantiles")
@@ -30,6 +33,7 @@ TASK_KEYS = {
             *_DENSE_LAYERS,
             *_BACKBONE,
         ),
+        other_default="If one class has over 80% of the rows, `pr_auc` decides for two classes, and `f1` for more.",
     ),
     "regression": TaskKeys(
         metrics=("rmse", "mae", "r2"),

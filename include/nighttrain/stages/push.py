@@ -25,8 +25,10 @@ from nighttrain.stages.base.result import StageResult, release_reference
 from nighttrain.stages.export import ExportResult
 from nighttrain.stages.own_step import OwnStepResult
 from nighttrain.stages.train import tuned_settings
-from nighttrain.store import Artifact, Draft, fingerprint
+from nighttrain.store import Artifact, Document, Draft, Store, fingerprint
 from nighttrain.store.artifacts import SUMMARY
+from nighttrain.store.documents import Damaged
+from nighttrain.store.folders import REFUSALS
 from nighttrain.tasks.model_files import PORTABLE_MODEL, WEIGHTS
 from nighttrain.tasks.signature import TrainedModel
 from nighttrain.validation.findings import Findings
@@ -38,9 +40,18 @@ class PushResult(StageResult):
     digest: str
     """The digest of the model and its TFLite files. An approval counts only if it was given for this digest."""
     contract: int | None = None
+    approved_by: str | None = None
 
     def add_to(self, result: Result) -> Result:
         return result.model_copy(update={"contract": self.contract or result.contract})
+
+
+class Refusal(Document):
+    """The last time that a person refused a model. A later request for the same model mentions it."""
+
+    by: str
+    at: datetime
+    run_id: str
 
 
 class PublishingError(StageError):
@@ -73,15 +84,22 @@ def run(context: StageContext) -> PushResult:
     digest = fingerprint(context.model.summary.id, candidate.export.digest(MAIN_FILE, "tflite/"))
     approval = context.run.approval
     answer = approval if approval and approval.digest == digest else None
+    refusal_key = f"{REFUSALS}/{digest}.json"
     if answer and not answer.granted:
+        if answer.by:
+            refusal = Refusal(by=answer.by, at=answer.at, run_id=context.run.run_id)
+            context.store.replace(refusal_key, refusal.to_bytes())
         reason = f"{answer.by} refused it." if answer.by else f"Nobody approved it within {APPROVAL_DAYS} days."
         return context.reject(PushResult(reasons=[reason], digest=digest))
 
     lineage = _lineage(context, candidate)
     promotion = push(context, candidate, lineage, approved_by=answer.by if answer else None)
     reasons, warnings = list(promotion.reasons), _edit_warnings(lineage)
-    if answer and promotion.outcome == "pushed":
-        reasons.insert(0, f"{answer.by} approved it.")
+    approved_by = _approver(promotion)
+    if approved_by:
+        reasons.insert(0, f"{approved_by} approved it.")
+    if promotion.outcome == "pending":
+        warnings[:0] = _refusal_warnings(context.store, refusal_key)
     if context.spec.push.publish and promotion.release and promotion.outcome == "pushed":
         reasons.append(describe_rollout(History.read(context.store), promotion.release))
     if approval and not answer and promotion.outcome == "pending":
@@ -94,6 +112,7 @@ def run(context: StageContext) -> PushResult:
         warnings=warnings,
         release=release_reference(promotion.release) if promotion.release else None,
         digest=digest,
+        approved_by=approved_by,
         contract=promotion.release.entry.contract if promotion.release else None,
     )
 
@@ -137,6 +156,22 @@ def push(context: StageContext, candidate: Candidate, lineage: Lineage, approved
             raise PublishingError(promotion.release, error) from None
         raise
     return promotion
+
+
+def _approver(promotion: Promotion) -> str | None:
+    """Return who approved the run's release. The manifest still has the name after the run has been cleared."""
+    release = promotion.release if promotion.outcome == "pushed" else None
+    return release.manifest.approved_by if release and not release.pruned and release.has_intact_manifest else None
+
+
+def _refusal_warnings(store: Store, key: str) -> list[str]:
+    try:
+        refusal = Refusal.find(store, key)
+    except Damaged:
+        return [f"This same model was refused before. Its record, {store.uri(key)}, is damaged."]
+    if refusal is None:
+        return []
+    return [f"{refusal.by} refused this same model on {refusal.at:%Y-%m-%d at %H:%M} UTC, in the run {refusal.run_id}."]
 
 
 def _write_files(candidate: Candidate, draft: Draft) -> None:

@@ -2,5 +2,6 @@
 
 CHECKPOINTS = "checkpoints"
 JOBS = "jobs"
+REFUSALS = "refusals"
 RELEASES = "releases"
 TENSORBOARD = "tensorboard"

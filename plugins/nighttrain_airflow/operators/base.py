@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,6 +77,15 @@ class PipelineOperator(BaseOperator):
         name = self._base_spec.name
         return pipeline_store(self.store, name, access), stored_run_id(name, self.dag_id, context["run_id"])
 
+    def _start_run(self, context: Context, day: date | None = None, **options: Any) -> "Run":
+        """Start the run's record. A run without a data date has one only to say why it could not go on."""
+        from nighttrain.pipeline.run import Run
+
+        store, run_id = self._open_store(context)
+        run_type = context["dag_run"].run_type
+        kind = getattr(run_type, "value", run_type)
+        return Run.start(self._base_spec.name, store, day, run_id=run_id, kind=kind, **options)
+
     @contextmanager
     def _handling_errors(self) -> Iterator[None]:
         """Fail the task without retries on an error that would only repeat, and always stop the worker processes."""
@@ -103,6 +113,7 @@ class StageOperator(PipelineOperator, SkipMixin):
         with self._handling_errors():
             warm_up(self._base_spec, [find_stage(self.stage)])
             run = self._get_run(context)
+            self._prepare(run)
             self.record = run.complete(self._spec_of(run), self.stage)
         return self._finish(context, run, self.record.result)
 
@@ -116,6 +127,12 @@ class StageOperator(PipelineOperator, SkipMixin):
             f"{store.uri()} has no record of the run {run_id}. An IngestOperator must come before {self.task_id}, "
             "and all workers must share one store."
         )
+
+    def _prepare(self, run: "Run") -> None:
+        """Warn if the task was cleared after it had stopped the run, since it may well meet the same data again."""
+        earlier_try = run.record.results.get(self.stage)
+        if earlier_try and earlier_try.outcome == "stopped":
+            self.log.warning("This task uses the data that ingest read. If you have changed the data, clear ingest.")
 
     def _spec_of(self, run: "Run") -> Spec:
         return load_spec(self.spec, run.record.overrides)

@@ -33,9 +33,8 @@ class _FirstTaskOperator(PipelineOperator):
     def _read_request(self, context: Context) -> tuple[Spec, date, Conf]:
         """Return the run's spec, data date and conf. If its data has not arrived yet, defer the task instead."""
         from nighttrain.pipeline.preflight import check_setup
-        from nighttrain.pipeline.run import Run
 
-        store, run_id = self._open_store(context)
+        store, _ = self._open_store(context)
         dag_run = context["dag_run"]
         due = dag_run.logical_date or dag_run.run_after
         try:
@@ -45,7 +44,7 @@ class _FirstTaskOperator(PipelineOperator):
             check_setup(spec, store)
             self._wait_for_data(spec, day, due, store.access)
         except (SpecError, DataError) as error:
-            Run.start(self._base_spec.name, store, None, run_id=run_id).fail("ingest", error)
+            self._start_run(context).fail("ingest", error)
             raise
         return spec, day, conf
 
@@ -79,12 +78,9 @@ class IngestOperator(_FirstTaskOperator, StageOperator):
     stage = "ingest"
 
     def _get_run(self, context: Context) -> "Run":
-        from nighttrain.pipeline.run import Run
-
-        spec, day, conf = self._read_request(context)
-        store, run_id = self._open_store(context)
+        _, day, conf = self._read_request(context)
         forced_by = (context["dag_run"].triggering_user_name or "unknown") if conf.force else None
-        return Run.start(spec.name, store, day, run_id=run_id, overrides=conf.overrides, forced_by=forced_by)
+        return self._start_run(context, day, overrides=conf.overrides, forced_by=forced_by)
 
 
 class IngestShareOperator(_FirstTaskOperator):

@@ -37,9 +37,16 @@ class MonitorOperator(StageOperator):
 
 
 class ValidateOperator(StageOperator):
-    """Stops the run if the data is not fit to train on."""
+    """Stops the run if the data is not fit to train on. If it is then cleared, it first ingests the data again."""
 
     stage = "validate"
+
+    def _prepare(self, run: "Run") -> None:
+        stages = run.record.stages
+        has_not_passed = any(name in stages and not stages[name].passed for name in ("ingest", self.stage))
+        if has_not_passed and run.record.data_date:
+            self.log.info("The data may have been repaired since the last try, so it is ingested again.")
+            run.complete(self._spec_of(run), "ingest")
 
 
 class RolloutOperator(StageOperator):

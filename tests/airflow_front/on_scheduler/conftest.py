@@ -17,6 +17,7 @@ def scheduler(tmp_path_factory):
     """The real Airflow that these tests share. Each adds the pipelines that it needs."""
     project = Project(tmp_path_factory.mktemp("pipelines"))
     project.write("misspelt.yaml", "name: misspelt\ntask: regression\ndata: {sauce: data.csv}\n")
+    project.write("compose.yaml", "name: shop\nservices: {web: {image: shop}}\n")
     project.write_spec(name="in_the_folder", schedule=None)
-    with EmbeddedAirflow(project.location, project.folder, settings=SETTINGS) as airflow:
+    with EmbeddedAirflow(project.location, project.folder, settings=SETTINGS, tensorboard=True) as airflow:
         yield Scheduler(airflow, project.folder, airflow.home / "dags")

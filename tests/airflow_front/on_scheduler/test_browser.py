@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from nighttrain.pipeline.approval import pending_digest
+from nighttrain.pipeline.run import Run
 from tests.programs import program
 from tests.project import customers
 
@@ -35,12 +37,16 @@ def page(scheduler):
         )
         page.set_default_timeout(120_000)
         page.goto("/")
-        page.locator("input[name=username]").fill("admin")
-        page.locator("input[name=password]").fill(scheduler.airflow.password)
-        page.get_by_role("button", name="Sign in").click()
+        sign_in(page, scheduler)
         expect(page.get_by_role("link", name="Dags").first).to_be_visible()
         yield page
         shoot(page, "last")
+
+
+def sign_in(page, scheduler):
+    page.locator("input[name=username]").fill("admin")
+    page.locator("input[name=password]").fill(scheduler.airflow.password)
+    page.get_by_role("button", name="Sign in").click()
 
 
 def shoot(page, name):
@@ -91,9 +97,19 @@ def test_trigger_with_a_parameter_approve_read_the_report_download_the_file_and_
     page.goto(run.links("evaluate")["Report"])
     expect(tab.get_by_role("heading", name="Pushed release 1")).to_be_visible()
 
+    board = run.links("train")["TensorBoard"]
+    page.goto(board)
+    expect(page).to_have_title("TensorBoard")
+    trainings = f"{scheduler.airflow.tensorboard_url}/data/runs"
+    scheduler.wait(lambda: board.partition("runFilter=")[2].partition("#")[0] in page.request.get(trainings).text())
+
+    run.clear("approve")
+    assert run.finished().result["reasons"][0] == "admin approved it."
+
     page.goto("/dags/customer_churn")
     page.get_by_role("link", name="Nighttrain").or_(page.get_by_role("tab", name="Nighttrain")).last.click()
     expect(tab.get_by_text("Release 1 is current")).to_be_visible()
+    expect(tab.get_by_role("row").filter(has_text=run.id)).to_contain_text("admin approved it.")
     shoot(page, "releases")
     with page.expect_download() as download:
         tab.get_by_role("link", name="Download model.tflite").click()
@@ -101,13 +117,77 @@ def test_trigger_with_a_parameter_approve_read_the_report_download_the_file_and_
 
     page.get_by_role("button", name="Trigger").first.click()
     page.get_by_role("dialog").get_by_text("Backfill", exact=True).click()
-    for position, day in enumerate(("2020/01/01", "2020/12/31")):
+    for position, day in enumerate(("2018/01/01", "2020/12/31")):
         page.get_by_test_id("datetime-input").nth(position).click()
         page.get_by_placeholder("YYYY/MM/DD").fill(day)
         page.get_by_text("Date Range").click()
         expect(page.get_by_placeholder("YYYY/MM/DD")).to_have_count(0)
-    expect(page.get_by_text(re.compile("1 run will be triggered"))).to_be_visible()
+    expect(page.get_by_text(re.compile("3 runs will be triggered"))).to_be_visible()
+    expect(page.get_by_text("Leave it empty in a backfill")).to_be_visible()
+    page.get_by_role("button", name='in a backfill, tick "Override parameters"').click()
+    page.locator("input[name=element_epochs]").fill("2")
+    page.get_by_text("Override parameters on existing runs", exact=True).click()
     shoot(page, "backfill")
     page.get_by_role("button", name="Run Backfill").click()
-    (filled,) = scheduler.wait(lambda: [r for r in scheduler.runs("customer_churn") if r.id.startswith("backfill")])
-    assert filled.finished().result["data_date"] == str(date(2020, month, 1) - timedelta(1))
+    scheduler.wait(lambda: len(scheduler.runs("customer_churn")) == 4)
+    filled = [r.finished() for r in scheduler.runs("customer_churn") if r.id.startswith("backfill")]
+    days = [str(date(year, month, 1) - timedelta(1)) for year in (2018, 2019, 2020)]
+    assert sorted(r.result["data_date"] for r in filled) == days
+    assert [r.about["conf"]["epochs"] for r in filled] == [2, 2, 2]
+    planned = scheduler.parse_again("customer_churn")["next_dagrun_run_after"]
+    assert datetime.fromisoformat(planned) > datetime.now(UTC)
+    assert (len(scheduler.runs("customer_churn")), project.history.current.version) == (4, 1)
+
+
+def test_a_runs_tab_follows_it_through_a_repair_and_a_mark_as_failed_and_the_history_has_every_run(scheduler, page):
+    gate = {"tolerance": 0.3, "limits": {"accuracy": {"min": 0.25}}}
+    project = scheduler.add("mornings", push={"approval": True}, evaluate=gate)
+    project.run("--approve")
+    project.write("data.csv", customers(seed=1))
+    refused = Run.find(project.store, project.run()["run_id"])  # The DAG reuses this run's work.
+    refused.answer(pending_digest(refused.record), granted=False, by="ben")
+    refused.execute(project.spec, "push")
+    refused.report()
+
+    project.write("data.csv", customers(seed=1).drop(columns="spend"))
+    run, tab = scheduler.start("mornings"), page.frame_locator("iframe")
+    page.goto(f"/dags/mornings/runs/{run.id}/plugin/nighttrain-run")  # The page is not loaded again below.
+    expect(tab.get_by_role("heading", name="Stopped")).to_be_visible()
+    assert run.finished().states["validate"] == "failed"
+
+    project.write("data.csv", customers(seed=1))
+    run.clear("validate")
+    expect(tab.get_by_role("heading", name="In progress")).to_be_visible()
+    expect(tab.get_by_role("row", name="ingest")).to_contain_text("done")
+    shoot(page, "progress")
+    run.reaches("approve", "awaiting_input")
+    expect(tab.get_by_role("heading", name="Pending")).to_be_visible()
+    expect(tab.get_by_text("ben refused this same model")).to_be_visible()
+
+    run.mark_failed()
+    expect(tab.get_by_text("admin ended this run by marking it as failed.")).to_be_visible()
+    assert run.finished().state == "failed"
+    scheduler.api("DELETE", run.path)
+
+    page.goto("/dags/mornings")
+    page.get_by_role("button", name="Dag Docs").click()
+    expect(page.get_by_text("accuracy at least 0.25")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Trigger").first.click()
+    page.locator("#element_data_date").fill("2999-01-01")
+    page.get_by_role("button", name="Settings for this run only").click()
+    page.locator("input[name=element_learning_rate]").press_sequentially("1e-7")
+    page.locator("input[name=element_learning_rate]").blur()
+    page.get_by_role("dialog").get_by_role("button", name="Trigger").click()
+    (future,) = scheduler.wait(lambda: scheduler.runs("mornings"))
+    assert float(future.finished().about["conf"]["learning_rate"]) == 1e-7
+
+    page.context.clear_cookies()
+    page.goto(f"/nighttrain/dags/mornings/runs/{future.id}")
+    sign_in(page, scheduler)
+    expect(page.get_by_role("heading", name="Stopped")).to_be_visible()
+    page.get_by_role("link", name="history").click()
+    rows = page.get_by_role("row")
+    expect(rows.filter(has_text=future.id)).to_contain_text(re.compile(r"\d\d:\d\d manual.*2999-01-01 is after today"))
+    expect(rows.filter(has_text=run.id)).to_contain_text(re.compile("failed.*admin ended this run"))
+    shoot(page, "history")

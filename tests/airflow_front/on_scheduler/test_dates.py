@@ -35,12 +35,15 @@ def read(run):
     return result["data_date"], sum(result["rows"].values()), result["stages"]["ingest"]["path"]
 
 
-def test_one_day_has_the_same_rows_by_schedule_and_by_backfill(scheduler):
-    schedule, tick = just_passed("Asia/Seoul")
+def test_a_tick_starts_a_run_when_it_comes_and_a_backfill_of_that_day_has_the_same_rows(scheduler):
+    tick = (datetime.now(ZoneInfo("Asia/Seoul")) + timedelta(seconds=90)).replace(second=0, microsecond=0)
+    timing = {"schedule": f"{tick.minute} {tick.hour} * * *", "airflow": {"assets": "file:///never/updated"}}
     files = {"data.csv": quarter_hours(tick)}
-    scheduler.add("seoul", files, data=ONE_DAY, timezone="Asia/Seoul", schedule=schedule, model=UNTRAINABLE)
+    scheduler.add("seoul", files, data=ONE_DAY, timezone="Asia/Seoul", model=UNTRAINABLE, **timing)
     scheduler.unpause("seoul")
     (nightly,) = scheduler.wait(lambda: scheduler.runs("seoul"))
+    assert datetime.fromisoformat(nightly.about["logical_date"]) == tick
+    assert datetime.fromisoformat(nightly.about["queued_at"]) >= tick
     day, rows, _ = by_schedule = read(nightly)
     assert (nightly.about["run_type"], day, rows) == ("scheduled", str(tick.date() - timedelta(1)), 24 * 4)
     around = (f"{tick.astimezone(UTC) + timedelta(seconds=offset):%FT%T}" for offset in (-1, 1))

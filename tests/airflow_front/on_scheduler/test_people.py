@@ -37,6 +37,7 @@ def test_without_an_answer_in_time_the_model_is_rejected(scheduler):
     scheduler.add_dag("impatient", IMPATIENT.format(spec=str(project.spec_path)))
     run = scheduler.run("impatient")
     assert (run.state, run.result["outcome"], run.states["push"]) == ("success", "rejected", "skipped")
+    assert run.result["reasons"] == ["Nobody approved it within 3 days."]
 
 
 STUCK = """
@@ -49,7 +50,7 @@ def build(inputs, spec):
 """
 
 
-def test_a_killed_task_ends_its_child_processes_and_the_crash_is_told(scheduler, mail, slack):
+def test_a_run_marked_as_failed_stays_failed_ends_its_child_processes_and_is_told(scheduler, mail, slack):
     scheduler.api("POST", "connections", {"connection_id": "smtp_default"} | mail.connection)
     scheduler.api("POST", "connections", {"connection_id": "team_slack"} | slack.connection)
     files = {"data.csv": customers(), "stuck.py": STUCK, "pids": ""}
@@ -57,8 +58,9 @@ def test_a_killed_task_ends_its_child_processes_and_the_crash_is_told(scheduler,
     project = scheduler.add("killed", files, model={"function": "stuck:build"}, report={"notify": notify})
     run = scheduler.start("killed", {"data_date": "2024-03-01"})
     children = [psutil.Process(int(pid)) for pid in wait_until((project.folder / "pids").read_text).split()]
-    run.mark_failed("train")
+    run.mark_failed()
     assert (run.finished().state, run.result["outcome"]) == ("failed", "failed")
+    assert run.result["reasons"][0] == "admin ended this run by marking it as failed."
     wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children), 60)
     assert mail.subjects == ["killed, 2024-03-01: Failed: nothing was released"]
     assert f"<{run.links('ingest')['Report']}|Open the report>" in slack.texts[0]

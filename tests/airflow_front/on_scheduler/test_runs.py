@@ -32,6 +32,7 @@ def test_a_first_run_is_pushed_and_a_crippled_one_rejected(scheduler):
     links = first.links("train")
     assert links["Report"].endswith("/plugin/nighttrain-run")
     assert project.store.children("tensorboard")[0] in links["TensorBoard"]
+    assert links["TensorBoard"].startswith(scheduler.airflow.tensorboard_url)
     assert "| Label | `left` |" in scheduler.api("GET", "dags/churn/details")["doc_md"]
 
     (shipped,) = scheduler.runs("ship_app")  # One release, one event: none for the rejected run.
@@ -73,6 +74,7 @@ def test_a_broken_spec_is_an_import_error_while_the_others_load(scheduler):
     scheduler.wait(lambda: scheduler.api("GET", "importErrors")["total_entries"])
     (error,) = scheduler.api("GET", "importErrors")["import_errors"]
     assert 'misspelt.yaml, line 3: "data.sauce" is not a key' in error["stack_trace"]
+    assert "compose.yaml" not in error["stack_trace"]
 
 
 def test_airflow_listens_on_loopback_only_and_asks_for_a_login(scheduler):

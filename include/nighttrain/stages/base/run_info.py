@@ -23,6 +23,8 @@ class RunInfo(Document):
     pipeline: str
     run_id: str
     started: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    kind: str | None = None
+    """How the run was started: Airflow's type of run, such as "scheduled", or else "local" or "Kubeflow"."""
     data_date: date | None = None
     """It is None only if the run was stopped before its date could be settled."""
     overrides: dict[str, Any] = {}
