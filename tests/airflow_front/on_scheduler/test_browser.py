@@ -156,9 +156,13 @@ def test_a_runs_tab_follows_it_through_a_repair_and_a_mark_as_failed_and_the_his
     assert run.finished().states["validate"] == "failed"
 
     project.write("data.csv", customers(seed=1))
+    scheduler.api("PATCH", "dags/mornings", {"is_paused": True})  # Otherwise the run could end between two refreshes.
     run.clear("validate")
     expect(tab.get_by_role("heading", name="In progress")).to_be_visible()
     expect(tab.get_by_role("row", name="ingest")).to_contain_text("done")
+    expect(tab.get_by_text("The DAG is paused")).to_be_visible()
+    scheduler.unpause("mornings")
+    expect(tab.get_by_role("row", name="validate")).to_contain_text("done")
     shoot(page, "progress")
     run.reaches("approve", "awaiting_input")
     expect(tab.get_by_role("heading", name="Pending")).to_be_visible()

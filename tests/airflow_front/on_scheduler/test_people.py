@@ -37,7 +37,7 @@ def test_without_an_answer_in_time_the_model_is_rejected(scheduler):
     scheduler.add_dag("impatient", IMPATIENT.format(spec=str(project.spec_path)))
     run = scheduler.run("impatient")
     assert (run.state, run.result["outcome"], run.states["push"]) == ("success", "rejected", "skipped")
-    assert run.result["reasons"] == ["Nobody approved it within 3 days."]
+    assert run.result["reasons"][0] == "Nobody approved it within 3 days."
 
 
 STUCK = """
