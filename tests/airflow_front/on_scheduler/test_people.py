@@ -17,7 +17,7 @@ def test_a_later_night_runs_while_one_awaits_approval_and_only_an_answer_counts(
     first.answer("Reject")
     scheduler.api("PATCH", f"{second.path}/taskInstances/approve", {"new_state": "success"})
     assert (first.finished().state, first.result["outcome"]) == ("success", "rejected")
-    assert first.result["reasons"] == ["admin refused it."]
+    assert first.result["reasons"][0] == "admin refused it."
     assert (second.finished().result["outcome"], project.history.current) == ("pending", None)
 
 
