@@ -69,7 +69,9 @@ def _schedule(spec: Spec) -> Any:
         return timetable
     # The assets are only referred to, so that the DAG that produces each one decides its name and other fields.
     assets = AssetAll(*(Asset.ref(uri=name) if "://" in name else Asset.ref(name=name) for name in spec.airflow.assets))
-    return NightlyOrAssetsTimetable(timetable=timetable, assets=assets) if timetable else assets
+    if timetable is None:
+        return assets
+    return NightlyOrAssetsTimetable(timetable=timetable, assets=assets)  # type: ignore[arg-type]
 
 
 def _add_tasks(spec: Spec) -> None:

@@ -66,7 +66,7 @@ def test_training_that_raises_is_retried_and_then_fails_with_a_report(project):
         ({"data_dat": "x"}, "manual", 'Did you mean "data_date"'),
         ({"data_date": "2024-03-01"}, "backfill", "A backfill's conf cannot have data_date"),
         ({"data_date": "2999-01-01"}, "manual", "is after today"),
-        ({"learning_rate": 17}, "manual", "at most 1, but it is 17"),
+        ({"learning_rate": 17}, "manual", 'at most 1, but it is "17"'),
         ({"learning_rate": "0,01"}, "manual", "train.learning_rate must be a number"),
         ({"learning_rate": "nan"}, "manual", "train.learning_rate must be a number"),
         ({"set": {"train.epochs": 10**9}}, "manual", "at most 100,000"),
