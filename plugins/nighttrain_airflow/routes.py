@@ -1,7 +1,7 @@
-"""A DAG's releases and reports, for the tabs and for scripts.
+"""A DAG's releases and history, for the tabs and for scripts.
 
-Nothing that a caller sends is used as a path. The store comes from the DAG's own definition, a release's files from
-its manifest, and a run's folder from the listing of the runs.
+Nothing that a caller sends is used as a path. The store comes from the DAG's own definition, and a release's files from
+its manifest.
 """
 
 import html

@@ -24,8 +24,9 @@ D = TypeVar("D", bound=Document)
 
 
 def report(
-    store: Store, run_key: str, result: Result, stages: Mapping[str, StageResult], nights: Sequence[Night]
+    store: Store, run_key: str, result: Result, stages: Mapping[str, StageResult], nights: Sequence[Night] | None
 ) -> None:
+    """Write the pages. An experiment passes no `nights`, and leaves the history as it is."""
     store.replace(f"{run_key}/{RESULT}", result.to_bytes())
     page = run_page(result, _summaries(store, stages))
     history = None
@@ -34,7 +35,8 @@ def report(
     if history and result.release and result.release.version in history.withdrawals:
         page = with_withdrawal(page, history.withdrawals[result.release.version])
     store.replace(f"{run_key}/{REPORT}", page.encode(errors="backslashreplace"))
-    write_history(store, result.pipeline or "", nights, history)
+    if nights is not None:
+        write_history(store, result.pipeline or "", nights, history)
 
 
 def write_history(store: Store, pipeline: str, nights: Sequence[Night], history: History | None) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator, Context, SkipMixin, TriggerRule
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from nighttrain.errors import DataError, FinalError, SpecError
 from nighttrain.pipeline import warm_up
@@ -17,6 +17,7 @@ from nighttrain.spec import Spec, load_spec
 from nighttrain.stages.registry import find_stage
 from nighttrain.store import Store
 from nighttrain.worker import stop_workers
+from nighttrain_airflow.conf import experiment_in
 from nighttrain_airflow.hooks import GoogleCloudHook
 from nighttrain_airflow.links import ReportLink
 from nighttrain_airflow.places import pipeline_store, stored_run_id
@@ -84,7 +85,8 @@ class PipelineOperator(BaseOperator):
         store, run_id = self._open_store(context)
         run_type = context["dag_run"].run_type
         kind = getattr(run_type, "value", run_type)
-        return Run.start(self._base_spec.name, store, day, run_id=run_id, kind=kind, **options)
+        experiment = experiment_in(context["dag_run"].conf, self.dag.params)
+        return Run.start(self._base_spec.name, store, day, run_id=run_id, kind=kind, experiment=experiment, **options)
 
     @contextmanager
     def _handling_errors(self) -> Iterator[None]:
@@ -113,9 +115,20 @@ class StageOperator(PipelineOperator, SkipMixin):
         with self._handling_errors():
             warm_up(self._base_spec, [find_stage(self.stage)])
             run = self._get_run(context)
+            spec = self._spec_of(run)
+            if run.leaves_out(spec, self.stage):
+                return self._leave_out()
             self._prepare(run)
-            self.record = run.complete(self._spec_of(run), self.stage)
+            self.record = run.complete(spec, self.stage)
         return self._finish(context, run, self.record.result)
+
+    def _leave_out(self) -> None:
+        """Skip this task. If a hand-wired DAG has put other stages after it, succeed, so that those still run."""
+        message = f"An experiment does not run {self.stage}."
+        later = [task for task in self.get_flat_relatives(upstream=False) if isinstance(task, StageOperator)]
+        if all(find_stage(task.stage).beside for task in later):
+            raise AirflowSkipException(message)
+        self.log.info("%s", message)
 
     def _get_run(self, context: Context) -> "Run":
         from nighttrain.pipeline.run import Run

@@ -17,12 +17,15 @@ from fastapi.responses import RedirectResponse, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from nighttrain.pipeline.run import Run
 from nighttrain.reports.rendering import render
 from nighttrain.stages.registry import REPORT_STAGE
-from nighttrain.store.run_keys import REPORT, RUNS, run_key
+from nighttrain.store.run_keys import EXPERIMENTS, REPORT, RUNS, run_key
 from nighttrain_airflow.places import stored_run_id
 from nighttrain_airflow.web.pipelines import DagPipeline, NotFound, PipelineDep
 from nighttrain_airflow.web.responses import HEADERS, PAGE_HEADERS, page_response
+
+FileName = Literal["report.html", "result.json"]
 
 _PROGRESS_SECONDS, _REPORT_SECONDS = 3, 20
 _UNFINISHED = ("queued", "running")
@@ -40,19 +43,23 @@ router = APIRouter(prefix="/dags/{dag_id}", dependencies=[Depends(requires_acces
 
 @router.get("/runs/{run_id}")
 def run(pipeline: PipelineDep, run_id: str) -> RedirectResponse:
-    key = run_key(stored_run_id(pipeline.name, pipeline.dag_id, run_id))
+    stored_id = stored_run_id(pipeline.name, pipeline.dag_id, run_id)
+    is_experiment = run_key(stored_id, EXPERIMENTS).partition("/")[2] in pipeline.store.children(EXPERIMENTS)
+    found = Run.find(pipeline.store, stored_id) if is_experiment else None
+    key = found.record.key if found else run_key(stored_id)
     return RedirectResponse(f"../{key}/{REPORT}", headers=HEADERS)
 
 
 @router.get("/runs/{folder}/{name}")
-def run_file(
-    request: Request,
-    session: SessionDep,
-    pipeline: PipelineDep,
-    folder: str,
-    name: Literal["report.html", "result.json"],
-) -> Response:
+def run_file(request: Request, session: SessionDep, pipeline: PipelineDep, folder: str, name: FileName) -> Response:
     return _stored_file_or_progress(request, session, pipeline, RUNS, folder, name)
+
+
+@router.get("/experiments/{folder}/{name}")
+def experiment_file(
+    request: Request, session: SessionDep, pipeline: PipelineDep, folder: str, name: FileName
+) -> Response:
+    return _stored_file_or_progress(request, session, pipeline, EXPERIMENTS, folder, name)
 
 
 def _stored_file_or_progress(
