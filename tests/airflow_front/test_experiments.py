@@ -36,13 +36,15 @@ def test_an_experiment_asks_nobody_tells_nobody_and_releases_nothing(released, m
 
 
 def test_the_routes_lead_to_an_experiments_report(released):
-    from nighttrain_airflow import routes
+    from nighttrain_airflow.web import runs
 
     run = DirectRun(released, {"experiment": "same", "data_date": "2024-03-01"}).proceed()
     pipeline = SimpleNamespace(dag_id="churn", name="churn", store=released.store)
-    _, parent, folder, name = routes.run(pipeline, run.id).headers["location"].split("/")
+    _, parent, folder, name = runs.run(pipeline, run.id).headers["location"].split("/")
     assert parent == "experiments"
-    assert b"Experiment same: unchanged" in routes.experiment_file(pipeline, folder, name).body
+    no_unfinished_runs = SimpleNamespace(execute=lambda _: SimpleNamespace(all=list))
+    page = runs.experiment_file(SimpleNamespace(headers={}), no_unfinished_runs, pipeline, folder, name)
+    assert b"Experiment same: unchanged" in page.body
 
 
 @pytest.mark.parametrize(
