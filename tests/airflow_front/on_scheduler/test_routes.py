@@ -50,11 +50,12 @@ def test_without_a_login_each_route_answers_401(served):
     paths = [path for path, methods in app.openapi()["paths"].items() if "post" not in methods]
     routes = [path.removeprefix("/dags/{dag_id}/") if "{dag_id}" in path else f"../..{path}" for path in paths]
     values = {"version": "1", "run_id": result["run_id"], "folder": result["run_id"]}
-    assert len(routes) == 8
+    assert len(routes) == 9
     for route in routes:
         name = "model.tflite" if route.startswith("releases") else "report.html"
         address = client.base_url.join(route.format(**values, name=name))
-        assert client.get(address, follow_redirects=True).status_code == 200
+        found = 404 if route.startswith("experiments") else 200  # This run is not an experiment.
+        assert client.get(address, follow_redirects=True).status_code == found
         assert httpx.get(address, timeout=60).status_code == 401
         assert httpx.get(address, headers={"Authorization": "Bearer wrong"}, timeout=60).status_code == 403
 

@@ -69,4 +69,5 @@ def test_a_waiting_task_that_is_marked_failed_leaves_no_job(scheduler, gcs, vert
     run = scheduler.start("given_up").reaches("train", "deferred")
     run.mark_failed("train")
     assert (run.finished().state, run.result["outcome"]) == ("failed", "failed")
+    assert run.result["reasons"][0] == "admin ended this run by marking it as failed."
     assert (len(vertex.jobs), vertex.live) == (1, [])
