@@ -28,7 +28,7 @@ def worst_mistakes(test: TestSet, model: ScoredModel, predictions: Predictions) 
     outputs = take(predictions.outputs, worst)
     if signature.image:
         contents = test.images(worst.tolist())
-        images = [_thumbnail(decode(contents[row])) for row in worst]
+        images = [_thumbnail(decode(contents[row], signature.pixel_range)) for row in worst]
         pictures = reporting.illustrated(images, truth[worst], outputs)
         captions = reporting.captions(truth[worst], outputs)
         heat = heat_maps(signature, test.feed_of(signature, worst), outputs, model.run)

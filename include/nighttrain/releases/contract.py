@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 from nighttrain.errors import listing, quote
+from nighttrain.features.image.decoding import FULL_RANGE
+from nighttrain.features.image.ranges import scaling_rule
 from nighttrain.features.registry import input_type_of
+from nighttrain.features.schema import PixelRange
 from nighttrain.store import Record
 from nighttrain.tasks.foreign import TensorInfo
 from nighttrain.tasks.signature import ModelSummary
@@ -36,6 +39,8 @@ class Contract(Record):
     label: str
     classes: tuple[str, ...]
     """A later release may append classes. Each class keeps its index."""
+    pixel_range: PixelRange = FULL_RANGE
+    """The values of a 16-bit image that become 0 and 255."""
     timezone: str | None
     """An app gives a plain date as midnight in this time zone. It is None if no input is a date."""
 
@@ -59,6 +64,7 @@ class Contract(Record):
             outputs=outputs,
             label=signature.label,
             classes=tuple(signature.task.class_names),
+            pixel_range=signature.pixel_range or FULL_RANGE,
             timezone=signature.timezone if has_dates else None,
         )
 
@@ -68,6 +74,8 @@ class Contract(Record):
             *_changed_tensors("input", "Give", earlier.inputs, self.inputs),
             *_changed_tensors("output", "Read", earlier.outputs, self.outputs),
         ]
+        if self.pixel_range != earlier.pixel_range:
+            changes.append(f"Scale images of more than 8 bits differently: {scaling_rule(self.pixel_range)}.")
         if self.label != earlier.label:
             changes.append(f"The model predicts {quote(self.label)} instead of {quote(earlier.label)}.")
         if earlier.timezone and self.timezone not in (None, earlier.timezone):

@@ -27,7 +27,7 @@ from nighttrain.ingest.readers.base import RawBatch, SourceInfo
 from nighttrain.ingest.readers.nesting import Nesting
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.spec.dates import Window
-from nighttrain.store import Document
+from nighttrain.store import Document, Record
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class DayFilter:
         return cells.get(fold(self.column))
 
 
-class DateProfile(Document):
+class DateProfile(Record):
     """A profile of a source's date column.
 
     For each possible order of day and month, it counts the rows of each day and the rows without a readable date.
@@ -69,6 +69,10 @@ class DateProfile(Document):
     evidence: Evidence
     days: dict[str, dict[date, int]]
     undated: dict[str, int]
+
+
+class DateProfiles(Document):
+    files: list[DateProfile]
 
 
 class SourceProfile(Document):

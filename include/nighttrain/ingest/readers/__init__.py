@@ -10,6 +10,7 @@ from pathlib import Path
 from nighttrain.errors import DataError
 from nighttrain.ingest.readers.base import RawBatch, Source, UnreadRow
 from nighttrain.ingest.readers.image_columns import TableWithImages
+from nighttrain.ingest.readers.image_search import ImageSearch
 from nighttrain.ingest.readers.other_formats import refuse_other_format
 from nighttrain.ingest.readers.streams import is_gzip, open_bytes
 from nighttrain.ingest.readers.tables.avro import AvroSource
@@ -35,7 +36,13 @@ def is_table_name(name: str) -> bool:
 
 
 def open_table(
-    path: Path, name: str, reading: Reading, label: str | None, home: Path, not_images: Sequence[str] = ()
+    path: Path,
+    name: str,
+    reading: Reading,
+    label: str | None,
+    home: Path,
+    not_images: Sequence[str] = (),
+    search: ImageSearch | None = None,
 ) -> Source:
     """Return the source for a table. Its format is detected from its content, since extensions are often wrong.
 
@@ -49,7 +56,7 @@ def open_table(
         refuse_other_format(start, path.name.lower(), name)
     if reader in (ParquetSource, ArrowSource, AvroSource, WorkbookSource) and is_gzip(path, name):
         raise DataError(f"{name}: this format has its own compression, and cannot be read inside gzip. Unpack it.")
-    return TableWithImages(reader(path, name, reading, label), home, not_images)
+    return TableWithImages(reader(path, name, reading, label), home, not_images, search)
 
 
 def _reader_for(start: bytes, file_name: str) -> type[Source]:
