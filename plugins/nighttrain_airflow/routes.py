@@ -1,34 +1,32 @@
-"""A DAG's releases and reports, for the tabs and for scripts.
+"""A DAG's releases and history, for the tabs and for scripts.
 
-Nothing that a caller sends is used as a path. The store comes from the DAG's own definition, a release's files from
-its manifest, and a run's folder from the listing of the runs.
+Nothing that a caller sends is used as a path. The store comes from the DAG's own definition, and a release's files from
+its manifest.
 """
 
-import html
-from typing import Annotated, Any, Literal
-from urllib.parse import quote
+from typing import Annotated, Any
+from urllib.parse import quote, urlsplit
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
 from airflow.models.dag import DagModel
-from fastapi import APIRouter, Depends, FastAPI, Query, Request
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from nighttrain.errors import NighttrainError, SpecError
 from nighttrain.pipeline.nights import nights
-from nighttrain.pipeline.run import Run
 from nighttrain.pipeline.status import read_status
 from nighttrain.releases.history import History
 from nighttrain.releases.publishing.rollout import rollout_status
 from nighttrain.releases.release import MANIFEST
 from nighttrain.reports.history import history_page
-from nighttrain.store import Store
-from nighttrain.store.run_keys import EXPERIMENTS, REPORT, RUNS, run_key
-from nighttrain_airflow.places import stored_run_id
-from nighttrain_airflow.web import actions, overview
+from nighttrain.reports.rendering import render
+from nighttrain_airflow.places import web_address
+from nighttrain_airflow.web import actions, overview, runs
 from nighttrain_airflow.web.pipelines import NotFound, PipelineDep
-from nighttrain_airflow.web.responses import HEADERS, PAGE_HEADERS, page_response
+from nighttrain_airflow.web.responses import HEADERS, page_response
 
 router = APIRouter(prefix="/dags/{dag_id}", dependencies=[Depends(requires_access_dag("GET"))])
 
@@ -92,34 +90,8 @@ def release_file(pipeline: PipelineDep, version: str, name: str) -> Response:
     return Response(found.read(name), media_type="application/octet-stream", headers=HEADERS | headers)
 
 
-@router.get("/runs/{run_id}")
-def run(pipeline: PipelineDep, run_id: str) -> RedirectResponse:
-    stored_id = stored_run_id(pipeline.name, pipeline.dag_id, run_id)
-    is_experiment = run_key(stored_id, EXPERIMENTS).partition("/")[2] in pipeline.store.children(EXPERIMENTS)
-    found = Run.find(pipeline.store, stored_id) if is_experiment else None
-    key = found.record.key if found else run_key(stored_id)
-    return RedirectResponse(f"../{key}/{REPORT}", headers=HEADERS)
-
-
-@router.get("/runs/{folder}/{name}")
-def run_file(pipeline: PipelineDep, folder: str, name: Literal["report.html", "result.json"]) -> Response:
-    return _report_file(pipeline.store, RUNS, folder, name)
-
-
-@router.get("/experiments/{folder}/{name}")
-def experiment_file(pipeline: PipelineDep, folder: str, name: Literal["report.html", "result.json"]) -> Response:
-    return _report_file(pipeline.store, EXPERIMENTS, folder, name)
-
-
-def _report_file(store: Store, parent: str, folder: str, name: str) -> Response:
-    content = store.read(f"{parent}/{folder}/{name}") if folder in store.children(parent) else None
-    if content is None:
-        raise NotFound("This run has no report yet. It gets one when it ends, or when it asks for approval.")
-    return Response(content, media_type="text/html" if name == REPORT else "application/json", headers=PAGE_HEADERS)
-
-
 app = FastAPI(title="Nighttrain", openapi_url=None)
-for each in (router, overview.router, actions.router):
+for each in (router, runs.router, overview.router, actions.router):
     app.include_router(each)
 
 
@@ -130,6 +102,23 @@ def _error_response(request: Request, error: Exception) -> Response:
     if request.method == "POST" and isinstance(error, SpecError):
         status = 409
     if request.url.path.endswith(".html"):
-        page = f'<body style="font: 15px system-ui; background: white; margin: 2rem">{html.escape(str(error))}'
-        return HTMLResponse(page, status, PAGE_HEADERS)
+        return _message_page(str(error), status)
     return JSONResponse({"detail": str(error)}, status, HEADERS)
+
+
+@app.exception_handler(HTTPException)
+async def _refusal_response(request: Request, error: HTTPException) -> Response:
+    """Lead a browser that is signed out to the login, and back here. A script gets Airflow's usual JSON."""
+    is_browser = "text/html" in request.headers.get("Accept", "") and "Authorization" not in request.headers
+    if not is_browser or request.method != "GET":
+        return await http_exception_handler(request, error)
+    if error.status_code == 401 or error.detail == "Invalid JWT token":
+        here = quote(request.scope["path"]) + (f"?{request.url.query}" if request.url.query else "")
+        login = urlsplit(web_address("api", "v2", "auth", "login")).path
+        return RedirectResponse(f"{login}?next={quote(here, safe='')}", headers=HEADERS)
+    message = "You do not have the permission that this page needs." if error.status_code == 403 else error.detail
+    return _message_page(message, error.status_code)
+
+
+def _message_page(message: str, status: int) -> HTMLResponse:
+    return page_response(render("message.html", title="Nighttrain", message=message), status)

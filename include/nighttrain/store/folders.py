@@ -3,5 +3,6 @@
 CHECKPOINTS = "checkpoints"
 FRAMES = "frames"
 JOBS = "jobs"
+REFUSALS = "refusals"
 RELEASES = "releases"
 TENSORBOARD = "tensorboard"

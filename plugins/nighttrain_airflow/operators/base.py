@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from nighttrain.spec import Spec, load_spec
 from nighttrain.stages.registry import find_stage
 from nighttrain.store import Store
 from nighttrain.worker import stop_workers
+from nighttrain_airflow.conf import experiment_in
 from nighttrain_airflow.hooks import GoogleCloudHook
 from nighttrain_airflow.links import ReportLink
 from nighttrain_airflow.places import pipeline_store, stored_run_id
@@ -76,6 +78,16 @@ class PipelineOperator(BaseOperator):
         name = self._base_spec.name
         return pipeline_store(self.store, name, access), stored_run_id(name, self.dag_id, context["run_id"])
 
+    def _start_run(self, context: Context, day: date | None = None, **options: Any) -> "Run":
+        """Start the run's record. A run without a data date has one only to say why it could not go on."""
+        from nighttrain.pipeline.run import Run
+
+        store, run_id = self._open_store(context)
+        run_type = context["dag_run"].run_type
+        kind = getattr(run_type, "value", run_type)
+        experiment = experiment_in(context["dag_run"].conf, self.dag.params)
+        return Run.start(self._base_spec.name, store, day, run_id=run_id, kind=kind, experiment=experiment, **options)
+
     @contextmanager
     def _handling_errors(self) -> Iterator[None]:
         """Fail the task without retries on an error that would only repeat, and always stop the worker processes."""
@@ -106,6 +118,7 @@ class StageOperator(PipelineOperator, SkipMixin):
             spec = self._spec_of(run)
             if run.leaves_out(spec, self.stage):
                 return self._leave_out()
+            self._prepare(run)
             self.record = run.complete(spec, self.stage)
         return self._finish(context, run, self.record.result)
 
@@ -127,6 +140,12 @@ class StageOperator(PipelineOperator, SkipMixin):
             f"{store.uri()} has no record of the run {run_id}. An IngestOperator must come before {self.task_id}, "
             "and all workers must share one store."
         )
+
+    def _prepare(self, run: "Run") -> None:
+        """Warn if the task was cleared after it had stopped the run, since it may well meet the same data again."""
+        earlier_try = run.record.results.get(self.stage)
+        if earlier_try and earlier_try.outcome == "stopped":
+            self.log.warning("This task uses the data that ingest read. If you have changed the data, clear ingest.")
 
     def _spec_of(self, run: "Run") -> Spec:
         return load_spec(self.spec, run.record.overrides)

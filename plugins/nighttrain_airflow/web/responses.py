@@ -9,5 +9,5 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-a
 PAGE_HEADERS = HEADERS | {"Content-Security-Policy": _POLICY}
 
 
-def page_response(page: str) -> HTMLResponse:
-    return HTMLResponse(page.encode(errors="backslashreplace"), headers=PAGE_HEADERS)
+def page_response(page: str, status: int = 200) -> HTMLResponse:
+    return HTMLResponse(page.encode(errors="backslashreplace"), status, headers=PAGE_HEADERS)
