@@ -185,6 +185,8 @@ def test_a_runs_tab_follows_it_through_a_repair_and_a_mark_as_failed_and_the_his
     expect(page.get_by_role("heading", name="Stopped")).to_be_visible()
     page.get_by_role("link", name="history").click()
     rows = page.get_by_role("row")
-    expect(rows.filter(has_text=future.id)).to_contain_text(re.compile(r"\d\d:\d\d manual.*2999-01-01 is after today"))
-    expect(rows.filter(has_text=run.id)).to_contain_text(re.compile("failed.*admin ended this run"))
+    expect(rows.filter(has_text=future.id)).to_contain_text(
+        re.compile(r"\d\d:\d\d manual.*2999-01-01 is after today", re.DOTALL)
+    )
+    expect(rows.filter(has_text=run.id)).to_contain_text(re.compile("failed.*admin ended this run", re.DOTALL))
     shoot(page, "history")
