@@ -130,7 +130,8 @@ def anywhere(request, project):
     return project if request.param == "disk" else Project(project.folder, request.getfixturevalue("gcs").new_bucket())
 
 
-def test_a_new_day_adds_as_many_objects_after_many_days_as_after_a_few(anywhere):
+def test_a_new_day_adds_as_many_objects_after_many_days_as_after_a_few(anywhere, monkeypatch):
+    monkeypatch.setattr("nighttrain.ingest.partitions.merge._MOST_COPIED_FILES", 6)  # This is a day's worth.
     for seed, day in enumerate(DAYS):
         anywhere.write(f"days/{day}.csv", customers(100, seed))
     anywhere.write_spec({"source": "days/{date}.csv"})

@@ -135,6 +135,12 @@ def test_a_declared_separator_that_can_be_none_is_passed_over(project, separator
     assert preview(project, f"sep={separator}\na,b\n" + "1,x\n" * 5).rows[0] == {"a": 1, "b": "x"}
 
 
+def test_the_bytes_of_a_byte_order_mark_within_a_file_do_not_make_it_utf_16(project):
+    project.write("data.csv", customers().to_csv(index=False).encode().replace(b",pro,", b",\xff\xfe,", 1))
+    project.write_spec()
+    assert sum(project.ingest().summary.rows.values()) == 1500
+
+
 def test_utf_16_without_its_mark_asks_for_the_byte_order(project):
     project.customers({"encoding": "utf-16"})
     with pytest.raises(DataError, match="set it to utf-16-le or utf-16-be"):

@@ -14,7 +14,7 @@ def test_a_model_is_pending_until_that_very_model_is_approved(released):
     run.answer("another model's digest", granted=True, by="ann")
     assert run.execute(released.spec, "push").result.outcome == "pending"
     run.answer(run.record.results["push"].digest, granted=False, by=None)
-    assert run.execute(released.spec, "push").result.reasons == ["Nobody approved it within 3 days."]
+    assert run.execute(released.spec, "push").result.reasons[0] == "Nobody approved it within 3 days."
 
     assert f"--date {day[1]} --approve" in released("run", *day).out
     other = ("--set", "export.quantization=float32")

@@ -68,13 +68,15 @@ def _sample(file: IO[bytes]) -> bytes:
     start = file.read(4096)
     if start.startswith(codecs.BOM_UTF8):
         return codecs.BOM_UTF8
-    if b"\0" in start:  # Characters of two or four bytes must not be cut into words.
+    if b"\0" in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        # Characters of two or four bytes must not be cut into words.
         return start
     words = list(islice(_non_ascii_words(start, file), _SAMPLE_WORDS))
     # The rarest quarter is left out, so that one damaged row does not change how all the others are read.
     words.sort(key=Counter(words).__getitem__, reverse=True)
     usual_words = words[: len(words) - len(words) // 4]
-    return b"".join(dict.fromkeys(usual_words))
+    # The space keeps a word from the middle of the file from being taken for a byte-order mark.
+    return b" " + b"".join(dict.fromkeys(usual_words))
 
 
 def _non_ascii_words(start: bytes, rest: IO[bytes]) -> Iterator[bytes]:

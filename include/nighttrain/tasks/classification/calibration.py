@@ -43,6 +43,8 @@ def fit_calibration(truth: np.ndarray, probabilities: np.ndarray, may_shift: boo
     before, after = (-_log_softmax(terms @ numbers)[np.arange(rows), truth].sum() for numbers in (identity, best))
     if before - after < max(_SIGNIFICANT_GAIN, _USEFUL_SHARE_OF_THE_LOSS * before):
         return None
+    if best[0] >= _SCALES[1]:  # Such a network has hardly been trained, which the gate should get to see.
+        return None
     # Rounding keeps the last bits of a sum, which differ between machines, out of the model.
     scale, *offset = best.round(3).tolist()
     return Calibration(scale=scale, offset=sum(offset))
