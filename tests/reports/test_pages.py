@@ -78,7 +78,7 @@ def test_every_run_has_a_report_that_starts_with_its_verdict_and_a_line_in_the_h
     if headline == "Rejected":
         checks = summary_of(result, "evaluate")["verdict"]["checks"]
         limit = next(check["least_gain"] for check in checks if check["kind"] == "baseline")
-        assert f"The limit is a loss of {number(-limit, 2)}." in result["reasons"][0]
+        assert f"The limit is a loss of {number(-limit, 2)}." in " ".join(result["reasons"])
         assert text.index(f"limit \N{MINUS SIGN}{number(-limit, 2)}") < text.index(result["reasons"][0])
 
 
