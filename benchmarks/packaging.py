@@ -63,7 +63,7 @@ def files_to_ship() -> set[str]:
         f"{installed}/{path.relative_to(ROOT / folder).as_posix()}"
         for folder, installed in FOLDERS.items()
         for path in (ROOT / folder).rglob("*")
-        if path.suffix in (".py", ".html", ".jinja", ".yaml")
+        if path.suffix in (".py", ".html", ".css", ".js", ".jinja", ".yaml")
     }
 
 

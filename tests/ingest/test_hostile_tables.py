@@ -141,6 +141,11 @@ def test_the_bytes_of_a_byte_order_mark_within_a_file_do_not_make_it_utf_16(proj
     assert sum(project.ingest().summary.rows.values()) == 1500
 
 
+def test_a_header_without_any_name_is_refused(project):
+    with pytest.raises(DataError, match="it has no names"):
+        preview(project, "\ufeff\ufeff\nsome text\nmore text\n".encode("utf-16"))
+
+
 def test_utf_16_without_its_mark_asks_for_the_byte_order(project):
     project.customers({"encoding": "utf-16"})
     with pytest.raises(DataError, match="set it to utf-16-le or utf-16-be"):

@@ -62,7 +62,7 @@ def _next_steps(context: StageContext, verdict: Verdict) -> Iterator[str]:
     failed = [check for check in verdict.checks if check.status == "failed"]
     slices = [check.comparison.slice or "" for check in failed if check.kind == "slice" and check.comparison]
     if slices and len(slices) == len(failed):
-        yield f"look at the rows of {listing(slices, 3)} in the recent data, because only there is the candidate worse."
+        yield f"look at the recent rows where {' or '.join(slices[:3])}, because only there is the candidate worse."
     yield from _from_the_curves(context.spec, context.model.summary)
     findings = context.artifact("validate", Findings).summary
     if drifted := [drift.column for drift in findings.drift if drift.flagged]:

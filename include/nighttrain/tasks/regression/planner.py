@@ -1,5 +1,7 @@
 """Fitting the scale of a regression's label."""
 
+from statistics import median
+
 from nighttrain.errors import DataError, SpecError, quote
 from nighttrain.features.statistics import ColumnStatistics
 from nighttrain.ingest.examples import ExamplesArtifact
@@ -38,7 +40,12 @@ class RegressionPlanner(DensePlanner[Regression]):
 
 def _has_long_tail(label: ColumnStatistics) -> bool:
     """Return whether no label is negative and the top 1.5% are many times the median. One outlier is not a tail."""
-    return label.minimum >= 0 and label.quantiles[-2] >= _LONG_TAIL_MEDIANS * label.median
+    positive = [value for value in label.quantiles if value > 0]
+    if label.minimum < 0 or not positive:
+        return False
+    if label.median == 0:  # The zeros already make it lopsided, so less is asked of the other labels.
+        return label.quantiles[-2] > 2 * median(positive)
+    return label.quantiles[-2] >= _LONG_TAIL_MEDIANS * label.median
 
 
 def _check_log_scale(spec: Spec, name: str, label: ColumnStatistics) -> None:

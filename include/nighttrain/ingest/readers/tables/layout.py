@@ -108,6 +108,11 @@ def find_layout(source: Source, sample: Sequence[NumberedRow]) -> TableLayout:
         return TableLayout(source.checked_names(names), 0, (note,))
 
     names = _header_names(first, regular_rows, used_width, width)
+    if not any(names):
+        raise DataError(
+            f"{source.name}, {source.unit} {position}: expected a header, and it has no names. Set data.separator, "
+            "data.header_line or data.columns."
+        )
     title_note = f"the text above the header on {source.unit} {position} was taken as a title and ignored."
     return TableLayout(source.checked_names(names), position, (title_note,) if start else ())
 
