@@ -146,6 +146,13 @@ def test_a_header_without_any_name_is_refused(project):
         preview(project, "\ufeff\ufeff\nsome text\nmore text\n".encode("utf-16"))
 
 
+def test_half_of_a_surrogate_pair_in_the_key_of_a_nested_value_is_escaped(project):
+    rows = [{"left": ["yes", "no"][number % 2], "\ud800": {"size": number}} for number in range(100)]
+    project.write("data.jsonl", "\n".join(map(json.dumps, rows)))
+    project.write_spec({"source": "data.jsonl"})
+    assert [column.name for column in project.ingest().summary.columns.features] == ["\\ud800.size"]
+
+
 def test_utf_16_without_its_mark_asks_for_the_byte_order(project):
     project.customers({"encoding": "utf-16"})
     with pytest.raises(DataError, match="set it to utf-16-le or utf-16-be"):

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from nighttrain.errors import StageError
-from nighttrain.lite.inspection import ops_with_tensors_of
 from nighttrain.worker import TENSORFLOW, WorkerDied
 
 TIME_LIMIT_SECONDS = 1800
@@ -32,10 +31,9 @@ def convert(saved_model: Path, allow_flex: bool) -> Converted:
         ) from None
 
 
-def ops_not_on_gpu(content: bytes) -> list[str]:
-    """Return the ops of a file that the GPU delegate would not take."""
-    # The analyzer looks only at the ops and their options, and the delegate also refuses these types of tensor.
-    return sorted({*TENSORFLOW.call(_analyze, content), *ops_with_tensors_of(content, ("int64", "string"))})
+def analyze_for_gpu(content: bytes) -> list[str]:
+    """Return the ops of a file that TensorFlow's analyzer says the GPU delegate would not take."""
+    return TENSORFLOW.call(_analyze, content)
 
 
 def _analyze(content: bytes) -> list[str]:

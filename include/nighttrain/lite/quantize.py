@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nighttrain.lite.runtime import Arrays
+from nighttrain.lite.interpreter import Arrays
 from nighttrain.worker import LITERT
 
 BITS = {"float32": 32, "float16": 16, "dynamic": 8, "int8": 8}

@@ -6,7 +6,8 @@ from typing import Literal
 from nighttrain.evaluation.gate import ReleasePredictions, Unscorable
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.test_set import Runner, ScoredModel, TestSet
-from nighttrain.lite.runtime import DoesNotRun, file_runner
+from nighttrain.lite.interpreter import DoesNotRun
+from nighttrain.lite.runtime import file_runner
 from nighttrain.lite.variants import MAIN_FILE
 from nighttrain.releases.release import Release
 from nighttrain.tasks.model_files import SAVED_MODEL

@@ -89,7 +89,9 @@ class Flattener:
 
     def flatten(self, row: Mapping[str, Any]) -> Row:
         flat: Row = {}
-        for name, value in row.items():
+        for key, value in row.items():
+            # JSON can hold half of a surrogate pair, which could not be stored.
+            name = key if key.isascii() else key.encode(errors="backslashreplace").decode()
             if self.is_unread(name):
                 flat[name.strip()] = None
             elif isinstance(value, _NESTED):

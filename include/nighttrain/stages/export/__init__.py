@@ -8,7 +8,8 @@ from nighttrain.errors import SpecError
 from nighttrain.evaluation.sentences import number
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
-from nighttrain.lite.convert import convert, ops_not_on_gpu
+from nighttrain.lite.convert import analyze_for_gpu, convert
+from nighttrain.lite.inspection import ops_with_tensors_of
 from nighttrain.lite.known_answers import KNOWN_ANSWERS, KnownAnswers, known_answers
 from nighttrain.lite.quantize import BITS
 from nighttrain.lite.runtime import file_runner
@@ -102,7 +103,7 @@ def export(
         path = shutil.copyfile(draft.folder / exported.chosen.file, draft.folder / MAIN_FILE)
         answers = _known_answers(exported, path, model.summary, examples.summary)
         (draft.folder / KNOWN_ANSWERS).write_bytes(answers.to_bytes())
-        return exported.model_copy(update={"not_on_gpu": ops_not_on_gpu(path.read_bytes())})
+        return exported.model_copy(update={"not_on_gpu": _ops_not_on_gpu(path.read_bytes())})
 
     libraries = library_versions("tensorflow", "ai-edge-litert", "ai-edge-quantizer")
     # Latency depends on how busy the machine is, so an export with a latency budget is never reused.
@@ -119,6 +120,11 @@ def _saved_model_to_convert(model: TrainedModel, portable: bool) -> Path:
             "start a new run. If you use train.vertex.image, rebuild it with this version of Nighttrain."
         )
     return folder
+
+
+def _ops_not_on_gpu(content: bytes) -> list[str]:
+    """The analyzer looks only at the ops and their options, and the delegate also refuses some types of tensor."""
+    return sorted({*analyze_for_gpu(content), *ops_with_tensors_of(content, ("int64", "string"))})
 
 
 def _known_answers(exported: Exported, path: Path, model: ModelSummary, examples: ExamplesSummary) -> KnownAnswers:

@@ -15,9 +15,10 @@ from nighttrain.features.category.android import android_feed
 from nighttrain.features.registry import any_bulky
 from nighttrain.ingest.examples import ExamplesArtifact, sample_of
 from nighttrain.lite.inspection import describe
+from nighttrain.lite.interpreter import each_row
 from nighttrain.lite.metadata import with_metadata
 from nighttrain.lite.quantize import BITS, LOWEST_RUNTIME, quantize
-from nighttrain.lite.runtime import LiteModel, each_row, file_runner, in_portable_form
+from nighttrain.lite.runtime import LiteModel, file_runner, in_portable_form
 from nighttrain.lite.variants import (
     AGREEMENT,
     Variant,
