@@ -52,7 +52,9 @@ class Study:
     def of(cls, spec: Spec, examples: ExamplesArtifact) -> "Study":
         tune = spec.train.tune
         assert tune
-        unsearched = {"train": {"vertex", "tune", "seed"}, "model": set[str]()}
+        unsearched = {"train": {"vertex", "tune", "seed", "calibrate"}, "model": set[str]()}
+        if spec.train.label_scale is None:  # Studies from before this key must keep their fingerprint.
+            unsearched["train"].add("label_scale")
         for key in tune.ranges:
             section, _, name = key.partition(".")
             unsearched[section].add(name)
