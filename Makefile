@@ -15,7 +15,7 @@ $(BIN)/uv:
 # Without compiled bytecode, the first import of TensorFlow takes three times as long.
 $(INSTALLED): requirements.txt pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
-		--constraint requirements.txt --editable '.[airflow,cluster,kubeflow,slack]' --group dev
+		--constraint requirements.txt --editable '.[airflow,cluster,delta,kubeflow,slack]' --group dev
 	@$(BIN)/python -m compileall -q include plugins
 	@touch $@
 
