@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from random import Random
 
 from benchmarks.fuzz.entries import read_data, read_spec, read_tflite
-from benchmarks.fuzz.inputs import Files, annotations, avro, records, specs, tables, tflite, workbooks
+from benchmarks.fuzz.inputs import Files, annotations, avro, lakes, records, specs, tables, tflite, workbooks
 from benchmarks.fuzz.sandbox import Read
 
 
@@ -28,6 +28,8 @@ TARGETS = {
         Target("json-array", 2, tables.json_array, read_data),
         Target("arrow", 2, tables.arrow, read_data),
         Target("avro", 3, avro.container, read_data),
+        Target("hive", 2, lakes.hive, read_data),
+        Target("delta", 2, lakes.delta, read_data),
         Target("excel", 2, workbooks.workbook, read_data),
         Target("tfrecord-framing", 3, records.framing, read_data),
         Target("tfrecord-examples", 2, records.examples, read_data),
@@ -36,7 +38,7 @@ TARGETS = {
         Target("coco", 2, annotations.coco, read_data),
         Target("yolo", 2, annotations.yolo, read_data),
         Target("spec-bytes", 27, specs.text, read_spec),
-        Target("spec-structure", 32, specs.structure, read_spec),
+        Target("spec-structure", 28, specs.structure, read_spec),
         Target("tflite", 8, tflite.model, read_tflite),
     )
 }

@@ -71,8 +71,12 @@ def spoiled_grid(random: Random, grid: Grid, cell: Callable[[Random], object] = 
 
 def table_input(random: Random, name: str, content: bytes, column: str) -> Files:
     """`column` is the one that the spec, if there is one, says something about."""
-    settings = {"label": LABEL} | (random.choice(_SETTINGS)(column) if random.random() < 0.7 else {})
+    settings = random_settings(random, column)
     return sometimes_with_spec(random, {name: content}, random.choice(("classification", "regression")), settings)
+
+
+def random_settings(random: Random, column: str) -> dict[str, Any]:
+    return {"label": LABEL} | (random.choice(_SETTINGS)(column) if random.random() < 0.7 else {})
 
 
 def sometimes_with_spec(random: Random, files: Files, task: str, settings: dict[str, Any] | None = None) -> Files:

@@ -104,9 +104,9 @@ def parquet(random: Random) -> Files:
     table = pa.table([_typed_cells(random, rows), pa.array([row % 2 for row in range(rows)], pa.int8())], names)
     if random.random() < 0.003:  # One long text that the file holds once, and 100,000 rows that point to it.
         table = pa.table({name: pa.DictionaryArray.from_arrays([0] * 100_000, ["x" * 70_000])})
-        return table_input(random, "table.parquet", _written(table, store_schema=random.random() < 0.5), name)
+        return table_input(random, "table.parquet", parquet_bytes(table, store_schema=random.random() < 0.5), name)
     compression = random.choice(("none", "none", "snappy", "zstd"))
-    content = _written(
+    content = parquet_bytes(
         table,
         row_group_size=random.choice((5, 100)),
         compression=compression,
@@ -118,7 +118,7 @@ def parquet(random: Random) -> Files:
     return table_input(random, "table.parquet", content, name)
 
 
-def _written(table: pa.Table, **options: object) -> bytes:
+def parquet_bytes(table: pa.Table, **options: object) -> bytes:
     buffer = pa.BufferOutputStream()
     pyarrow.parquet.write_table(table, buffer, **options)
     return buffer.getvalue().to_pybytes()
