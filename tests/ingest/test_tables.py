@@ -112,6 +112,12 @@ def test_code_pages_are_told_by_their_letters(project, encoding, city):
     assert preview(project, f"city,n\n{city},1\n".encode(encoding))["rows"] == [{"city": city, "n": 1}]
 
 
+@pytest.mark.parametrize(("encoding", "city", "warns"), [("ascii", "Bern", False), ("cp1252", "Málaga", True)])
+def test_only_a_code_page_gets_a_warning_about_its_encoding(project, encoding, city, warns):
+    said = command("preview", project.write("data.csv", f"city,n\n{city},1\n".encode(encoding)))
+    assert ("it is not UTF-8" in said.err) == warns
+
+
 def test_a_number_column_stays_one_whatever_stands_for_missing(project):
     shown = preview(project, "n,k\n1,a\nNA,a\n NA,a\n,a\nnan,a\ninf,a\n#DIV/0!,a\n9007199254740993,a\n")
     assert shown["columns"][0] == {"name": "n", "type": "number"}

@@ -76,7 +76,7 @@ def _sample(file: IO[bytes]) -> bytes:
     words.sort(key=Counter(words).__getitem__, reverse=True)
     usual_words = words[: len(words) - len(words) // 4]
     # The space keeps a word from the middle of the file from being taken for a byte-order mark.
-    return b" " + b"".join(dict.fromkeys(usual_words))
+    return b" " + b"".join(dict.fromkeys(usual_words)) if usual_words else b""
 
 
 def _non_ascii_words(start: bytes, rest: IO[bytes]) -> Iterator[bytes]:
