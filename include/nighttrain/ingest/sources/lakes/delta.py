@@ -54,7 +54,8 @@ def _live_files(folder: Path, name: str, *cache_key: int) -> Mapping[Path, Delta
     except DataError:
         raise
     except Exception as error:  # The library raises plain exceptions as well as its own.
-        cause = quote(" ".join(str(error).split()), 300)[1:-1]
+        first_line = str(error).partition("\n")[0]  # Rust's backtrace may follow it.
+        cause = quote(first_line, 300)[1:-1]
         raise DataError(
             f"{name}/{DELTA_LOG}: the Delta table's log cannot be read ({cause}). If the table was copied, copy it "
             f"again with the whole of its log. Otherwise: {EXPORT_ADVICE}"
