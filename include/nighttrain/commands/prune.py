@@ -13,7 +13,6 @@ from nighttrain.releases.publishing.rollout import rollouts
 from nighttrain.stages.registry import STAGES, find_stage
 from nighttrain.store import Store
 from nighttrain.store.artifacts import DamagedArtifact, find_summary, open_artifact
-from nighttrain.store.folders import TENSORBOARD
 from nighttrain.store.run_keys import EXPERIMENTS
 from nighttrain.tasks.signature import ModelSummary
 
@@ -49,32 +48,49 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
         if dry_run or not dropped or history.append(Event(by=user, pruned=dropped)):
             break
 
-    used = {LOG}
-    for version in kept:
-        release = history.releases[version - 1]
-        used.add(release.entry.key)
-        if release.has_intact_manifest:
-            used.add(release.manifest.model.tensorboard or "")
     newest = [record for record in records if "train" in record.stages][-1:]  # The next night reuses this run's work.
     tried = [each.record for each in experiments(store).values() if datetime.now(UTC) - each.record.started < live_for]
     keys = [result.key for record in (*live, *newest, *tried) for result in record.results.values() if result.key]
-    keys += history.current.manifest.lineage.artifacts.values() if history.current else []
-    for key in list(keys):
-        if key.startswith("artifacts/ingest/"):
-            keys += _parts_of_examples(store, key)
-        if key.startswith("artifacts/train/") and (model := find_summary(store, key, ModelSummary)):
-            used.add(model.tensorboard or "")
-    used |= {key.rpartition("/")[0] for key in keys if key.startswith("artifacts/")}
-    used |= {key.removesuffix("/logs") for key in used if key.startswith(TENSORBOARD)}
+    if history.current:
+        keys += history.current.manifest.lineage.artifacts.values()
+    used = {LOG} | _folders_of_releases(history, kept) | _folders_of_artifacts(store, keys)
     busy = tuple(f"{place}/" for record in live for place in _busy_folders(record))
     gone = {history.releases[version - 1].entry.key for version in dropped}
     folders = [
         key for key in stored if key not in used and (key in gone or not key.startswith(busy)) and "/." not in key
     ]
     size = sum(sum(store.sizes(key).values()) for key in folders)
-    for key in () if dry_run else folders:
-        store.delete(key)
+    if not dry_run:
+        for key in folders:
+            store.delete(key)
     return Pruned(dropped, folders, size)
+
+
+def _folders_of_releases(history: History, versions: set[int]) -> set[str]:
+    """Return the folders of those releases, and of the TensorBoard logs of their training."""
+    folders = set()
+    for version in versions:
+        release = history.releases[version - 1]
+        folders.add(release.entry.key)
+        if release.has_intact_manifest:
+            folders |= _folder_of_logs(release.manifest.model)
+    return folders
+
+
+def _folders_of_artifacts(store: Store, keys: list[str]) -> set[str]:
+    """Return the folders of those artifacts, and of the records and TensorBoard logs that they refer to."""
+    folders, parts = set(), []
+    for key in keys:
+        if key.startswith("artifacts/ingest/"):
+            parts += _parts_of_examples(store, key)
+        if key.startswith("artifacts/train/") and (model := find_summary(store, key, ModelSummary)):
+            folders |= _folder_of_logs(model)
+    return folders | {key.rpartition("/")[0] for key in (*keys, *parts) if key.startswith("artifacts/")}
+
+
+def _folder_of_logs(model: ModelSummary) -> set[str]:
+    """Return the folder of the model's TensorBoard logs, or nothing for a model that was adopted."""
+    return {model.tensorboard.removesuffix("/logs")} if model.tensorboard else set()
 
 
 def _parts_of_examples(store: Store, key: str) -> list[str]:
