@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nighttrain.lite import convert, runtime
+from nighttrain.lite import convert, interpreter
 from nighttrain.worker import LITERT, TENSORFLOW
 from tests.project import command, public_data, summary_of, text
 
@@ -192,4 +192,4 @@ def test_a_worker_that_is_killed_fails_the_run_and_is_not_remembered_as_a_verdic
 
 
 def _die_on_the_next_file():
-    runtime._runner = lambda *_: os.abort()
+    interpreter._runner = lambda *_: os.abort()

@@ -191,7 +191,7 @@ def test_a_backtest_shows_retraining_ahead_under_drift_and_leaves_the_store_alon
         ("2024-01-30", 500),
     ]
     assert nights[-1]["score"] < 10 < 30 < nights[-1]["first_release_score"]
-    assert "<img" in (project.folder / "page.html").read_text()
+    assert "<svg" in (project.folder / "page.html").read_text()
     assert {path.name for path in project.folder.iterdir()} == {"data.csv", "spec.yaml", "page.html"}
 
 
