@@ -34,6 +34,24 @@ def test_a_renamed_class_is_named_and_needs_force(released):
     assert "accuracy 1.000" not in text(forced)
 
 
+def test_the_advice_for_a_rename_keeps_all_rows_and_the_app_and_the_new_name_can_be_taken_up_later(project):
+    write_days(project, range(1, 4))
+    project.write_spec({"source": "days/{date}.csv"}, evaluate={"tolerance": 0.1})
+    project.run("--date", "2024-03-03")
+    write_days(project, [4], {"yes": "gone"})
+    stopped = project.run("--date", "2024-03-04", status=3)
+    assert 'set data.renamed_classes to {"gone": "yes"}' in text(stopped, "reasons")
+    gone = (customers(600, seed=4)["left"] == "yes").sum()
+    assert f"does not know the class of {gone} of the 600 rows of 2024-03-04" in text(stopped, "warnings")
+
+    kept = project.run("--date", "2024-03-04", "--set", "data.renamed_classes={gone: yes}")
+    assert (kept["outcome"], kept["contract"], kept["rows"]["skipped"]) == ("pushed", 1, 0)
+    assert (labels_of(kept), kept["live"]["days"][0]["rows"]) == (["no", "yes"], 600)
+
+    taken_up = project.run("--date", "2024-03-04", "--force", "--set", "data.renamed_classes={yes: gone}")
+    assert (labels_of(taken_up), taken_up["contract"], taken_up["rows"]["skipped"]) == (["no", "gone"], 2, 0)
+
+
 def test_labels_that_were_swapped_stop_the_run_unless_it_is_forced(released):
     released.write("data.csv", customers().replace({"left": SWAP}))
     result = released.run(status=3)

@@ -1,5 +1,7 @@
 """A label keeps its meaning when the tool that exports it changes."""
 
+import re
+
 import pytest
 
 from nighttrain.features.category.booleans import synonyms
@@ -32,13 +34,37 @@ def test_a_day_with_one_answer_or_a_third_class_is_merged_too():
     assert synonyms(days, ()) == [["f", "0"]]
 
 
+@pytest.mark.parametrize(
+    ("renamed", "yes"),
+    [({"gone": "t"}, "t"), ({"GONE": "True"}, "t"), ({"t": "gone"}, "gone"), ({"true": "gone"}, "gone")],
+)
+def test_a_renamed_class_takes_its_other_spellings_along(project, renamed, yes):
+    write_days(project, ("t", "f"), ("t", "f"), ("True", "False"), ("gone", "False"), renamed_classes=renamed)
+    yeses = sum((customers(400, seed=day)["left"] == "yes").sum() for day in (1, 2, 3, 4))
+    assert project.ingest("2024-03-04").summary.classes == {yes: yeses, "f": 1600 - yeses}
+
+
+def test_a_retired_class_takes_its_other_spellings_along(project):
+    write_days(project, ("t", "f"), ("True", "False"), ("gone", "False"), retired_classes=["t"])
+    summary = project.ingest("2024-03-03").summary
+    assert summary.classes["gone"] == (customers(400, seed=3)["left"] == "yes").sum()
+    assert len(summary.classes) == 2
+    assert "If it was only renamed, use data.renamed_classes" in " ".join(summary.warnings)
+
+
+def test_two_classes_can_trade_their_names(released):
+    released.write("data.csv", customers().replace({"left": {"yes": "no", "no": "yes"}}))
+    released.write_spec({"renamed_classes": {"yes": "no", "no": "yes"}})
+    assert released.ingest().summary.classes == customers()["left"].value_counts().to_dict()
+
+
 def test_a_release_keeps_its_class_names(released):
     write_days(released, ("1", "0"))
     assert set(released.ingest().summary.classes) == {"yes", "no"}
 
 
 @pytest.mark.slow
-def test_a_release_with_four_classes_keeps_them_until_they_are_retired(project):
+def test_a_release_with_four_classes_keeps_them_until_they_are_merged(project):
     write_days(project, ("t", "f"), ("True", "False"))
     project.write(
         "schema.yaml",
@@ -47,8 +73,9 @@ columns: {age: number, plan: category, spend: number, left: {type: category, val
     )
     assert project.run("--date", "2024-03-02", "--set", "validate.schema=schema.yaml")["outcome"] == "pushed"
     summary = project.ingest("2024-03-02").summary
-    assert (len(summary.classes), "data.retired_classes" in summary.warnings[0]) == (4, True)
-    result = project.run("--date", "2024-03-02", "--set", "data.retired_classes=[true, false]")
+    assert len(summary.classes) == 4
+    setting = re.search(r"set data.renamed_classes to (\{.*\})", summary.warnings[0])[1]
+    result = project.run("--date", "2024-03-02", "--set", f"data.renamed_classes={setting}")
     assert (result["outcome"], result["rows"]["skipped"]) == ("pushed", 0), text(result)
     assert "The classes, in order, are" in text(result)
 

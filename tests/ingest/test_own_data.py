@@ -108,6 +108,15 @@ def test_a_prepare_that_is_wrong_says_where(project):
     assert "must take one argument" in project("check").err
 
 
+def test_a_prepare_that_needs_the_label_is_told_that_rows_to_predict_have_none(project):
+    project.customers({"prepare": "own:f"})
+    project.write("own.py", "def f(frame):\n    return frame.assign(left=frame['left'].str.upper())")
+    project.run()
+    new = project.write("new.csv", customers(5).drop(columns="left"))
+    said = project("predict", new, "--output", project.folder / "out.csv")
+    assert 'new.csv has no column "left". data.prepare also gets the rows to predict for' in said.err
+
+
 def test_ranges_and_periods_become_categories(project):
     project.customers({"prepare": "own:f"})
     made = "band=pd.cut(frame.age, [20, 40, 100]), month=pd.Period('2024-03'), plan=frame.plan.astype('category')"

@@ -52,6 +52,7 @@ def test_a_missing_source_fails_the_run_and_writes_nothing(scoring):
     result = scoring.run("--date", "2024-03-03", status=1)
     assert (result["outcome"], "nothing is there" in text(result)) == ("failed", True)
     assert not (scoring.folder / "scores").exists()
+    assert "Failed: nothing was released" in scoring("run", "--date", "2024-03-03").err
 
 
 def test_an_output_without_a_date_is_not_replaced_by_an_earlier_day_and_a_failure_blocks_no_approval(scoring):

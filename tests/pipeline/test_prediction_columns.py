@@ -1,11 +1,14 @@
 """The class probabilities, the id and the classes' own type."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import nighttrain
+from nighttrain.errors import DataError
 from nighttrain.features.schema import Input
 from nighttrain.prediction.handles import Model
 from nighttrain.tasks.classification.task import Classification
@@ -123,3 +126,17 @@ def test_naming_an_input_as_the_id_keeps_the_contract_and_the_model_ignores_it(p
     project.write("new.csv", rows.loc[[0, 0]].assign(number=[1, 99_999]))
     one, other = project.predict("new.csv", "--runtime", "tflite")
     assert (one.pop("number"), other.pop("number"), one) == ("1", "99999", other)
+
+
+def test_a_frame_whose_rows_all_lack_an_optional_key_is_predicted_as_it_is_among_others(project):
+    rows = customers().to_dict("records")
+    for number, row in enumerate(rows):
+        row["extra"] = {"visits": number % 5} | ({"promo": number % 7} if number % 2 else {})
+    project.write("data.json", json.dumps(rows))
+    project.write_spec({"source": "data.json"})
+    project.run()
+    model = nighttrain.Pipeline(project.spec_path, store=project.location).release()
+    alone, together = (model.predict(pd.DataFrame(rows[:count]), runtime="tflite") for count in (1, 2))
+    assert alone["probability"][0] == pytest.approx(together["probability"][0])
+    with pytest.raises(DataError, match=r'needs "extra\.visits"'):
+        model.predict(pd.DataFrame([rows[1] | {"extra": {"promo": 1}}]))

@@ -110,6 +110,15 @@ def test_a_column_is_added_upstream_and_taken_up_only_when_asked_for(released):
     assert change in released.history.current.read("model_card.md").decode()
 
 
+def test_a_column_that_is_taken_up_has_not_drifted_by_appearing(project):
+    project.write("days/2024-03-01.csv", customers())
+    project.write_spec({"source": "days/{date}.csv"})
+    project.run("--date", "2024-03-01")
+    project.write("days/2024-03-02.csv", customers(seed=1).assign(tenure=np.arange(1500) % 37))
+    result = project.run("--date", "2024-03-02", "--set", "data.add=[tenure]", "--until", "validate")
+    assert ('used as features: "tenure"' in text(result), "drifted" in text(result)) == (True, False)
+
+
 def test_a_column_is_retired_upstream_and_the_advice_keeps_the_app_working(project):
     project.write("data.csv", customers().assign(region=np.arange(1500) % 7))
     project.write_spec()

@@ -41,7 +41,7 @@ def tonight(project, rows, *arguments, status=0):
             "missing in 50.0% of rows, against 0.0% before",
         ),
         (lambda rows: rows.assign(plan=["gold", *rows["plan"][1:]]), 'new categories in 1 row: "gold"'),
-        (lambda rows: rows[:30], "the volume has jumped: 30 rows, against 200 to 200"),
+        (lambda rows: rows[:30], "the volume has fallen: 30 rows, against 200 a day"),
         (lambda rows: pd.concat([rows] * 3), "the volume has jumped: 600 rows"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -84,7 +84,7 @@ def obstacles(
     if inputs.baseline is None:
         return
     if new_names := inputs.classes - set(releases[inputs.baseline].classes):
-        yield Obstacle(RENAMED, ["renamed", *new_names, "data.retired_classes"])
+        yield Obstacle(RENAMED, ["renamed", *new_names, "data.renamed_classes"])
     if inputs.labels_are_swapped:
         yield Obstacle("swapped labels", ["exchanged", "cash", "account"])
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain import user_code
-from nighttrain.errors import DataError, SpecError
+from nighttrain.errors import DataError, SpecError, StageError, quote
 from nighttrain.features.evidence import pooled
 from nighttrain.features.inference import TYPE_OF_AN_EMPTY_COLUMN, likely_type
 from nighttrain.features.registry import type_of
@@ -117,8 +117,17 @@ class PreparedSource(Source):
         """Return the result of the user's function, with its rows in the order of the source."""
         import pandas as pd
 
-        with user_code.running_user_code(self._settings.file, self._functions):
-            prepared = user_code.load(self._functions["data.prepare"])(raw.copy())
+        try:
+            with user_code.running_user_code(self._settings.file, self._functions):
+                prepared = user_code.load(self._functions["data.prepare"])(raw.copy())
+        except StageError as error:
+            label = self._settings.data.label
+            if label and label not in raw and label in str(error):
+                raise StageError(
+                    f"{error}\n{self.name} has no column {quote(label)}. data.prepare also gets the rows to predict "
+                    "for, which have no label, so it must check that this column is there."
+                ) from None
+            raise
         if not isinstance(prepared, pd.DataFrame):
             raise SpecError(f"data.prepare must return a pandas DataFrame, but it returned {type(prepared).__name__}.")
         traceable = prepared.index.is_unique and prepared.index.isin(raw.index).all()

@@ -25,6 +25,8 @@ class DayScore(Record):
     is_live: bool
     """If false, the release did not serve that day. It is scored to compare with the one that did."""
     rows: int
+    unknown_rows: int = 0
+    """The rows that were left out, because the release does not know their class."""
     metrics: Metrics = {}
     metric: str
     """The release's deciding metric. The fields below are about it."""

@@ -30,6 +30,8 @@ class JudgedDay:
     def sentence(self) -> str:
         score = self.score
         scored = f"scored {score.metric} {number(score.value)} on the {counted(score.rows, 'row')} of {score.day}"
+        if score.unknown_rows:
+            scored += f" (without {counted(score.unknown_rows, 'row')} of a class that it does not know)"
         if not self.dropped_since:
             return f"Release {score.version} {scored}, and {number(score.promised)} at its gate."
         since = "" if self.dropped_since == score.day else f" It has not recovered since {self.dropped_since}."

@@ -84,6 +84,7 @@ def _score_day(
         fingerprint=digest,
         is_live=is_live,
         rows=len(chosen),
+        unknown_rows=len(known) - len(chosen),
         metrics=metrics,
         metric=name,
         higher_is_better=metric.higher_is_better,

@@ -65,7 +65,7 @@ def _next_steps(context: StageContext, verdict: Verdict) -> Iterator[str]:
         yield f"look at the recent rows where {' or '.join(slices[:3])}, because only there is the candidate worse."
     yield from _from_the_curves(context.spec, context.model.summary)
     findings = context.artifact("validate", Findings).summary
-    if drifted := [drift.column for drift in findings.drift if drift.flagged]:
+    if drifted := list(dict.fromkeys(drift.column for drift in findings.drift if drift.flagged)):
         window = "shorten" if context.spec.data.window_days else "set"
         yield (
             f"check {listing(drifted, 3)} upstream, where the data has drifted. If the change is real, {window} "

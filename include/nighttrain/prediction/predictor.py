@@ -26,6 +26,7 @@ from nighttrain.ingest.prepare import PreparedSource, raw_columns
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import RawBatch
 from nighttrain.ingest.readers.image_columns import TableWithImages
+from nighttrain.ingest.readers.nesting import is_part
 from nighttrain.ingest.readers.tables.frames import DataFrameSource
 from nighttrain.ingest.row_parser import RowParser
 from nighttrain.ingest.settings import IngestSettings
@@ -83,6 +84,7 @@ class Predictor:
         self._class_columns = [column.name for column in signature.columns if column.name == signature.label]
         """For a conditional generator, this holds the column that names each row's class. Otherwise it is empty."""
         self._done = 0
+        self._is_frame = not isinstance(given, Path)
         self._count = _count_asked_for(signature, given) if isinstance(given, Path) else 0
         self._id = None if self._count else spec.data.id
         if self._id in self._answer_columns():
@@ -175,11 +177,7 @@ class Predictor:
     def _parser(self, source: Source) -> RowParser:
         columns, label = self._signature.columns, next(iter(self._class_columns), None)
         found = profile_source(self._settings, source, None, label)
-        absent = [
-            c.name
-            for c in columns
-            if not found.evidence(c.name) and not (found.may_lack(source, c.name) and self._was_optional(c))
-        ]
+        absent = [c.name for c in columns if not (found.evidence(c.name) or self._may_be_absent(c, source, found))]
         if found.columns and absent:
             raise DataError(
                 f"{source.name}: the model needs {listing(absent)}, which this input does not have. "
@@ -201,8 +199,12 @@ class Predictor:
     def _statistics(self, column: Column) -> ColumnStatistics:
         return (self._trained_on.train.columns if self._trained_on else {}).get(column.name, ColumnStatistics())
 
-    def _was_optional(self, column: Column) -> bool:
-        return self._statistics(column).missing > 0
+    def _may_be_absent(self, column: Column, source: Source, found: SourceProfile) -> bool:
+        """Return whether the column was sometimes missing in training, and these rows may merely all lack it."""
+        # A DataFrame's dicts have no schema, so they show only the keys that these rows have.
+        parents = [*found.nesting.parents, *found.columns] if self._is_frame else []
+        may_lack = found.may_lack(source, column.name) or any(is_part(column.name, parent) for parent in parents)
+        return may_lack and self._statistics(column).missing > 0
 
     def _warn_of_unseen(self, rows: pa.RecordBatch) -> None:
         for column in (column for column in self._signature.columns if column.name not in self._class_columns):

@@ -105,10 +105,11 @@ class Result(Document):
             )
         last_stage = next(reversed([name for name in self.stages if name != "report"]), "asked")
         verdict = ", and would be rejected" if self.reasons[:1] == [WOULD_BE_REJECTED] else ""
+        made = self.release and not (self.baseline and self.baseline.version == self.release.version)
+        if self.outcome == "failed" and self.release and made:
+            return f"Failed after release {self.release.version} was made"
         return {
-            "failed": "Failed: nothing was released"
-            if not self.release
-            else f"Failed after release {self.release.version} was made",
+            "failed": "Failed: nothing was released",
             "stopped": "Stopped: nothing was released",
             "partial": f"Ran as far as {last_stage}{verdict}",
             "rejected": "Rejected: nothing was released",

@@ -137,6 +137,9 @@ class Data(Reading):
     """The types of columns, as in `{hour: category}`. Default: inferred."""
     with_image: Several[Text] = ()
     """The columns that the model sees together with the image, when a table lists images."""
+    renamed_classes: dict[Text, Text] = Field(default_factory=dict)
+    """The labels to read as other classes, as in `{gone: churned}`. The rows of the first then count as the second,
+    on all days."""
     retired_classes: Several[Text] = ()
     """The classes to remove from the model. Their rows or boxes are skipped, and later classes get lower indices."""
     date_column: Text | None = None

@@ -17,6 +17,7 @@ class TaskKeys:
     """This sentence says when another metric than the first is the default."""
 
 
+_CLASSES = ("data.renamed_classes", "data.retired_classes")
 _DENSE_LAYERS = ("model.hidden", "model.dropout", "model.quantiles")
 _BACKBONE = ("model.kind", "model.backbone", "model.pretrained")
 
@@ -29,8 +30,8 @@ TASK_KEYS = {
             "evaluate.threshold",
             "train.calibrate",
             "data.label",
-            "data.retired_classes",
             "data.with_image",
+            *_CLASSES,
             *_DENSE_LAYERS,
             *_BACKBONE,
         ),
@@ -45,14 +46,14 @@ TASK_KEYS = {
         metrics=("map50",),
         label_type="boxes",
         needs_images=True,
-        own_keys=("data.annotations", "data.boxes_drawn_on", "data.retired_classes", "export.max_boxes", *_BACKBONE),
+        own_keys=("data.annotations", "data.boxes_drawn_on", "export.max_boxes", *_CLASSES, *_BACKBONE),
     ),
     "generation": TaskKeys(
         metrics=("kernel_distance",),
         label_type="category",
         label_is_optional=True,
         needs_images=True,
-        own_keys=("data.label", "data.retired_classes"),
+        own_keys=("data.label", *_CLASSES),
     ),
 }
 

@@ -44,9 +44,10 @@ def run(context: StageContext) -> MonitorResult:
     dropped = {day.score.day for day in judged if day.dropped_since and day.score.version == release.version}
     last_day = window(context.spec, context.data_date).last
     own = [score for score in read_scores(context.store) if score.version == release.version and score.day <= last_day]
-    days = [
-        _as_live_day(score, score.day in dropped) for score in sorted(own, key=lambda score: score.day) if score.rows
-    ]
+    own.sort(key=lambda score: score.day)
+    if own and own[-1].unknown_rows:
+        warnings.append(_about_unknown_rows(own[-1]))
+    days = [_as_live_day(score, score.day in dropped) for score in own if score.rows]
     live = Live(version=release.version, dropped=has_dropped, days=days[-_DAYS_IN_A_RESULT:])
     return MonitorResult(cached=bool(days) and not added, warnings=warnings, live=live)
 
@@ -68,6 +69,14 @@ def _score_new_days(context: StageContext, release: Release) -> list[DayScore]:
             added += scores_of(oldest)
     add_scores(context.store, added)
     return added
+
+
+def _about_unknown_rows(score: DayScore) -> str:
+    return (
+        f"Release {score.version} does not know the class of {score.unknown_rows:,} of the "
+        f"{counted(score.rows + score.unknown_rows, 'row')} of {score.day}, so it cannot get them right. Its live "
+        "score leaves them out."
+    )
 
 
 def _as_live_day(score: DayScore, has_dropped: bool) -> LiveDay:

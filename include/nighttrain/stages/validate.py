@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nighttrain.features.category.class_names import is_among
+from nighttrain.features.category.class_names import is_among, removed_classes
 from nighttrain.features.image.ranges import contrast_warnings
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
 from nighttrain.releases.release import Release
@@ -85,15 +85,15 @@ def validate(spec: Spec, examples: ExamplesArtifact, baseline: Release | None) -
         ]
         return Findings(findings=findings, drift=table)
 
-    inputs = [REVISION, examples.fingerprint, reviewed, spec.data.retired_classes, baseline and baseline.entry.key]
+    inputs = [REVISION, examples.fingerprint, reviewed, removed_classes(spec.data), baseline and baseline.entry.key]
     return build_artifact(examples.store, "validate", inputs, Findings, build)
 
 
 def _class_changes(spec: Spec, examples: ExamplesSummary, baseline: Release) -> Iterator[Finding]:
     known = baseline.manifest.model.signature.task.class_names
     if baseline.examples and baseline.examples.columns.label == examples.columns.label:
-        retired = [name for name in known if is_among(name, spec.data.retired_classes)]
-        yield from class_changes(examples, baseline.examples, known, retired)
+        removed = [name for name in known if is_among(name, removed_classes(spec.data))]
+        yield from class_changes(examples, baseline.examples, known, removed)
 
 
 def _advice(spec: Spec, examples: ExamplesArtifact) -> Artifact[Findings]:

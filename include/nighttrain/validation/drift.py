@@ -44,6 +44,8 @@ def find_drift(examples: ExamplesSummary, baseline: ExamplesSummary | None) -> t
             old, new = before.columns.get(name), now.columns[name]
             if old is None or not test.applies_to(old):
                 continue
+            if not old.count and baseline and name not in baseline.overall.columns:
+                continue  # data.add has just taken the column up, so of course it was missing before.
             shift, problems = _check_column(test, old, new, [day.columns[name] for day in earlier_days], significance)
             if name != examples.columns.label.name:  # New classes have a finding of their own.
                 problems += test.novelties(old, new)
@@ -124,9 +126,14 @@ def _check_daily_volume(now: Statistics, days: Sequence[Statistics]) -> Iterator
     if counts:
         low, high = (counts[1], counts[-2]) if len(counts) >= 10 else (counts[0], counts[-1])
         if now.rows < min(low / 2, low - 3 * math.sqrt(low)) or now.rows > max(2 * high, high + 5 * math.sqrt(high)):
-            yield f"the volume has jumped: {counted(now.rows, 'row')}, against {low:,} to {high:,} a day before"
+            usual = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+            yield f"{_volume_change(now.rows, low)}, against {usual} a day before"
 
 
 def _check_total_volume(now: Statistics, before: Statistics) -> Iterator[str]:
     if not before.rows / 2 <= now.rows <= before.rows * 3:
-        yield f"the volume has jumped: {counted(now.rows, 'row')} in all, against {before.rows:,} for the baseline"
+        yield f"{_volume_change(now.rows, before.rows)} in all, against {before.rows:,} for the baseline"
+
+
+def _volume_change(rows: int, usual: int) -> str:
+    return f"the volume has {'fallen' if rows < usual else 'jumped'}: {counted(rows, 'row')}"

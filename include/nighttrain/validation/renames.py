@@ -13,30 +13,31 @@ _STEADY_SHARE_OF_DAYS = 0.8
 
 
 def class_changes(
-    examples: ExamplesSummary, baseline: ExamplesSummary, known: Sequence[str], retired: Sequence[str]
+    examples: ExamplesSummary, baseline: ExamplesSummary, known: Sequence[str], removed: Sequence[str]
 ) -> Iterator[Finding]:
     """Yield the findings about classes that were added, renamed, retired or left without rows.
 
-    `known` lists the baseline's classes in order, and `retired` those of them that the spec now retires.
+    `known` lists the baseline's classes in order, and `removed` those of them that the spec now takes out.
     """
     new = [name for name in examples.classes if name not in known] if known else []
-    kept = [name for name in known if name not in retired]
+    kept = [name for name in known if name not in removed]
     gone = [name for name in kept if _has_gone(name, examples, baseline, new)]
     if new and gone:
         yield Finding(
             kind="changed",
             message=(
                 f"A class seems to have been renamed: {listing(gone)} no longer occurs, and {listing(new)} is new. "
-                "An app would go on expecting the old name. Restore it upstream or in data.prepare, or give it up by "
-                "naming it in data.retired_classes."
+                "An app would go on expecting the old name. Restore it upstream, or set data.renamed_classes to "
+                f"{{{quote(new[0])}: {quote(gone[0])}}}, which keeps the app working. If they are different classes, "
+                "name the old one in data.retired_classes, and run once with --force."
             ),
         )
     elif new:
         yield Finding(kind="advice", message=f"New classes since the baseline: {listing(new)}.")
-    if retired:
+    if removed:
         moved = [name for index, name in enumerate(kept) if known.index(name) != index]
         effect = f" The index of {listing(moved)} changes, so the app needs the new labels.txt." if moved else ""
-        yield Finding(kind="advice", message=f"The model no longer has the class {listing(retired)}.{effect}")
+        yield Finding(kind="advice", message=f"The model no longer has the class {listing(removed)}.{effect}")
     if unused := [name for name in kept if name not in examples.classes and not new]:
         message = (
             f"The data has no rows of the class {listing(unused)}, which the model keeps so that the others keep "

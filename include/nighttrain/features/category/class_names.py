@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from nighttrain.features.schema import fold
+from nighttrain.spec.data import Data
 
 
 def class_key(name: str) -> str:
@@ -13,6 +14,12 @@ def class_key(name: str) -> str:
 
 def is_among(name: str, names: Iterable[str]) -> bool:
     return class_key(name) in map(class_key, names)
+
+
+def removed_classes(data: Data) -> list[str]:
+    """Return the names that the spec takes out of the model, by retiring them or by reading them as other classes."""
+    renamed = [old for old in data.renamed_classes if not is_among(old, data.renamed_classes.values())]
+    return [*data.retired_classes, *renamed]
 
 
 def merge_spellings(counts: Mapping[str, int], known: Sequence[str]) -> dict[str, str]:

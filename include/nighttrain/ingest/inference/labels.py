@@ -6,7 +6,7 @@ from statistics import median_high
 
 from nighttrain.errors import DataError, SpecError, counted, listing, quote
 from nighttrain.features.category.booleans import synonyms
-from nighttrain.features.category.class_names import is_among, merge_spellings
+from nighttrain.features.category.class_names import class_key, is_among, merge_spellings, removed_classes
 from nighttrain.features.evidence import Evidence
 from nighttrain.features.schema import fold
 from nighttrain.ingest import limits
@@ -69,31 +69,51 @@ def merge_labels(
             # Class folders hold one label each, so they are judged together.
             files[None if source.label_column else source.name][renamed.get(spelling, spelling)] += count
     booleans = _merge_booleans(settings, list(files.values()), classes, warnings)
-    return booleans | {spelling: booleans.get(name, name) for spelling, name in renamed.items()}
+    merged = booleans | {spelling: booleans.get(name, name) for spelling, name in renamed.items()}
+    return merged | _renamed_by_the_spec(settings, {name: merged.get(name, name) for name in counts}, classes)
 
 
 def _merge_booleans(
     settings: IngestSettings, files: Sequence[Mapping[str, int]], classes: Sequence[str], warnings: list[str]
 ) -> dict[str, str]:
-    """Map each spelling of yes and of no to one name. A class that an app already knows stays until it is retired."""
-    retired = settings.data.retired_classes
-    known = [name for name in classes if not is_among(name, retired)]
+    """Map each spelling of yes and of no to one name. A class that an app already knows stays until it is removed.
+
+    If the spec removes a spelling and the model keeps no other, the other spellings go the same way.
+    """
+    removed = removed_classes(settings.data)
+    kept = [name for name in classes if not is_among(name, removed)]
     renamed: dict[str, str] = {}
     separate = []
-    for spellings in synonyms(files, known):
-        name, *others = sorted(spellings, key=lambda spelling: is_among(spelling, retired))
-        renamed |= {other: name for other in others if other not in known}
-        separate += [other for other in others if other in known]
+    for spellings in synonyms(files, [*kept, *removed]):
+        name, *others = sorted(spellings, key=lambda spelling: spelling not in kept)
+        renamed |= {other: name for other in others if not is_among(other, [*kept, *removed])}
+        separate += [(other, name) for other in others if other in kept]
     if renamed:
         pairs = ", ".join(f"{quote(old)} as {quote(new)}" for old, new in sorted(renamed.items()))
         warnings.append(f"The label spells yes and no in several ways, which are the same two classes: read {pairs}.")
     if separate:
+        setting = ", ".join(f"{quote(old)}: {quote(new)}" for old, new in separate)
         warnings.append(
-            f"The classes {listing(separate)} seem to be other spellings of yes and no. They stay, because the current "
-            "release or validate.schema has them. To merge their rows into the other classes, name them in "
-            "data.retired_classes. That begins a new contract."
+            f"The classes {listing([old for old, _ in separate])} seem to be other spellings of yes and no. They stay, "
+            "because the current release or validate.schema has them. To merge their rows into the other classes, set "
+            f"data.renamed_classes to {{{setting}}}. That begins a new contract."
         )
     return renamed
+
+
+def _renamed_by_the_spec(
+    settings: IngestSettings, class_of: Mapping[str, str], classes: Sequence[str]
+) -> dict[str, str]:
+    """Apply `data.renamed_classes`. `class_of` has each label of the data, with the class that it is a spelling of."""
+    existing = {class_key(label): name for label, name in class_of.items()}
+    existing |= {class_key(name): name for name in classes}
+    removed = removed_classes(settings.data)
+    existing = {key: name for key, name in existing.items() if not is_among(name, removed)}
+    new_names = {
+        class_key(old): existing.get(class_key(new), new) for old, new in settings.data.renamed_classes.items()
+    }
+    keys = {label: class_key(label if class_key(label) in new_names else name) for label, name in class_of.items()}
+    return {label: new_names[key] for label, key in keys.items() if key in new_names}
 
 
 def refused_classes(
@@ -115,7 +135,10 @@ def refused_classes(
     refused = {name: "is in data.retired_classes" for name in counts if is_among(name, settings.data.retired_classes)}
     if refused:
         total = sum(counts.pop(name) for name in refused)
-        warnings.append(f"Left out {counted(total, 'label')} of the retired class {listing(sorted(refused))}.")
+        warnings.append(
+            f"Left out {counted(total, 'label')} of the retired class {listing(sorted(refused))}. If it was only "
+            "renamed, use data.renamed_classes instead, or the model learns that the class is rarer than it is."
+        )
 
     median_size = median_high(counts.values() or [0])
     rare = sorted(

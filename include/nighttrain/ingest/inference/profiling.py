@@ -155,7 +155,7 @@ def profile_source(
         if count_labels and len(labels) <= limits.CLASSES:
             labels.update(count_values(_classes(settings, source, batch, count_labels)))
         rows += len(batch) + len(batch.unread)
-        progress.report(f"Looking at {source.name}", rows)
+        progress.report(f"Counting the rows of {source.name}", rows)
     return SourceProfile(
         columns=columns,
         labels=labels,

@@ -124,8 +124,8 @@ def move_by_hand(store: Store, percent: int, version: int | None, user: str, rea
                 else ""
             )
             raise SpecError(
-                f"Release {stable.version} is stable, and release {release.version} is not being rolled out. To take a "
-                f"stable release from the devices, use `nighttrain rollback --to`.{begin}"
+                f"Release {release.version} is not being rolled out, because all devices get release {stable.version}. "
+                f"To take that one from the devices, use `nighttrain rollback --to`.{begin}"
             )
         if any(other.version > release.version and other.version in rollout.percents for other in rollout.releases):
             raise SpecError(f"The rollout of a later release has begun, so release {release.version} was passed over.")

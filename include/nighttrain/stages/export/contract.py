@@ -14,6 +14,7 @@ _KEYS_THAT_SET_THE_CONTRACT = (
     "data.images",
     "data.label",
     "data.pixel_range",
+    "data.renamed_classes",
     "data.retired_classes",
     "data.types",
     "data.with_image",

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from nighttrain.features.category.class_names import in_natural_order, is_among
+from nighttrain.features.category.class_names import in_natural_order, is_among, removed_classes
 from nighttrain.features.schema import Schema
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
 from nighttrain.models.recipe import Recipe
@@ -42,10 +42,10 @@ class Planner(ABC, Generic[T]):
 def grown_classes(spec: Spec, previous: Task | None, present: Collection[str]) -> tuple[str, ...]:
     """Return the run's classes.
 
-    The baseline's classes keep their order, unless they are retired or the data has none of them.
+    The baseline's classes keep their order, unless the spec removes them or the data has none of them.
     """
     known = previous.class_names if previous and previous.kind == spec.task else ()
-    known = [name for name in known if not is_among(name, spec.data.retired_classes)]
+    known = [name for name in known if not is_among(name, removed_classes(spec.data))]
     if set(known).isdisjoint(present):
         known = ()
     return (*known, *in_natural_order(set(present) - set(known)))

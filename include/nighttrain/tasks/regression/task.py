@@ -38,6 +38,7 @@ class Regression(Task):
 
     def describe_outputs(self) -> dict[str, OutputInfo]:
         meaning = "in the label's own units" + (", and never negative" if self.never_negative else "")
+        meaning += " (the model learned it on a log scale)" if self.scale == "log" else ""
         return {PREDICTION: OutputInfo("float32", (), meaning)}
 
     def prediction_columns(self, outputs: Outputs, image_sizes: Sequence[tuple[int, int]] = ()) -> dict[str, list]:
