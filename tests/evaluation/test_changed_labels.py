@@ -169,6 +169,7 @@ def test_a_comparison_that_has_lost_most_of_its_rows_needs_force(released):
     result = released.run()
     assert result["outcome"] == "rejected"
     assert "test rows could be used, since the baseline (release 1) trained on the others" in text(result, "reasons")
+    assert "next step" not in text(released.run("--set", "train.epochs=1"), "reasons")
     assert released.run("--force")["outcome"] == "pushed"
 
 

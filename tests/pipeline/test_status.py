@@ -82,3 +82,14 @@ def test_every_page_shows_a_withdrawal_with_who_when_and_why(released):
         )
     assert "already the current release" not in history.read_text()
     assert f"on {datetime.now(UTC).date()}" in released("releases").out
+
+
+def test_a_run_that_is_cleared_after_its_release_was_withdrawn_shows_how_it_ended_then(released):
+    released.write("data.csv", customers(seed=1))
+    pushed = released.run()
+    released("rollback")
+    cleared = Run.start("churn", released.store, date.fromisoformat(pushed["data_date"]), run_id=pushed["run_id"])
+    cleared.execute_all(released.spec)
+    assert cleared.report().outcome == "rejected"
+    rows = Path(released.store.uri("history.html")).read_text().split("<tr>")
+    assert [">rejected<" in row for row in rows if f">{pushed['run_id']}<" in row] == [True]

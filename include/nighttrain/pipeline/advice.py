@@ -60,6 +60,9 @@ def _if_only_limits_failed(verdict: Verdict) -> Iterator[str]:
 def _next_steps(context: StageContext, verdict: Verdict) -> Iterator[str]:
     """Yield what the run's own evidence suggests, the likeliest first."""
     failed = [check for check in verdict.checks if check.status == "failed"]
+    is_not_comparable = any(check.kind == "baseline" and check.comparison is None for check in failed)
+    if verdict.metrics[verdict.metric] is None or is_not_comparable:
+        return  # Better training would not help, and the check itself says what would.
     slices = [check.comparison.slice or "" for check in failed if check.kind == "slice" and check.comparison]
     if slices and len(slices) == len(failed):
         yield f"look at the recent rows where {' or '.join(slices[:3])}, because only there is the candidate worse."

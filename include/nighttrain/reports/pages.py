@@ -85,9 +85,16 @@ def run_page(result: Result, summaries: Summaries, history: History | None) -> s
 
 
 def withdrawn_runs(nights: Sequence[Night], history: History) -> dict[str, str]:
-    """Describe the withdrawal for each run whose release has been withdrawn, by the run's id."""
+    """Describe the withdrawal for each run whose release has been withdrawn, by the run's id.
+
+    A run that was cleared afterwards and ended in another way is not among them, so the pages show how it ended.
+    """
     made_by = {release.entry.run_id: release.version for release in history.releases}
-    versions = {night.run_id: night.release or made_by.get(night.run_id) for night in nights}
+    # Nights that version 0.1.0 logged do not name their release.
+    versions = {
+        night.run_id: night.release or (made_by.get(night.run_id) if night.outcome == "pushed" else None)
+        for night in nights
+    }
     return {
         run_id: history.withdrawals[version] for run_id, version in versions.items() if version in history.withdrawals
     }
