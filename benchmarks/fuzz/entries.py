@@ -6,7 +6,9 @@ from datetime import date
 from pathlib import Path
 
 from benchmarks.fuzz.inputs import DATA, MODEL, OVERRIDES, SPEC
+from nighttrain.cloud import DEFAULT_ACCESS
 from nighttrain.commands.preview import preview_file
+from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.patterns import on_disk
 from nighttrain.lite.inspection import inspect_file
 from nighttrain.spec import load_spec, parse_overrides
@@ -31,7 +33,7 @@ def read_spec(folder: Path) -> None:
     assignments = json.loads((folder / OVERRIDES).read_bytes()) if (folder / OVERRIDES).exists() else []
     spec = load_spec(folder / SPEC, parse_overrides(assignments))
     if not in_bucket(spec.data.source):
-        on_disk(spec, spec.data.source)
+        on_disk(IngestSettings.of(spec, DEFAULT_ACCESS), spec.data.source)
     fingerprint(spec.model_dump(mode="json"))
     window(spec, data_date(spec, _DAY))
 
