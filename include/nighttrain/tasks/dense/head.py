@@ -6,12 +6,11 @@ from typing import Any, TypeVar
 
 import keras
 
-from nighttrain.features.image.encoder import IMAGE_BRANCH
+from nighttrain.models.defaults.branches import BRANCH_NETWORKS
 from nighttrain.models.network import Network
 from nighttrain.models.preprocessor import EncodedInputs
 from nighttrain.models.recipe import Recipe
-from nighttrain.models.resnet import resnet
-from nighttrain.models.simple_networks import cnn, mlp, side_by_side
+from nighttrain.models.simple_networks import mlp, side_by_side
 from nighttrain.tasks.base.head import Head, UnsuitableModel
 from nighttrain.tasks.base.task import Task
 
@@ -30,9 +29,9 @@ class DenseHead(Head[T]):
         """`activated` says that the network ends in a softmax or a sigmoid."""
 
     def default_network(self, encoded: EncodedInputs, recipe: Recipe, backbone: Path | None) -> Network:
-        """Build the dense network. An image goes through its own network first, and then joins the other columns."""
+        """Build the dense network. A branch such as an image goes through its own layers before it joins the rest."""
         vectors = [
-            _image_features(features, recipe, backbone) if branch == IMAGE_BRANCH else features
+            BRANCH_NETWORKS[branch](features, recipe, backbone) if branch in BRANCH_NETWORKS else features
             for branch, features in encoded.branches.items()
         ]
         features = side_by_side(vectors, name="join")
@@ -61,13 +60,6 @@ class DenseHead(Head[T]):
             activated,
             own.optimizer if own.compiled else None,
         )
-
-
-def _image_features(pixels: Any, recipe: Recipe, backbone: Path | None) -> Any:
-    if recipe.kind == "mlp":
-        return keras.layers.Flatten(name="flatten")(pixels)
-    features = cnn(pixels) if recipe.kind == "cnn" else resnet(pixels, backbone)
-    return keras.layers.Dropout(recipe.dropout, name="dropout")(features) if recipe.dropout else features
 
 
 def _ends_activated(model: keras.layers.Layer) -> bool:
