@@ -60,7 +60,10 @@ def test_the_metrics_of_numbers():
 def test_the_curves_and_the_confusion_matrix():
     truth, probabilities = answers(2, 1)
     scores = probabilities[:, 1] * 0.999  # None on the border of two tenths.
-    ours, (precision, recall, levels) = curve(truth == 1, scores), metrics.precision_recall_curve(truth, scores)
+    ours, (precision, recall, levels) = (
+        curve(truth == 1, scores, np.ones(400)),
+        metrics.precision_recall_curve(truth, scores),
+    )
     false_rate = metrics.roc_curve(truth, scores, drop_intermediate=False)[0][:0:-1]
     np.testing.assert_allclose(ours, [levels, precision[:-1], recall[:-1], false_rate])
 

@@ -148,7 +148,7 @@ def _scores_of_file(spec: Spec, examples: ExamplesArtifact, model: ModelSummary,
         Path(file.name).write_bytes(content)
         run = model.adapter.around(LiteModel(Path(file.name)), task)
         predictions = test.predictions(ScoredModel("its file", model, Path(), run))
-    return predictions.scoring.measure(test.rows.truth(predictions.scoring), predictions.outputs)
+    return predictions.scoring.measure(test.rows.truth(predictions.scoring), predictions.outputs, test.rows.weights)
 
 
 def _best_adapter(

@@ -16,6 +16,7 @@ from nighttrain.commands.preview import usable_rows
 from nighttrain.errors import DataError, Diverged, SpecError, StageError
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.settings import IngestSettings
+from nighttrain.ingest.weights import row_weights
 from nighttrain.pipeline.run import Run
 from nighttrain.releases.history import History
 from nighttrain.releases.release import Release
@@ -116,4 +117,5 @@ def _score(spec: Spec, store: Store, release: Release, days: Window, metric: str
     scoring = scoring_of(signature.task)
     truth = scoring.truth(scoring.labels(rows.column, signature.label))
     known = scoring.knows(truth)
-    return int(known.sum()), scoring.measure(truth[known], take(outputs, known))[metric]
+    weights = row_weights(plan.schema, rows.filter(known))
+    return int(known.sum()), scoring.measure(truth[known], take(outputs, known), weights)[metric]

@@ -11,8 +11,9 @@ from datetime import date
 import numpy as np
 
 from nighttrain.errors import counted, quote
-from nighttrain.evaluation.comparison import Pairing, Predictions, standard_error, trivial_predictions
+from nighttrain.evaluation.comparison import Pairing, Predictions, trivial_predictions
 from nighttrain.evaluation.sentences import capitalized, number
+from nighttrain.evaluation.standard_errors import standard_error
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Symptom
 from nighttrain.tasks.base.outputs import finite, take
@@ -77,7 +78,7 @@ def _describe_drop(pairing: Pairing, baseline: Predictions, metric_name: str) ->
     if tonight.ours is None or recorded is None:
         return None
     metric, chosen = baseline.scoring.metrics()[metric_name], np.flatnonzero(pairing.fair)
-    influence = metric.influence(pairing.truth[chosen], take(baseline.outputs, chosen))
+    influence = metric.influence(pairing.truth[chosen], take(baseline.outputs, chosen), pairing.rows.weights_of(chosen))
     noise = max(standard_error(influence, pairing.rows.groups[chosen]), tonight.row_effect)
     # The recorded score had a sampling error too.
     noise *= math.sqrt(1 + tonight.rows / (baseline.recorded_rows or tonight.rows))

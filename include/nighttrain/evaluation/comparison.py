@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from nighttrain.evaluation.standard_errors import standard_error
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.store import Record
 from nighttrain.tasks.base.outputs import Outputs, finite, take
@@ -30,12 +31,17 @@ def _describe_by_number(row: int) -> str:
 class LabelledRows:
     labels: pa.Array
     groups: np.ndarray
-    """Rows that share a split key are not independent, so a standard error counts them as one."""
+    """Each row's group, such as its split key, in one or several groupings. See `standard_errors`."""
     slices: Mapping[str, np.ndarray] = field(default_factory=dict)
     examples: ExamplesArtifact | None = None
     """These rows are the test split of this artifact."""
     describe: Callable[[int], str] = _describe_by_number
     """This describes a row well enough for a person to find it."""
+    weights: np.ndarray | None = None
+    """The values of `data.weight`, or None if all rows count the same."""
+
+    def weights_of(self, chosen: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[chosen]
 
     def truth(self, scoring: Scoring) -> np.ndarray:
         """Return the labels in the task's encoding. They are cached, because encoding can mean decoding every image."""
@@ -123,23 +129,25 @@ class Pairing:
         comparison = Comparison(metric=metric_name, against=self.against, slice=slice_name, rows=len(chosen))
         metric, truth = self.scoring.metrics()[metric_name], self.truth[chosen]
         both = [take(outputs, chosen) for outputs in self.outputs]
-        values = [metric.value(truth, outputs) if len(chosen) and finite(outputs) else math.nan for outputs in both]
+        weights = self.rows.weights_of(chosen)
+        values = [metric.value(truth, outputs, weights) if finite(outputs) else math.nan for outputs in both]
         ours, theirs = (float(value) if math.isfinite(value) else None for value in values)
         if ours is None or theirs is None:
             return comparison.model_copy(update={"ours": ours, "theirs": theirs})
-        difference = metric.influence(truth, both[0]) - metric.influence(truth, both[1])
+        difference = metric.influence(truth, both[0], weights) - metric.influence(truth, both[1], weights)
         return comparison.model_copy(
             update={
                 "ours": ours,
                 "theirs": theirs,
                 "gain": metric.gain(ours, over=theirs),
                 "standard_error": standard_error(difference, self.rows.groups[chosen]),
-                "row_effect": metric.row_effect(theirs, truth),
+                "row_effect": metric.row_effect(theirs, truth, weights),
             }
         )
 
     def their_metrics(self) -> Metrics:
-        return self.scoring.measure(self.truth[self.fair], take(self.outputs[1], np.flatnonzero(self.fair)))
+        chosen = np.flatnonzero(self.fair)
+        return self.scoring.measure(self.truth[chosen], take(self.outputs[1], chosen), self.rows.weights_of(chosen))
 
     def extreme_errors(self) -> np.ndarray:
         """Mark the few fair rows on which either model's error is large enough to swamp the standard error."""
@@ -151,16 +159,3 @@ class Pairing:
 
 def trivial_predictions(scoring: Scoring, rows: LabelledRows) -> Predictions:
     return Predictions(TRIVIAL_MODEL, scoring, scoring.trivial(len(rows.labels)), None)
-
-
-def standard_error(influence: np.ndarray, groups: np.ndarray) -> float:
-    """Return the standard error clustered by group, or the one by row if that is larger.
-
-    With few groups, the clustered estimate alone can come out near zero.
-    """
-
-    def of_sums(sums: np.ndarray) -> float:
-        return math.sqrt(np.square(sums).sum() * len(sums) / max(len(sums) - 1, 1)) / len(influence)
-
-    group_numbers = np.unique(groups, return_inverse=True)[1]
-    return max(of_sums(influence), of_sums(np.bincount(group_numbers, influence)))

@@ -17,8 +17,10 @@ from nighttrain.evaluation.comparison import (
     trivial_predictions,
 )
 from nighttrain.evaluation.sentences import both_scores, capitalized, difference, named_rows, not_computable, number
+from nighttrain.evaluation.standard_errors import FEW_GROUPS, fewest_groups
 from nighttrain.evaluation.verdict import FORCEABLE, Check, CheckKind, Status, Verdict
 from nighttrain.spec.model import Evaluate, Limit
+from nighttrain.tasks.base.metric import effective_rows
 from nighttrain.tasks.base.outputs import finite, take
 
 BASELINE_ERRORS = 2
@@ -144,7 +146,7 @@ class _Gate:
             self.add("sanity", False, f"Some of the candidate's predictions are NaN or infinite. {advice}")
         for objection in scoring.objections(truth, outputs, self.rows.examples):
             self.add("sanity", False, objection)
-        metrics = scoring.measure(truth, outputs)
+        metrics = scoring.measure(truth, outputs, self.rows.weights_of(chosen))
         for name, limit in self.settings.limits.items():
             self._check_limit(name, limit, metrics[name])
         return metrics
@@ -156,9 +158,11 @@ class _Gate:
             scoring.default_metric if scoring.metrics()[self.metric].one_sided else self.metric
         )
         # A small test set cannot show even a good model to be two standard errors better.
-        needed = comparison.standard_error * (BASELINE_ERRORS if comparison.rows >= _ENOUGH_ROWS else 1)
+        is_small = self._effective_rows(pairing.fair) < _ENOUGH_ROWS
+        is_small = is_small or fewest_groups(self.rows.groups[pairing.fair]) < FEW_GROUPS
+        needed = comparison.standard_error * (1 if is_small else BASELINE_ERRORS)
         advice = "Check that the features are predictive of the label, and check the training settings."
-        if comparison.rows < _ENOUGH_ROWS:
+        if is_small:
             advice = f"So few test rows can show only a large gain: add data, or raise data.split.test. {advice}"
         scores = f"{both_scores(comparison)}, which ignores its inputs"
         if comparison.gain is None:
@@ -203,12 +207,27 @@ class _Gate:
                 f"Left out {counted(int(extreme.sum()), 'test row')} with a label so extreme that it would decide the "
                 f"verdict alone: {named_rows(self.rows, extreme)}. If that is a mistake, correct it in the data."
             )
-        if unseen.sum() < _ENOUGH_ROWS / 2:
+        if shortage := self._shortage(unseen):
             self.notes.append(
-                f"The test set has only {counted(int(unseen.sum()), 'row')}, so only a large loss can be told from "
-                "noise. More data, or a larger test split, would let the gate detect smaller losses."
+                f"{shortage}, so only a large loss can be told from noise. More data, or a larger test split, would "
+                "let the gate detect smaller losses."
             )
         return np.flatnonzero(unseen & ~extreme)
+
+    def _shortage(self, among: np.ndarray) -> str | None:
+        """Say why these test rows tell little, if they do."""
+        rows, effective = counted(int(among.sum()), "row"), round(self._effective_rows(among))
+        if among.sum() < _ENOUGH_ROWS / 2:
+            return f"The test set has only {rows}"
+        if effective < _ENOUGH_ROWS / 2:
+            return f"The test set has {rows}, but with their uneven weights they tell as much as {effective}"
+        if (groups := fewest_groups(self.rows.groups[among])) < FEW_GROUPS / 3:
+            return f"The test set has {rows}, but they come in only {groups} independent groups"
+        return None
+
+    def _effective_rows(self, among: np.ndarray) -> float:
+        weights = self.rows.weights_of(among)
+        return float(among.sum()) if weights is None else effective_rows(weights)
 
     def _pairing(self, release: Predictions) -> Pairing:
         pairing = Pairing(self.rows, self.candidate, release)

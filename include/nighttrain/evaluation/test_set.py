@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nighttrain import progress
 from nighttrain.errors import quote
@@ -20,6 +21,7 @@ from nighttrain.features.schema import Column, Input
 from nighttrain.ingest.examples import BULKY_ROWS_IN_BATCH, ExamplesArtifact
 from nighttrain.ingest.selection import Selection
 from nighttrain.ingest.splits import hash_rows, keyed_ids
+from nighttrain.ingest.weights import row_weights
 from nighttrain.spec import Spec
 from nighttrain.tasks.base.outputs import Outputs, concatenate
 from nighttrain.tasks.model_files import TRAINED_ROWS
@@ -80,7 +82,10 @@ class TestSet:
 
         labels = TASKS[self._spec.task].scoring.labels(column, self._schema.label.name)
         slices = slice_masks(self._spec, self._schema, self.table)
-        return LabelledRows(labels, self._identities["key"], slices, self.examples, self._describe)
+        groupings = [pc.rank(column(name), tiebreaker="dense").to_numpy() for name in self._schema.grouped_by]
+        groups = np.column_stack([self._identities["key"], *groupings])
+        weights = row_weights(self._schema, self.table)
+        return LabelledRows(labels, groups, slices, self.examples, self._describe, weights)
 
     def rows_after(self, day: date | None) -> np.ndarray:
         """Mark the rows that are dated after `day`. Rows without dates are never marked."""

@@ -36,6 +36,10 @@ class Schema(Record):
     all lists so."""
     declared_splits: bool = False
     """Whether splits in lists and file names are kept. Earlier versions pooled them, and their pipelines still do."""
+    weight: str | None = None
+    """The carried column that holds the rows' weights."""
+    grouped_by: tuple[str, ...] = ()
+    """Rows that share a value in any of these columns, or a split key, are not independent in a standard error."""
 
     @property
     def columns(self) -> tuple[Column, ...]:

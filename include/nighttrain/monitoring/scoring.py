@@ -5,8 +5,9 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from nighttrain.evaluation.comparison import LabelledRows, Predictions, standard_error
+from nighttrain.evaluation.comparison import LabelledRows, Predictions
 from nighttrain.evaluation.gate import Unscorable
+from nighttrain.evaluation.standard_errors import standard_error
 from nighttrain.evaluation.test_set import TestSet
 from nighttrain.features.registry import any_bulky
 from nighttrain.ingest.examples import ExamplesArtifact
@@ -73,11 +74,12 @@ def _score_day(
     known = scoring.knows(truth)
     chosen = np.flatnonzero(known)
     truth, outputs = truth[chosen], take(predictions.outputs, chosen)
-    metrics = scoring.measure(truth, outputs)
+    weights = test.rows.weights_of(chosen)
+    metrics = scoring.measure(truth, outputs, weights)
     value, promised, error = metrics[name], predictions.recorded_metrics.get(name), 0.0
     if value is not None:
-        sampled = standard_error(metric.influence(truth, outputs), test.rows.groups[chosen])
-        error = max(sampled, metric.row_effect(value, truth))
+        sampled = standard_error(metric.influence(truth, outputs, weights), test.rows.groups[chosen])
+        error = max(sampled, metric.row_effect(value, truth, weights))
     return DayScore(
         version=release.version,
         day=day,
@@ -104,6 +106,6 @@ def _by_slice(
     for name, mask in rows.slices.items():
         chosen = np.flatnonzero(mask & known)
         if len(chosen) and finite(predictions.outputs):
-            value = metric.value(truth[chosen], take(predictions.outputs, chosen))
+            value = metric.value(truth[chosen], take(predictions.outputs, chosen), rows.weights_of(chosen))
             scores[name] = SliceScore(rows=len(chosen), value=value if np.isfinite(value) else None)
     return scores

@@ -169,4 +169,5 @@ def _details(test: TestSet, scored: dict[str, Predictions]) -> list[Detail]:
     comparable = baseline and baseline.task.class_names == candidate.task.class_names and finite(baseline.outputs)
     if baseline and comparable and baseline.unseen[unseen].all():
         shown["baseline"] = take(baseline.outputs, unseen)
-    return reporting_of(candidate.task).details(test.rows.truth(candidate.scoring)[unseen], shown)
+    truth = test.rows.truth(candidate.scoring)[unseen]
+    return reporting_of(candidate.task).details(truth, shown, test.rows.weights_of(unseen))

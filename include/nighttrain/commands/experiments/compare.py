@@ -9,7 +9,8 @@ import numpy as np
 
 from nighttrain.commands.experiments.named_models import NamedModel, find_models, why_unfit
 from nighttrain.errors import DataError, SpecError, listing
-from nighttrain.evaluation.comparison import Comparison, LabelledRows, Metrics, Pairing, Predictions, standard_error
+from nighttrain.evaluation.comparison import Comparison, LabelledRows, Metrics, Pairing, Predictions
+from nighttrain.evaluation.standard_errors import standard_error
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.ingest.examples import ExamplesArtifact, identities
 from nighttrain.releases.history import History
@@ -157,7 +158,8 @@ def _own_scores(pairing: Pairing, rows: LabelledRows, metric_name: str) -> tuple
     """Return the metrics of the pairing's own model, and the 95% interval of the deciding one."""
     chosen = np.flatnonzero(pairing.fair)
     truth, outputs = pairing.truth[chosen], take(pairing.outputs[0], chosen)
-    metrics, metric = pairing.scoring.measure(truth, outputs), pairing.scoring.metrics()[metric_name]
+    weights = rows.weights_of(chosen)
+    metrics, metric = pairing.scoring.measure(truth, outputs, weights), pairing.scoring.metrics()[metric_name]
     value = metrics[metric_name]
     if value is None:
         return metrics, None
@@ -165,8 +167,8 @@ def _own_scores(pairing: Pairing, rows: LabelledRows, metric_name: str) -> tuple
         metric=metric_name,
         against="",
         rows=len(chosen),
-        standard_error=standard_error(metric.influence(truth, outputs), rows.groups[chosen]),
-        row_effect=metric.row_effect(value, truth),
+        standard_error=standard_error(metric.influence(truth, outputs, weights), rows.groups[chosen]),
+        row_effect=metric.row_effect(value, truth, weights),
     ).margin
     low = max(value - margin, 0) if metric.scale != "explained variance" and value >= 0 else value - margin
     high = min(value + margin, 1) if metric.higher_is_better else value + margin

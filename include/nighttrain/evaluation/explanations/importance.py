@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nighttrain.evaluation.comparison import Predictions, standard_error
+from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.explanations.changes import outputs_after
+from nighttrain.evaluation.standard_errors import standard_error
 from nighttrain.evaluation.test_set import Runner, ScoredModel, TestSet
 from nighttrain.evaluation.verdict import FeatureImportance, Importance
 from nighttrain.features.base import Feed
@@ -36,7 +37,8 @@ def permutation_importance(
         return None
     rows, donors = _sample(usable, _rows_to_score(features))
     metric, truth, outputs = scoring.metrics()[metric_name], truth[rows], take(predictions.outputs, rows)
-    score = metric.value(truth, outputs)
+    weights = test.rows.weights_of(rows)
+    score = metric.value(truth, outputs, weights)
     if not math.isfinite(score):
         return None
 
@@ -46,13 +48,13 @@ def permutation_importance(
         features = [item for item in features if item.column in like.by_feature]
     features = _most_influential(features, feed, shuffled, model.run)
 
-    influence = metric.influence(truth, outputs)
+    influence = metric.influence(truth, outputs, weights)
     changes = ({item.name: shuffled[item.name]} for item in features)
     measured = []
     for item, changed in zip(features, outputs_after(changes, feed, model.run), strict=True):
-        loss = metric.gain(score, over=metric.value(truth, changed)) if finite(changed) else math.nan
+        loss = metric.gain(score, over=metric.value(truth, changed, weights)) if finite(changed) else math.nan
         if math.isfinite(loss):
-            error = standard_error(influence - metric.influence(truth, changed), test.rows.groups[rows])
+            error = standard_error(influence - metric.influence(truth, changed, weights), test.rows.groups[rows])
             measured.append(FeatureImportance(feature=item.column, value=loss, standard_error=error))
     measured.sort(key=lambda feature: -feature.value)
     return Importance(rows=len(np.unique(rows)), features=measured) if measured else None

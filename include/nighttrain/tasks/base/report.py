@@ -24,7 +24,9 @@ class Reporting(ABC, Generic[T]):
     """The charts of a training, by title. Each maps the names of its lines to their keys in the history."""
 
     @abstractmethod
-    def details(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Detail]:
+    def details(
+        self, truth: np.ndarray, outputs: Mapping[str, Outputs], weights: np.ndarray | None = None
+    ) -> list[Detail]:
         """Make the tables, charts and pictures for some named models. The first is the candidate."""
 
     def row_errors(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:

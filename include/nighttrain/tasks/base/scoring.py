@@ -38,10 +38,14 @@ class Scoring(ABC, Generic[T]):
     @abstractmethod
     def metrics(self) -> dict[str, Metric]: ...
 
-    def measure(self, truth: np.ndarray, outputs: Outputs) -> dict[str, float | None]:
+    def measure(
+        self, truth: np.ndarray, outputs: Outputs, weights: np.ndarray | None = None
+    ) -> dict[str, float | None]:
         """Compute every metric of the task. One that cannot be computed is None."""
         usable = len(truth) > 0 and finite(outputs)
-        values = {name: metric.value(truth, outputs) if usable else np.nan for name, metric in self.metrics().items()}
+        values = {
+            name: metric.value(truth, outputs, weights) if usable else np.nan for name, metric in self.metrics().items()
+        }
         return {name: float(value) if np.isfinite(value) else None for name, value in values.items()}
 
     @abstractmethod

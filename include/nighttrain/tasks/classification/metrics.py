@@ -13,8 +13,8 @@ from nighttrain.tasks.base.metric import Metric, mean_of
 from nighttrain.tasks.base.outputs import Outputs
 
 PROBABILITIES, CLASS_INDEX = "probabilities", "class_index"
-PREDICTED_WEIGHTS = {"f1": 0.5, "precision": 1.0, "recall": 0.0}
-"""Each of these metrics is hits / (weight * times predicted + (1 - weight) * times true)."""
+PRECISION_SHARES = {"f1": 0.5, "precision": 1.0, "recall": 0.0}
+"""Each of these metrics is hits / (share * times predicted + (1 - share) * times true)."""
 
 _SMALLEST_PROBABILITY = 1e-7
 
@@ -28,10 +28,12 @@ class Curve(NamedTuple):
     false_rate: np.ndarray
 
 
-def curve(is_positive: np.ndarray, scores: np.ndarray) -> Curve:
+def curve(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Curve:
+    """Compute the curve. The weights must be above zero."""
     levels, level = np.unique(scores, return_inverse=True)
-    hits, answered = _from_the_top(np.bincount(level, is_positive)), _from_the_top(np.bincount(level))
-    return Curve(levels, hits / answered, hits / hits[0], (answered - hits) / max(answered[0] - hits[0], 1))
+    hits = _from_the_top(np.bincount(level, weights * is_positive))
+    false_alarms = _from_the_top(np.bincount(level, weights * ~is_positive))
+    return Curve(levels, hits / (hits + false_alarms), hits / hits[0], false_alarms / (false_alarms[0] or 1))
 
 
 def predicted(outputs: Outputs) -> np.ndarray:
@@ -43,9 +45,11 @@ def log_losses(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
     return -np.log(np.maximum(right, _SMALLEST_PROBABILITY))
 
 
-def by_class(truth: np.ndarray, answered: np.ndarray, classes: np.ndarray, predicted_weight: float) -> np.ndarray:
+def by_class(
+    truth: np.ndarray, answered: np.ndarray, classes: np.ndarray, precision_share: float, weights: np.ndarray
+) -> np.ndarray:
     """Compute the precision, recall or F1 of each of the classes. It is NaN where there is nothing to count."""
-    hits, totals = _counts(truth, answered, classes, predicted_weight)
+    hits, totals = _counts(truth, answered, classes, precision_share, weights)
     return (hits / np.where(totals, totals, np.nan))[classes]
 
 
@@ -64,96 +68,92 @@ def class_metrics(positive: int | None) -> dict[str, Metric]:
         return cases(truth) if positive is None else float(np.bincount(truth, minlength=2).min())
 
     def of_ranks(value: Callable[..., float], influence: Callable[..., np.ndarray]) -> Metric:
-        def mean(function: Callable, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+        def mean(function: Callable, truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> np.ndarray:
             if not np.ptp(truth):
                 return np.array(np.nan)
             chosen = classes(truth)
-            return sum(function(truth == index, outputs[PROBABILITIES][:, index]) for index in chosen) / np.array(
-                len(chosen)
-            )
+            total = sum(function(truth == index, outputs[PROBABILITIES][:, index], weights) for index in chosen)
+            return np.asarray(total) / len(chosen)
 
         return Metric(
             lambda *rows: float(mean(value, *rows)), lambda *rows: mean(influence, *rows), cases=cases_of_ranks
         )
 
-    def of_counts(predicted_weight: float) -> Metric:
-        def score(truth: np.ndarray, outputs: Outputs) -> float:
-            values = by_class(truth, predicted(outputs), classes(truth), predicted_weight)
+    def of_counts(precision_share: float) -> Metric:
+        def score(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> float:
+            values = by_class(truth, predicted(outputs), classes(truth), precision_share, weights)
             return float(np.nan_to_num(values).mean() if positive is None else values[0])
 
-        def influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
-            return _count_influence(truth, predicted(outputs), classes(truth), predicted_weight)
+        def influence(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> np.ndarray:
+            return _count_influence(truth, predicted(outputs), classes(truth), precision_share, weights)
 
-        return Metric(score, influence, one_sided=positive is not None and predicted_weight != 0.5, cases=cases)
+        return Metric(score, influence, one_sided=positive is not None and precision_share != 0.5, cases=cases)
 
     return {
         "accuracy": mean_of(lambda truth, outputs: truth == predicted(outputs), "share"),
-        "auc": of_ranks(_auc, _auc_influence),
-        "pr_auc": of_ranks(_average_precision, _average_precision_influence),
-        **{name: of_counts(weight) for name, weight in PREDICTED_WEIGHTS.items()},
+        "auc": of_ranks(auc, auc_influence),
+        "pr_auc": of_ranks(average_precision, average_precision_influence),
+        **{name: of_counts(share) for name, share in PRECISION_SHARES.items()},
         "log_loss": mean_of(log_losses, "error"),
     }
 
 
 def _counts(
-    truth: np.ndarray, answered: np.ndarray, classes: np.ndarray, weight: float
+    truth: np.ndarray, answered: np.ndarray, classes: np.ndarray, precision_share: float, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     size = max(truth.max(), answered.max(), classes.max()) + 1
-    totals = weight * np.bincount(answered, minlength=size) + (1 - weight) * np.bincount(truth, minlength=size)
-    return np.bincount(truth[truth == answered], minlength=size), totals
+    times_predicted, times_true = np.bincount(answered, weights, size), np.bincount(truth, weights, size)
+    hits = np.bincount(truth, weights * (truth == answered), size)
+    return hits, precision_share * times_predicted + (1 - precision_share) * times_true
 
 
 def _count_influence(
-    truth: np.ndarray, answered: np.ndarray, classes: np.ndarray, predicted_weight: float
+    truth: np.ndarray, answered: np.ndarray, classes: np.ndarray, precision_share: float, weights: np.ndarray
 ) -> np.ndarray:
-    hits, totals = _counts(truth, answered, classes, predicted_weight)
+    hits, totals = _counts(truth, answered, classes, precision_share, weights)
     inverse = np.isin(np.arange(len(totals)), classes) / np.where(totals, totals, np.inf)
     ratio = hits * inverse**2
     change = (
-        (truth == answered) * inverse[truth]
-        - predicted_weight * ratio[answered]
-        - (1 - predicted_weight) * ratio[truth]
+        (truth == answered) * inverse[truth] - precision_share * ratio[answered] - (1 - precision_share) * ratio[truth]
     )
     return change * len(truth) / len(classes)
 
 
-def _auc(is_positive: np.ndarray, scores: np.ndarray) -> float:
-    return float(_share_below(scores[~is_positive], scores[is_positive]).mean())
+def auc(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.average(_placements(is_positive, scores, weights), weights=weights * is_positive))
 
 
-def _auc_influence(is_positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Return each row's influence on the AUC, from DeLong's placement values.
-
-    A row's placement is the share of the other class that it is ranked correctly against.
-    """
-    positives, negatives = scores[is_positive], scores[~is_positive]
-    influence = np.empty(len(scores))
-    for rows, placements in (
-        (is_positive, _share_below(negatives, positives)),
-        (~is_positive, 1 - _share_below(positives, negatives)),
-    ):
-        influence[rows] = (placements - placements.mean()) * len(scores) / len(placements)
-    return influence
+def auc_influence(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return each row's influence on the AUC, by DeLong's method."""
+    placements = _placements(is_positive, scores, weights)
+    positive_share = np.average(is_positive, weights=weights)
+    own_share = np.where(is_positive, positive_share, 1 - positive_share)
+    return (placements - np.average(placements, weights=weights * is_positive)) / own_share
 
 
-def _share_below(others: np.ndarray, own: np.ndarray) -> np.ndarray:
-    ordered = np.sort(others)
-    return (np.searchsorted(ordered, own, "left") + np.searchsorted(ordered, own, "right")) / (2 * len(others))
+def _placements(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return for each row the share of the other class that it is ranked correctly against. A tie counts half."""
+    _, level = np.unique(scores, return_inverse=True)
+    positives, negatives = np.bincount(level, weights * is_positive), np.bincount(level, weights * ~is_positive)
+    negatives_below = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+    positives_above = (_from_the_top(positives) - positives / 2) / positives.sum()
+    return np.where(is_positive, negatives_below[level], positives_above[level])
 
 
-def _average_precision(is_positive: np.ndarray, scores: np.ndarray) -> float:
+def average_precision(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
     """Return the mean, over the positive rows, of the precision at each one's score."""
-    points = curve(is_positive, scores)
-    return float(points.precision[np.searchsorted(points.levels, scores[is_positive])].mean())
+    points = curve(is_positive, scores, weights)
+    precisions = points.precision[np.searchsorted(points.levels, scores[is_positive])]
+    return float(np.average(precisions, weights=weights[is_positive]))
 
 
-def _average_precision_influence(is_positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def average_precision_influence(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return each row's influence on the average precision.
 
     A row counts in the precision at its own score, and at that of each positive row that scores no higher.
     """
     _, level = np.unique(scores, return_inverse=True)
-    positives, above = np.bincount(level, is_positive), _from_the_top(np.bincount(level))
+    positives, above = np.bincount(level, weights * is_positive), _from_the_top(np.bincount(level, weights))
     precision = _from_the_top(positives) / above
     average = (positives * precision).sum() / positives.sum()
     gained, diluted = np.cumsum(positives / above), np.cumsum(positives * precision / above)

@@ -106,7 +106,7 @@ def _with_threshold(task: Classification, threshold: float) -> Classification:
 
 
 def _fit_threshold(aim: Aim, is_positive: np.ndarray, scores: np.ndarray) -> float:
-    levels, precision, recall, _ = curve(is_positive, scores)
+    levels, precision, recall, _ = curve(is_positive, scores, np.ones(len(scores)))
     metric, wanted = aim
     if metric == "f1":
         best = np.argmax(precision * recall / np.maximum(precision + recall, 1e-12))

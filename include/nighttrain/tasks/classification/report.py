@@ -6,10 +6,11 @@ import numpy as np
 
 from nighttrain.errors import quote
 from nighttrain.tasks.base.details import Chart, Detail, ReportTable, thinned_curve
-from nighttrain.tasks.base.outputs import Outputs
+from nighttrain.tasks.base.metric import rows_with_weight
+from nighttrain.tasks.base.outputs import Outputs, take
 from nighttrain.tasks.base.report import Reporting
 from nighttrain.tasks.classification.metrics import (
-    PREDICTED_WEIGHTS,
+    PRECISION_SHARES,
     PROBABILITIES,
     by_class,
     curve,
@@ -23,14 +24,18 @@ _MOST_CASES_IN_A_CURVE = 500_000
 
 
 class ClassificationReporting(Reporting[Classification]):
-    def details(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Detail]:
+    def details(
+        self, truth: np.ndarray, outputs: Mapping[str, Outputs], weights: np.ndarray | None = None
+    ) -> list[Detail]:
+        rows, weights = rows_with_weight(len(truth), weights)
+        truth, outputs = truth[rows], {name: take(answers, rows) for name, answers in outputs.items()}
         answered = predicted(next(iter(outputs.values())))
         present = np.union1d(truth, answered)
-        details: list[Detail] = [self._by_class(truth, answered, present)]
+        details: list[Detail] = [self._by_class(truth, answered, present, weights)]
         if len(present) > 1:
             details.append(self._confusion_matrix(truth, answered, present))
         if np.ptp(truth):
-            details += self._curves(truth, outputs)
+            details += self._curves(truth, outputs, weights)
         return details
 
     def row_errors(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
@@ -42,10 +47,12 @@ class ClassificationReporting(Reporting[Classification]):
             f"{names[right]}, taken for {names[wrong]}" for right, wrong in zip(truth, predicted(outputs), strict=True)
         ]
 
-    def _by_class(self, truth: np.ndarray, answered: np.ndarray, present: np.ndarray) -> ReportTable:
+    def _by_class(
+        self, truth: np.ndarray, answered: np.ndarray, present: np.ndarray, weights: np.ndarray
+    ) -> ReportTable:
         classes, positive = self.task.classes, self.task.positive
         metrics = ["precision", "recall", "f1"]
-        scores = [by_class(truth, answered, present, PREDICTED_WEIGHTS[name]) for name in metrics]
+        scores = [by_class(truth, answered, present, PRECISION_SHARES[name], weights) for name in metrics]
         rows = [
             [classes[index], int(np.sum(truth == index)), *(None if np.isnan(score) else float(score) for score in own)]
             for index, *own in zip(present, *scores, strict=True)
@@ -66,15 +73,15 @@ class ClassificationReporting(Reporting[Classification]):
             counts=[np.bincount(answered[truth == index], minlength=len(classes))[shown].tolist() for index in shown],
         )
 
-    def _curves(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Chart]:
+    def _curves(self, truth: np.ndarray, outputs: Mapping[str, Outputs], weights: np.ndarray) -> list[Chart]:
         roc, precision_recall, calibration = {}, {}, {}
         for name, answers in outputs.items():
-            is_true, score = self._cases(truth, np.clip(answers[PROBABILITIES], 0, 1))
-            points = curve(is_true, score)
+            cases = self._cases(truth, np.clip(answers[PROBABILITIES], 0, 1), weights)
+            points = curve(*cases)
             recall = np.append(points.recall, 0)
             roc[name] = thinned_curve(np.append(points.false_rate, 0), recall)
             precision_recall[name] = thinned_curve(recall, np.append(points.precision, 1))
-            calibration[name] = thinned_curve(*_calibration(is_true, score))
+            calibration[name] = thinned_curve(*_calibration(*cases))
         return [
             Chart(
                 title="ROC", kind="lines", x_label="false positive rate", y_label="recall", series=roc, diagonal=True
@@ -96,15 +103,20 @@ class ClassificationReporting(Reporting[Classification]):
             ),
         ]
 
-    def _cases(self, truth: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give whether each case is true, and its score. Of many classes, each pair of a row and a class is a case."""
+    def _cases(self, truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Give whether each case is true, its score and its weight.
+
+        Of many classes, each pair of a row and a class is a case.
+        """
         if self.task.positive is not None:
-            return truth == self.task.positive, probabilities[:, self.task.positive]
-        rows = slice(None, None, max(1, probabilities.size // _MOST_CASES_IN_A_CURVE))
-        return (truth[rows, None] == np.arange(len(self.task.classes))).ravel(), probabilities[rows].ravel()
+            return truth == self.task.positive, probabilities[:, self.task.positive], weights
+        rows, classes = slice(None, None, max(1, probabilities.size // _MOST_CASES_IN_A_CURVE)), len(self.task.classes)
+        is_true = truth[rows, None] == np.arange(classes)
+        return is_true.ravel(), probabilities[rows].ravel(), weights[rows].repeat(classes)
 
 
-def _calibration(is_true: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _calibration(is_true: np.ndarray, score: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the calibration curve, as the mean score and the share of true cases in each non-empty tenth."""
     _, tenth = np.unique(np.minimum(score * 10, 9).astype(int), return_inverse=True)
-    return np.bincount(tenth, score) / np.bincount(tenth), np.bincount(tenth, is_true) / np.bincount(tenth)
+    totals = np.bincount(tenth, weights)
+    return np.bincount(tenth, weights * score) / totals, np.bincount(tenth, weights * is_true) / totals

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nighttrain.tasks.base.metric import Metric
+from nighttrain.tasks.base.metric import Metric, unweighted
 from nighttrain.tasks.base.outputs import Outputs
 
 BOXES, CLASSES, SCORES, COUNT = "boxes", "classes", "scores", "count"
@@ -124,4 +124,4 @@ def _object_count(truth: np.ndarray) -> float:
     return float(objects_in(truth).sum())
 
 
-MAP50 = Metric(_map50, _map50_influence, cases=_object_count)
+MAP50 = Metric(unweighted(_map50), unweighted(_map50_influence), cases=_object_count)

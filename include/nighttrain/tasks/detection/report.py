@@ -18,7 +18,9 @@ _CLASSES_IN_CHART = 5
 
 
 class DetectionReporting(Reporting[Detection]):
-    def details(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Detail]:
+    def details(
+        self, truth: np.ndarray, outputs: Mapping[str, Outputs], weights: np.ndarray | None = None
+    ) -> list[Detail]:
         classes, threshold = self.task.classes, self.task.threshold
         rankings = {name: Matches(truth, answers).by_class() for name, answers in outputs.items()}
         candidate = next(iter(rankings.values()))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nighttrain.tasks.base.metric import Metric
+from nighttrain.tasks.base.metric import Metric, unweighted
 from nighttrain.tasks.base.outputs import Outputs
 from nighttrain.tasks.generation.embedding import distances, embed, resized
 
@@ -94,4 +94,4 @@ def _influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
     return influence / np.isfinite(values).mean()
 
 
-KERNEL_DISTANCE = Metric(_kernel_distance, _influence, "error")
+KERNEL_DISTANCE = Metric(unweighted(_kernel_distance), unweighted(_influence), "error")

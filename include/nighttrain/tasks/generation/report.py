@@ -26,7 +26,9 @@ class GenerationReporting(Reporting[Generation]):
         "Kernel distance in training": {"validation": "val_kernel_distance"},
     }
 
-    def details(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Detail]:
+    def details(
+        self, truth: np.ndarray, outputs: Mapping[str, Outputs], weights: np.ndarray | None = None
+    ) -> list[Detail]:
         classes = self.task.classes
         names = classes[:_MOST_CLASSES]
         lines = [truth["pixels"][truth["class"] == index][:_ACROSS] for index in range(len(names))]

@@ -12,7 +12,9 @@ from nighttrain.tasks.regression.task import PREDICTION, Regression
 
 
 class RegressionReporting(Reporting[Regression]):
-    def details(self, truth: np.ndarray, outputs: Mapping[str, Outputs]) -> list[Detail]:
+    def details(
+        self, truth: np.ndarray, outputs: Mapping[str, Outputs], weights: np.ndarray | None = None
+    ) -> list[Detail]:
         shown = slice(None, None, max(1, len(truth) // 500))
         name, first = next(iter(outputs.items()))
         actual, predicted = truth[shown], first[PREDICTION][shown]

@@ -60,19 +60,25 @@ def _dominant(distances: np.ndarray) -> np.ndarray:
     return squares > max(100 * ordinary.mean(), ordinary.sum() / 10, ordinary.max())
 
 
-def _rmse(truth: np.ndarray, outputs: Outputs) -> float:
-    return float(np.sqrt(np.mean((outputs[PREDICTION] - truth) ** 2)))
+def _rmse(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> float:
+    return float(np.sqrt(np.average((outputs[PREDICTION] - truth) ** 2, weights=weights)))
 
 
-def _rmse_influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
-    squares = (outputs[PREDICTION] - truth) ** 2
-    return (squares - squares.mean()) / (2 * np.sqrt(squares.mean()) or 1)
+def _rmse_influence(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> np.ndarray:
+    rmse = _rmse(truth, outputs, weights)
+    return ((outputs[PREDICTION] - truth) ** 2 - rmse**2) / (2 * rmse or 1)
 
 
-def _r2(truth: np.ndarray, outputs: Outputs) -> float:
-    return 1 - _rmse(truth, outputs) ** 2 / float(truth.var()) if np.ptp(truth) else np.nan
+def _r2(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> float:
+    variance = float(np.average(_squared_deviations(truth, weights), weights=weights))
+    return 1 - _rmse(truth, outputs, weights) ** 2 / variance if np.ptp(truth) else np.nan
 
 
-def _r2_influence(truth: np.ndarray, outputs: Outputs) -> np.ndarray:
-    squares, spread = (outputs[PREDICTION] - truth) ** 2, (truth - truth.mean()) ** 2
-    return (squares.mean() / spread.mean() * spread - squares) / spread.mean()
+def _r2_influence(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> np.ndarray:
+    squares, spread = (outputs[PREDICTION] - truth) ** 2, _squared_deviations(truth, weights)
+    variance = np.average(spread, weights=weights)
+    return (np.average(squares, weights=weights) / variance * spread - squares) / variance
+
+
+def _squared_deviations(truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return (truth - np.average(truth, weights=weights)) ** 2
