@@ -1,5 +1,10 @@
-"""The default table model beside scikit-learn's boosted trees, on the same rows."""
+"""The default table model beside scikit-learn's boosted trees, on the same rows.
 
+Each model is scored as the file that ships, on the test rows that the training rows do not hold. A small table's test
+split is too small to tell two models apart, so it is scored over several folds.
+"""
+
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,69 +14,77 @@ import pandas as pd
 from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from benchmarks import datasets
 from benchmarks.harness import examples_of, public_data, run, scratch, show
+from benchmarks.public_tables import public_tables
 from nighttrain.ingest.examples import ExamplesArtifact, identities, table_of
+
+TREES = {"max_iter": 1000, "learning_rate": 0.05, "early_stopping": True, "random_state": 0}
+SMALL_TABLE_ROWS, FOLDS = 6000, 3
 
 
 def trees(examples: ExamplesArtifact) -> dict[str, float]:
-    """They get the validation rows too, and are scored on the test rows that the training rows do not hold."""
+    """They get the validation rows too, of which they set a tenth aside for early stopping."""
     schema = examples.summary.columns
-    parts = [table_of(examples, split, schema.columns).to_pandas() for split in ("train", "validation", "test")]
+    columns = [*schema.features, schema.label]
+    parts = [table_of(examples, split, columns).to_pandas() for split in ("train", "validation", "test")]
     rows = pd.concat(parts, ignore_index=True)
     truth = rows.pop(schema.label.name)
     for column in schema.features:
-        if column.type == "category":
-            rows[column.name] = (
-                rows[column.name]
-                .where(rows[column.name].isin(rows[column.name].value_counts().index[:250]))
-                .astype("category")
-            )
+        if column.type in ("category", "text"):
+            values = rows[column.name]
+            rows[column.name] = values.where(values.isin(values.value_counts().index[:250])).astype("category")
     fitted = np.arange(len(rows)) < len(rows) - len(parts[2])
     scored = ~fitted
     scored[scored] = ~np.isin(identities(examples, "test")["id"], identities(examples, "train", "validation")["id"])
     if schema.label.type == "number":
-        model = HistGradientBoostingRegressor(random_state=0).fit(rows[fitted], truth[fitted])
-        return {"r2": model.score(rows[scored], truth[scored])}
-    model = HistGradientBoostingClassifier(random_state=0).fit(rows[fitted], truth[fitted])
-    probabilities = model.predict_proba(rows[scored])
-    auc = metrics.roc_auc_score(
-        truth[scored], probabilities[:, 1] if len(model.classes_) == 2 else probabilities, multi_class="ovr"
-    )
-    return {"accuracy": model.score(rows[scored], truth[scored]), "auc": auc}
+        predicted = HistGradientBoostingRegressor(**TREES).fit(rows[fitted], truth[fitted]).predict(rows[scored])
+        return {
+            "r2": metrics.r2_score(truth[scored], predicted),
+            "rmse": metrics.root_mean_squared_error(truth[scored], predicted),
+        }
+    model = HistGradientBoostingClassifier(**TREES).fit(rows[fitted], truth[fitted])
+    if len(model.classes_) > 2:
+        return {"accuracy": model.score(rows[scored], truth[scored])}
+    return {"auc": metrics.roc_auc_score(truth[scored], model.predict_proba(rows[scored])[:, 1])}
 
 
-def both(folder: Path, spec: dict[str, Any]) -> tuple[dict[str, float], dict[str, float]]:
-    result, finished = run(folder, spec, until="evaluate")
-    return result.metrics.candidate, trees(examples_of(finished))
+def both(folder: Path, spec: dict[str, Any]) -> tuple[str, float, float]:
+    """Return the metric's name, Nighttrain's score and that of the trees."""
+    result, finished = run(folder, spec, until="export")
+    metric, theirs = next(iter(trees(examples_of(finished)).items()))
+    # A model that does not beat the trivial one is not exported.
+    return metric, (result.metrics.tflite or result.metrics.candidate)[metric], theirs
+
+
+def folds(folder: Path, spec: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the spec itself, or one spec for each fold of a small table."""
+    source = Path(spec["data"]["source"])
+    lines = source.read_bytes().splitlines() if source.is_file() else []
+    if not 0 < len(lines) < SMALL_TABLE_ROWS:
+        yield spec
+        return
+    header, *rows = lines
+    # Equal rows go to the same fold.
+    fold_of = dict(zip(rows, np.random.default_rng(0).integers(5, size=len(rows)), strict=True))
+    for fold in range(FOLDS):
+        for name, held_out in (("train.csv", False), ("test.csv", True)):
+            kept = [row for row in rows if (fold_of[row] == fold) == held_out]
+            (folder / name).write_bytes(b"\n".join([header, *kept, b""]))
+        yield spec | {"data": spec["data"] | {"source": "train.csv", "test_source": "test.csv"}}
 
 
 def measurements(data: Path, folder: Path) -> Iterator[tuple]:
-    ours, theirs = both(folder, datasets.adult(data))
-    yield from (("adult", name, ours[name], theirs[name]) for name in ("accuracy", "auc"))
-    ours, theirs = both(folder, datasets.bike_sharing(data))
-    yield "bike_sharing", "r2", ours["r2"], theirs["r2"]
-
-    # Ten folds: a hash split cannot be reseeded, so each fold is a test_source.
-    passengers = pd.read_csv(data / "titanic/titanic.csv")
-    folds, scores = np.random.default_rng(0).permutation(len(passengers)) % 10, []
-    for fold in range(10):
-        passengers[folds != fold].to_csv(folder / "train.csv", index=False)
-        passengers[folds == fold].to_csv(folder / "test.csv", index=False)
-        source = {"source": "train.csv", "test_source": "test.csv", "label": "Survived"}
-        scores.append(
-            [side["auc"] for side in both(folder, {"name": "titanic", "task": "classification", "data": source})]
-        )
-    yield "titanic", "mean auc of ten folds", *np.mean(scores, axis=0).tolist()
-
-    source = {"source": str(data / "iris_tf/iris_training.csv"), "test_source": str(data / "iris_tf/iris_test.csv")}
-    source |= {"columns": ["sepal length", "sepal width", "petal length", "petal width", "species"], "label": "species"}
-    spec = {"name": "iris_tf", "task": "classification", "data": source, "model": {"hidden": [10, 20, 10]}}
-    scores = [[side["accuracy"] for side in both(folder, spec | {"train": {"seed": seed}})] for seed in range(5)]
-    yield "iris_tf, layers 10-20-10", "median accuracy of five seeds", *np.median(scores, axis=0).tolist()
-    yield "iris_tf, layers 10-20-10", "lowest accuracy of five seeds", *np.min(scores, axis=0).tolist()
+    differences = []
+    for spec in public_tables(data):
+        started = time.perf_counter()
+        names, ours, theirs = zip(*(both(folder, fold) for fold in folds(folder, spec)), strict=True)
+        differences.append(float(np.mean(ours) - np.mean(theirs)))
+        seconds = round((time.perf_counter() - started) / len(names))
+        yield spec["name"], names[0], float(np.mean(ours)), float(np.mean(theirs)), differences[-1], seconds
+    yield "mean", "", "", "", float(np.mean(differences)), ""
 
 
 if __name__ == "__main__":
     with scratch() as folder:
-        show(["data", "metric", "Nighttrain", "boosted trees"], measurements(public_data(), folder))
+        header = ["data", "metric", "Nighttrain", "boosted trees", "difference", "seconds for both"]
+        show(header, measurements(public_data(), folder))

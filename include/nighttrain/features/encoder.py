@@ -22,6 +22,8 @@ from nighttrain.store import Record
 
 Tensors = Mapping[str, tf.Tensor]
 
+LARGEST_SCORE = 1e6
+
 COLUMNS_BRANCH = "columns"
 """The features of this branch are flat vectors, which go into the dense layers side by side."""
 
@@ -62,6 +64,9 @@ class Scaling(Record):
     """The mean of the ramp between each edge and the next."""
     flagged: bool
     """Whether the number was ever missing, and so gets a flag."""
+    lowest: float = -LARGEST_SCORE
+    highest: float = LARGEST_SCORE
+    """The z-scores are clipped to the range that they had in training, beyond which a network only guesses."""
 
 
 class Encoder(Record):

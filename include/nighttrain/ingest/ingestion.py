@@ -308,7 +308,7 @@ class Ingestion:
     def _source_inputs(self, selected: SelectedSource) -> object:
         """Return the fingerprint inputs that all artifacts of one source share."""
         reading = self.settings.data.model_dump(
-            include={*Reading.model_fields, "label", "drop", "types", "date_column"}
+            include={*Reading.model_fields, "label", "drop", "types", "date_column", "weight"}
         )
         return [
             REVISION,

@@ -62,6 +62,8 @@ class RowParser:
                 continue
             for row, reason in self._bad_cells(source, column, batch.column(column.name), parsed[column.name]):
                 reasons.setdefault(row, reason)
+        for row, reason in self._negative_weights(parsed):
+            reasons.setdefault(row, reason)
         for result in parsed.values():
             for row, problem in result.problems.items():
                 reasons.setdefault(row, f": {problem}")
@@ -93,6 +95,15 @@ class RowParser:
             for row, name in zip(rows.to_pylist(), labels.take(rows).to_pylist(), strict=True):
                 yield row, f": the label {quote(name)} {self.refused_classes[name]}."
 
+    def _negative_weights(self, parsed: Mapping[str, ParsedColumn]) -> Iterator[tuple[int, str]]:
+        for name in filter(self._is_weight, parsed):
+            weights = parsed[name].values
+            for row in pc.indices_nonzero(pc.less(weights, 0)).to_pylist():
+                yield row, f", column {quote(name)}: expected a weight of 0 or more, got {weights[row].as_py():g}."
+
+    def _is_weight(self, name: str) -> bool:
+        return self.label is not None and fold(name) == fold(self.settings.data.weight or "")
+
     def _bad_cells(
         self, source: Source, column: Column, cells: pa.Array, parsed: ParsedColumn
     ) -> Iterator[tuple[int, str]]:
@@ -110,7 +121,7 @@ class RowParser:
 
     def _is_required(self, column: Column) -> bool:
         is_date_column = self.label is not None and fold(column.name) == fold(self.settings.data.date_column or "")
-        return column.name == self.label or is_date_column or type_of(column).is_bulky
+        return column.name == self.label or is_date_column or self._is_weight(column.name) or type_of(column).is_bulky
 
     def _unreadable_message(self, column: Column, cell: object) -> str:
         kind = type_of(column)

@@ -10,6 +10,7 @@ from typing import Self
 from nighttrain import cloud
 from nighttrain.features.base import ParseOptions
 from nighttrain.features.date import DateType
+from nighttrain.features.number import NumberType
 from nighttrain.features.schema import fold
 from nighttrain.ingest.readers.image_search import ImageSearch, local_path
 from nighttrain.ingest.readers.nesting import is_part, lists_behind
@@ -45,7 +46,10 @@ class IngestSettings:
         model or another key needs it.
         """
         data = self.data
-        in_a_role = [*filter(None, (data.label, data.id, data.date_column, data.split.key)), *self.sliced_columns]
+        in_a_role = [
+            *filter(None, (data.label, data.id, data.date_column, data.split.key, data.weight)),
+            *self.sliced_columns,
+        ]
         named_positions = (name for name in (*in_a_role, *data.drop, *data.types) if "." in name)
         lists = {*map(fold, (*data.by_position, *by_position)), *lists_behind(named_positions)}
         needed = [*in_a_role, *columns]
@@ -81,4 +85,6 @@ class IngestSettings:
         declared: dict[str, str] = {fold(column): kind for column, kind in self.data.types.items()}
         if self.data.date_column:
             declared[fold(self.data.date_column)] = DateType.name
+        if self.data.weight:
+            declared[fold(self.data.weight)] = NumberType.name
         return declared

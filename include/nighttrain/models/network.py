@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from nighttrain.models.batch import Batch
 from nighttrain.models.private_apis import layers_of, own_weights
 from nighttrain.models.resnet import BACKBONE
 
@@ -31,8 +32,13 @@ class Network:
     def trained(self) -> keras.Model:
         return self.model if self.trainer is None else self.trainer
 
-    def mean_loss(self, targets: tf.Tensor, raw: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_mean(self.loss(tf.reshape(targets, [-1, 1]) if raw.shape[-1] == 1 else targets, raw))
+    def mean_loss(self, batch: Batch, raw: tf.Tensor) -> tf.Tensor:
+        """Return the mean of the rows' losses, each multiplied by its row's weight."""
+        targets = tf.reshape(batch.targets, [-1, 1]) if raw.shape[-1] == 1 else batch.targets
+        if isinstance(self.loss, keras.losses.Loss):
+            return tf.reduce_mean(self.loss(targets, raw, sample_weight=batch.weights))
+        losses = self.loss(tf.cast(targets, raw.dtype), raw)
+        return tf.reduce_mean(losses if batch.weights is None else tf.reshape(losses, [-1]) * batch.weights)
 
     def freeze_backbone(self, frozen: bool) -> None:
         """Freeze or unfreeze the backbone. BatchNorm always stays frozen, as a few new batches would only spoil it."""

@@ -24,6 +24,8 @@ class Recipe(Record):
     pixel_range: PixelRange | None = None
     """The values that become 0 and 255, where those images have more than 8 bits."""
     hidden: tuple[int, ...] = ()
+    members: int | None = None
+    """The number of small networks in an ensemble, which takes the place of the `hidden` layers."""
     dropout: float | None = None
     quantiles: int | None = None
     """The number of quantile bins for each number, if the spec says."""
@@ -41,6 +43,11 @@ class Recipe(Record):
     seed: int
 
     @property
+    def averages_weights(self) -> bool:
+        """Whether each epoch ends on a moving average of its weights, which takes out the noise of single batches."""
+        return self.members is not None
+
+    @property
     def input_shapes(self) -> Shapes:
         return {ImageType.name: self.image_shape}
 
@@ -56,6 +63,7 @@ class Recipe(Record):
         image_shape: tuple[int, ...] = (),
         schedule: Schedule = "cosine",
         hidden: tuple[int, ...] = (),
+        members: int | None = None,
         dropout: float | None = None,
         augment: tuple[str, ...] = (),
         learning_rate: float = 0.003,
@@ -67,6 +75,7 @@ class Recipe(Record):
             kind="function" if model.function else kind,
             image_shape=image_shape,
             hidden=hidden,
+            members=None if model.function else members,
             dropout=dropout if model.dropout is None else model.dropout,
             backbone=(model.backbone or DEFAULT_BACKBONE) if pretrained else None,
             augment=augment if train.augment is None else train.augment,

@@ -128,6 +128,8 @@ class Data(Reading):
     take it. For generation, it is the class that the generator is conditioned on."""
     id: Text | None = None
     """The column that identifies a row. It is never a feature, and it is copied into predictions."""
+    weight: Text | None = None
+    """The column that says how much each row counts, in training and in the metrics. It is never a feature."""
     drop: Several[Text] = ()
     """The columns that the model must not see."""
     add: Several[Text] = ()
@@ -243,13 +245,15 @@ class Data(Reading):
             raise ValueError("test_source takes the place of a test split. Remove it, or split.test and split.by.")
         if both := [name for name in self.add if name.casefold() in map(str.casefold, self.drop)]:
             raise ValueError(f"{quote(both[0])} is in both add and drop. Remove it from one of them.")
-        if self.id and self.id.casefold() in map(str.casefold, (*self.add, *self.with_image)):
-            raise ValueError(
-                f"{quote(self.id)} is the id, which is never a feature. Remove it from add and with_image."
-            )
+        for role, name in {"id": self.id, "weight": self.weight}.items():
+            if name and name.casefold() in map(str.casefold, (*self.add, *self.with_image)):
+                raise ValueError(
+                    f"{quote(name)} is the {role}, which is never a feature. Remove it from add and with_image."
+                )
         if self.id and self.id.casefold() == (self.label or "").casefold():
             raise ValueError(f"{quote(self.id)} is the label, so it cannot also be the id.")
         roles = {"add": self.add, "drop": self.drop, "split.key": [self.split.key], "date_column": [self.date_column]}
+        roles["weight"] = [self.weight]
         for key, names in roles.items():
             if self.label and self.label.casefold() in (name.casefold() for name in names if name):
                 raise ValueError(f"{quote(self.label)} is the label, so it cannot also be in {key}.")

@@ -71,7 +71,8 @@ class ModelSettings(Section):
     """The architecture of the built-in model. Detection takes `cnn` or `resnet`, and generation does not take this
     key. Default: chosen from the data."""
     hidden: Several[Annotated[int, Field(gt=0, le=65_536)]] | None = None
-    """The widths of the dense layers before the output layer. Default: depends on `kind`."""
+    """The widths of the dense layers before the output layer. For a table, this gives one plain network in place of
+    the default ensemble. Default: depends on the data."""
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     """The dropout rate during training. Default: depends on `kind`."""
     quantiles: Annotated[int, Field(ge=0, le=256)] | None = None
@@ -110,6 +111,9 @@ class Train(Section):
     label_scale: Keyword[Literal["linear", "log"]] | None = None
     """The scale on which a regression model learns its label. Predictions are in the label's own units either way.
     Default: the current release's, or else `log` for a label that has a long tail and is never negative."""
+    class_weights: dict[Text, PositiveFloat] | Keyword[Literal["balanced"]] | None = None
+    """How much each class counts, as in `{fraud: 20}`, or `balanced` to make all classes count the same. The weights
+    apply to the loss and to the model's answer, and the probabilities stay calibrated."""
     calibrate: bool = True
     """Whether a classifier's probabilities are calibrated on the validation split, if that lowers their log loss."""
     warm_start: bool = False
@@ -367,6 +371,11 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _suits_own_code(self) -> Self:
+        if self.model.function and self.train.class_weights:
+            raise KeyConflict(
+                "train.class_weights",
+                "it is for the built-in models. With model.function, weight the rows by data.weight.",
+            )
         if self.data.function and not (self.start_date or self.data.window_days):
             raise KeyConflict(
                 "data.source", "a function is called once for each day, so it needs start_date or data.window_days."

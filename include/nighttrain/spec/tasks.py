@@ -29,6 +29,8 @@ TASK_KEYS = {
             "evaluate.positive",
             "evaluate.threshold",
             "train.calibrate",
+            "train.class_weights",
+            "data.weight",
             "data.label",
             "data.with_image",
             *_CLASSES,
@@ -40,7 +42,7 @@ TASK_KEYS = {
     "regression": TaskKeys(
         metrics=("rmse", "mae", "r2"),
         label_type="number",
-        own_keys=("data.label", "data.with_image", "train.label_scale", *_DENSE_LAYERS, *_BACKBONE),
+        own_keys=("data.label", "data.weight", "data.with_image", "train.label_scale", *_DENSE_LAYERS, *_BACKBONE),
     ),
     "detection": TaskKeys(
         metrics=("map50",),

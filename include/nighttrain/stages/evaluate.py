@@ -136,7 +136,7 @@ def artifact_of_the_identical_release(context: StageContext, stage: str, summary
 
 
 def _conditions(spec: Spec, examples: ExamplesArtifact, force: bool) -> str:
-    return fingerprint(examples.digest("test/"), spec.evaluate, force)
+    return fingerprint(examples.digest("test/"), spec.evaluate, force, *filter(None, [spec.data.weight]))
 
 
 def _preparation_warnings(context: StageContext) -> list[str]:

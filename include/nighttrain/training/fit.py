@@ -15,12 +15,13 @@ from nighttrain import user_code
 from nighttrain.errors import SpecError, StageError
 from nighttrain.features.encoder import FittingData
 from nighttrain.features.number.scaling import default_bins
+from nighttrain.ingest.weights import resampled
 from nighttrain.models.batch import Batch
 from nighttrain.models.network import Network
 from nighttrain.models.preprocessor import Preprocessor, encoder_class
 from nighttrain.models.recipe import Recipe
 from nighttrain.store import fingerprint
-from nighttrain.tasks.base.outputs import Outputs
+from nighttrain.tasks.base.outputs import Outputs, take
 from nighttrain.tasks.base.task import Task
 from nighttrain.tasks.model_files import PORTABLE_MODEL, PREPROCESSING, SAVED_MODEL, TRAINED_ROWS, WEIGHTS
 from nighttrain.tasks.registry import TASKS, head_class_of
@@ -49,10 +50,11 @@ _MIN_VALIDATION_ROWS = 5
 def fit_preprocessor(records: Records, recipe: Recipe) -> Preprocessor:
     signature, statistics = records.signature, records.examples.summary.train
     numbers = [item for item in signature.inputs if encoder_class(item).gives_numbers]
+    bins = default_bins(statistics.rows, len(numbers), resists_overfitting=recipe.members is not None)
     data = FittingData(
         statistics=statistics,
         sample=records.sample(numbers, min(_PREPROCESSING_ROWS, _PREPROCESSING_CELLS // len(signature.inputs))),
-        quantile_bins=default_bins(statistics.rows, len(numbers)) if recipe.quantiles is None else recipe.quantiles,
+        quantile_bins=bins if recipe.quantiles is None else recipe.quantiles,
         timezone=signature.timezone,
         augmentations=recipe.augment,
     )
@@ -62,11 +64,13 @@ def fit_preprocessor(records: Records, recipe: Recipe) -> Preprocessor:
 def compiled_loop(network: Network, recipe: Recipe, machines: Machines, bulky_rows: bool) -> Loop:
     model = network.trained
     with machines.strategy.scope():
-        model.compile(
-            network.optimizer or keras.optimizers.Adam(recipe.learning_rate, *network.adam_betas),
-            network.loss,
-            jit_compile=False,
+        optimizer = network.optimizer or keras.optimizers.Adam(
+            recipe.learning_rate,
+            *network.adam_betas,
+            use_ema=recipe.averages_weights,
+            ema_momentum=1 - 1 / recipe.steps,  # The average reaches back about one epoch.
         )
+        model.compile(optimizer, network.loss, jit_compile=False)
         if not model.optimizer.built:  # A checkpoint needs its variables to exist before it can restore them.
             model.optimizer.build(model.trainable_variables)
     return Loop(model, machines, steps_per_execution=4 if bulky_rows else 64)
@@ -168,7 +172,7 @@ class Trainer:
             weights = rounded(supervisor.best_weights)
             self.network.assign(weights)
             task, truth, outputs = self._calibrated_task()
-            task = TASKS[task.kind].planner.fit_threshold(task, truth, outputs)
+            task = TASKS[task.kind].planner.fit_threshold(task, *self._by_weight(truth, outputs))
             logger.close(task, truth, outputs)
         return weights, self.job.signature.model_copy(update={"task": task})
 
@@ -178,10 +182,16 @@ class Trainer:
         _, truth, outputs = self.supervisor.scorer(validation)
         if not (self.job.spec.train.calibrate and self.has_validation_rows):
             return task, truth, outputs
-        calibrated = TASKS[task.kind].planner.calibrate(self.job.spec, task, truth, outputs)
+        calibrated = TASKS[task.kind].planner.calibrate(self.job.spec, task, *self._by_weight(truth, outputs))
         if calibrated != task:
             _, truth, outputs = Scorer(self.network, head_class_of(task)(calibrated), self.chunk_rows)(validation)
         return calibrated, truth, outputs
+
+    def _by_weight(self, truth: np.ndarray, outputs: Outputs) -> tuple[np.ndarray, Outputs]:
+        """Repeat the validation rows in proportion to their weights, if they have any."""
+        weights = self.supervisor.validation.weights
+        rows = slice(None) if weights is None else resampled(weights.numpy())
+        return truth[rows], take(outputs, rows)
 
     def _starting_point(self) -> tuple[Preprocessor, Network, WarmStart | None]:
         """Start from the baseline's weights if `train.warm_start` is set and they fit, and otherwise from scratch."""

@@ -53,8 +53,8 @@ class Study:
         tune = spec.train.tune
         assert tune
         unsearched = {"train": {"vertex", "tune", "seed", "calibrate"}, "model": set[str]()}
-        if spec.train.label_scale is None:  # Studies from before this key must keep their fingerprint.
-            unsearched["train"].add("label_scale")
+        # Studies from before these keys must keep their fingerprint.
+        unsearched["train"] |= {key for key in ("label_scale", "class_weights") if getattr(spec.train, key) is None}
         for key in tune.ranges:
             section, _, name = key.partition(".")
             unsearched[section].add(name)

@@ -2,7 +2,8 @@
 
 Each number becomes three things. The first is a robust z-score, softly clipped so that no outlier can swamp the
 other features. The second is a flag, if the number is ever missing. The third is a piecewise-linear encoding, with one
-ramp for each quantile bin, which lets a small network find thresholds as a tree would.
+ramp for each quantile bin, which lets a small network find thresholds as a tree would. As in a tree, a value beyond
+the training range counts as the nearest one within it, so that a date or a counter is not extrapolated.
 """
 
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ class NumberEncoding(keras.layers.Layer):
     def __init__(self, scalings: Sequence[Scaling], **options: Any) -> None:
         super().__init__(**options)
         self._flagged = np.flatnonzero([scaling.flagged for scaling in scalings]).astype(np.int32)
+        self._lowest, self._highest = np.array([(each.lowest, each.highest) for each in scalings], np.float32).T
         ramps = [
             (column, low, 1 / (high - low), mean)
             for column, scaling in enumerate(scalings)
@@ -34,7 +36,7 @@ class NumberEncoding(keras.layers.Layer):
 
     def call(self, scores: tf.Tensor) -> tf.Tensor:
         missing = tf.math.is_nan(scores)
-        scores = tf.clip_by_value(tf.where(missing, 0.0, scores), -1e6, 1e6)
+        scores = tf.clip_by_value(tf.where(missing, 0.0, scores), self._lowest, self._highest)
         parts = [scores * tf.math.rsqrt(1 + tf.square(scores / _SOFT_LIMIT))]
         if len(self._flagged):
             parts.append(tf.gather(tf.cast(missing, tf.float32), self._flagged, axis=1))

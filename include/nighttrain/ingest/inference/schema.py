@@ -89,6 +89,7 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
         "data.types": [name for name in data.types if fold(name) not in dropped],
         "data.with_image": data.with_image,
         "data.id": [data.id] if data.id else [],
+        "data.weight": [data.weight] if data.weight else [],
         "data.split.key": [key] if key else [],
     }
     for spec_key, columns in (named | {"evaluate.slices": sliced.values()}).items():
@@ -101,9 +102,10 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
     warnings = _check_dropped(settings, profiled, expected)
 
     choice = FeatureChoice(settings, profiled, expected, names, nesting, warnings)
-    unused = {*dropped, fold(key or ""), fold(data.id or ""), fold(label_name(settings, first))}
+    weight = fold(data.weight or "")
+    unused = {*dropped, fold(key or ""), fold(data.id or ""), weight, fold(label_name(settings, first))}
     features = choice.choose([name for name in names if name not in unused], has_images)
-    carried = [name for name in sliced if name not in {*features, label}]
+    carried = [name for name in dict.fromkeys([*sliced, weight]) if name and name not in {*features, label}]
     for name in (*map(fold, labels), *carried, *([fold(key)] if key else [])):
         choice.require_everywhere(name)
     ignored = [
@@ -135,6 +137,7 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
         declared_splits=expected.keeps_declared_splits,
         carried=(*map(column, sorted(carried)), *ignored),
         by_position=data.by_position,
+        weight=names.get(weight),
     )
     schema = schema.model_copy(update={"hashed": _hashed_columns(schema, expected.baseline)})
     renamed = merge_labels(settings, schema.label.name, profiled, expected.classes, warnings) if labels else {}
@@ -160,7 +163,7 @@ def _check_dropped(settings: IngestSettings, profiled: ProfiledSources, expected
     if not absent:
         return []
     data = settings.data
-    accounted_for = map(fold, [*expected.names, *data.drop, data.split.key or "", data.id or ""])
+    accounted_for = map(fold, [*expected.names, *data.drop, data.split.key or "", data.id or "", data.weight or ""])
     could_take_a_new_column = expected.takes_new_columns and set(found) - set(accounted_for)
     if not expected.names or could_take_a_new_column:
         source, profile = profiled[0]

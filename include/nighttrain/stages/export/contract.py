@@ -22,6 +22,7 @@ _KEYS_THAT_SET_THE_CONTRACT = (
     "model.backbone",
     "model.function",
     "model.kind",
+    "train.class_weights",
     "evaluate.metric",
     "evaluate.threshold",
     "export.max_boxes",

@@ -24,7 +24,7 @@ from nighttrain.tasks.signature import ModelSummary, Signature, TrainedModel
 from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.user_code import code_digest, training_functions
 
-REVISION = 6
+REVISION = 7
 # The user's functions are given the spec, so any other section of it may affect the model.
 _NOT_FOR_TRAINING: dict[str, Any] = dict.fromkeys(
     ["schedule", "export", "push", "monitor", "score", "report", "airflow", "cloud"], True
@@ -74,7 +74,8 @@ def plan_training(
     settings = spec.model_dump(exclude=_NOT_FOR_TRAINING | {"train": {"vertex", "tune"}}) if functions else None
     trained_from = fingerprint(
         [REVISION, libraries],
-        [examples.digest("train/", "validation/"), summary.split_key, signature, recipe, spec.train.mixed_precision],
+        [examples.digest("train/", "validation/"), summary.split_key, summary.columns.weight],
+        [signature, recipe, spec.train.mixed_precision],
         [backbone and File.at(backbone), code_digest(spec.file, functions)],
         [settings, spec.export.is_portable, spec.train.calibrate],
     )

@@ -1,10 +1,13 @@
 """The last layer, the loss and the outputs of a classifier."""
 
+from functools import partial
+
 import keras
 import numpy as np
 import tensorflow as tf
 
 from nighttrain.models.batch import Batch
+from nighttrain.models.ensemble import RowLoss
 from nighttrain.tasks.classification.metrics import CLASS_INDEX, PROBABILITIES
 from nighttrain.tasks.classification.task import Classification
 from nighttrain.tasks.dense.head import DenseHead
@@ -18,16 +21,15 @@ class ClassificationHead(DenseHead[Classification]):
         indices = tf.lookup.KeyValueTensorInitializer(list(task.classes), tf.range(count, dtype=tf.int32))
         self._indices = tf.lookup.StaticHashTable(indices, -1)
 
-    def last_layer(self) -> keras.layers.Layer:
-        # Starting from each class's share spares a rare class the first epochs of being pushed towards zero.
-        bias = np.log(self.task.priors).astype(np.float32)
-        return keras.layers.Dense(
-            len(bias), bias_initializer=keras.initializers.Constant(bias), dtype="float32", name="head"
-        )
+    def starting_bias(self) -> np.ndarray:
+        """Starting from each class's share spares a rare class the first epochs of being pushed towards zero."""
+        return np.log(self.task.priors).astype(np.float32)
 
-    def loss(self, width: int, activated: bool) -> keras.losses.Loss:
-        kind = keras.losses.BinaryCrossentropy if width == 1 else keras.losses.SparseCategoricalCrossentropy
-        return kind(from_logits=not activated)
+    def loss(self, width: int, activated: bool) -> RowLoss:
+        if self.task.training_weights:
+            return _weighted_cross_entropy(np.array(self.task.training_weights, np.float32))
+        loss = keras.losses.binary_crossentropy if width == 1 else keras.losses.sparse_categorical_crossentropy
+        return partial(loss, from_logits=not activated)
 
     def targets(self, labels: tf.Tensor) -> tf.Tensor:
         return self._indices.lookup(labels)
@@ -55,3 +57,18 @@ class ClassificationHead(DenseHead[Classification]):
             return probabilities
         logits = tf.math.log(probabilities + smallest) * calibration.scale
         return tf.nn.softmax(logits + tf.constant([0, calibration.offset]) if calibration.offset else logits)
+
+
+def _weighted_cross_entropy(class_weights: np.ndarray) -> RowLoss:
+    """Weight each row by its class, and keep the network's probabilities calibrated.
+
+    Weighting multiplies the odds that are best for the loss by each class's weight. Here the loss applies that factor
+    itself, so the network has no reason to learn it.
+    """
+
+    def loss(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+        classes = tf.cast(tf.reshape(targets, [-1]), tf.int32)
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(classes, logits + np.log(class_weights))
+        return losses * tf.gather(class_weights, classes)
+
+    return loss

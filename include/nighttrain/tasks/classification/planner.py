@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nighttrain.errors import DataError, SpecError, listing, quote, suggestion
-from nighttrain.features.category.class_names import class_key
+from nighttrain.features.category.class_names import class_key, is_among
 from nighttrain.features.schema import Schema
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.models.recipe import Recipe
@@ -38,6 +38,13 @@ class ClassificationPlanner(DensePlanner[Classification]):
                 f"{spec.file.name}: evaluate.positive is {quote(gate.positive)}, and the classes are "
                 f"{listing(classes)}.{suggestion(gate.positive, classes)}"
             )
+        weights = spec.train.class_weights
+        for name in weights if classes and isinstance(weights, dict) else ():
+            if not is_among(name, classes):
+                raise SpecError(
+                    f"{spec.file.name}: train.class_weights names {quote(name)}, and the classes are "
+                    f"{listing(classes)}.{suggestion(name, classes)}"
+                )
 
     def fit(self, spec: Spec, examples: ExamplesArtifact, previous: Task | None, recipe: Recipe) -> Classification:
         label = examples.summary.columns.label.name
@@ -54,6 +61,7 @@ class ClassificationPlanner(DensePlanner[Classification]):
         task = task.model_copy(update={"deciding_metric": (before or task).default_metric})
         if len(classes) == 2:
             task = task.model_copy(update={"positive": _positive_class(spec, task, previous)})
+        task = task.model_copy(update={"training_weights": _class_weights(spec, task)})
 
         threshold = spec.evaluate.threshold
         if threshold and threshold.value:
@@ -61,6 +69,9 @@ class ClassificationPlanner(DensePlanner[Classification]):
         if threshold:
             aim = ("precision", threshold.precision) if threshold.precision else ("recall", threshold.recall)
             return task.model_copy(update={"aim": aim})
+        if task.training_weights:
+            shares = np.array(task.training_weights) / sum(task.training_weights)
+            return task.model_copy(update={"weights": tuple(shares.tolist())})
         if "accuracy" not in (task.default_metric, spec.evaluate.metric):
             return task.model_copy(update={"aim": ("f1", 1.0)})
         if before and before.weights:  # Apps read the output class_index, so it stays, as the likeliest class.
@@ -98,6 +109,18 @@ def _positive_class(spec: Spec, task: Classification, previous: Task | None) -> 
     if named_like_yes and not task.is_imbalanced:
         return named_like_yes[0]
     return 1 if task.counts[1] <= task.counts[0] else 0
+
+
+def _class_weights(spec: Spec, task: Classification) -> tuple[float, ...] | None:
+    asked = spec.train.class_weights
+    if not asked:
+        return None
+    if isinstance(asked, dict):
+        by_key = {class_key(name): weight for name, weight in asked.items()}
+        weights = np.array([by_key.get(class_key(name), 1.0) for name in task.classes])
+    else:
+        weights = 1 / task.priors
+    return tuple((weights / (weights @ task.priors)).tolist())
 
 
 def _with_threshold(task: Classification, threshold: float) -> Classification:

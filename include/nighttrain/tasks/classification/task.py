@@ -28,6 +28,8 @@ class Classification(Task):
     """What the weights are fitted for on the validation split."""
     weights: tuple[float, ...] | None = None
     """The answer is the class with the largest probability times weight. Of two classes, this is a threshold."""
+    training_weights: tuple[float, ...] | None = None
+    """How much a row of each class counts in the loss, by `train.class_weights`. The mean over the rows is 1."""
     calibration: Calibration | None = None
     """The model applies this to its logits, before the weights."""
 

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import keras
+import numpy as np
 
 from nighttrain.models.defaults.branches import BRANCH_NETWORKS
+from nighttrain.models.ensemble import RowLoss, ensemble, mean_over_members
 from nighttrain.models.network import Network
 from nighttrain.models.preprocessor import EncodedInputs
 from nighttrain.models.recipe import Recipe
@@ -21,11 +23,17 @@ class DenseHead(Head[T]):
     widths: tuple[int, ...]
     """The sizes that a user's last layer may have. The first is the usual one."""
 
-    @abstractmethod
-    def last_layer(self) -> keras.layers.Layer: ...
+    def starting_bias(self) -> np.ndarray:
+        """Return the outputs with which training begins."""
+        return np.zeros(self.widths[0], np.float32)
+
+    def last_layer(self) -> keras.layers.Layer:
+        bias = self.starting_bias()
+        start = keras.initializers.Constant(bias)
+        return keras.layers.Dense(len(bias), bias_initializer=start, dtype="float32", name="head")
 
     @abstractmethod
-    def loss(self, width: int, activated: bool) -> keras.losses.Loss:
+    def loss(self, width: int, activated: bool) -> RowLoss:
         """`activated` says that the network ends in a softmax or a sigmoid."""
 
     def default_network(self, encoded: EncodedInputs, recipe: Recipe, backbone: Path | None) -> Network:
@@ -35,8 +43,13 @@ class DenseHead(Head[T]):
             for branch, features in encoded.branches.items()
         ]
         features = side_by_side(vectors, name="join")
-        raw = self.last_layer()(mlp(features, recipe.hidden, recipe.dropout or 0))
-        return Network(keras.Model(encoded.inputs, raw, name="network"), self.loss(raw.shape[-1], activated=False))
+        loss = self.loss(self.widths[0], activated=False)
+        if recipe.members:
+            raw = ensemble(features, recipe.members, recipe.dropout or 0, self.starting_bias())
+            loss = mean_over_members(loss, self.widths[0])
+        else:
+            raw = self.last_layer()(mlp(features, recipe.hidden, recipe.dropout or 0))
+        return Network(keras.Model(encoded.inputs, raw, name="network"), loss)
 
     def network_around(self, encoded: EncodedInputs, raw: Any, own: keras.Model) -> Network:
         if not isinstance(raw, keras.KerasTensor) or len(raw.shape) != 2:
@@ -77,6 +90,7 @@ def _taking_indices(loss: Any, width: int) -> Any:
     name = getattr(loss, "name", None) or getattr(loss, "__name__", "")
     if width == 1 or not name.startswith(("categorical_", "binary_")):
         return loss
-    return lambda truth, raw: loss(
+    row_loss = loss.call if isinstance(loss, keras.losses.Loss) else loss
+    return lambda truth, raw: row_loss(
         keras.ops.one_hot(keras.ops.cast(keras.ops.reshape(truth, [-1]), "int32"), width), raw
     )

@@ -1,13 +1,13 @@
 """The last layer, the loss and the output of a regression model."""
 
 import math
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from nighttrain.models.batch import Batch
+from nighttrain.models.ensemble import RowLoss
 from nighttrain.tasks.dense.head import DenseHead
 from nighttrain.tasks.regression.task import PREDICTION, Regression
 
@@ -24,11 +24,8 @@ class RegressionHead(DenseHead[Regression]):
 
     widths = (1,)
 
-    def last_layer(self) -> keras.layers.Layer:
-        return keras.layers.Dense(1, dtype="float32", name="head")
-
-    def loss(self, width: int, activated: bool) -> Any:
-        return tweedie_deviance if self.task.scale == "log" else keras.losses.MeanSquaredError()
+    def loss(self, width: int, activated: bool) -> RowLoss:
+        return tweedie_deviance if self.task.scale == "log" else keras.losses.mean_squared_error
 
     def targets(self, labels: tf.Tensor) -> tf.Tensor:
         origin, unit = self._origin_and_unit

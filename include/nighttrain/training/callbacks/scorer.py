@@ -41,7 +41,7 @@ class Scorer:
             raw = self._forward(chunk.inputs)
             parts.append(self._outputs(raw))
             if self._network.loss:
-                loss += float(self._network.mean_loss(chunk.targets, raw)) * len(chunk) / len(batch)
+                loss += float(self._network.mean_loss(chunk, raw)) * len(chunk) / len(batch)
         truth, outputs = self._head.truth(batch), concatenate(parts)
         if not self._network.loss:
             metric = self._scoring.metrics()[self.loss_name]
@@ -51,9 +51,10 @@ class Scorer:
     def predict(self, inputs: Tensors) -> Outputs:
         return self._outputs(self._forward(inputs))
 
-    def metrics(self, truth: np.ndarray, outputs: Outputs) -> dict[str, float]:
+    def metrics(self, batch: Batch, truth: np.ndarray, outputs: Outputs) -> dict[str, float]:
         sample = slice(None, None, math.ceil(len(truth) / _MAX_METRIC_ROWS))
-        measured = self._scoring.measure(truth[sample], take(outputs, sample))
+        weights = None if batch.weights is None else batch.weights.numpy()[sample]
+        measured = self._scoring.measure(truth[sample], take(outputs, sample), weights)
         return {name: value for name, value in measured.items() if value is not None}
 
     def _outputs(self, raw: tf.Tensor) -> Outputs:

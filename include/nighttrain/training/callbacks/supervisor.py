@@ -77,6 +77,8 @@ class Supervisor(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: dict) -> None:
         state = self.state
+        if self.recipe.averages_weights:
+            self.model.optimizer.finalize_variable_values(self.model.trainable_weights)
         loss, truth, outputs = self.scorer(self.validation)
         loss = self.machines.chiefs_value(loss)
         rate = float(self.model.optimizer.learning_rate.numpy())
@@ -88,7 +90,8 @@ class Supervisor(keras.callbacks.Callback):
                 "a tenth of it. If the model or the loss is your own, also look for a log, a root or a division that "
                 "can be applied to zero."
             )
-        logs |= {f"val_{name}": value for name, value in {"loss": loss, **self.scorer.metrics(truth, outputs)}.items()}
+        metrics = {"loss": loss, **self.scorer.metrics(self.validation, truth, outputs)}
+        logs |= {f"val_{name}": value for name, value in metrics.items()}
         logs["learning_rate"] = rate
         state.epoch, state.step = epoch + 1, 0
         state.history.append({name: float(value) for name, value in logs.items()})

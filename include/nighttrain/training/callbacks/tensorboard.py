@@ -64,7 +64,7 @@ class TensorBoardLogger(keras.callbacks.Callback):
         step, scorer = epoch + 1, self._supervisor.scorer
         _, truth, outputs = scorer(self._training)
         scalars = {name: value for name, value in logs.items() if not name.startswith("val_")}
-        scalars |= scorer.metrics(truth, outputs)
+        scalars |= scorer.metrics(self._training, truth, outputs)
         for variable, before in zip(self.model.trainable_weights, self._weights_before_epoch, strict=True):
             if before.ndim > 1 and before.any():
                 update = variable.numpy() - before
@@ -101,7 +101,7 @@ class TensorBoardLogger(keras.callbacks.Callback):
 
     def _distributions(self) -> dict[str, Any]:
         """Collect the weights, gradients and activations of the model that ships."""
-        network, inputs, targets = self._network, self._probe.inputs, self._probe.targets
+        network, inputs = self._network, self._probe.inputs
         model, variables = network.model, network.model.trainable_weights
         layers = [layer for layer in model.layers if layer.weights and not isinstance(layer, keras.Model)]
         layer_outputs = {layer.name: layer.output for layer in layers} | {"output": model.output}
@@ -110,7 +110,7 @@ class TensorBoardLogger(keras.callbacks.Callback):
             loss = (
                 network.trainer.own_loss(self._probe)
                 if network.trainer
-                else network.mean_loss(targets, activations["output"])
+                else network.mean_loss(self._probe, activations["output"])
             )
         gradients = tape.gradient(loss, [variable.value for variable in variables])
         distributions = {f"weights/{variable.path}": variable for variable in variables}

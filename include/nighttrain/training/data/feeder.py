@@ -89,8 +89,8 @@ class Feeder:
         return dataset.apply(tf.data.experimental.assert_cardinality(recipe.steps)).prefetch(8)
 
     def _parse(self, serialized: tf.Tensor) -> tuple:
-        raw, labels = self.records.parse(serialized)
-        return Batch(self._compact(raw), self._head.targets(labels)).as_tuple()
+        raw, labels, weights = self.records.parse(serialized)
+        return Batch(self._compact(raw), self._head.targets(labels), weights).as_tuple()
 
     def _from_memory(self, stored: Batch, seed: tf.Tensor) -> tf.data.Dataset:
         steps, size = self._recipe.steps, self._batch_rows

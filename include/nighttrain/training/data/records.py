@@ -12,6 +12,7 @@ from nighttrain.features.registry import any_bulky, input_type_of
 from nighttrain.features.schema import Column, Input
 from nighttrain.ingest.examples import ExamplesArtifact, shards
 from nighttrain.ingest.records.encode import BYTES_LIST, FLOAT_LIST, list_kind, value_shape
+from nighttrain.ingest.weights import mean_training_weight
 from nighttrain.models.preprocessor import encoder_class
 from nighttrain.tasks.base.head import Head
 from nighttrain.tasks.registry import head_class_of
@@ -27,19 +28,24 @@ class Records:
         self.chunk_rows = int(np.clip(4_000_000 // self.row_bytes, 16, 8192))
         schema = examples.summary.columns
         self.are_bulky = any_bulky(schema.features)
-        self._features = {column.name: _feature(column) for column in schema.columns if column not in schema.carried}
+        used = [column for column in schema.columns if column not in schema.carried or column.name == schema.weight]
+        self._features = {column.name: _feature(column) for column in used}
+        self._weight, self._mean_weight = schema.weight, mean_training_weight(examples.summary)
 
     def count(self, split: str) -> int:
         return self.examples.summary.rows[split]
 
-    def parse(self, serialized: tf.Tensor) -> tuple[Tensors, tf.Tensor]:
-        """Return the raw inputs, in the form in which a caller passes them to the model, and the labels."""
+    def parse(self, serialized: tf.Tensor) -> tuple[Tensors, tf.Tensor, tf.Tensor | None]:
+        """Return the raw inputs as a caller passes them to the model, the labels, and any weights."""
         parsed = tf.io.parse_example(serialized, self._features)
         raw = {
             item.name: _raw(item, parsed[item.column] if item.column else serialized) for item in self.signature.inputs
         }
         target = self.head.target
-        return raw, _raw(target, parsed[target.column]) if target else parsed[self.signature.label]
+        labels = _raw(target, parsed[target.column]) if target else parsed[self.signature.label]
+        # A mean of 1 keeps the loss at its usual size, whatever the weights' unit.
+        weights = tf.cast(parsed[self._weight], tf.float32) / self._mean_weight if self._weight else None
+        return raw, labels, weights
 
     def every(self, split: str, step: int, first: int = 0) -> tuple[tf.data.Dataset, int]:
         """Return every `step`th serialised record of a split in chunks, and the number of those records."""
