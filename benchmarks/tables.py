@@ -33,6 +33,7 @@ def trees(examples: ExamplesArtifact) -> dict[str, float]:
         if column.type in ("category", "text"):
             values = rows[column.name]
             rows[column.name] = values.where(values.isin(values.value_counts().index[:250])).astype("category")
+    rows = rows.loc[:, rows.nunique() > 1]
     fitted = np.arange(len(rows)) < len(rows) - len(parts[2])
     scored = ~fitted
     scored[scored] = ~np.isin(identities(examples, "test")["id"], identities(examples, "train", "validation")["id"])

@@ -36,7 +36,7 @@ from nighttrain.store.artifacts import SUMMARY
 from nighttrain.store.checksums import File
 from nighttrain.tasks.foreign import Adapter, TensorInfo
 from nighttrain.tasks.model_files import SAVED_MODEL
-from nighttrain.tasks.registry import TASKS
+from nighttrain.tasks.registry import TASKS, parts_for
 from nighttrain.tasks.signature import ModelSummary, Signature
 from nighttrain.version import __version__
 
@@ -165,8 +165,12 @@ def _best_adapter(
     order = [fold(name) for _, survey in check_data(spec, examples.store, day).profiled for name in survey.columns]
     features = sorted(schema.features, key=lambda column: order.index(fold(column.name)))
     model_inputs, mappings = possible_mappings(inputs, features)
-    planner, adoption = TASKS[spec.task].planner, TASKS[spec.task].adoption
-    assert adoption
+    planner, adoption = parts_for(spec.task, schema).planner, parts_for(spec.task, schema).adoption
+    if adoption is None:
+        raise SpecError(
+            f"{spec.file.name}: a model of several labels a row cannot be adopted, because its file has no thresholds. "
+            "Let the first run make release 1, and require your model's score with evaluate.limits."
+        )
     recipe = planner.recipe(spec, examples.summary, model_inputs[0].shape)
     task = adoption.task_of(planner.fit(spec, examples, None, recipe), classes)
     scaled_inputs = with_pixel_range(model_inputs, spec.data.pixel_range)

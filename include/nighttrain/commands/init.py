@@ -17,6 +17,7 @@ from nighttrain.features.category import CategoryType
 from nighttrain.features.date import DateType
 from nighttrain.features.registry import any_bulky, type_of, without_bulky
 from nighttrain.features.schema import Column, fold
+from nighttrain.features.text import TextType
 from nighttrain.ingest.inference.profiling import no_such_column
 from nighttrain.ingest.readers import is_table_name
 from nighttrain.ingest.readers.tables.layout import GENERATED_NAME
@@ -25,6 +26,7 @@ from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.validation.leaks import leaking_columns, looks_like_id
 
 _LABEL_NAME = re.compile(r"(^|[ _/])(label|target|class|outcome)$|^y$")
+_LABEL_SEPARATORS = (";", "|", ",", " ")
 _MAX_NUMBERED_CLASSES = 20
 _MAX_DROPPED = 20
 _SAMPLE_CELLS = 5_000_000
@@ -63,6 +65,7 @@ def _draft(scanned: ScannedFiles, data: Path, label_name: str | None, output: Pa
     rows = _sample(scanned)
     label = _choose_label(scanned, rows, label_name or first.label_column)
     label, reason = _infer_label_type(label, rows[label.name])
+    separator = _label_separator(rows[label.name]) if label.type == CategoryType.name else None
     if first.label_column and label.type != BoxesType.name and pc.count_distinct(rows[label.name]).as_py() < 2:
         _refuse_unread_labels(data)
         task = next(name for name, keys in TASK_KEYS.items() if keys.label_is_optional)
@@ -88,6 +91,8 @@ def _draft(scanned: ScannedFiles, data: Path, label_name: str | None, output: Pa
     if not first.label_column:
         comment = "the column to predict" if label_name else "a guess: is this the column to predict?"
         lines.append(_line("  label", label.name, comment))
+    if separator:
+        lines.append(_line("  label_separator", separator, "a cell may hold several labels"))
     features = [column for column in scanned.columns if column.name != label.name]
     if any_bulky(features):
         others = [column.name for column in without_bulky(features)]
@@ -121,6 +126,16 @@ def _infer_label_type(label: Column, cells: pa.Array) -> tuple[Column, str]:
     return label.model_copy(update={"type": CategoryType.name}), f"{reason}: {listing(values, 4)}"
 
 
+def _label_separator(labels: pa.Array) -> str | None:
+    """Return the mark, if there is one, at which many labels fall into parts that are also labels on their own."""
+    distinct = {str(label) for label in labels.drop_null().unique().to_pylist()}
+    for mark in _LABEL_SEPARATORS:
+        lists = [{part.strip() for part in label.split(mark)} for label in distinct if mark in label]
+        if len(lists) >= 2 and sum(parts <= distinct for parts in lists) >= 0.7 * len(lists):
+            return mark
+    return None
+
+
 def _table_keys(rows: pa.RecordBatch, features: list[Column], label: Column, dated: bool) -> Iterator[str]:
     distinct = {column.name: pc.count_distinct(rows[column.name]).as_py() for column in features}
     ids = [column for column in features if _is_id(rows[column.name], column, distinct[column.name], dated)]
@@ -150,6 +165,8 @@ def _table_keys(rows: pa.RecordBatch, features: list[Column], label: Column, dat
         yield _line(
             "  drop", dropped, "; ".join(f"{reason}: {listing(names, 4)}" for reason, names in reasons.items() if names)
         )
+    if texts := [column.name for column in features if column.type == TextType.name]:
+        yield _line("  types", dict.fromkeys(texts, TextType.name), "free text, of which the model reads the words")
     if leaks:
         yield f"  # Check {listing(leaks)} for leakage. If that is not known at prediction time, add it to drop."
     if key and len(features) > 1:
@@ -184,7 +201,7 @@ def _choose_label(scanned: ScannedFiles, rows: pa.RecordBatch, name: str | None)
     """Return the label column.
 
     It is the column that `name` gives, else the last one that is named like a label, else the last one that varies. A
-    date column is chosen only if no other varies.
+    column of dates or of free text is chosen only if no other varies.
     """
     columns = {fold(column.name): column for column in without_bulky(scanned.columns)}
     if name and fold(name) not in columns:
@@ -193,7 +210,7 @@ def _choose_label(scanned: ScannedFiles, rows: pa.RecordBatch, name: str | None)
     varied = [key for key, column in columns.items() if pc.count_distinct(rows[column.name]).as_py() > 1]
     if not (name or varied):
         raise DataError(f"{scanned.profiled[0][0].name}: no column has two different values, so none can be the label.")
-    undated = [key for key in varied if columns[key].type != DateType.name]
+    undated = [key for key in varied if columns[key].type not in (DateType.name, TextType.name)]
     named_like_labels = [key for key in varied if _LABEL_NAME.search(key)]
     return columns[fold(name) if name else (named_like_labels or undated or varied)[-1]]
 
@@ -223,6 +240,6 @@ def _yaml(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_yaml(inner)}" for key, inner in value.items()) + "}"
+        return "{" + ", ".join(f"{_yaml(key)}: {_yaml(inner)}" for key, inner in value.items()) + "}"
     plain = re.fullmatch(r"[\w./][\w./-]*", str(value)) and str(value).lower() != "null"
     return str(value) if plain else json.dumps(value, ensure_ascii=False)

@@ -15,7 +15,7 @@ from nighttrain.spec.load import restore_spec
 from nighttrain.stages.ingest import expectations
 from nighttrain.stages.train.planning import planned_model
 from nighttrain.store import open_store
-from nighttrain.tasks.registry import TASKS
+from nighttrain.tasks.registry import parts_for
 
 _MOST_ROWS_TO_INGEST = 2000
 
@@ -26,7 +26,7 @@ def try_spec(text: str, output: Path, scanned: ScannedFiles) -> None:
     settings, expected = IngestSettings.of(spec, DEFAULT_ACCESS), expectations(spec, None)
     if sum(profile.rows for _, profile in scanned.profiled) > _MOST_ROWS_TO_INGEST:
         plan, _ = Ingestion(settings, Window(), expected, None).plan()
-        TASKS[spec.task].planner.check(spec, plan.schema, sorted(plan.classes))
+        parts_for(spec.task, plan.schema).planner.check(spec, plan.schema, sorted(plan.classes))
         return
     with TemporaryDirectory() as scratch:
         examples = build_examples(Ingestion(settings, Window(), expected, open_store(scratch, spec.name)))

@@ -7,6 +7,7 @@ from PIL.Image import Image
 
 from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.explanations.occlusion import heat_maps, highlighted
+from nighttrain.evaluation.explanations.words import deciding_words, text_inputs
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Mistake
 from nighttrain.features.image.decoding import decode
@@ -38,13 +39,16 @@ def worst_mistakes(test: TestSet, model: ScoredModel, predictions: Predictions) 
             for text, picture, heat_map in zip(captions, pictures, lit, strict=True)
         ]
 
+    values = [{c.name: test.cell(c.name, row) for c in signature.columns[:_COLUMNS_SHOWN]} for row in worst.tolist()]
+    if text_inputs(model):
+        feed = test.feed_of(signature, worst)
+        for index, cells in enumerate(values):
+            cells["words that decided"] = ", ".join(deciding_words(model, feed, outputs, index))
     return [
-        Mistake(
-            actual=test.cell(signature.label, row),
-            predicted=_text(prediction),
-            values={c.name: test.cell(c.name, row) for c in signature.columns[:_COLUMNS_SHOWN]},
+        Mistake(actual=test.cell(signature.label, row), predicted=_text(prediction), values=cells)
+        for row, prediction, cells in zip(
+            worst.tolist(), task.prediction_columns(outputs)["prediction"], values, strict=True
         )
-        for row, prediction in zip(worst.tolist(), task.prediction_columns(outputs)["prediction"], strict=True)
     ]
 
 

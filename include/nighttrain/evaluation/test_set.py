@@ -25,12 +25,13 @@ from nighttrain.ingest.weights import row_weights
 from nighttrain.spec import Spec
 from nighttrain.tasks.base.outputs import Outputs, concatenate
 from nighttrain.tasks.model_files import TRAINED_ROWS
-from nighttrain.tasks.registry import TASKS, scoring_of
+from nighttrain.tasks.registry import parts_for, scoring_of
 from nighttrain.tasks.signature import ModelSummary, Signature
 
 Runner = Callable[[Feed], Outputs]
 
 _COLUMNS_DESCRIBED = 3
+_CHARACTERS_SHOWN = 400
 _MAX_CACHED_BYTES = 500_000_000
 # A model expands each cell to dozens of values, and slows down once those no longer fit in the CPU's cache.
 _CELLS_IN_BATCH = 70_000
@@ -80,7 +81,7 @@ class TestSet:
             in_table = name in self.table.schema.names
             return (self.table if in_table else self._selection.table(self._schema.features))[name]
 
-        labels = TASKS[self._spec.task].scoring.labels(column, self._schema.label.name)
+        labels = parts_for(self._spec.task, self._schema).scoring.labels(column, self._schema.label.name)
         slices = slice_masks(self._spec, self._schema, self.table)
         groupings = [pc.rank(column(name), tiebreaker="dense").to_numpy() for name in self._schema.grouped_by]
         groups = np.column_stack([self._identities["key"], *groupings])
@@ -96,7 +97,7 @@ class TestSet:
         column, value = self._schema.column(name), self.table[name][row].as_py()
         if value is None or column is None:
             return ""
-        return type_of(column).to_text(value, self._spec.timezone)[:80]
+        return type_of(column).to_text(value, self._spec.timezone)[:_CHARACTERS_SHOWN]
 
     def predictions(self, scored: ScoredModel) -> Predictions:
         signature, parts, done = scored.model.signature, [], 0
@@ -119,7 +120,7 @@ class TestSet:
     def feed_of(self, signature: Signature, rows: np.ndarray) -> Feed:
         """Return the model inputs for these rows, in this order. Only their own images are decoded."""
         wanted, parts, first = np.unique(rows), [], 0
-        for batch in self._batches(signature.columns):
+        for batch in self._batches(signature.columns, signature.cells_in_a_row):
             parts.append(batch.take(wanted[(wanted >= first) & (wanted < first + len(batch))] - first))
             first += len(batch)
         return signature.feed(pa.concat_batches(parts).take(np.searchsorted(wanted, rows)), rows)
@@ -142,15 +143,15 @@ class TestSet:
 
     def _make_feeds(self, signature: Signature) -> Iterator[Feed]:
         first = 0
-        for rows in self._batches(signature.columns):
+        for rows in self._batches(signature.columns, signature.cells_in_a_row):
             yield signature.feed(rows, np.arange(first, first + len(rows)))
             first += len(rows)
 
-    def _batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+    def _batches(self, columns: Sequence[Column], cells_in_a_row: int) -> Iterator[pa.RecordBatch]:
         if any_bulky(columns):
             stored = [self._schema.column(column.name) for column in columns]
             return self._selection.batches([column for column in stored if column])
-        size = BULKY_ROWS_IN_BATCH if any_bulky(self._schema.columns) else max(64, _CELLS_IN_BATCH // len(columns))
+        size = BULKY_ROWS_IN_BATCH if any_bulky(self._schema.columns) else max(64, _CELLS_IN_BATCH // cells_in_a_row)
         return (self.table[first : first + size] for first in range(0, len(self), size))
 
     def _was_erased(self, column: Column, last_day: date | None) -> bool:
@@ -174,7 +175,7 @@ class TestSet:
         if model.split_key == key and {c.name for c in columns} == {c.name for c in self._schema.features}:
             ids = self._identities["id"]
         else:
-            ids = np.concatenate([hash_rows(rows, columns) for rows in self._batches(columns)])
+            ids = np.concatenate([hash_rows(rows, columns) for rows in self._batches(columns, len(columns))])
             ids = keyed_ids(ids, self._identities["key"]) if model.split_key else ids
         trained = np.load(scored.folder / TRAINED_ROWS, mmap_mode="r")
         seen = trained[np.searchsorted(trained, ids).clip(max=len(trained) - 1)] == ids

@@ -122,3 +122,4 @@ class Evaluation(Document):
     symptoms: list[Symptom] = []
     importance: Importance | None = None
     baseline_importance: Importance | None = None
+    reference: Comparison | None = None

@@ -18,8 +18,8 @@ from nighttrain.features.drift import DriftTest
 from nighttrain.features.evidence import Evidence
 from nighttrain.features.hashing import hash_text
 from nighttrain.features.schema import Column, Input
-from nighttrain.features.statistics import ColumnStatistics
-from nighttrain.spec.data import Reading
+from nighttrain.features.statistics import ColumnStatistics, Statistics
+from nighttrain.spec.data import Data, Reading
 
 MISSING_INTEGER = -(2**63)
 """This stands for a missing value in a tensor of int64, which has no NaN."""
@@ -83,7 +83,9 @@ class ColumnType(ABC):
     is_numeric: ClassVar[bool] = False
     """Whether a value is one number, on which arithmetic makes sense."""
     is_categorical: ClassVar[bool] = False
-    """Whether a value is a name, so that any text is a valid one."""
+    """Whether a value is a name, which tells only which rows are alike."""
+    accepts_any_text: ClassVar[bool] = False
+    """Whether no cell is unreadable. A column keeps such a type from night to night, whatever its cells are like."""
     has_classes: ClassVar[bool] = False
     """Whether it holds the names of classes when it is the label."""
     is_bulky: ClassVar[bool] = False
@@ -199,6 +201,10 @@ class InputType(ABC):
     depends_on_timezone: ClassVar[bool] = False
     encoder: ClassVar[str]
     """Its `Encoder`, as "module:class". It is named and not imported, because it needs TensorFlow."""
+
+    def planned(self, item: Input, before: Input | None, statistics: Statistics, data: Data) -> Input:
+        """Complete a new model's input from the training rows. `before` is the baseline's, on which apps rely."""
+        return item
 
     @abstractmethod
     def to_input(self, item: Input, rows: pa.RecordBatch, row_numbers: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ import tensorflow as tf
 from nighttrain.features.base import Feed
 from nighttrain.features.schema import Input
 from nighttrain.features.statistics import Statistics
+from nighttrain.features.text.settings import TextSettings
 from nighttrain.store import Record
 
 Tensors = Mapping[str, tf.Tensor]
@@ -34,10 +35,11 @@ class FittingData:
 
     statistics: Statistics
     sample: Feed
-    """Raw inputs of many training rows, for the encoders that set `gives_numbers`."""
+    """Raw inputs of many training rows, for the encoders that set `gives_numbers` or `needs_sample`."""
     quantile_bins: int
     timezone: str
     augmentations: tuple[str, ...]
+    text: TextSettings = field(default_factory=TextSettings)
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Encoder(Record):
     """The part of the network that takes what `expand` gives."""
     gives_numbers: ClassVar[bool] = False
     """Whether it hands one number for each input to the stacked layer."""
+    needs_sample: ClassVar[bool] = False
+    """Whether `fit` needs a sample of its inputs, although it gives no numbers."""
     learns_from_data: ClassVar[bool] = True
     """If so, a warm start keeps the baseline's encoder, since the weights mean nothing without it."""
 

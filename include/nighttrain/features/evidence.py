@@ -13,6 +13,7 @@ MONTH_FIRST = "month first"
 DATE_ORDERS = (DAY_FIRST, MONTH_FIRST)
 
 _EXAMPLES_KEPT = 12
+_HASHES_KEPT = 64
 
 
 class Evidence(BaseModel):
@@ -48,6 +49,10 @@ class Evidence(BaseModel):
     """A few of the distinct cells that are a number or a date."""
     words: set[str] = Field(default_factory=set)
     """A few of the distinct cells that are neither."""
+    phrases: int = 0
+    """The number of cells that have several words."""
+    phrase_hashes: set[int] = Field(default_factory=set)
+    """The smallest 32-bit hashes of those cells. They tell how many different ones there are, even across files."""
 
     def add(self, other: "Evidence") -> None:
         self.present += other.present
@@ -65,6 +70,15 @@ class Evidence(BaseModel):
         self.with_units += other.with_units
         self.quantities = few_of(self.quantities | other.quantities)
         self.words = few_of(self.words | other.words)
+        self.phrases += other.phrases
+        self.phrase_hashes = smallest_of(self.phrase_hashes | other.phrase_hashes)
+
+    @property
+    def distinct_phrases(self) -> float:
+        """The more values there are, the smaller the smallest of their hashes."""
+        if len(self.phrase_hashes) < _HASHES_KEPT:
+            return len(self.phrase_hashes)
+        return (_HASHES_KEPT - 1) * 2**32 / max(self.phrase_hashes)
 
     def share(self, spellings: Sequence[str]) -> float:
         """The share of the cells that the best of these spellings reads."""
@@ -128,3 +142,7 @@ def pooled(parts: Iterable[Evidence | None]) -> Evidence:
 
 def few_of(values: Iterable[str]) -> set[str]:
     return set(sorted(set(values))[:_EXAMPLES_KEPT])
+
+
+def smallest_of(hashes: Iterable[int]) -> set[int]:
+    return set(sorted(set(hashes))[:_HASHES_KEPT])

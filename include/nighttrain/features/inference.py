@@ -12,7 +12,8 @@ from nighttrain.features.base import ColumnType
 from nighttrain.features.cells import as_text, is_text, matches, tidy_quantity
 from nighttrain.features.date import DateType
 from nighttrain.features.date.parsing import parse_dates
-from nighttrain.features.evidence import DATE_ORDERS, DAY_FIRST, DECIMAL_MARKS, Evidence, few_of
+from nighttrain.features.evidence import DATE_ORDERS, DAY_FIRST, DECIMAL_MARKS, Evidence, few_of, smallest_of
+from nighttrain.features.hashing import hash_bytes
 from nighttrain.features.number import NumberType
 from nighttrain.features.number.lookalikes import are_versions, merged_by_point, merged_pair, sample_of, units_in
 from nighttrain.features.number.parsing import parse_numbers
@@ -28,6 +29,8 @@ _DATE_NAME = re.compile(
 _TOTAL = "(?:grand total|total|totals|sum|summe|gesamt|합계|合計|合计)"
 _SUBTOTAL = "(?:sub[ -]?totals?|zwischensumme|sous-total|소계|小計|小计)"
 _CODE = r"^(0\d{3,}|\d{20,}|9[3-9]\d{17})$"  # It has leading zeros, or is too long for int64.
+# It has three words, or eight letters of a script that is written without spaces.
+_PHRASE = r"(\pL\S*\s+(\S+\s+)*){2}\S*\pL|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{8}"
 _WITH_UNIT = r"^[+-]?\d[\d.,]* ?[^\d\s.,:/-]{1,8}$"
 
 
@@ -129,6 +132,10 @@ def _examine_text(cells: pa.Array, place_of: Callable[[int], str], reading: Read
         evidence.subtotal = place_of(pc.index(cells, distinct[index]).as_py()), distinct[index].as_py().strip()
     evidence.quantities = few_of(text.filter(is_quantity)[:100].to_pylist())
     evidence.words = few_of(text.filter(present & ~is_quantity)[:100].to_pylist())
+    is_phrase = matches(text, _PHRASE) & ~is_quantity
+    evidence.phrases = int(counts[is_phrase].sum())
+    phrases = text.filter(is_phrase).cast(pa.binary()).to_pylist()
+    evidence.phrase_hashes = smallest_of(hash_bytes(phrase) >> 32 for phrase in phrases)
     return evidence
 
 

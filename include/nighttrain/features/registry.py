@@ -7,17 +7,21 @@ from nighttrain.features.boxes import BoxesType
 from nighttrain.features.category import CategoryType
 from nighttrain.features.date import DateType
 from nighttrain.features.image import ImageType
+from nighttrain.features.labels import LabelsType
 from nighttrain.features.noise import NoiseType
 from nighttrain.features.number import NumberType
 from nighttrain.features.schema import Column, Input
+from nighttrain.features.text import TextType
 
 # Inference asks the types in this order, and takes the first that finds a column likely.
 _TYPES: list[ColumnType | InputType] = [
     ImageType(),
     DateType(),
     NumberType(),
+    TextType(),
     CategoryType(),
     BoxesType(),
+    LabelsType(),
     NoiseType(),
 ]
 

@@ -51,9 +51,10 @@ from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
 
 D = TypeVar("D", bound=Document)
 
-REVISION = 3
+REVISION = 4
 """Raise this number when the same files and settings would give different records or statistics than before."""
 
+_KEYS_THAT_SHAPE_THE_ROWS = ("label", "label_columns", "label_separator", "drop", "types", "date_column", "weight")
 _EMPTY_FILE_DIGEST = hashlib.sha256().hexdigest()
 _LIBRARY_VERSIONS = {name: version(name) for name in ("pyarrow", "pillow")}
 
@@ -307,9 +308,7 @@ class Ingestion:
 
     def _source_inputs(self, selected: SelectedSource) -> object:
         """Return the fingerprint inputs that all artifacts of one source share."""
-        reading = self.settings.data.model_dump(
-            include={*Reading.model_fields, "label", "drop", "types", "date_column", "weight"}
-        )
+        reading = self.settings.data.model_dump(include={*Reading.model_fields, *_KEYS_THAT_SHAPE_THE_ROWS})
         return [
             REVISION,
             _LIBRARY_VERSIONS,

@@ -62,6 +62,8 @@ class PreparedSource(Source):
     The function sees no row outside the window. The frame's index ties each row to its position in the file.
     """
 
+    is_prepared = True
+
     def __init__(
         self,
         settings: IngestSettings,

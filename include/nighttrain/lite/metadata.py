@@ -124,7 +124,7 @@ def _output(name: str, output: OutputInfo) -> dict[int, Any]:
         edges, axis = np.array([1, 0, 3, 2], np.uint32), len(output.shape)
         tensor[3] = {0: _BOUNDING_BOX, 1: {0: edges, 1: _BOUNDARIES}, 2: {0: np.int32(axis), 1: np.int32(axis)}}
     elif output.holds != "values":
-        tensor[6] = [_label_file(_AXIS_LABELS if output.holds == "class scores" else _VALUE_LABELS)]
+        tensor[6] = [_label_file(_AXIS_LABELS if output.has_one_for_each_class else _VALUE_LABELS)]
     return tensor
 
 

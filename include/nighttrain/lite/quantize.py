@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from nighttrain.lite.interpreter import Arrays
+from nighttrain.lite.rewriting import with_embedding_lookups
 from nighttrain.worker import LITERT
 
 BITS = {"float32": 32, "float16": 16, "dynamic": 8, "int8": 8}
@@ -32,7 +33,13 @@ def quantize(content: bytes, variant: str, calibration: Sequence[Arrays]) -> byt
 def _quantize(content: bytes, variant: str, calibration: Sequence[Arrays]) -> bytes:
     from ai_edge_quantizer import algorithm_manager, qtyping, quantizer
 
+    content = with_embedding_lookups(content)
     recipe = quantizer.Quantizer(content)
+    lookup = qtyping.TFLOperationName.EMBEDDING_LOOKUP
+    if variant == "float16":
+        recipe.add_weight_only_config(".*", lookup, 16, algorithm_key=algorithm_manager.AlgorithmName.FLOAT_CASTING)
+    else:
+        recipe.add_dynamic_config(".*", lookup, 8, qtyping.QuantGranularity.TENSORWISE)
     for name in _OPS_WITH_WEIGHTS:
         op = qtyping.TFLOperationName[name]
         # One scale for each channel of a dense layer would need a runtime of 2.17 or later.

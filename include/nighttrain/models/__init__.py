@@ -1,4 +1,4 @@
 """The preprocessing, the networks and the backbones that tasks share.
 
-Only `recipe` and `pretrained` can be imported without TensorFlow.
+Only `recipe`, `pretrained`, `reference` and the defaults can be imported without TensorFlow.
 """

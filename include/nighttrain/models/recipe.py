@@ -6,6 +6,7 @@ from typing import Literal, Self
 from nighttrain.features.image import ImageType
 from nighttrain.features.inputs import Shapes
 from nighttrain.features.schema import PixelRange
+from nighttrain.features.text.settings import TextSettings
 from nighttrain.spec import Spec
 from nighttrain.store import Record
 
@@ -29,6 +30,7 @@ class Recipe(Record):
     dropout: float | None = None
     quantiles: int | None = None
     """The number of quantile bins for each number, if the spec says."""
+    text: TextSettings | None = None
     backbone: str | None = None
     augment: tuple[str, ...]
     epochs: int

@@ -18,7 +18,7 @@ from nighttrain.stages.ingest import expectations
 from nighttrain.stages.registry import REPORT_STAGE, stages_of
 from nighttrain.store import Store, in_bucket, open_folder
 from nighttrain.tasks.base.planner import grown_classes
-from nighttrain.tasks.registry import TASKS
+from nighttrain.tasks.registry import parts_for
 from nighttrain.user_code import all_functions, check_signatures, source_files
 from nighttrain.validation.schema_file import load_reviewed
 from nighttrain.vertex import service
@@ -70,7 +70,7 @@ def check_data(spec: Spec, store: Store, day: date) -> Plan:
 
 def check_model(spec: Spec, store: Store, day: date, plan: Plan) -> None:
     """Raise the errors that training would raise, as far as they can be told from the plan of the data."""
-    planner, baseline = TASKS[spec.task].planner, History.read(store).baseline(day)
+    planner, baseline = parts_for(spec.task, plan.schema).planner, History.read(store).baseline(day)
     classes = grown_classes(spec, baseline.manifest.model.signature.task if baseline else None, plan.classes)
     planner.check(spec, plan.schema, classes)
 

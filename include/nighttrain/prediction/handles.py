@@ -68,7 +68,7 @@ class Model:
         row's most influential features. With `typed`, classes such as 0 and 1 come as numbers and not as text.
         """
         predictions = self._frame(rows, runtime, prepared, explain=explain)
-        if typed and self._has_probabilities:
+        if typed and self._has_probabilities and self._signature.task.answers_with_one_class:
             classes = self._signature.task.class_names
             for column in class_columns(predictions.columns):
                 predictions[column] = _translated(predictions[column], classes, typed_classes(classes))

@@ -234,7 +234,7 @@ class Predictor:
                 parsed.problems.setdefault(row, f"{source.place(batch.positions[row])}: {problem}")
         self._warn_of_unseen(parsed.rows)
         usable = np.flatnonzero(parsed.usable)
-        size = max(64, _CELLS_IN_BATCH // len(self._signature.inputs))
+        size = max(64, _CELLS_IN_BATCH // self._signature.cells_in_a_row)
         size = _IMAGES_IN_BATCH if self._signature.image_shape else size
         for first in range(0, len(usable), size):
             chosen = usable[first : first + size]

@@ -56,7 +56,7 @@ class Contract(Record):
                 form = input_type_of(item).tensor(item, portable)
                 inputs[item.name] = ContractTensor(dtype=form.dtype, shape=(rows, *form.shape))
             for name, output in signature.task.describe_outputs().items():
-                shape = ("classes",) if output.holds == "class scores" else output.shape
+                shape = ("classes",) if output.has_one_for_each_class else output.shape
                 outputs[name] = ContractTensor(dtype=output.dtype, shape=(rows, *shape))
         has_dates = any(input_type_of(item).depends_on_timezone for item in signature.all_inputs)
         return cls(

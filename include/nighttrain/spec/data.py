@@ -125,7 +125,13 @@ class Data(Reading):
     """The `module:function` that preprocesses the rows. It takes and returns a pandas DataFrame."""
     label: Text | None = None
     """The column to predict, which a table needs. Class folders and IDX files do not need it, and detection does not
-    take it. For generation, it is the class that the generator is conditioned on."""
+    take it. For generation, it is the class that the generator is conditioned on. A list is short for
+    `label_columns`."""
+    label_separator: Annotated[str, Field(min_length=1, max_length=10)] | None = None
+    """What stands between the labels in a cell, such as `;`, if a row may have several."""
+    label_columns: Several[Text] = ()
+    """The columns that each say whether the row has one label, if a row may have several. Together they are called
+    `labels`, unless `label` gives them another name."""
     id: Text | None = None
     """The column that identifies a row. It is never a feature, and it is copied into predictions."""
     weight: Text | None = None
@@ -135,8 +141,11 @@ class Data(Reading):
     add: Several[Text] = ()
     """The columns to take up as features although the current release does not have them. That begins a new contract.
     In the days before such a column first appeared, it counts as missing."""
-    types: dict[Text, Keyword[Literal["number", "category", "date"]]] = Field(default_factory=dict)
+    types: dict[Text, Keyword[Literal["number", "category", "date", "text"]]] = Field(default_factory=dict)
     """The types of columns, as in `{hour: category}`. Default: inferred."""
+    text_bytes: Annotated[int, Field(ge=16, le=16_384)] | None = None
+    """The number of bytes that the model reads of each free text. Default: the current release's, or else enough for
+    99% of the texts, up to 1,024."""
     with_image: Several[Text] = ()
     """The columns that the model sees together with the image, when a table lists images."""
     renamed_classes: dict[Text, Text] = Field(default_factory=dict)
@@ -186,6 +195,15 @@ class Data(Reading):
         named = FUNCTION_NAME.fullmatch(self.source) and not self.source.startswith(EXAMPLE_PREFIX)
         return self.source if named else None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _several_label_columns(cls, given: object) -> object:
+        if isinstance(given, dict) and isinstance(given.get("label"), list | tuple):
+            given = given | {"label": None, "label_columns": given["label"]}
+        if isinstance(given, dict) and given.get("label_columns") and not given.get("label"):
+            return given | {"label": "labels"}
+        return given
+
     @field_validator("source", "test_source", "ready_file")
     @classmethod
     def _readable_path(cls, path: str) -> str:
@@ -215,6 +233,8 @@ class Data(Reading):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.label_columns and (self.label_separator or len(set(self.label_columns)) < 2):
+            raise ValueError("a list of labels needs two or more columns of yes or no, and takes no label_separator.")
         if self.images and DATE_MARK.search(self.images):
             raise ValueError("images cannot hold {date}. Name the folder above the daily folders.")
         if self.date_column and DATE_MARK.search(self.source):
@@ -255,6 +275,7 @@ class Data(Reading):
         roles = {"add": self.add, "drop": self.drop, "split.key": [self.split.key], "date_column": [self.date_column]}
         roles["weight"] = [self.weight]
         for key, names in roles.items():
-            if self.label and self.label.casefold() in (name.casefold() for name in names if name):
-                raise ValueError(f"{quote(self.label)} is the label, so it cannot also be in {key}.")
+            for label in filter(None, (self.label, *self.label_columns)):
+                if label.casefold() in (name.casefold() for name in names if name):
+                    raise ValueError(f"{quote(label)} is the label, so it cannot also be in {key}.")
         return self

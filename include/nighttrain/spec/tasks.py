@@ -11,6 +11,7 @@ class TaskKeys:
     label_type: Literal["category", "number", "boxes"]
     label_is_optional: bool = False
     needs_images: bool = False
+    takes_several_labels: bool = False
     own_keys: tuple[str, ...] = ()
     """These are keys that only some tasks use. A task that does not list one of them refuses it."""
     other_default: str = ""
@@ -23,21 +24,25 @@ _BACKBONE = ("model.kind", "model.backbone", "model.pretrained")
 
 TASK_KEYS = {
     "classification": TaskKeys(
-        metrics=("accuracy", "auc", "pr_auc", "f1", "precision", "recall", "log_loss"),
+        metrics=("accuracy", "auc", "pr_auc", "f1", "precision", "recall", "log_loss", "micro_f1"),
         label_type="category",
+        takes_several_labels=True,
         own_keys=(
             "evaluate.positive",
             "evaluate.threshold",
             "train.calibrate",
             "train.class_weights",
             "data.weight",
+            "data.label_columns",
+            "data.label_separator",
             "data.label",
             "data.with_image",
             *_CLASSES,
             *_DENSE_LAYERS,
             *_BACKBONE,
         ),
-        other_default="If one class has over 80% of the rows, `pr_auc` decides for two classes, and `f1` for more.",
+        other_default="If one class has over 80% of the rows, `pr_auc` decides for two classes, and `f1` for more. "
+        "With several labels a row, `micro_f1` decides.",
     ),
     "regression": TaskKeys(
         metrics=("rmse", "mae", "r2"),

@@ -10,8 +10,10 @@ from nighttrain.errors import listing
 from nighttrain.evaluation.baseline_health import baseline_symptoms
 from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.explanations.importance import permutation_importance
+from nighttrain.evaluation.explanations.words import typical_words
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.mistakes import worst_mistakes
+from nighttrain.evaluation.reference import against_the_reference
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.test_set import Runner, ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Evaluation
@@ -32,7 +34,7 @@ from nighttrain.tasks.registry import reporting_of
 from nighttrain.tasks.signature import ModelSummary, TrainedModel
 from nighttrain.validation.findings import Finding, stops_and_warnings
 
-REVISION = 3
+REVISION = 4
 CANDIDATE_OUTPUTS = "candidate.npz"
 
 D = TypeVar("D", bound=Document)
@@ -50,8 +52,11 @@ class EvaluateResult(StageResult):
 
 def run(context: StageContext) -> EvaluateResult:
     spec, baseline = context.spec, context.baseline
+    tuning = context.run.record.results.get("tune")
+    is_tuned_tonight = tuning is not None and not tuning.cached
+    with_reference = is_tuned_tonight if spec.evaluate.reference is None else spec.evaluate.reference
     evaluation = artifact_of_the_identical_release(context, "evaluate", Evaluation) or evaluate(
-        spec, context.examples, context.model, baseline, context.history.anchor(baseline), context.force
+        spec, context.examples, context.model, baseline, context.history.anchor(baseline), context.force, with_reference
     )
     verdict, importance = evaluation.summary.verdict, evaluation.summary.importance
     findings = [Finding(kind=symptom.kind, message=symptom.message) for symptom in evaluation.summary.symptoms]
@@ -81,6 +86,7 @@ def evaluate(
     baseline: Release | None,
     anchor: Release | None,
     force: bool,
+    with_reference: bool = False,
 ) -> Artifact[Evaluation]:
     """Score the candidate, the baseline and the anchor on the same test rows, and apply the gate."""
     conditions = _conditions(spec, examples, force)
@@ -116,10 +122,12 @@ def evaluate(
             return evaluation
         mistakes = worst_mistakes(test, trained, candidate)
         details = [*_showcases(model, baseline if "baseline" in scored else None), *_details(test, scored)]
-        return evaluation.model_copy(update={"details": details, "mistakes": mistakes})
+        details += typical_words(trained, examples.summary.train)
+        reference = against_the_reference(test, candidate, verdict.metric) if with_reference else None
+        return evaluation.model_copy(update={"details": details, "mistakes": mistakes, "reference": reference})
 
     releases = [release and release.entry.key for release in (baseline, anchor)]
-    inputs = [REVISION, library_versions("numpy"), conditions, model.key, releases]
+    inputs = [REVISION, library_versions("numpy"), conditions, model.key, releases, with_reference]
     return build_artifact(examples.store, "evaluate", inputs, Evaluation, build)
 
 

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from nighttrain.features.labels import LabelsType
+from nighttrain.features.schema import Schema
 from nighttrain.tasks.base.adoption import Adoption
 from nighttrain.tasks.base.planner import Planner
 from nighttrain.tasks.base.report import Reporting
@@ -24,6 +26,10 @@ from nighttrain.tasks.generation.planner import GenerationPlanner
 from nighttrain.tasks.generation.report import GenerationReporting
 from nighttrain.tasks.generation.scoring import GenerationScoring
 from nighttrain.tasks.generation.task import Generation
+from nighttrain.tasks.multilabel.planner import MultiLabelPlanner
+from nighttrain.tasks.multilabel.report import MultiLabelReporting
+from nighttrain.tasks.multilabel.scoring import MultiLabelScoring
+from nighttrain.tasks.multilabel.task import MultiLabel
 from nighttrain.tasks.regression.adoption import RegressionAdoption
 from nighttrain.tasks.regression.planner import RegressionPlanner
 from nighttrain.tasks.regression.report import RegressionReporting
@@ -50,6 +56,9 @@ TASKS = {
         "nighttrain.tasks.classification.head:ClassificationHead",
         ClassificationAdoption(),
     ),
+    "multilabel": TaskParts(
+        MultiLabelPlanner(), MultiLabelScoring, MultiLabelReporting, "nighttrain.tasks.multilabel.head:MultiLabelHead"
+    ),
     "regression": TaskParts(
         RegressionPlanner(),
         RegressionScoring,
@@ -65,7 +74,12 @@ TASKS = {
     ),
 }
 
-AnyTask = Annotated[Classification | Regression | Detection | Generation, Field(discriminator="kind")]
+AnyTask = Annotated[Classification | MultiLabel | Regression | Detection | Generation, Field(discriminator="kind")]
+
+
+def parts_for(task: str, schema: Schema) -> TaskParts:
+    """Return the parts for a spec's `task`. Whether a row has several labels is known only from the data."""
+    return TASKS["multilabel" if schema.label.type == LabelsType.name else task]
 
 
 def scoring_of(task: Task) -> Scoring:

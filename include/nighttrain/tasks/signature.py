@@ -44,6 +44,11 @@ class Signature(Record):
         return [Column(name=item.column, type=item.type) for item in self.inputs if item.column]
 
     @property
+    def cells_in_a_row(self) -> int:
+        """Roughly how many values the model works on for one row, by which to choose the size of a batch."""
+        return sum(input_type_of(item).compact_bytes(item) // 4 if item.shape else 1 for item in self.inputs)
+
+    @property
     def table_inputs(self) -> list[Input]:
         """The features that are ordinary columns of a table, as opposed to whole files or noise."""
         names = {column.name for column in without_bulky(self.columns)} - {self.label}

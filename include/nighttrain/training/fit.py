@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,7 @@ from nighttrain import user_code
 from nighttrain.errors import SpecError, StageError
 from nighttrain.features.encoder import FittingData
 from nighttrain.features.number.scaling import default_bins
+from nighttrain.features.text.settings import TextSettings
 from nighttrain.ingest.weights import resampled
 from nighttrain.models.batch import Batch
 from nighttrain.models.network import Network
@@ -51,12 +53,15 @@ def fit_preprocessor(records: Records, recipe: Recipe) -> Preprocessor:
     signature, statistics = records.signature, records.examples.summary.train
     numbers = [item for item in signature.inputs if encoder_class(item).gives_numbers]
     bins = default_bins(statistics.rows, len(numbers), resists_overfitting=recipe.members is not None)
+    sampled = [item for item in signature.inputs if item in numbers or encoder_class(item).needs_sample]
+    cells = sum(math.prod(item.shape) for item in sampled) + len(signature.inputs) - len(sampled)
     data = FittingData(
         statistics=statistics,
-        sample=records.sample(numbers, min(_PREPROCESSING_ROWS, _PREPROCESSING_CELLS // len(signature.inputs))),
+        sample=records.sample(sampled, min(_PREPROCESSING_ROWS, _PREPROCESSING_CELLS // cells)),
         quantile_bins=bins if recipe.quantiles is None else recipe.quantiles,
         timezone=signature.timezone,
         augmentations=recipe.augment,
+        text=recipe.text or TextSettings(),
     )
     return Preprocessor.fit(signature.inputs, data, records.head.own_encoders())
 
@@ -233,7 +238,9 @@ class Trainer:
         return dataset, list(callbacks)
 
     def _settings(self, network: Network) -> dict[str, Any]:
-        described = self.recipe.model_dump(exclude={"steps"}, exclude_none=True)
+        described = self.recipe.model_dump(exclude={"steps", "text"}, exclude_none=True)
+        if self.recipe.text:
+            described |= {"text embedding": self.recipe.text.embedding_size, "text dropout": self.recipe.text.dropout}
         if self.job.spec.model.function:
             described = {name: value for name, value in described.items() if name not in ("hidden", "dropout")}
         if network.optimizer:

@@ -27,6 +27,7 @@ class CategoryType(FeatureType):
     name = "category"
     description = "a category"
     is_categorical = True
+    accepts_any_text = True
     has_classes = True
     dtype = "string"
     meaning = "UTF-8 text without padding; empty if missing"

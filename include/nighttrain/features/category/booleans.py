@@ -11,6 +11,10 @@ _MOST_OTHER_CLASSES = 2
 _FEWEST_ROWS_OF_A_CLASS = 5
 
 
+def yes_or_no(cell: str) -> bool | None:
+    return _MEANING.get(class_key(cell))
+
+
 def synonyms(files: Sequence[Mapping[str, int]], known: Sequence[str]) -> list[list[str]]:
     """Return the spellings of yes and those of no, with the preferred one first. It is empty for other kinds of label.
 

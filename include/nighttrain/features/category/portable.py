@@ -7,6 +7,6 @@ import numpy as np
 TEXT_BYTES = 256
 
 
-def as_padded_bytes(texts: Iterable[bytes]) -> np.ndarray:
+def as_padded_bytes(texts: Iterable[bytes], size: int = TEXT_BYTES) -> np.ndarray:
     """Return one row of bytes for each text. Shorter texts are padded with zeros, and longer ones are cut."""
-    return np.array(list(texts), f"S{TEXT_BYTES}").view(np.uint8).reshape(-1, TEXT_BYTES)
+    return np.array(list(texts), f"S{size}").view(np.uint8).reshape(-1, size)

@@ -25,10 +25,10 @@ def infer_type(
     likely = likely_type(evidence)
     if in_baseline:
         baseline_type = type_of(in_baseline)
-        if likely in (None, baseline_type) or baseline_type.is_categorical or is_mostly(evidence, baseline_type):
+        if likely in (None, baseline_type) or baseline_type.accepts_any_text or is_mostly(evidence, baseline_type):
             warnings += _offer_of_another_type(name, evidence, baseline_type, likely)
             return baseline_type
-    if likely and likely.is_categorical:
+    if likely and likely.accepts_any_text:
         _require_agreement(name, profiled)
         warnings += category_warnings(name, evidence)
     return likely or TYPE_OF_AN_EMPTY_COLUMN
@@ -113,9 +113,13 @@ def subtotal_warnings(columns: Iterable[Evidence]) -> list[str]:
 
 def _offer_of_another_type(name: str, evidence: Evidence, kept: ColumnType, likely: ColumnType | None) -> list[str]:
     """Return a warning if a column keeps the baseline's type, although a first release would read it better."""
-    if likely is None or likely is kept or not kept.is_numeric:
+    if likely is None or likely is kept:
         return []
-    reason = evidence.why_not_numbers() if likely.is_categorical else f"its cells are {likely.name}s"
+    reason = None
+    if kept.is_numeric:
+        reason = evidence.why_not_numbers() if likely.is_categorical else f"its cells are {likely.name}s"
+    elif kept.is_categorical and likely.accepts_any_text:
+        reason = "its cells are free text, from which a category teaches the model next to nothing"
     if not reason:
         return []
     return [

@@ -18,9 +18,11 @@ from nighttrain.features.date.parsing import parse_dates
 from nighttrain.features.date.timezones import day_ordinals
 from nighttrain.features.evidence import DATE_ORDERS, Evidence
 from nighttrain.features.inference import examine
+from nighttrain.features.labels import LabelsType
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import Column, by_folded, fold
 from nighttrain.ingest import limits
+from nighttrain.ingest.inference.label_sets import with_label_sets
 from nighttrain.ingest.prefetch import prefetched
 from nighttrain.ingest.readers import Source, UnreadRow
 from nighttrain.ingest.readers.base import RawBatch, SourceInfo
@@ -85,6 +87,7 @@ class SourceProfile(Document):
     derived: list[str] = []
     ends_with_line_end: bool | None = None
     nesting: Nesting = Nesting()
+    has_label_sets: bool = False
     settled: dict[str, str]
     """The spellings that are already decided. The date column's is decided from the whole file, not the window."""
 
@@ -113,7 +116,7 @@ def batches_in_window(
     settings: IngestSettings, source: Source, days: DayFilter | None, keep_empty_rows: bool = False
 ) -> Iterator[RawBatch]:
     for batch in source.batches(keep_empty_rows):
-        yield days.apply(settings, batch) if days else batch
+        yield with_label_sets(settings, source, days.apply(settings, batch) if days else batch)
 
 
 def profile_dates(settings: IngestSettings, source: Source, column: str) -> DateProfile:
@@ -165,6 +168,7 @@ def profile_source(
         ends_with_line_end=info.ends_with_line_end,
         point_is_doubtful=info.point_is_doubtful,
         nesting=info.nesting,
+        has_label_sets=info.has_label_sets,
         settled={fold(days.column): days.order} if days else {},
     )
 
@@ -180,7 +184,7 @@ def no_such_column(key: str, name: str, source: Source, columns: list[str], note
 
 
 def _classes(settings: IngestSettings, source: Source, batch: RawBatch, label: str) -> pa.Array:
-    column = Column(name=label, type=source.label_type)
+    column = Column(name=label, type=LabelsType.name if batch.source_info.has_label_sets else source.label_type)
     kind = type_of(column)
     return kind.class_names(kind.parse(column, batch.column(label), settings.parse_options(label)).values)
 

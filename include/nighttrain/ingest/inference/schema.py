@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from nighttrain.errors import DataError, listing, suggestion
 from nighttrain.features.evidence import pooled
 from nighttrain.features.image import IMAGE
+from nighttrain.features.labels import LabelsType
 from nighttrain.features.registry import type_of
 from nighttrain.features.schema import NO_LABEL, Column, Schema, by_folded, fold
 from nighttrain.ingest.inference.column_types import (
@@ -131,9 +132,10 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
         warnings.extend(value_warnings(typed, evidence[key], is_declared=bool(settings.declared_type(name))))
         return refine_column(data, typed, profiled)
 
+    has_label_sets = any(profile.has_label_sets for _, profile in profiled)
     schema = Schema(
         features=tuple(map(column, sorted(features))),
-        label=column(label, expected.label_type) if labels else NO_LABEL,
+        label=column(label, LabelsType.name if has_label_sets else expected.label_type) if labels else NO_LABEL,
         declared_splits=expected.keeps_declared_splits,
         carried=(*map(column, sorted(carried)), *ignored),
         by_position=data.by_position,

@@ -58,6 +58,8 @@ class SourceInfo:
     """Whether the format is usual in countries where 1.234 is a whole number."""
     text_columns: frozenset[str] = frozenset()
     """The folded names of the columns that the file's schema declares as text."""
+    has_label_sets: bool = False
+    """Whether a row may have several labels, which have been gathered into one cell."""
     nesting: Nesting = field(default_factory=Nesting)
 
 
@@ -108,6 +110,9 @@ class Source(ABC):
 
     may_lack_columns = False
     """Whether a column that other files have and this one lacks is empty in its rows, as in a Delta table."""
+
+    is_prepared = False
+    """Whether its rows come from `data.prepare`."""
 
     label_column: str | None = None
     """The column that is the label even if the spec names none."""

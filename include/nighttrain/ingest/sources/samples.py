@@ -1,8 +1,11 @@
 """Writing the files that the example specs read, from real data that installed packages ship."""
 
+import ast
+import csv
 import itertools
 import os
 import shutil
+import sysconfig
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +19,13 @@ from nighttrain.errors import SpecError, listing, quote, suggestion
 from nighttrain.features.image.decoding import encode_png
 
 _PAGE_SIZE = 96
+_SUBJECTS = {
+    "concurrency": ("asyncio/*.py", "concurrent/futures/*.py", "threading.py", "queue.py"),
+    "files": ("pathlib.py", "pathlib/*.py", "shutil.py", "tarfile.py", "tempfile.py", "_pyio.py", "os.py"),
+    "logging": ("logging/*.py",),
+    "mail": ("email/*.py", "mailbox.py", "imaplib.py", "smtplib.py"),
+    "numbers": ("_pydecimal.py", "statistics.py", "fractions.py", "random.py", "numbers.py"),
+}
 
 
 def _breast_cancer(path: Path) -> None:
@@ -64,6 +74,20 @@ def _seattle_weather(path: Path) -> None:
     shutil.copyfile(str(distribution("vega-datasets").locate_file("vega_datasets/_data/seattle-weather.csv")), path)
 
 
+def _route_text(path: Path) -> None:
+    """Write the first paragraph of each docstring in some parts of Python's own library, with the part's subject."""
+    library, rows = Path(sysconfig.get_path("stdlib")), {}
+    for subject, patterns in _SUBJECTS.items():
+        for file in sorted(file for pattern in patterns for file in library.glob(pattern)):
+            for node in ast.walk(ast.parse(file.read_bytes())):
+                docstring = ast.get_docstring(node) if isinstance(node, ast.FunctionDef | ast.ClassDef) else None
+                words = (docstring or "").partition("\n\n")[0].split()
+                if len(words) >= 5:
+                    rows[" ".join(words)] = subject
+    with path.open("w", encoding="utf-8", newline="") as output:
+        csv.writer(output).writerows([("text", "subject"), *rows.items()])
+
+
 @dataclass(frozen=True)
 class Sample:
     file_name: str
@@ -75,6 +99,7 @@ SAMPLES = {
     "digits": Sample("digits", _digits),
     "draw_digits": Sample("digits", _digits),
     "find_digits": Sample("scattered_digits", _scattered_digits),
+    "route_text": Sample("docstrings.csv", _route_text),
     "seattle_weather": Sample("seattle_weather.csv", _seattle_weather),
 }
 

@@ -2,13 +2,16 @@
 
 from nighttrain.features.image import ImageType
 from nighttrain.features.schema import Schema
+from nighttrain.features.text import TextType
 from nighttrain.models.defaults.base import Defaults
 from nighttrain.models.defaults.image import ImageDefaults
 from nighttrain.models.defaults.table import TableDefaults
+from nighttrain.models.defaults.text import TextDefaults
 
 # Where a model has features of several of these types, the first one chooses the recipe.
 _BY_FEATURE_TYPE: dict[str, Defaults] = {
     ImageType.name: ImageDefaults(),
+    TextType.name: TextDefaults(),
 }
 _FOR_OTHER_TYPES = TableDefaults()
 

@@ -48,6 +48,6 @@ def client_outputs(signature: Signature, language: Language) -> list[ClientTenso
     outputs = signature.task.describe_outputs()
     identifiers = language.identifiers(outputs)
     return [
-        ClientTensor(name, identifiers[name], output.dtype, (-1,) if output.holds == "class scores" else output.shape)
+        ClientTensor(name, identifiers[name], output.dtype, (-1,) if output.has_one_for_each_class else output.shape)
         for name, output in outputs.items()
     ]

@@ -8,6 +8,7 @@ from typing import Any
 
 from nighttrain.features.image import with_pixel_range
 from nighttrain.features.image.ranges import fitted_range
+from nighttrain.features.registry import input_type_of
 from nighttrain.features.schema import PixelRange, fold
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.models.pretrained import backbone_file
@@ -19,7 +20,7 @@ from nighttrain.store import Draft, build_artifact, fingerprint
 from nighttrain.store.artifacts import find_artifact
 from nighttrain.store.checksums import File
 from nighttrain.store.folders import CHECKPOINTS, TENSORBOARD
-from nighttrain.tasks.registry import TASKS
+from nighttrain.tasks.registry import parts_for
 from nighttrain.tasks.signature import ModelSummary, Signature, TrainedModel
 from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.user_code import code_digest, training_functions
@@ -91,7 +92,8 @@ def plan_training(
 
 
 def planned_model(spec: Spec, examples: ExamplesArtifact, before: Signature | None) -> tuple[Recipe, Signature]:
-    planner, schema = TASKS[spec.task].planner, examples.summary.columns
+    schema = examples.summary.columns
+    planner = parts_for(spec.task, schema).planner
     recipe = planner.recipe(spec, examples.summary, before.image_shape if before else ())
     recipe = recipe.model_copy(update={"pixel_range": planned_pixel_range(spec, examples, before)})
     task = planner.fit(spec, examples, before.task if before else None, recipe)
@@ -99,6 +101,11 @@ def planned_model(spec: Spec, examples: ExamplesArtifact, before: Signature | No
     dropped = [column for column in schema.carried if before and column.name in {i.column for i in before.all_inputs}]
     columns = sorted([*schema.features, *dropped], key=lambda column: fold(column.name))
     inputs = task.inputs(schema.model_copy(update={"features": tuple(columns)}), recipe.input_shapes)
+    earlier = {(item.column, item.type): item for item in before.all_inputs} if before else {}
+    inputs = tuple(
+        input_type_of(item).planned(item, earlier.get((item.column, item.type)), examples.summary.train, spec.data)
+        for item in inputs
+    )
     ignored = [item for item in inputs if item.column in {column.name for column in dropped}]
     return recipe, Signature.model_validate(
         {

@@ -18,7 +18,11 @@ class OutputInfo:
     shape: tuple[int, ...]
     """The shape of one row's value."""
     meaning: str
-    holds: Literal["values", "class scores", "class indices", "boxes", "pixels"] = "values"
+    holds: Literal["values", "class scores", "class flags", "class indices", "boxes", "pixels"] = "values"
+
+    @property
+    def has_one_for_each_class(self) -> bool:
+        return self.holds in ("class scores", "class flags")
 
     def __str__(self) -> str:
         return f"{self.dtype} [{', '.join(['rows', *map(str, self.shape)])}], {self.meaning}"

@@ -44,7 +44,7 @@ def grown_classes(spec: Spec, previous: Task | None, present: Collection[str]) -
 
     The baseline's classes keep their order, unless the spec removes them or the data has none of them.
     """
-    known = previous.class_names if previous and previous.kind == spec.task else ()
+    known = previous.class_names if previous and previous.name_in_spec == spec.task else ()
     known = [name for name in known if not is_among(name, removed_classes(spec.data))]
     if set(known).isdisjoint(present):
         known = ()

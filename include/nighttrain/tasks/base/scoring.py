@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain.ingest.examples import ExamplesArtifact
+from nighttrain.models.reference import ReferenceModel
 from nighttrain.tasks.base.metric import Metric
 from nighttrain.tasks.base.outputs import Outputs, finite
 from nighttrain.tasks.base.task import Task
@@ -55,6 +56,10 @@ class Scoring(ABC, Generic[T]):
     @abstractmethod
     def same_answers(self, ours: Outputs, theirs: Outputs, bits: int) -> np.ndarray:
         """Return each row's share of answers on which a model agrees with its copy that has `bits`-bit weights."""
+
+    def reference_outputs(self, model: ReferenceModel, training_truth: np.ndarray) -> Outputs | None:
+        """Fit the reference model, and return its answers for its test rows. None says that the task has none."""
+        return None
 
     def objections(self, truth: np.ndarray, outputs: Outputs, examples: ExamplesArtifact | None) -> list[str]:
         """Say why these outputs are of no use whatever they score, and what to do about it."""

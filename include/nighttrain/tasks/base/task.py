@@ -18,12 +18,21 @@ class Task(Record):
     kind: str
 
     @property
+    def name_in_spec(self) -> str:
+        """The value of the spec's `task` that leads to this kind."""
+        return self.kind
+
+    @property
     def label_type(self) -> str:
         return TASK_KEYS[self.kind].label_type
 
     @property
     def class_names(self) -> Sequence[str]:
         return ()
+
+    @property
+    def answers_with_one_class(self) -> bool:
+        return bool(self.class_names)
 
     @property
     def labels_text(self) -> str:

@@ -1,6 +1,7 @@
 """The last layer, the loss and the outputs of a classifier."""
 
 from functools import partial
+from typing import Any
 
 import keras
 import numpy as np
@@ -30,6 +31,14 @@ class ClassificationHead(DenseHead[Classification]):
             return _weighted_cross_entropy(np.array(self.task.training_weights, np.float32))
         loss = keras.losses.binary_crossentropy if width == 1 else keras.losses.sparse_categorical_crossentropy
         return partial(loss, from_logits=not activated)
+
+    def adapted_loss(self, loss: Any, width: int) -> Any:
+        """The targets are class indices, and Keras's categorical losses want them one-hot."""
+        name = getattr(loss, "name", None) or getattr(loss, "__name__", "")
+        if width == 1 or not name.startswith(("categorical_", "binary_")):
+            return loss
+        row_loss = loss.call if isinstance(loss, keras.losses.Loss) else loss
+        return lambda truth, raw: row_loss(tf.one_hot(tf.cast(tf.reshape(truth, [-1]), tf.int32), width), raw)
 
     def targets(self, labels: tf.Tensor) -> tf.Tensor:
         return self._indices.lookup(labels)

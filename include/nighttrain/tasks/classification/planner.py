@@ -28,6 +28,11 @@ class ClassificationPlanner(DensePlanner[Classification]):
     def check(self, spec: Spec, schema: Schema, classes: Sequence[str]) -> None:
         super().check(spec, schema, classes)
         gate = spec.evaluate
+        if "micro_f1" in (gate.metric, *gate.limits):
+            raise SpecError(
+                f"{spec.file.name}: micro_f1 is for several labels a row, and these rows have one. Use accuracy, which "
+                "is the same here. If a cell does hold several labels, set data.label_separator."
+            )
         if len(classes) > 2 and (gate.positive or gate.threshold):
             raise SpecError(
                 f"{spec.file.name}: evaluate.positive and evaluate.threshold are for two classes, and there are "
@@ -92,7 +97,7 @@ class ClassificationPlanner(DensePlanner[Classification]):
         if not is_positive.any():
             log.warning("No validation row is positive, so the threshold is the positive class's share of the rows.")
             return _with_threshold(task, float(task.priors[task.positive]))
-        return _with_threshold(task, _fit_threshold(task.aim, is_positive, outputs[PROBABILITIES][:, task.positive]))
+        return _with_threshold(task, fitted_threshold(task.aim, is_positive, outputs[PROBABILITIES][:, task.positive]))
 
 
 def _positive_class(spec: Spec, task: Classification, previous: Task | None) -> int:
@@ -128,7 +133,7 @@ def _with_threshold(task: Classification, threshold: float) -> Classification:
     return task.model_copy(update={"weights": weights})
 
 
-def _fit_threshold(aim: Aim, is_positive: np.ndarray, scores: np.ndarray) -> float:
+def fitted_threshold(aim: Aim, is_positive: np.ndarray, scores: np.ndarray) -> float:
     levels, precision, recall, _ = curve(is_positive, scores, np.ones(len(scores)))
     metric, wanted = aim
     if metric == "f1":

@@ -1,5 +1,6 @@
 """What the report shows of a classifier."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -20,6 +21,7 @@ from nighttrain.tasks.classification.metrics import (
 from nighttrain.tasks.classification.task import Classification
 
 _CLASSES_IN_MATRIX = 20
+_CLASSES_EASY_TO_SURVEY, _PAIRS_SHOWN = 4, 10
 _MOST_CASES_IN_A_CURVE = 500_000
 
 
@@ -34,6 +36,8 @@ class ClassificationReporting(Reporting[Classification]):
         details: list[Detail] = [self._by_class(truth, answered, present, weights)]
         if len(present) > 1:
             details.append(self._confusion_matrix(truth, answered, present))
+        if len(present) > _CLASSES_EASY_TO_SURVEY and (truth != answered).any():
+            details.insert(0, self._most_confused(truth, answered))
         if np.ptp(truth):
             details += self._curves(truth, outputs, weights)
         return details
@@ -59,6 +63,15 @@ class ClassificationReporting(Reporting[Classification]):
         ]
         title = "By class" if positive is None else f"By class; the positive one is {quote(classes[positive])}"
         return ReportTable(title=title, header=["class", "rows", *metrics], rows=rows)
+
+    def _most_confused(self, truth: np.ndarray, answered: np.ndarray) -> ReportTable:
+        names, wrong = self.task.classes, truth != answered
+        pairs = Counter(zip(truth[wrong].tolist(), answered[wrong].tolist(), strict=True)).most_common(_PAIRS_SHOWN)
+        return ReportTable(
+            title="The most confused classes",
+            header=["actual", "taken for", "rows", "share of the class"],
+            rows=[[names[right], names[other], n, n / int(np.sum(truth == right))] for (right, other), n in pairs],
+        )
 
     def _confusion_matrix(self, truth: np.ndarray, answered: np.ndarray, present: np.ndarray) -> Chart:
         classes = self.task.classes

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from nighttrain.errors import quote
 from nighttrain.ingest.examples import ExamplesArtifact
+from nighttrain.models.reference import ReferenceModel
 from nighttrain.tasks.base.class_exchange import exchanged_classes
 from nighttrain.tasks.base.metric import Metric
 from nighttrain.tasks.base.outputs import Outputs
@@ -36,6 +37,11 @@ class ClassificationScoring(Scoring[Classification]):
         if bits == 32:
             return np.abs(ours[PROBABILITIES] - theirs[PROBABILITIES]).max(axis=1) <= 1e-4
         return predicted(ours) == predicted(theirs)
+
+    def reference_outputs(self, model: ReferenceModel, training_truth: np.ndarray) -> Outputs:
+        """It decides by the candidate's threshold."""
+        probabilities = model.probabilities(training_truth, len(self.task.classes))
+        return {PROBABILITIES: probabilities, CLASS_INDEX: (probabilities * (self.task.weights or 1)).argmax(axis=1)}
 
     def objections(self, truth: np.ndarray, outputs: Outputs, examples: ExamplesArtifact | None) -> list[str]:
         answered = np.unique(predicted(outputs))

@@ -36,6 +36,10 @@ class DenseHead(Head[T]):
     def loss(self, width: int, activated: bool) -> RowLoss:
         """`activated` says that the network ends in a softmax or a sigmoid."""
 
+    def adapted_loss(self, loss: Any, width: int) -> Any:
+        """Make the user's own loss take this task's targets."""
+        return loss
+
     def default_network(self, encoded: EncodedInputs, recipe: Recipe, backbone: Path | None) -> Network:
         """Build the dense network. A branch such as an image goes through its own layers before it joins the rest."""
         vectors = [
@@ -69,7 +73,7 @@ class DenseHead(Head[T]):
             )
         return Network(
             keras.Model(encoded.inputs, raw, name="network"),
-            _taking_indices(keras.losses.get(loss), raw.shape[-1]) if loss else self.loss(raw.shape[-1], activated),
+            self.adapted_loss(keras.losses.get(loss), raw.shape[-1]) if loss else self.loss(raw.shape[-1], activated),
             activated,
             own.optimizer if own.compiled else None,
         )
@@ -82,15 +86,4 @@ def _ends_activated(model: keras.layers.Layer) -> bool:
     return isinstance(model, keras.layers.Softmax) or activation in (
         keras.activations.softmax,
         keras.activations.sigmoid,
-    )
-
-
-def _taking_indices(loss: Any, width: int) -> Any:
-    """Adapt a loss to labels that are class indices, since Keras's categorical losses want them one-hot."""
-    name = getattr(loss, "name", None) or getattr(loss, "__name__", "")
-    if width == 1 or not name.startswith(("categorical_", "binary_")):
-        return loss
-    row_loss = loss.call if isinstance(loss, keras.losses.Loss) else loss
-    return lambda truth, raw: row_loss(
-        keras.ops.one_hot(keras.ops.cast(keras.ops.reshape(truth, [-1]), "int32"), width), raw
     )

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from nighttrain.models.reference import ReferenceModel
 from nighttrain.tasks.base.metric import Metric, mean_of
 from nighttrain.tasks.base.outputs import Outputs
 from nighttrain.tasks.base.scoring import Scoring
@@ -34,6 +35,9 @@ class RegressionScoring(Scoring[Regression]):
         return np.isclose(
             theirs[PREDICTION], ours[PREDICTION], rtol=1e-6, atol=_SAME_WITHIN[bits] * self.task.deviation
         )
+
+    def reference_outputs(self, model: ReferenceModel, training_truth: np.ndarray) -> Outputs:
+        return {PREDICTION: model.values(training_truth)}
 
     def extreme_labels(self, truth: np.ndarray) -> np.ndarray:
         return _dominant(np.abs(truth - np.median(truth)))

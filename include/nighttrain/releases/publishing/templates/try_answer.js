@@ -14,6 +14,7 @@ function answerFor(model, outputs, image) {
   const preview = image && previewOf(image);
   const shown = preview ? [preview.canvas] : [];
   if (holding("boxes")) return [...shown, ...showBoxes(model, outputs, preview)];
+  if (holding("class flags")) return [...shown, ...showLabels(model, outputs.probabilities, outputs.selected)];
   if (holding("class scores")) return [...shown, ...showClasses(model, outputs[holding("class scores").name], outputs.class_index)];
   for (const output of model.outputs) {
     const show = output.holds === "pixels" ? showPicture : showValues;
@@ -40,6 +41,15 @@ function showClasses(model, scores, chosen) {
   return [
     headline(model.classes[answer]),
     ...(answer === ranked[0] ? [] : [note("The model's threshold prefers this class to the likeliest one.")]),
+    ...ranked.slice(0, MOST_CLASSES).map((index) => scoreRow(model.classes[index], scores[index])),
+  ];
+}
+
+function showLabels(model, scores, selected) {
+  const ranked = [...scores.keys()].sort((first, second) => scores[second] - scores[first]);
+  const names = ranked.filter((index) => selected[index]).map((index) => model.classes[index]);
+  return [
+    headline(names.join(", ") || "No label"),
     ...ranked.slice(0, MOST_CLASSES).map((index) => scoreRow(model.classes[index], scores[index])),
   ];
 }

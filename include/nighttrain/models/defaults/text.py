@@ -1,0 +1,41 @@
+"""The default recipe for free text, alone or beside the other columns of a table."""
+
+import math
+
+import numpy as np
+
+from nighttrain.features.text import TextType
+from nighttrain.features.text.settings import TextSettings
+from nighttrain.ingest.examples import ExamplesSummary
+from nighttrain.models.defaults.table import TableDefaults
+from nighttrain.models.recipe import Recipe
+from nighttrain.spec import Spec
+
+_SHARE_OF_THE_SIZE_LIMIT = 0.8
+_BYTES_OF_THE_TOKENIZER = 130_000
+
+
+class TextDefaults(TableDefaults):
+    description = "text"
+
+    def recipe(self, spec: Spec, examples: ExamplesSummary, image_shape_before: tuple[int, ...]) -> Recipe:
+        # A linear model needs no more dimensions than it has classes. The fewer there are, the more n-grams fit.
+        size = int(np.clip(2 ** math.ceil(math.log2(len(examples.classes) or 1)), 4, 64))
+        room = int(_SHARE_OF_THE_SIZE_LIMIT * spec.export.max_size_mb * 1e6) - _BYTES_OF_THE_TOKENIZER
+        text = TextSettings(embedding_size=size, most_bytes=min(room, TextSettings().most_bytes))
+        if any(column.type != TextType.name for column in examples.columns.features):
+            return super().recipe(spec, examples, image_shape_before).model_copy(update={"text": text})
+
+        rows = examples.rows["train"]
+        batch_size = spec.train.batch_size or int(np.clip(rows // 64, 32, 256))
+        recipe = Recipe.of(
+            spec,
+            "mlp",
+            epochs=spec.train.epochs or int(np.clip(400_000 // rows, 3, 24)),
+            steps=max(math.ceil(rows / batch_size), 32),
+            batch_size=batch_size,
+            hidden=spec.model.hidden or (),
+        )
+        if spec.model.dropout is not None and not recipe.hidden:  # Nothing else is there for it to apply to.
+            text = text.model_copy(update={"dropout": spec.model.dropout})
+        return recipe.model_copy(update={"text": text})
