@@ -9,6 +9,7 @@ from nighttrain.features.image import IMAGE, IMAGE_COLUMN, image_input
 from nighttrain.features.inputs import inputs_for
 from nighttrain.features.registry import COLUMN_TYPES, any_bulky, input_type_of
 from nighttrain.features.schema import Column, Input
+from nighttrain.features.text import TextType
 from nighttrain.tasks.foreign import InputMapping, TensorInfo
 
 _PIXEL_RANGES = ((0.0, 255.0), (0.0, 1.0), (-1.0, 1.0))
@@ -35,7 +36,7 @@ def possible_mappings(
     if all(_normalized(tensor.name) in by_name for tensor in tensors):
         chosen = tuple(by_name[_normalized(tensor.name)] for tensor in tensors)
         for tensor, item in zip(tensors, chosen, strict=True):
-            if (tensor.dtype == "string") != (input_type_of(item).dtype == "string"):
+            if (tensor.dtype == "string") != (input_type_of(item).dtype == "string") or item.type == TextType.name:
                 raise SpecError(
                     f"The model takes {quote(tensor.name)} as {tensor.dtype}, "
                     f"and that column is read as a {item.type}. "

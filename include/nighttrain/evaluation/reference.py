@@ -27,7 +27,7 @@ def against_the_reference(test: TestSet, candidate: Predictions, metric: str) ->
     if weights is not None and not weights.any():
         return None
     model = ReferenceModel.of(schema.features, train, test.table, weights)
-    outputs = model and scoring.reference_outputs(model, scoring.truth(train[schema.label.name]))
+    outputs = scoring.reference_outputs(model, scoring.truth(train[schema.label.name])) if model else None
     if model is None or outputs is None:
         return None
     name = f"{model.name}, fitted to {len(train):,} training rows"

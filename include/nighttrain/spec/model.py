@@ -191,8 +191,8 @@ class Evaluate(Section):
     positive: Text | None = None
     """The positive class in binary classification. Default: inferred."""
     threshold: Threshold | None = None
-    """The decision threshold for two classes, or for each of several labels. Give a number, or one of the next three keys. Default: 0.5,
-    or fitted."""
+    """The decision threshold for two classes, or for each of several labels. Give a number, or one of the next
+    three keys. Default: 0.5, or fitted."""
     reference: bool | None = None
     """Whether the report shows the score of boosted trees, or for text of TF-IDF with a linear model, beside the
     candidate's. It decides nothing. Default: on the nights on which `train.tune` searches."""
