@@ -40,7 +40,7 @@ def test_weights_that_are_all_zero_are_refused(project):
     project.write("data.csv", customers(300).assign(exposure=0))
     project.write_spec({"weight": "exposure"})
 
-    assert 'The weight "exposure" is 0 in every training row' in text(project.run(status=2))
+    assert 'The weight "exposure" is 0 in every training row' in text(project.run(status=3))
 
 
 def test_class_weights_move_the_answer_and_leave_the_probabilities_calibrated(project):

@@ -52,7 +52,7 @@ class EvaluateResult(StageResult):
 
 def run(context: StageContext) -> EvaluateResult:
     spec, baseline = context.spec, context.baseline
-    tuning = context.run.results.get("tune")
+    tuning = context.results.get("tune")
     is_tuned_tonight = tuning is not None and not tuning.cached
     with_reference = is_tuned_tonight if spec.evaluate.reference is None else spec.evaluate.reference
     evaluation = artifact_of_the_identical_release(context, "evaluate", Evaluation) or evaluate(

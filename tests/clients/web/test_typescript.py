@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import nighttrain
 from nighttrain.features.image.decoding import pixels
 from nighttrain.features.schema import Input
 from nighttrain.releases.clients import write_clients
@@ -15,9 +16,11 @@ from nighttrain.store import open_store
 from tests.clients.apps import python_client, served
 from tests.clients.test_python import IDS, arguments, replace_published
 from tests.clients.web.browser import build_app, open_app
+from tests.clients.web.conftest import release
 from tests.manual import example
 from tests.releases.proposals import SIGNATURE, propose
 from tests.scenes import scenes
+from tests.texts import AWKWARD, tickets
 
 pytestmark = pytest.mark.xdist_group("web")
 
@@ -231,3 +234,17 @@ def test_names_stay_text_and_times_without_a_zone_are_read_as_python_reads_them(
         open_app(page, url)
         found = [json.loads(tensors) for tensors in page.evaluate(tensors_for, times)]
     assert found == [dict.fromkeys(names, 1) | {"when": second} for second in [*seconds, 5]]
+
+
+@pytest.mark.slow
+def test_awkward_text_gets_the_answers_of_keras_and_of_python(project, app, page):
+    project.write("data.csv", tickets())
+    project.write_spec({"label": "subject"}, train={"epochs": 8})
+    model = app(release(project).history.current)
+    rows = [{"message": message} for message in AWKWARD]
+
+    answers = [prediction["probabilities"] for prediction in page.evaluate(PREDICT, [rows, None])]
+
+    keras = nighttrain.Pipeline(project.spec_path, store=project.location).release()
+    np.testing.assert_allclose(answers, keras.predict_proba(pd.DataFrame(rows), runtime="savedmodel"), atol=1e-4)
+    np.testing.assert_allclose(answers, [model.predict(**row).probabilities for row in rows], atol=1e-4)
