@@ -8,7 +8,10 @@ KEYWORDS = {
     "delivery": ["parcel", "courier", "shipped", "배송", "快递"],
     "login": ["password", "locked", "Anmeldung", "비밀번호", "🔑"],
 }
-FILLERS = ["hello", "please", "help", "me", "with", "my", "the", "a", "since", "today", "again", "thanks", "really", "why", "is", "it", "not", "still", "we", "need"]
+FILLERS = [
+    *("hello", "please", "help", "me", "with", "my", "the", "a", "since", "today"),
+    *("again", "thanks", "really", "why", "is", "it", "not", "still", "we", "need"),
+]
 AWKWARD = [
     "",
     "   ",
@@ -16,8 +19,8 @@ AWKWARD = [
     "🔑🔑 👩‍👩‍👧 locked",
     "배송이 아직 안 왔어요",
     "我的发票在哪里",
-    "courier " + "très très long 한글 " * 400,
-    "ｐａｓｓｗｏｒｄ",
+    "courier " + "please help me, très 한글 " * 400,
+    "ｐａｓｓｗｏｒｄ",  # noqa: RUF001
 ]
 
 

@@ -18,7 +18,9 @@ def test_boosted_trees_are_shown_beside_a_weak_candidate_and_decide_nothing(proj
 
 
 def test_the_reference_is_fitted_only_on_the_night_of_a_tuning(project):
-    project.write_spec({"source": "{date}.csv"}, train={"epochs": 1, "tune": {"trials": 2, "dropout": [0, 0.2]}})
+    project.write_spec(
+        {"source": "{date}.csv"}, train={"epochs": 1, "tune": {"trials": 2, "dropout": {"min": 0, "max": 0.2}}}
+    )
     shown = []
     for day in (1, 2):
         project.write(f"2024-03-0{day}.csv", customers(600, seed=day))

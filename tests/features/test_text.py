@@ -15,7 +15,8 @@ from tests.texts import AWKWARD, FILLERS, KEYWORDS, tickets
 
 def hashes_of(*texts, size=64):
     runs, words = ngram_hashes(tf.constant(as_padded_bytes([each.encode() for each in texts], size)), 66, 16)
-    return [(sorted(filter(None, run)), list(filter(None, word))) for run, word in zip(runs.numpy(), words.numpy())]
+    pairs = zip(runs.numpy(), words.numpy(), strict=True)
+    return [(sorted(filter(None, run)), list(filter(None, word))) for run, word in pairs]
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,7 @@ def test_a_text_has_one_hash_for_each_different_run_of_characters(sentence):
 
 
 def test_case_width_and_spacing_make_no_difference():
-    plain, *others = hashes_of("größe ok да", "GRÖẞE  OK\nДА".replace("ẞ", "ß"), " größe ｏｋ да ")
+    plain, *others = hashes_of("größe ok да", "GRÖßE  OK\nДА", " größe ｏｋ да ")  # noqa: RUF001
 
     assert others == [plain, plain]
 
@@ -120,7 +121,7 @@ def test_the_report_has_the_deciding_words_and_the_reference(released):
 
 def test_text_beside_other_columns_adds_to_them_and_its_mistakes_name_words(project):
     rows = customers(1500)
-    messages = tickets(1500)
+    messages = tickets(1500, seed=1)
     rows["left"] = np.where(messages["subject"] == "billing", "yes", rows["left"])
     project.write("data.csv", rows.assign(message=messages["message"]))
     project.write_spec(train={"epochs": 10}, export={"quantization": ["int8", "float16"]})
@@ -140,7 +141,7 @@ def test_a_change_of_language_or_length_is_drift_and_ordinary_days_are_not(proje
     for day in range(1, 7):
         project.write(f"2024-03-0{day}.csv", tickets(300, seed=day))
     assert "drifted" not in text(project.run("--date", "2024-03-06", "--until", "validate"))
-    russian = dict(zip(FILLERS, ["".join(np.roll(list("здравствуйте"), step)) for step in range(len(FILLERS))]))
+    russian = {word: "".join(np.roll(list("здравствуйте"), step)) for step, word in enumerate(FILLERS)}
     changed = tickets(300, seed=7)
     changed["message"] = [" ".join(russian.get(word, word) for word in each.split()) for each in changed["message"]]
     project.write("2024-03-07.csv", changed)

@@ -124,9 +124,9 @@ def test_an_app_takes_an_update_refuses_bad_ones_starts_offline_and_follows_a_ro
     app(first)
     device = next(name for name in IDS if python_client(first).takes_rollout(name, 2, 10))
     row, answers = {"age": 30, "plan": "pro", "spend": None}, {}
-    for release in (first, second):
-        prediction = python_client(release).ChurnModel.load(release.folder).predict(**row, signed_up=None)
-        answers[release.version] = pytest.approx(prediction.probabilities.tolist(), abs=1e-4)
+    for each in (first, second):
+        prediction = python_client(each).ChurnModel.load(each.folder).predict(**row, signed_up=None)
+        answers[each.version] = pytest.approx(prediction.probabilities.tolist(), abs=1e-4)
     assert answers[1].expected != answers[2]
 
     def start_app(device=device):

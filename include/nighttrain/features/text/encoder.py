@@ -67,6 +67,7 @@ class TextEncoder(Encoder):
     vocabularies: dict[str, Vocabulary]
     embedding_size: int
     dropout: float
+    gain: float
 
     @classmethod
     def from_records(cls, item: Input, values: tf.Tensor) -> tf.Tensor:
@@ -77,7 +78,7 @@ class TextEncoder(Encoder):
         size = data.text.embedding_size
         most_ngrams = data.text.most_bytes // len(inputs) // (2 * size + _BYTES_BESIDE_AN_EMBEDDING)
         vocabularies = {item.name: Vocabulary.fit(data.sample[item.name], max(1, most_ngrams)) for item in inputs}
-        return cls(vocabularies=vocabularies, embedding_size=size, dropout=data.text.dropout)
+        return cls(vocabularies=vocabularies, embedding_size=size, dropout=data.text.dropout, gain=data.text.gain)
 
     def compact(self, resources: list[Any]) -> Callable[[Tensors], Compact]:
         def places(raw: Tensors) -> Compact:
@@ -94,9 +95,8 @@ class TextEncoder(Encoder):
     def expand(self, inputs: Mapping[str, Any]) -> list[Any]:
         vectors = []
         for key, (_, each) in self._by_tensor.items():
-            bag = EmbeddingBag(
-                each.idf, each.runs, self.embedding_size, self.dropout, dtype="float32", name=f"prepare_{key}"
-            )
+            settings = (self.embedding_size, self.dropout, self.gain)
+            bag = EmbeddingBag(each.idf, each.runs, *settings, dtype="float32", name=f"prepare_{key}")
             vectors.append(bag(inputs[key]))
         return vectors
 

@@ -41,9 +41,10 @@ class EmbeddingBag(keras.layers.Layer):
     random, which does for this model what the margin does for an SVM.
     """
 
-    def __init__(self, idf: np.ndarray, runs: int, size: int, dropout: float, **options: Any) -> None:
+    def __init__(self, idf: np.ndarray, runs: int, size: int, dropout: float, gain: float, **options: Any) -> None:
         super().__init__(**options)
         self._idf, self._runs, self._dropout = np.append(0, idf).astype(np.float32), runs, dropout
+        self._gain = gain
         start = keras.initializers.RandomUniform(-0.01, 0.01)
         self.table = self.add_weight(shape=(len(self._idf), size), initializer=start, name="embeddings")
         self.seeds = keras.random.SeedGenerator()
@@ -53,7 +54,8 @@ class EmbeddingBag(keras.layers.Layer):
 
     def call(self, places: tf.Tensor, training: bool = False) -> tf.Tensor:
         parts = tf.split(tf.gather(self._idf, places), [self._runs, places.shape[1] - self._runs], axis=1)
-        weights = tf.concat([part * tf.math.rsqrt(_sum_of_squares(part) + 1e-6) for part in parts], axis=1)
+        scaled = [part * (self._gain * tf.math.rsqrt(_sum_of_squares(part) + 1e-6)) for part in parts]
+        weights = tf.concat(scaled, axis=1)
         if training:
             return self._sum_of_a_sample(places, weights)
         size = self.table.shape[1]

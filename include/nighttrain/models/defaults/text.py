@@ -13,6 +13,7 @@ from nighttrain.spec import Spec
 
 _SHARE_OF_THE_SIZE_LIMIT = 0.8
 _BYTES_OF_THE_TOKENIZER = 130_000
+_GAIN_BESIDE_COLUMNS = 5.0
 
 
 class TextDefaults(TableDefaults):
@@ -24,6 +25,7 @@ class TextDefaults(TableDefaults):
         room = int(_SHARE_OF_THE_SIZE_LIMIT * spec.export.max_size_mb * 1e6) - _BYTES_OF_THE_TOKENIZER
         text = TextSettings(embedding_size=size, most_bytes=min(room, TextSettings().most_bytes))
         if any(column.type != TextType.name for column in examples.columns.features):
+            text = text.model_copy(update={"gain": _GAIN_BESIDE_COLUMNS})
             return super().recipe(spec, examples, image_shape_before).model_copy(update={"text": text})
 
         rows = examples.rows["train"]
