@@ -1,9 +1,11 @@
 """What the benchmarks share: running a spec as the command does, and printing a table."""
 
 import argparse
+import compileall
 import csv
 import json
 import logging
+import os
 import subprocess
 import sys
 import tempfile
@@ -28,6 +30,8 @@ from nighttrain.store import open_artifact, open_store
 from nighttrain.worker import stop_workers
 
 logging.getLogger("nighttrain").setLevel(logging.ERROR)
+
+FIRST_RELEASE = "19d9c8f"
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 """Where Debian's dataset-fashion-mnist puts it."""
@@ -98,10 +102,19 @@ def measure(command: Sequence[object], **options: Any) -> Measured:
     return Measured(json.loads(output), seconds, peak, _cpu_of_children() - before, largest)
 
 
-def run_command(folder: Path, spec: dict[str, Any], *options: str) -> Measured:
-    """`nighttrain run` in a process of its own."""
+def run_command(folder: Path, spec: dict[str, Any], *options: str, library: Path | None = None) -> Measured:
+    """`nighttrain run` in a process of its own. `library` is the folder of another version, such as `first_release`."""
     arguments = ["run", write_spec(folder, spec), "--store", folder / "store", "--json", *options]
-    return measure([sys.executable, "-m", "nighttrain", *arguments])
+    environment = os.environ | ({"PYTHONPATH": str(library)} if library else {})
+    return measure([sys.executable, "-m", "nighttrain", *arguments], env=environment)
+
+
+def first_release(folder: Path) -> Path:
+    """Write out the library as it was first released, and return the folder to import it from."""
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE, "include"], check=True, capture_output=True).stdout
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    compileall.compile_dir(folder / "include", quiet=1)
+    return folder / "include"
 
 
 def predict(folder: Path, name: str, source: object, *options: str) -> list[dict[str, str]]:
