@@ -21,7 +21,7 @@ ADULT = {"columns": [*"abcdefghijklmn", "income"], "label": "income"}
         ("bike_sharing/day.csv", {"label": "cnt"}, 731, 0, {"number": 14, "date": 1}, 0),
         ("chicago_taxi/data.csv", {"label": "tips"}, 15_002, 0, {"number": 14, "category": 2, "date": 1}, 0),
         ("iris_tf/iris_training.csv", IRIS | {"test_source": "iris_tf/iris_test.csv"}, 150, 2, {"number": 4}, 3),
-        ("titanic/titanic.csv", {"label": "Survived"}, 891, 0, {"number": 6, "category": 5}, 2),
+        ("titanic/titanic.csv", {"label": "Survived"}, 891, 0, {"number": 6, "category": 4, "text": 1}, 2),
         ("wine_quality", {"label": "quality"}, 6497, 0, {"number": 11}, 7),
         ("seattle_weather/seattle-weather.csv", {"label": "weather"}, 1461, 0, {"number": 4, "date": 1}, 5),
         ("tfrecords/penguin", {"label": "species"}, 334, 0, {"number": 4}, 3),

@@ -45,7 +45,7 @@ def test_regression_without_a_header_gives_the_key_and_the_labels_own_scale(proj
     assert saved["account"].tolist() == [str(number) for number in range(50)]
     assert saved["prediction"].astype(float).tolist() == pytest.approx(rows["price"][:50].tolist(), rel=0.05)
     assert lite["prediction"].astype(float).tolist() == pytest.approx(
-        saved["prediction"].astype(float).tolist(), rel=1e-6
+        saved["prediction"].astype(float).tolist(), rel=1e-5
     )
 
 

@@ -10,6 +10,7 @@ from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.tasks.classification.task import Classification
 from nighttrain.tasks.detection.task import Detection
 from nighttrain.tasks.generation.task import Generation
+from nighttrain.tasks.multilabel.task import MultiLabel
 from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.regression.task import Regression
 
@@ -129,6 +130,8 @@ def test_late_labels_move_the_whole_window_back(project):
 def test_the_spec_knows_the_metrics_that_each_task_computes():
     tasks = [Classification(classes=("a", "b"), counts=(1, 1), positive=1), Regression(mean=0, deviation=1)]
     tasks += [Detection(classes=(), counts=(), most_objects=1), Generation(classes=(), shape=(), mean_image="")]
-    assert {task.kind: tuple(scoring_of(task).metrics()) for task in tasks} == {
-        name: keys.metrics for name, keys in TASK_KEYS.items()
-    }
+    tasks += [MultiLabel(classes=("a", "b"), shares=(0.5, 0.5), thresholds=(0.5, 0.5))]
+    computed = {name: set() for name in TASK_KEYS}
+    for task in tasks:
+        computed[task.name_in_spec] |= set(scoring_of(task).metrics())
+    assert computed == {name: set(keys.metrics) for name, keys in TASK_KEYS.items()}

@@ -109,10 +109,9 @@ def test_a_warm_start_happens_only_when_asked_and_is_not_repeated_on_the_same_da
     barely = ("--set", "train.learning_rate=1e-9", "--set", "evaluate.tolerance=0.05")
     assert released.run(*barely)["outcome"] == "rejected"
     warm = released.run(*barely, "--set", "train.warm_start=true")
-    assert (warm["outcome"], warm["metrics"]["candidate"]["accuracy"]) == (
-        "pushed",
-        warm["metrics"]["baseline"]["accuracy"],
-    )
+    assert warm["outcome"] == "pushed"
+    # The calibration is fitted anew, which changes no row's rank.
+    assert warm["metrics"]["candidate"]["auc"] == pytest.approx(warm["metrics"]["baseline"]["auc"], abs=1e-6)
     assert released.run(*barely, "--set", "train.warm_start=true")["outcome"] == "unchanged"
     assert "started from scratch" in text(
         trained(released, "--set", "train.warm_start=true", "--set", "model.hidden=[8]")
