@@ -23,6 +23,7 @@ import psutil
 import yaml
 
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
+from nighttrain.lite.variants import Exported
 from nighttrain.pipeline.run import Run
 from nighttrain.reports.result import Result
 from nighttrain.spec import load_spec
@@ -69,6 +70,10 @@ def run(
 
 def examples_of(finished: Run) -> ExamplesArtifact:
     return open_artifact(finished.store, finished.record.results["ingest"].key, ExamplesSummary)
+
+
+def exported_by(finished: Run) -> Exported:
+    return open_artifact(finished.store, finished.record.results["export"].key, Exported).summary
 
 
 @dataclass(frozen=True)

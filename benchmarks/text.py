@@ -16,11 +16,9 @@ from sklearn.pipeline import make_union
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from benchmarks.harness import examples_of, public_data, run, scratch, show
+from benchmarks.harness import examples_of, exported_by, public_data, run, scratch, show
 from nighttrain.features.labels import SEPARATOR
 from nighttrain.ingest.examples import ExamplesArtifact, identities, table_of
-from nighttrain.lite.variants import Exported
-from nighttrain.store import open_artifact
 
 
 def specs(data: Path) -> dict[str, dict[str, Any]]:
@@ -87,7 +85,7 @@ def measured(folder: Path, name: str, data: dict[str, Any]) -> tuple[dict[str, f
     seconds = round(time.perf_counter() - started)
     if not result.metrics.tflite:
         sys.exit("\n".join(result.reasons))
-    file = open_artifact(finished.store, finished.record.results["export"].key, Exported).summary.chosen
+    file = exported_by(finished).chosen
     return result.metrics.tflite, [file.size_bytes / 1e6, file.latency_ms[0], seconds], examples_of(finished)
 
 

@@ -2,7 +2,7 @@ import huggingface_hub
 import pytest
 
 from nighttrain.errors import StageError
-from nighttrain.models.pretrained import backbone_file
+from nighttrain.models.backbones.pretrained import backbone_file
 
 
 def test_a_download_that_fails_without_a_word_still_says_what_to_do(project, monkeypatch):

@@ -70,7 +70,7 @@ def check(
     """Check a spec, and that its data has the columns that it names, without running or storing anything."""
     spec, store = open_pipeline(spec_path, store_path, overrides)
 
-    from nighttrain.features.image import has_images
+    from nighttrain.features.registry import MEDIA_TYPES
     from nighttrain.pipeline.preflight import check_cloud, check_data, check_model, check_setup
 
     check_setup(spec, store)
@@ -82,8 +82,8 @@ def check(
         plan = check_data(spec, store, date)
     check_model(spec, store, date, plan)
     schema, rows = plan.schema, sum(survey.rows for _, survey in plan.profiled)
-    if has_images(schema):
-        what = f"with {counted(rows, 'image')}"
+    if files := next((MEDIA_TYPES[column.type] for column in schema.features if column.type in MEDIA_TYPES), None):
+        what = f"with {counted(rows, files.noun)}"
     else:
         what = f"of {quote(schema.label.name)} from {counted(len(schema.features), 'feature')}, "
         what += f"with {counted(rows, 'row')}"

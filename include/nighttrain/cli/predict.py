@@ -26,7 +26,7 @@ def predict(
         Path,
         typer.Argument(
             metavar="INPUT",
-            help="A table, an image, or a folder of either. For a generator, it may be the number of images to make.",
+            help="A table, an image, a sound, or a folder of them. For a generator, it may be a number of images.",
         ),
     ],
     output: Annotated[

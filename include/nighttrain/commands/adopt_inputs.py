@@ -29,6 +29,8 @@ def possible_mappings(
     if any_bulky(features):
         raise SpecError(
             "A model that takes columns in addition to its image cannot be adopted. Remove data.with_image."
+            if IMAGE_COLUMN in features
+            else "A model of audio or of sensor windows cannot be adopted. Let the first run make the first release."
         )
 
     inputs = inputs_for(features, {})

@@ -15,6 +15,7 @@ from nighttrain.errors import DataError, SpecError, counted, listing, quote
 from nighttrain.features.boxes import BoxesType
 from nighttrain.features.category import CategoryType
 from nighttrain.features.date import DateType
+from nighttrain.features.image import IMAGE_COLUMN
 from nighttrain.features.registry import any_bulky, type_of, without_bulky
 from nighttrain.features.schema import Column, fold
 from nighttrain.features.text import TextType
@@ -26,6 +27,9 @@ from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.validation.leaks import leaking_columns, looks_like_id
 
 _LABEL_NAME = re.compile(r"(^|[ _/])(label|target|class|outcome)$|^y$")
+_TIME_NAME = re.compile(r"(t|time|timestamp|seconds|millis|elapsed)([ _].*)?")
+_RECORDING_NAME = re.compile(r"recording|session|trial|subject|user|person")
+_FEWEST_READINGS_OF_A_LABEL = 100
 _LABEL_SEPARATORS = (";", "|", ",", " ")
 _MAX_NUMBERED_CLASSES = 20
 _MAX_DROPPED = 20
@@ -67,6 +71,10 @@ def _draft(scanned: ScannedFiles, data: Path, label_name: str | None, output: Pa
     label, reason = _infer_label_type(label, rows[label.name])
     separator = _label_separator(rows[label.name]) if label.type == CategoryType.name else None
     if first.label_column and label.type != BoxesType.name and pc.count_distinct(rows[label.name]).as_py() < 2:
+        if IMAGE_COLUMN not in scanned.columns:
+            raise DataError(
+                f"{data}: the files have no labels. Put them in one folder for each class, or give a table."
+            )
         _refuse_unread_labels(data)
         task = next(name for name, keys in TASK_KEYS.items() if keys.label_is_optional)
         reason = "the images have neither class folders nor annotations"
@@ -97,8 +105,12 @@ def _draft(scanned: ScannedFiles, data: Path, label_name: str | None, output: Pa
     if any_bulky(features):
         others = [column.name for column in without_bulky(features)]
         if others:
-            lines.append(_line("  drop", others, "to use one of these together with the image, move it to with_image"))
+            advice = "to use one of these together with the image, move it to with_image"
+            lines.append(
+                _line("  drop", others, advice if IMAGE_COLUMN in features else "the model hears only the audio")
+            )
     else:
+        lines += _windows_hint(rows, features, label)
         lines += _table_keys(rows, features, label, dated)
     return "\n".join(lines) + "\n"
 
@@ -176,6 +188,17 @@ def _table_keys(rows: pa.RecordBatch, features: list[Column], label: Column, dat
         yield _line("  # date_column", dates[0], "with it, a run reads no row after its data date")
     if dates or dated:
         yield _line("  # window_days", 90, "train on the last 90 days only")
+
+
+def _windows_hint(rows: pa.RecordBatch, features: list[Column], label: Column) -> Iterator[str]:
+    """Sensor readings keep one label for long runs of rows, and have a time."""
+    labels = rows[label.name]
+    changes = pc.sum(pc.not_equal(labels[1:], labels[:-1])).as_py() or 0
+    time = next((column for column in features if _TIME_NAME.fullmatch(fold(column.name))), None)
+    if time and changes * _FEWEST_READINGS_OF_A_LABEL < len(rows) and changes >= pc.count_distinct(labels).as_py():
+        recording = next((column.name for column in features if _RECORDING_NAME.match(fold(column.name))), None)
+        windows = ({"recording": recording} if recording else {}) | {"time": time.name, "length": 128}
+        yield _line("  # windows", windows, "if these rows are sensor readings; then remove drop, id and split")
 
 
 def _is_id(values: pa.Array, column: Column, distinct: int, dated: bool) -> bool:

@@ -134,7 +134,7 @@ def _preview(columns: Sequence[Column], readables: Iterable[Readable], max_rows:
         for rows, skips, batch in usable_rows(readable):
             for message in skips[: max(0, _SKIPS_SHOWN - preview.skipped)]:
                 log.warning("Skipped %s", message)
-            for remark in batch.remarks:
+            for remark in (remark for remark in batch.remarks if not remark.is_routine):
                 remarks[remark.kind].append(remark.message)
             for row in rows[: max_rows - len(preview.rows)].to_pylist():
                 preview.rows.append({column.name: _shown(row[column.name], column, timezone) for column in columns})

@@ -3,6 +3,7 @@
 import base64
 import io
 
+import numpy as np
 from PIL.Image import Image
 
 from nighttrain.evaluation.comparison import Predictions
@@ -11,6 +12,8 @@ from nighttrain.evaluation.explanations.words import deciding_words, text_inputs
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Mistake
 from nighttrain.features.image.decoding import decode
+from nighttrain.features.registry import input_type_of
+from nighttrain.features.schema import Input
 from nighttrain.tasks.base.outputs import take
 from nighttrain.tasks.registry import reporting_of
 
@@ -38,6 +41,10 @@ def worst_mistakes(test: TestSet, model: ScoredModel, predictions: Predictions) 
             Mistake(caption=text, picture=_jpeg(picture), heat_map=heat_map)
             for text, picture, heat_map in zip(captions, pictures, lit, strict=True)
         ]
+    if signature.bulky_input:
+        item, captions = signature.bulky_input, reporting.captions(truth[worst], outputs)
+        signals = test.feed_of(signature, worst)[item.name]
+        return [_signal(item, signal, caption) for signal, caption in zip(signals, captions, strict=True)]
 
     values = [{c.name: test.cell(c.name, row) for c in signature.columns[:_COLUMNS_SHOWN]} for row in worst.tolist()]
     if text_inputs(model):
@@ -50,6 +57,15 @@ def worst_mistakes(test: TestSet, model: ScoredModel, predictions: Predictions) 
             worst.tolist(), task.prediction_columns(outputs)["prediction"], values, strict=True
         )
     ]
+
+
+def _signal(item: Input, signal: np.ndarray, caption: str) -> Mistake:
+    drawing, sound = input_type_of(item).drawing(item, signal), input_type_of(item).sound(item, signal)
+    return Mistake(
+        caption=caption,
+        picture=_jpeg(drawing) if drawing else None,
+        sound=base64.b64encode(sound).decode() if sound else None,
+    )
 
 
 def _text(value: object) -> str:

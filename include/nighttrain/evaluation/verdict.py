@@ -82,7 +82,7 @@ class Symptom(Record):
 
 
 class Mistake(Record):
-    """A badly predicted test row. A table row fills the first three fields, and an image the others."""
+    """A badly predicted test row. A table row fills the first three fields, and an image or a signal the others."""
 
     actual: str = ""
     predicted: str = ""
@@ -92,6 +92,8 @@ class Mistake(Record):
     """The picture is a small JPEG, encoded in base64."""
     heat_map: str | None = None
     """This is the same picture, lit where the model looked."""
+    sound: str | None = None
+    """An MP3 file, encoded in base64."""
 
 
 class FeatureImportance(Record):

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pyarrow as pa
+from PIL.Image import Image
 
 from nighttrain.features.drift import DriftTest
 from nighttrain.features.evidence import Evidence
@@ -89,7 +90,8 @@ class ColumnType(ABC):
     has_classes: ClassVar[bool] = False
     """Whether it holds the names of classes when it is the label."""
     is_bulky: ClassVar[bool] = False
-    """Whether a value is a whole file. Such values come in small batches, and a row without one is skipped."""
+    """Whether a value is large, as a whole file is. Such values come in small batches, and a row without one is
+    skipped. The readers give them as bytes, in a column that has the type's own name."""
     spellings: ClassVar[tuple[str, ...]] = ()
     """The two conventions by which a cell can be read, if there are two. The first is the usual one."""
 
@@ -194,8 +196,8 @@ class InputType(ABC):
     """The shape of one row's value, unless the recipe chooses one."""
     meaning: ClassVar[str]
     """What the model card tells an app's developer to give. It may hold {timezone}."""
-    holds: ClassVar[Literal["values", "pixels"]] = "values"
-    """What the TFLite metadata says is in the tensor."""
+    holds: ClassVar[Literal["values", "pixels", "samples"]] = "values"
+    """What is in the tensor, for the TFLite metadata and for a page on which to try the model."""
     given_as: ClassVar[Literal["number", "text", "date", "array"]] = "array"
     """What an app passes to a generated client. An array is flat, and has the tensor's own `dtype`."""
     depends_on_timezone: ClassVar[bool] = False
@@ -243,6 +245,37 @@ class InputType(ABC):
         """What the caller must do to a value before the model gets it, if anything."""
         return None
 
+    def convention(self, item: Input) -> str | None:
+        """What an app relies on although the tensor's type and shape do not show it, such as a sample rate."""
+        return None
+
+    def drawing(self, item: Input, value: np.ndarray) -> Image | None:
+        """Draw one row's value, where that shows more than its numbers would."""
+        return None
+
+    def sound(self, item: Input, value: np.ndarray) -> bytes | None:
+        """Return one row's value as an MP3 file, if it can be listened to."""
+        return None
+
 
 class FeatureType(ColumnType, InputType):
     """A type that is read from a column and given to a model."""
+
+
+class MediaType(FeatureType):
+    """A type whose values are files, which lie in class folders or which a table names or holds."""
+
+    is_bulky = True
+    noun: ClassVar[str]
+    """What one such file is called in a message."""
+    endings: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def recognises(self, content: bytes) -> bool:
+        """Whether these bytes start as a file of this type does."""
+
+    def is_likely(self, evidence: Evidence) -> bool:
+        return evidence.bulky_type == self.name
+
+    def arrow_type(self, column: Column) -> pa.DataType:
+        return pa.large_binary()

@@ -118,3 +118,7 @@ class Encoder(Record):
     def augment(self, batch: Tensors, seed: tf.Tensor) -> Tensors:
         """Vary a training batch of compact inputs at random. The result must depend only on the seed."""
         return batch
+
+    def sounds(self, batch: Tensors) -> tuple[tf.Tensor, int] | None:
+        """Return the samples and their rate, if a batch of compact inputs can be listened to."""
+        return None

@@ -23,7 +23,8 @@ class Evidence(BaseModel):
 
     present: int = 0
     """The number of cells that are not missing."""
-    images: int = 0
+    bulky_type: str | None = None
+    """The name of the type, if the reader has given the cells as bytes."""
     readable: Counter[str] = Field(default_factory=Counter)
     """For each spelling, the number of cells that it reads as a number or a date."""
     fractional: set[str] = Field(default_factory=set)
@@ -56,7 +57,7 @@ class Evidence(BaseModel):
 
     def add(self, other: "Evidence") -> None:
         self.present += other.present
-        self.images += other.images
+        self.bulky_type = self.bulky_type or other.bulky_type
         self.readable += other.readable
         self.fractional |= other.fractional
         self.two_ways = other.two_ways | self.two_ways

@@ -14,10 +14,11 @@ from nighttrain.features.date import DateType
 from nighttrain.features.date.parsing import parse_dates
 from nighttrain.features.evidence import DATE_ORDERS, DAY_FIRST, DECIMAL_MARKS, Evidence, few_of, smallest_of
 from nighttrain.features.hashing import hash_bytes
+from nighttrain.features.image import ImageType
 from nighttrain.features.number import NumberType
 from nighttrain.features.number.lookalikes import are_versions, merged_by_point, merged_pair, sample_of, units_in
 from nighttrain.features.number.parsing import parse_numbers
-from nighttrain.features.registry import COLUMN_TYPES
+from nighttrain.features.registry import BULKY_TYPES, COLUMN_TYPES
 from nighttrain.spec.data import Reading
 
 TYPE_OF_AN_EMPTY_COLUMN = COLUMN_TYPES[NumberType.name]
@@ -47,7 +48,8 @@ def examine(
     """Gather the evidence from one batch of a column. `place_of` names the place of a row, for messages."""
     present = len(cells) - cells.null_count
     if pa.types.is_large_binary(cells.type):
-        return Evidence(present=present, images=present)
+        bulky_type = name if name in BULKY_TYPES else ImageType.name
+        return Evidence(present=present, bulky_type=bulky_type if present else None)
     if pa.types.is_temporal(cells.type):
         return Evidence(present=present, readable=Counter(dict.fromkeys(DATE_ORDERS, present)))
 

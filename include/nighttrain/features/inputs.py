@@ -24,6 +24,7 @@ def inputs_for(features: Sequence[Column], shapes: Shapes) -> tuple[Input, ...]:
             column=column.name,
             type=column.type,
             shape=shapes.get(column.type, INPUT_TYPES[column.type].shape),
+            windowing=column.windowing,
         )
         for column in features
     )

@@ -9,6 +9,16 @@ from nighttrain.store import Record
 PixelRange = tuple[float, float]
 
 
+class Windowing(Record):
+    """How rows of sensor readings are cut into windows."""
+
+    channels: tuple[str, ...]
+    length: int
+    """The number of readings in a window."""
+    interval: float | None
+    """The time from one reading to the next, in the time column's unit. It is None if there is no such column."""
+
+
 class Column(Record):
     name: str
     type: str
@@ -17,6 +27,7 @@ class Column(Record):
     """Whether it holds numbers without fractions, which the records keep as exact integers."""
     lenient: bool = False
     """If true, a source may lack the column, and an unreadable cell counts as missing rather than costing its row."""
+    windowing: Windowing | None = None
 
 
 NO_LABEL = Column(name="", type="category")
@@ -40,6 +51,8 @@ class Schema(Record):
     """The carried column that holds the rows' weights."""
     grouped_by: tuple[str, ...] = ()
     """Rows that share a value in any of these columns, or a split key, are not independent in a standard error."""
+    kept_apart: tuple[str, ...] = ()
+    """The carried columns that name a recording or a person. Each of their values should be in only one split."""
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -64,6 +77,9 @@ class Input(Record):
     """The shape of one row's value, such as (height, width, channels) for an image."""
     pixel_range: PixelRange | None = None
     """For an image of more than 8 bits: the values that become 0 and 255. None stands for 0 and 65,535."""
+    sample_rate: int | None = None
+    """For audio: the number of samples in a second."""
+    windowing: Windowing | None = None
 
 
 @lru_cache(maxsize=100_000)

@@ -12,7 +12,6 @@ from typing import TypeVar
 from nighttrain.errors import DataError, quote
 from nighttrain.features.date import DateType
 from nighttrain.features.evidence import Evidence
-from nighttrain.features.image import IMAGE
 from nighttrain.features.registry import COLUMN_TYPES, any_bulky
 from nighttrain.features.schema import Column
 from nighttrain.ingest.inference.features import Expected
@@ -45,18 +44,20 @@ from nighttrain.ingest.sources.discovery import FoundSource, find_sources
 from nighttrain.ingest.sources.selected import SelectedSource
 from nighttrain.ingest.sources.snapshot import Snapshot, SourceChanged
 from nighttrain.ingest.splits import SplitRule
+from nighttrain.ingest.windows.planning import ReadingsProfile, choose_windowing, profile_readings
+from nighttrain.ingest.windows.source import WindowedSource
 from nighttrain.spec.data import Reading
 from nighttrain.spec.dates import Window
 from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
 
 D = TypeVar("D", bound=Document)
 
-REVISION = 4
+REVISION = 5
 """Raise this number when the same files and settings would give different records or statistics than before."""
 
 _KEYS_THAT_SHAPE_THE_ROWS = ("label", "label_columns", "label_separator", "drop", "types", "date_column", "weight")
 _EMPTY_FILE_DIGEST = hashlib.sha256().hexdigest()
-_LIBRARY_VERSIONS = {name: version(name) for name in ("pyarrow", "pillow")}
+_LIBRARY_VERSIONS = {name: version(name) for name in ("pyarrow", "pillow", "soundfile")}
 
 
 ProfiledSelection = list[tuple[SelectedSource, SourceProfile]]
@@ -82,13 +83,14 @@ class Ingestion:
         Parallel processes each pass a different slice of the sources as `first`. Each profiles its own slice first,
         and then finds the others' profiles in the store.
         """
-        settings = replace(self.settings, finds_images_by_id=not self.expected.is_table)
+        settings = replace(self.settings, looks_for_media=not self.expected.is_table)
         found = find_sources(settings, self.window, self.store)
         found, split_warnings = with_declared_splits(settings, found, self.expected.keeps_declared_splits)
         selection, empty = self._select(found)
         if date_column := self.settings.data.date_column:
             selection = self._within_window(selection, date_column, first)
-        if not self.settings.data.prepare:  # The user's function is promised the rows of one file at a time.
+        # The user's function is promised the rows of one file at a time, and a file may be one recording.
+        if not (self.settings.data.prepare or self.settings.data.windows):
             selection = grouped(selection, is_small_in_window, self._memory)
         for selected in selection[first]:
             self._profiled_parts(selected)
@@ -97,9 +99,12 @@ class Ingestion:
         if self.settings.data.prepare:
             raw = raw_columns(self.settings, _with_plain_sources(profiled), in_baseline=self.expected.raw_columns)
             profiled = self._apply_prepare(profiled, raw)
-        with_rows = [(selected, profile) for selected, profile in profiled if profile.rows]
-        if all(selected.is_test_source for selected, _ in with_rows):
+        if all(selected.is_test_source for selected, profile in profiled if profile.rows):
             raise DataError(f"{selection[0].source.name}: it has no rows. Expected rows of data below a header.")
+        if self.settings.data.windows:
+            profiled, window_warnings = self._cut_into_windows(profiled)
+            split_warnings += window_warnings
+        with_rows = [(selected, profile) for selected, profile in profiled if profile.rows]
         plan = make_plan(self.settings, _with_plain_sources(with_rows), self.expected)
         plan.raw_columns = raw
         plan.warnings += split_warnings
@@ -224,9 +229,39 @@ class Ingestion:
                 result.append((selected, profile))
                 continue
             source = PreparedSource(self.settings, selected.source, profile, columns, all_profiles, selected.day_filter)
-            prepared = replace(selected, source=source, prepare_digest=source.settings_digest())
+            prepared = replace(selected, source=source, wrapper_digest=source.settings_digest())
             result.append((prepared, self._profile(prepared)))
         return result
+
+    def _cut_into_windows(self, profiled: ProfiledSelection) -> tuple[ProfiledSelection, list[str]]:
+        """Replace each source that has rows by its windows, and profile those. Also return warnings."""
+        settings, with_rows = self.settings, [(selected, profile) for selected, profile in profiled if profile.rows]
+
+        def measured(selected: SelectedSource, profile: SourceProfile) -> ReadingsProfile:
+            compute = partial(profile_readings, settings, selected.source, profile, selected.day_filter)
+            inputs = [settings.data.windows, settings.data.split.key, settings.data.id, selected.day_filter]
+            return self._cached("survey", selected, inputs, ReadingsProfile, compute)
+
+        before = next((column.windowing for column in self.expected.inputs if column.windowing), None)
+        windowing, warnings = choose_windowing(
+            settings, _with_plain_sources(with_rows), before, lambda: [measured(*each) for each in with_rows]
+        )
+        averages_labels = COLUMN_TYPES[self.expected.label_type].is_numeric
+        result = [(selected, profile) for selected, profile in profiled if not profile.rows]
+        for selected, profile in with_rows:
+            source = WindowedSource(
+                settings, selected.source, profile, windowing, selected.day_filter, averages_labels=averages_labels
+            )
+            windowed = replace(
+                selected, source=source, wrapper_digest=selected.wrapper_digest + source.settings_digest()
+            )
+            if (found := self._profile(windowed)).rows:
+                result.append((windowed, found))
+            else:
+                warnings.append(f"{source.name}: {found.notes[-1]}")
+        if all(selected.is_test_source for selected, profile in result if profile.rows):
+            raise DataError(warnings[-1])
+        return result, warnings
 
     def _date_profiles(self, selected: SelectedSource, column: str) -> list[DateProfile]:
         """Return a profile for each of the source's files. Those of a group are stored together."""
@@ -258,8 +293,7 @@ class Ingestion:
         self, selected: SelectedSource, profile: SourceProfile, writer: PartitionWriter
     ) -> Artifact[Partition]:
         source, parser = selected.source, writer.parser
-        images = profile.evidence(IMAGE)
-        linked_digest = source.linked_digest() if images and images.images else None
+        linked_digest = source.linked_digest() if any_bulky(writer.schema.features) else None
         inputs = [
             self._source_inputs(selected),
             linked_digest,
@@ -268,7 +302,7 @@ class Ingestion:
                 writer.schema,
                 parser.spellings,
                 parser.renamed_labels,
-                self.settings.data.split.key,
+                parser.key or self.settings.data.split.key,
                 self.settings.file.name,
             ],
             [writer.split_rule, writer.day_filter, writer.day, writer.shared_shard_bytes],
@@ -278,7 +312,7 @@ class Ingestion:
             assert self.store
             partition = writer.write(self.store, draft, profile.rows)
             if linked_digest and source.linked_digest() != linked_digest:
-                raise SourceChanged.of(f"An image that {source.name} names")
+                raise SourceChanged.of(f"A file that {source.name} names")
             return partition.model_copy(update={"linked_digest": linked_digest})
 
         return self._build("partition", selected, inputs, Partition, write)
@@ -313,7 +347,7 @@ class Ingestion:
             REVISION,
             _LIBRARY_VERSIONS,
             selected.source.name,
-            selected.digest + selected.prepare_digest,
+            selected.digest + selected.wrapper_digest,
             [reading, self.settings.data.unread_columns],
             self.settings.timezone,
         ]

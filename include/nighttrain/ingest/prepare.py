@@ -50,7 +50,9 @@ def raw_columns(
     for key, name in by_folded(name for _, profile in profiled for name in profile.columns).items():
         likely = likely_type(pooled(profile.evidence(name) for _, profile in profiled)) or TYPE_OF_AN_EMPTY_COLUMN
         if likely.is_bulky:
-            raise SpecError(f"{settings.file.name}: data.prepare is for tables, and the data has images. Remove it.")
+            raise SpecError(
+                f"{settings.file.name}: data.prepare is for tables, and the data has {likely.name} files. Remove it."
+            )
         type_name = settings.declared_type(name) or known_types.get(key) or likely.name
         columns.append(refine_column(settings.data, Column(name=name, type=type_name), profiled))
     return columns

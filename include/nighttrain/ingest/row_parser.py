@@ -133,7 +133,7 @@ class RowParser:
     def _missing_message(self, source: Source, column: Column, cell: object) -> str:
         if source.label_column and column.name == self.label:
             return (
-                ": it has no class. An image belongs in a folder named for its class, an IDX file beside its labels. "
+                ": it has no class. A file belongs in a folder named for its class, an IDX file beside its labels. "
                 "If only train/ has classes, make that folder data.source."
             )
         if type_of(column).is_categorical and isinstance(cell, str) and cell.strip():
@@ -159,7 +159,7 @@ def _keys_from_names(pattern: str, file_names: Sequence[str]) -> pa.Array:
         compiled = re.compile(pattern)
     except re.error as error:
         raise SpecError(
-            f"data.split.key: for images, expected a regular expression, got {quote(pattern)} ({error})."
+            f"data.split.key: for image or audio files, expected a regular expression, got {quote(pattern)} ({error})."
         ) from None
     group = min(compiled.groups, 1)
     return pa.array([match[group] if match else None for match in map(compiled.search, file_names)], pa.string())

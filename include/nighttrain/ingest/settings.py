@@ -12,7 +12,7 @@ from nighttrain.features.base import ParseOptions
 from nighttrain.features.date import DateType
 from nighttrain.features.number import NumberType
 from nighttrain.features.schema import fold
-from nighttrain.ingest.readers.image_search import ImageSearch, local_path
+from nighttrain.ingest.readers.media_search import MediaSearch, local_path
 from nighttrain.ingest.readers.nesting import is_part, lists_behind
 from nighttrain.spec import Spec
 from nighttrain.spec.data import Data
@@ -31,8 +31,8 @@ class IngestSettings:
     """The spec's file. Relative paths start at its folder, and messages name it."""
     access: cloud.Access
     """The credentials for sources in a bucket."""
-    finds_images_by_id: bool = True
-    """This is false for a model of a table, which must not turn into one of images because some lie beside it."""
+    looks_for_media: bool = True
+    """This is false for a model of a table, which must not change because images or sounds lie beside it."""
 
     @classmethod
     def of(cls, spec: Spec, access: cloud.Access) -> Self:
@@ -49,6 +49,7 @@ class IngestSettings:
         in_a_role = [
             *filter(None, (data.label, data.id, data.date_column, data.split.key, data.weight)),
             *self.sliced_columns,
+            *filter(None, (data.windows.recording, data.windows.time) if data.windows else ()),
         ]
         named_positions = (name for name in (*in_a_role, *data.drop, *data.types) if "." in name)
         lists = {*map(fold, (*data.by_position, *by_position)), *lists_behind(named_positions)}
@@ -75,10 +76,10 @@ class IngestSettings:
         return ParseOptions(self.data, self.timezone, spelling, declared=self.declared_type(column) is not None)
 
     @cached_property
-    def image_search(self) -> ImageSearch:
-        images = self.data.images
-        folder = local_path(self.file.parent, self.locate(images)) if images else None
-        return ImageSearch(folder, self.finds_images_by_id, self.access)
+    def media_search(self) -> MediaSearch:
+        named = self.data.images or self.data.audio
+        folder = local_path(self.file.parent, self.locate(named)) if named else None
+        return MediaSearch(folder, self.looks_for_media, self.access)
 
     @cached_property
     def _declared_types(self) -> dict[str, str]:

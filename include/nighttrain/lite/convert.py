@@ -1,13 +1,17 @@
-"""Converting a SavedModel to a float32 `.tflite` in the TensorFlow worker, and asking TensorFlow about the result."""
+"""Converting a SavedModel to a `.tflite` in the TensorFlow worker, and asking TensorFlow about the result."""
 
 import io
 import re
+import warnings
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nighttrain.errors import StageError
+from nighttrain.errors import StageError, listing
+from nighttrain.lite.interpreter import Arrays
+from nighttrain.lite.rewriting import float_ops, with_integer_pixels
 from nighttrain.worker import TENSORFLOW, WorkerDied
 
 TIME_LIMIT_SECONDS = 1800
@@ -29,6 +33,14 @@ def convert(saved_model: Path, allow_flex: bool) -> Converted:
             f"The TFLite converter did not finish with {saved_model}, and nothing was released. {error}\n"
             "If the model is your own, take out its less common layers one by one to find the cause."
         ) from None
+
+
+def convert_to_integers(saved_model: Path, calibration: Sequence[Arrays]) -> bytes:
+    """Return a file in which all arithmetic is on integers. Only its inputs and outputs keep their types."""
+    content = with_integer_pixels(TENSORFLOW.call_within(TIME_LIMIT_SECONDS, _to_integers, saved_model, calibration))
+    if ops := float_ops(content):
+        raise StageError(f"These ops have no integer form: {listing(ops)}. Use int8, which leaves such ops in floats.")
+    return content
 
 
 def analyze_for_gpu(content: bytes) -> list[str]:
@@ -66,6 +78,26 @@ def _convert(saved_model: Path, allow_flex: bool) -> Converted:
     except ConverterError as error:
         first = next((e.error_message for e in error.errors), str(error)).strip().splitlines()[0]
         raise StageError(f"The TFLite converter refused {saved_model}: {first[:600]}") from None
+
+
+def _to_integers(saved_model: Path, calibration: Sequence[Arrays]) -> bytes:
+    import tensorflow as tf
+
+    from nighttrain.models.private_apis import ConverterError, one_scale_for_each_dense_layer
+
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(saved_model))
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: iter(calibration)
+    one_scale_for_each_dense_layer(converter)
+    # Pixels have 8 bits to begin with. A raw signal spans far more than 256 levels, so it gets activations of 16.
+    if any(values.dtype.kind == "f" for values in calibration[0].values()):
+        sixteen_bits = tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+        converter.target_spec.supported_ops = [sixteen_bits, tf.lite.OpsSet.TFLITE_BUILTINS]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return converter.convert()
+    except (ConverterError, RuntimeError, ValueError) as error:
+        raise StageError(f"The converter refused it: {str(error).strip().splitlines()[0][:600]}") from None
 
 
 def _layer_name(error: Any) -> str:

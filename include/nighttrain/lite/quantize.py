@@ -15,11 +15,17 @@ from nighttrain.lite.interpreter import Arrays
 from nighttrain.lite.rewriting import with_embedding_lookups
 from nighttrain.worker import LITERT
 
-BITS = {"float32": 32, "float16": 16, "dynamic": 8, "int8": 8}
+BITS = {"float32": 32, "float16": 16, "dynamic": 8, "int8": 8, "integer": 8}
 
 # The converter states the runtime that the float file needs. These are the first runtimes that have the kernels that
 # each quantization adds.
-LOWEST_RUNTIME = {"float32": (1, 5, 0), "float16": (1, 15, 0), "dynamic": (2, 3, 0), "int8": (2, 3, 0)}
+LOWEST_RUNTIME = {
+    "float32": (1, 5, 0),
+    "float16": (1, 15, 0),
+    "dynamic": (2, 3, 0),
+    "int8": (2, 3, 0),
+    "integer": (2, 3, 0),
+}
 
 _OPS_WITH_WEIGHTS = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "CONV_2D_TRANSPOSE")
 _OPS_WITHOUT_WEIGHTS = ("MAX_POOL_2D", "AVERAGE_POOL_2D", "PAD", "ADD", "MEAN")
@@ -50,6 +56,9 @@ def _quantize(content: bytes, variant: str, calibration: Sequence[Arrays]) -> by
             recipe.add_dynamic_config(".*", op, 8, granularity)
         else:
             recipe.add_static_config(".*", op, 8, 8, granularity)
+    # A spectrogram spans more levels than 8 bits have.
+    casting = algorithm_manager.AlgorithmName.FLOAT_CASTING
+    recipe.add_weight_only_config("prepare_spectrogram", qtyping.TFLOperationName.CONV_2D, 16, algorithm_key=casting)
     ranges = None
     if variant == "int8":
         for name in _OPS_WITHOUT_WEIGHTS:

@@ -66,7 +66,7 @@ class Exported(Document):
 def over_budget(variant: Variant, settings: Export) -> list[str]:
     problems = []
     if variant.size_bytes > settings.max_size_mb * 1e6:
-        has_8_bits = {"int8", "dynamic"} & set(settings.quantization or ())
+        has_8_bits = {"int8", "dynamic", "integer"} & set(settings.quantization or ["int8"])
         problems.append(
             f"Its size is {variant.size_bytes / 1e6:.3g} MB, and export.max_size_mb is {settings.max_size_mb:g}. "
             f"Use a smaller model{'' if has_8_bits else ', or add int8 to export.quantization'}."

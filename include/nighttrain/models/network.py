@@ -7,9 +7,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from nighttrain.models.backbones import BACKBONE
 from nighttrain.models.batch import Batch
 from nighttrain.models.private_apis import layers_of, own_weights
-from nighttrain.models.resnet import BACKBONE
 
 
 @dataclass(frozen=True)

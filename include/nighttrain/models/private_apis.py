@@ -48,3 +48,8 @@ def replacing_combined_nms(replacement: Callable[..., Any]) -> Iterator[None]:
         yield
     finally:
         gen_image_ops.combined_non_max_suppression = combined_nms_op
+
+
+def one_scale_for_each_dense_layer(converter: Any) -> None:
+    """One scale for each of its channels would need a runtime of 2.17 or later."""
+    converter._experimental_disable_per_channel_quantization_for_dense_layers = True

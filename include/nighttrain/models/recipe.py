@@ -7,10 +7,9 @@ from nighttrain.features.image import ImageType
 from nighttrain.features.inputs import Shapes
 from nighttrain.features.schema import PixelRange
 from nighttrain.features.text.settings import TextSettings
+from nighttrain.models.backbones.catalogue import DEFAULT_BACKBONE
 from nighttrain.spec import Spec
 from nighttrain.store import Record
-
-DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
 
 Schedule = Literal["plateau", "cosine"]
 
@@ -32,10 +31,16 @@ class Recipe(Record):
     """The number of quantile bins for each number, if the spec says."""
     text: TextSettings | None = None
     backbone: str | None = None
+    blocks: int | None = None
+    """The number of residual blocks that are kept, if a ResNet is cut short to fit a size limit."""
+    never_tuned: tuple[str, ...] = ()
+    """The layers of a pretrained backbone whose names start with one of these stay frozen."""
     augment: tuple[str, ...]
     epochs: int
     frozen_epochs: int = 0
     """The number of epochs at the start in which a pretrained backbone stays as it is."""
+    unsettled_epochs: int = 0
+    """The number of epochs at the start that are not kept as the best, whatever their validation loss."""
     steps: int
     """The number of steps in an epoch. An epoch goes through a small data set several times."""
     batch_size: int

@@ -5,15 +5,22 @@ import secrets
 from collections.abc import Iterator
 from datetime import date
 
+import numpy as np
+
 from nighttrain.errors import SpecError, counted, listing, quote, suggestion
+from nighttrain.features.image import IMAGE, has_images
+from nighttrain.features.image.traits import HEIGHT, WIDTH, inspect_images
 from nighttrain.ingest.inference.schema import Plan
 from nighttrain.ingest.ingestion import Ingestion
 from nighttrain.ingest.settings import IngestSettings
+from nighttrain.models.defaults.image import default_size
 from nighttrain.releases.history import History
 from nighttrain.releases.publishing import site_of
 from nighttrain.releases.publishing.site import check_site
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import window
+from nighttrain.spec.load import changed
+from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.stages.ingest import expectations
 from nighttrain.stages.registry import REPORT_STAGE, stages_of
 from nighttrain.store import Store, in_bucket, open_folder
@@ -25,6 +32,8 @@ from nighttrain.vertex import service
 from nighttrain.vertex.registry import Registry
 
 log = logging.getLogger(__name__)
+
+_IMAGES_LOOKED_AT = 20
 
 
 def check_setup(spec: Spec, store: Store) -> None:
@@ -72,7 +81,17 @@ def check_model(spec: Spec, store: Store, day: date, plan: Plan) -> None:
     """Raise the errors that training would raise, as far as they can be told from the plan of the data."""
     planner, baseline = parts_for(spec.task, plan.schema).planner, History.read(store).baseline(day)
     classes = grown_classes(spec, baseline.manifest.model.signature.task if baseline else None, plan.classes)
+    if has_images(plan.schema) and not spec.data.image_size and not TASK_KEYS[spec.task].needs_images:
+        size = baseline.manifest.model.signature.image_shape[:2] if baseline else ()
+        spec = changed(spec, {"data.image_size": size or _likely_image_size(plan)})
     planner.check(spec, plan.schema, classes)
+
+
+def _likely_image_size(plan: Plan) -> tuple[int, ...]:
+    """The default network depends on the size of the images, which the first few tell well enough."""
+    traits, problems = inspect_images(next(plan.profiled[0][0].batches()).column(IMAGE)[:_IMAGES_LOOKED_AT])
+    sides = np.delete(np.column_stack([traits[HEIGHT], traits[WIDTH]]), list(problems), axis=0)
+    return default_size(*np.median(sides, axis=0)) if len(sides) else default_size(0, 0)
 
 
 def check_cloud(spec: Spec, store: Store) -> Iterator[str]:

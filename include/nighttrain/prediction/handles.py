@@ -112,9 +112,11 @@ class Model:
         given = rows if isinstance(rows, pd.DataFrame) else Path(str(rows))
         run, id_name = self._runners[runtime], self._spec.data.id
         predictor = Predictor(self._spec, self._signature, run, self._trained_on, given, prepared, **options)
-        index = rows.index if isinstance(rows, pd.DataFrame) else None
-        frame = pd.DataFrame(list(predictor.rows()), index, predictor.columns).astype({"error": object})
-        if id_name and isinstance(rows, pd.DataFrame):
+        answers = list(predictor.rows())
+        # Long signals get several answers for a row, or one for many rows.
+        index = rows.index if isinstance(rows, pd.DataFrame) and len(rows) == len(answers) else None
+        frame = pd.DataFrame(answers, index, predictor.columns).astype({"error": object})
+        if id_name and isinstance(rows, pd.DataFrame) and index is not None:
             for name, ids in rows.items():
                 if fold(str(name)) == fold(id_name):
                     frame[id_name] = ids.array  # The ids keep their type, so that they can be joined on.

@@ -16,7 +16,7 @@ from nighttrain.evaluation.test_set import Runner
 from nighttrain.features.category.class_names import merge_spellings
 from nighttrain.features.cells import as_text, count_values
 from nighttrain.features.image.traits import original_sizes
-from nighttrain.features.registry import type_of, without_bulky
+from nighttrain.features.registry import MEDIA_TYPES, type_of, without_bulky
 from nighttrain.features.schema import Column, by_folded, fold
 from nighttrain.features.statistics import ColumnStatistics
 from nighttrain.ingest.examples import ExamplesSummary
@@ -25,7 +25,7 @@ from nighttrain.ingest.inference.profiling import SourceProfile, profile_source
 from nighttrain.ingest.prepare import PreparedSource, raw_columns
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import RawBatch
-from nighttrain.ingest.readers.image_columns import TableWithImages
+from nighttrain.ingest.readers.media_columns import TableWithMedia
 from nighttrain.ingest.readers.nesting import is_part
 from nighttrain.ingest.readers.tables.frames import DataFrameSource
 from nighttrain.ingest.row_parser import RowParser
@@ -34,6 +34,7 @@ from nighttrain.ingest.sources.discovery import sources_in
 from nighttrain.ingest.sources.files import glob_paths
 from nighttrain.prediction.classes import probability_columns
 from nighttrain.prediction.explainer import Explainer
+from nighttrain.prediction.signals import in_pieces, locating_columns
 from nighttrain.spec import Spec
 from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.signature import Signature
@@ -70,7 +71,11 @@ class Predictor:
     ) -> None:
         self._signature, self._run, self._trained_on = signature, run, trained_on
         settings = replace(IngestSettings.of(spec, DEFAULT_ACCESS), timezone=signature.timezone)
-        settings = replace(settings, finds_images_by_id=signature.image is not None)
+        bulky = signature.bulky_input
+        self._file_column = bulky.column if bulky and bulky.type in MEDIA_TYPES else None
+        """The column of the predictions that names each row's image or sound, if the model takes one."""
+        settings = replace(settings, looks_for_media=self._file_column is not None)
+        self._locating_columns = locating_columns(settings, bulky)
         raw = trained_on.preparation.raw_columns if trained_on and trained_on.preparation else []
         self._settings = settings.for_model(
             [column.name for column in (*signature.columns, *raw)],
@@ -80,7 +85,6 @@ class Predictor:
         self._explainer = Explainer(signature, run, trained_on, explain) if explain else None
         self._every_class, self._expects_id = every_class, not prepared
         self._warned: set[str] = set()
-        self._has_images = signature.image is not None
         self._class_columns = [column.name for column in signature.columns if column.name == signature.label]
         """For a conditional generator, this holds the column that names each row's class. Otherwise it is empty."""
         self._done = 0
@@ -99,25 +103,27 @@ class Predictor:
         else:
             others = [column.name for column in without_bulky(signature.columns)]
             self._sources = [
-                TableWithImages(
+                TableWithMedia(
                     DataFrameSource(given, "the frame", self._settings.data),
                     Path.cwd(),
                     [*others, *spec.data.drop],
-                    self._settings.image_search,
+                    self._settings.media_search,
                 )
             ]
         if not (self._sources or self._count):
-            raise DataError(f"There is nothing to read at {given}. Give a table, an image, or a folder of either.")
+            raise DataError(
+                f"There is nothing to read at {given}. Give a table, an image, a sound, or a folder of them."
+            )
 
     @property
     def columns(self) -> list[str]:
-        identifying = filter(None, [self._id, "image" if self._has_images else self._key_column])
-        return list(dict.fromkeys([*identifying, *self._answer_columns()]))
+        identifying = filter(None, [self._id, self._file_column or self._key_column])
+        return list(dict.fromkeys([*identifying, *self._locating_columns, *self._answer_columns()]))
 
     @property
     def _key_column(self) -> str | None:
         """Return the name of the column that holds a generator's class, or else the split key."""
-        key = None if self._count or self._has_images else self._settings.data.split.key
+        key = None if self._count or self._file_column else self._settings.data.split.key
         return next(iter(self._class_columns), key)
 
     def _answer_columns(self) -> list[str]:
@@ -132,9 +138,10 @@ class Predictor:
         ]
 
     def rows(self) -> Iterator[Row]:
-        """Yield one row of predictions for each row of the input, in order."""
+        """Yield one row of predictions for each row of the input, or for each piece of a long signal, in order."""
         yield from self._generate()
-        for source in map(self._prepared, self._sources):
+        for whole in self._sources:
+            source = in_pieces(self._settings, self._signature.bulky_input, self._prepared(whole))
             parser = self._parser(source)
             for batch in source.batches(keep_empty_rows=True):
                 yield from self._predict_batch(source, parser, batch)
@@ -183,6 +190,8 @@ class Predictor:
                 f"{source.name}: the model needs {listing(absent)}, which this input does not have. "
                 f"The columns are {listing(found.columns, 30)}."
             )
+        if source.windowing:
+            self._warn_of_unused_readings(source, found)
         if self._id and self._expects_id and found.columns and not found.evidence(self._id):
             log.warning("%s has no column %s, so its predictions have no id.", source.name, quote(self._id))
         key = by_folded(found.columns).get(fold(self._settings.data.split.key or ""))
@@ -195,6 +204,13 @@ class Predictor:
         spellings = choose_spellings(self._settings.data, columns, found, [found])
         renamed = merge_spellings(found.labels, self._signature.task.class_names)
         return RowParser(self._settings, columns, spellings, label, renamed, key)
+
+    def _warn_of_unused_readings(self, source: Source, found: SourceProfile) -> None:
+        if not found.rows:
+            log.warning("%s: %s", source.name, found.notes[-1])
+        remarks = [remark for remark in next(source.batches()).remarks if not remark.is_routine]
+        for remark in {remark.kind: remark for remark in reversed(remarks)}.values():
+            log.warning("There are %s. The first: %s", remark.kind, remark.message)
 
     def _statistics(self, column: Column) -> ColumnStatistics:
         return (self._trained_on.train.columns if self._trained_on else {}).get(column.name, ColumnStatistics())
@@ -247,8 +263,11 @@ class Predictor:
         if self._id:
             for position, value in _ids(batch, self._id).items():
                 rows[position][self._id] = value
+        for name in self._locating_columns:
+            for position, value in zip(batch.positions.tolist(), batch.column(name).to_pylist(), strict=True):
+                rows[position][name] = value
         for position in sorted(rows):
-            yield rows[position] | ({"image": source.place(position)} if self._has_images else {})
+            yield rows[position] | ({self._file_column: source.place(position)} if self._file_column else {})
 
     def _answers(self, rows: pa.RecordBatch, numbers: np.ndarray, sizes: Sequence[tuple[int, int]]) -> dict[str, list]:
         task, feed = self._signature.task, self._signature.feed(rows, numbers)

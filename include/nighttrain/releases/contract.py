@@ -43,6 +43,8 @@ class Contract(Record):
     """The values of a 16-bit image that become 0 and 255."""
     timezone: str | None
     """An app gives a plain date as midnight in this time zone. It is None if no input is a date."""
+    conventions: dict[str, str] = {}
+    """What an input's type and shape do not show, such as a sound's sample rate, by the input's name."""
 
     @classmethod
     def of(cls, model: ModelSummary, portable: bool) -> Self:
@@ -66,6 +68,9 @@ class Contract(Record):
             classes=tuple(signature.task.class_names),
             pixel_range=signature.pixel_range or FULL_RANGE,
             timezone=signature.timezone if has_dates else None,
+            conventions={
+                item.name: text for item in signature.inputs if (text := input_type_of(item).convention(item))
+            },
         )
 
     def changes_from(self, earlier: Self) -> list[str]:
@@ -76,6 +81,9 @@ class Contract(Record):
         ]
         if self.pixel_range != earlier.pixel_range:
             changes.append(f"Scale images of more than 8 bits differently: {scaling_rule(self.pixel_range)}.")
+        for name, convention in self.conventions.items():
+            if convention != earlier.conventions.get(name, convention):
+                changes.append(f"Give the input {quote(name)} as {convention} instead of {earlier.conventions[name]}.")
         if self.label != earlier.label:
             changes.append(f"The model predicts {quote(self.label)} instead of {quote(earlier.label)}.")
         if earlier.timezone and self.timezone not in (None, earlier.timezone):

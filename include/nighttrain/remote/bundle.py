@@ -36,11 +36,14 @@ class Bundle(Document):
         paths = {
             "data.source": None if data.function or data.source.startswith(EXAMPLE_PREFIX) else data.source,
             "data.test_source": data.test_source,
+            "data.images": data.images,
+            "data.audio": data.audio,
             "data.annotations": data.annotations,
             "data.ready_file": data.ready_file if "/" in (data.ready_file or "") else None,
             "model.backbone": spec.model.backbone
             if spec.model.backbone and spec.resolve(spec.model.backbone).exists()
             else None,
+            "model.weights": spec.model.weights,
             "push.serving_dir": spec.push.serving_dir,
         }
         overrides = {key: spec.locate(path) for key, path in paths.items() if path and not in_bucket(path)}

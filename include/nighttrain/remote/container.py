@@ -69,7 +69,7 @@ def _train(store: Store, key: str) -> None:
         open_artifact(store, request.examples, ExamplesSummary),
         request.data_date,
         History.read(store).releases[request.baseline - 1] if request.baseline else None,
-        files / BACKBONE if (files / BACKBONE).exists() else None,
+        next(files.glob(f"{BACKBONE}*"), None),
     )
     if training.fingerprint != request.fingerprint:
         raise differs

@@ -33,8 +33,8 @@ class Split(Section):
     by: Keyword[Literal["hash", "time"]] = "hash"
     """How rows are assigned to splits. `hash` uses a hash of `key`, and `time` makes the newest days the test split."""
     key: Text | None = None
-    """Rows with the same key go to the same split. The key is a column or, for image files, a regular expression
-    that is matched against the file name. Default: all of the row's values."""
+    """Rows with the same key go to the same split. The key is a column or, for image and audio files, a regular
+    expression that is matched against the file name. Default: all of the row's values."""
     validation: Share = 0.1
     """The share of the rows in the validation split, which picks the best epoch."""
     test: Annotated[float, Field(gt=0, lt=1)] = 0.1
@@ -53,6 +53,32 @@ class Split(Section):
             raise ValueError("a time split tests on whole days. Give test_days in place of test.")
         if self.by == "hash" and self.validation + self.test >= 1:
             raise ValueError("validation and test leave no rows to train on. Together they must be under 1.")
+        return self
+
+
+class Windows(Section):
+    length: Annotated[int, Field(ge=4, le=100_000)]
+    """The number of readings in a window."""
+    step: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    """The number of readings from the start of one window to the start of the next. Default: half of `length`."""
+    recording: Text | None = None
+    """The column that names each reading's recording. Default: each file is one recording."""
+    time: Text | None = None
+    """The column with each reading's time, as a number in any unit or as a timestamp. Without it, the rows count as
+    evenly spaced and in order."""
+    interval: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    """The time between two readings to which all recordings are resampled, in the unit of `time`, or in seconds for
+    timestamps. Default: the current release's, or else the usual one in the data."""
+    channels: Annotated[Several[Text], Field(min_length=1, max_length=1000)] | None = None
+    """The columns that the model sees, in the order in which an app gives them. Default: the current release's, or
+    else the columns of numbers that change from reading to reading."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.interval and not self.time:
+            raise ValueError("interval needs to know when each reading was taken. Name that column as time.")
+        if self.channels and len({name.casefold() for name in self.channels}) < len(self.channels):
+            raise ValueError("channels names a column twice. Remove one.")
         return self
 
 
@@ -176,6 +202,16 @@ class Data(Reading):
     """The `[height, width]` to which images are resized. Default: chosen from the images."""
     images: Location | None = None
     """The folder of the images that a table names by path or by id. Default: found beside the table."""
+    audio: Location | None = None
+    """The folder of the audio files that a table names by path or by id. Default: found beside the table."""
+    sample_rate: Annotated[int, Field(ge=2000, le=48_000)] | None = None
+    """The number of samples a second that a model of audio takes. Default: the current release's, or else that of the
+    training clips, up to 16,000."""
+    clip_seconds: Annotated[float, Field(ge=0.1, le=60)] | None = None
+    """The length of the sound that a model of audio takes. Default: the current release's, or else enough for 95% of
+    the training clips, up to 10."""
+    windows: Windows | None = None
+    """Cut rows of sensor readings into windows, each of which is one example."""
     pixel_range: tuple[FiniteFloat, FiniteFloat] | None = None
     """The `[low, high]` values of 16-bit or floating-point grey images that become black and white. Default: the
     current release's, or else the range of the training images."""
@@ -235,8 +271,15 @@ class Data(Reading):
     def _consistent(self) -> Self:
         if self.label_columns and (self.label_separator or len(set(self.label_columns)) < 2):
             raise ValueError("a list of labels needs two or more columns of yes or no, and takes no label_separator.")
-        if self.images and DATE_MARK.search(self.images):
-            raise ValueError("images cannot hold {date}. Name the folder above the daily folders.")
+        for key, folder in {"images": self.images, "audio": self.audio}.items():
+            if folder and DATE_MARK.search(folder):
+                raise ValueError(f"{key} cannot hold {{date}}. Name the folder above the daily folders.")
+        if sum(map(bool, (self.images, self.audio, self.windows))) > 1:
+            raise ValueError("a model takes only one of images, audio and windows. Remove the others.")
+        if self.windows and (self.label_columns or self.label_separator):
+            raise ValueError("a window has one label. Name one column as label, without a label_separator.")
+        if self.windows and (self.label or "").casefold() in map(str.casefold, self.windows.channels or ()):
+            raise ValueError("the label is among windows.channels, so the model would see it. Remove it there.")
         if self.date_column and DATE_MARK.search(self.source):
             raise ValueError("the dates come from {date} in source or from date_column, not both. Remove one.")
         if self.function and (self.date_column or (self.ready_file and "/" not in self.ready_file)):

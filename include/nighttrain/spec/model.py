@@ -27,7 +27,7 @@ from nighttrain.spec.section import FunctionName, Keyword, Section, Several, Tex
 from nighttrain.spec.tasks import TASK_KEYS, keys_of_other_tasks
 from nighttrain.spec.tune import Tune
 
-Quantization = Literal["float32", "float16", "dynamic", "int8"]
+Quantization = Literal["float32", "float16", "dynamic", "int8", "integer"]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Response = Keyword[Literal["warn", "stop"]]
 
@@ -79,8 +79,11 @@ class ModelSettings(Section):
     """The number of quantiles with which each numeric column of a table is encoded. 0 gives a smaller, faster model
     that is worse at learning thresholds. Default: up to 64, chosen from the data."""
     backbone: Text | None = None
-    """The pretrained backbone, as a Hugging Face model name or a folder with `model.safetensors`. Default:
-    `timm/resnet18.a1_in1k`."""
+    """The pretrained backbone, as the Hugging Face name of a ResNet, a folder with its `model.safetensors`, or a
+    mobile network of `keras.applications` such as `MobileNetV2`. Default: `timm/resnet18.a1_in1k`, cut short if
+    `export.max_size_mb` needs that."""
+    weights: Text | None = None
+    """The `.h5` file with the weights of a backbone from `keras.applications`. Default: Keras downloads them."""
     pretrained: bool = True
     """Whether the backbone starts from pretrained weights. `false` trains a ResNet-18 from scratch."""
     function: FunctionName | None = None
@@ -90,7 +93,7 @@ class ModelSettings(Section):
     def _consistent(self) -> Self:
         if self.function and (others := self.model_fields_set - {"function"}):
             raise ValueError(f"function builds the whole model, so {listing(sorted(others))} would be ignored.")
-        if self.kind in ("mlp", "cnn") and (others := self.model_fields_set & {"backbone", "pretrained"}):
+        if self.kind in ("mlp", "cnn") and (others := self.model_fields_set & {"backbone", "pretrained", "weights"}):
             raise ValueError(f"{listing(sorted(others))} belongs to kind: resnet, and the kind is {self.kind}.")
         return self
 
@@ -106,8 +109,9 @@ class Train(Section):
     """Training stops after this many epochs without a better validation loss. Default: chosen from the data."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """The random seed for the initial weights, the order of the rows and the augmentation."""
-    augment: Several[Keyword[Literal["shift", "flip", "light"]]] | None = None
-    """The random augmentations to apply to training images. `[]` turns them off. Default: chosen from the images."""
+    augment: Several[Keyword[Literal["shift", "flip", "light", "gain", "noise", "speed"]]] | None = None
+    """The random augmentations to apply in training. Images take the first three, audio takes `shift` and the last
+    three, and sensor windows take the last three. `[]` turns them off. Default: chosen from the data."""
     label_scale: Keyword[Literal["linear", "log"]] | None = None
     """The scale on which a regression model learns its label. Predictions are in the label's own units either way.
     Default: the current release's, or else `log` for a label that has a long tail and is never negative."""
@@ -211,10 +215,11 @@ class Evaluate(Section):
 
 class Export(Section):
     quantization: Annotated[Several[Keyword[Quantization]], Field(min_length=1)] | None = None
-    """The TFLite variants to export. The smallest that passes its checks is released. Default: `float16`, or
-    `float32` if that fails."""
+    """The TFLite variants to export. The smallest that passes its checks is released. Default: `float16`. If that
+    fails, `float32`, or 8 bits if it is too large."""
     max_size_mb: PositiveFloat = 200
-    """The size of the largest TFLite file that may be released, in millions of bytes."""
+    """The size of the largest TFLite file that may be released, in millions of bytes. The default models for photos
+    and for text are chosen to fit it."""
     max_latency_ms: PositiveFloat | None = None
     """The highest median latency allowed for one row, measured on the machine that runs the export."""
     allow_flex: bool = False
@@ -340,6 +345,8 @@ class Spec(Section):
                     f"{quote(metric)} is not a metric of {self.task}.{suggestion(metric, keys.metrics)} "
                     f"The metrics are {listing(keys.metrics)}.",
                 )
+        if keys.needs_images and (for_signals := {"gain", "noise", "speed"} & set(self.train.augment or ())):
+            raise KeyConflict("train.augment", f"{min(for_signals)} is for audio and sensor windows. Remove it.")
         for key in sorted(keys_of_other_tasks(self.task)):
             section, name = key.split(".")
             if name in getattr(self, section).model_fields_set:

@@ -20,7 +20,8 @@ class TaskKeys:
 
 _CLASSES = ("data.renamed_classes", "data.retired_classes")
 _DENSE_LAYERS = ("model.hidden", "model.dropout", "model.quantiles")
-_BACKBONE = ("model.kind", "model.backbone", "model.pretrained")
+_SIGNALS = ("data.audio", "data.sample_rate", "data.clip_seconds", "data.windows")
+_BACKBONE = ("model.kind", "model.backbone", "model.weights", "model.pretrained")
 
 TASK_KEYS = {
     "classification": TaskKeys(
@@ -38,6 +39,7 @@ TASK_KEYS = {
             "data.label",
             "data.with_image",
             *_CLASSES,
+            *_SIGNALS,
             *_DENSE_LAYERS,
             *_BACKBONE,
         ),
@@ -47,7 +49,15 @@ TASK_KEYS = {
     "regression": TaskKeys(
         metrics=("rmse", "mae", "r2"),
         label_type="number",
-        own_keys=("data.label", "data.weight", "data.with_image", "train.label_scale", *_DENSE_LAYERS, *_BACKBONE),
+        own_keys=(
+            "data.label",
+            "data.weight",
+            "data.with_image",
+            "train.label_scale",
+            *_SIGNALS,
+            *_DENSE_LAYERS,
+            *_BACKBONE,
+        ),
     ),
     "detection": TaskKeys(
         metrics=("map50",),

@@ -63,9 +63,9 @@ def expectations(spec: Spec, baseline: Release | None) -> Expected:
     expected = replace(expected, keeps_declared_splits=_keeps_declared_splits(spec, baseline))
     if baseline is None:
         return expected
-    expected = replace(expected, is_table=not baseline.manifest.model.signature.image_shape)
     model = baseline.manifest.model
     signature = model.signature
+    expected = replace(expected, is_table=not (signature.image_shape or signature.bulky_input))
     examples = baseline.examples
     preparation = examples.preparation if examples else None
     schema = Schema(

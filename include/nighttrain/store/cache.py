@@ -1,11 +1,11 @@
-"""The local cache of objects in buckets. Processes can share it, and it is always safe to delete."""
+"""The local cache of objects in buckets and of decoded photos. Processes share it, and it is always safe to delete."""
 
 import base64
 import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -20,6 +20,22 @@ UNUSED_SECONDS = 7 * _DAY_SECONDS
 def folder() -> Path:
     """Return the cache folder, which has one subfolder for each bucket."""
     return _remove_unused(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nighttrain" / "buckets")
+
+
+def remembered(name: str, compute: Callable[[], bytes]) -> bytes:
+    """Return bytes that are costly to compute. `name` must stand for all that they depend on."""
+    path = None
+    with suppress(OSError):
+        path = folder() / ".computed" / name  # No bucket's name starts with a dot.
+        stored = path.read_bytes()
+        if google_crc32c.Checksum(stored[4:]).digest() == stored[:4]:
+            mark_as_used(path)
+            return stored[4:]
+    content = compute()
+    if path:
+        with suppress(OSError), atomic_write(path) as partial:
+            partial.write_bytes(google_crc32c.Checksum(content).digest() + content)
+    return content
 
 
 def files(under: Path) -> set[str]:

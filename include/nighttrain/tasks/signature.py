@@ -9,7 +9,7 @@ from nighttrain.errors import quote
 from nighttrain.features.base import Feed
 from nighttrain.features.image import ImageType
 from nighttrain.features.inputs import missing_values
-from nighttrain.features.registry import input_type_of, without_bulky
+from nighttrain.features.registry import BULKY_TYPES, input_type_of, without_bulky
 from nighttrain.features.schema import Column, Input, PixelRange, Schema
 from nighttrain.store import Artifact, Document, Record
 from nighttrain.tasks.foreign import Adapter
@@ -41,7 +41,8 @@ class Signature(Record):
 
     @property
     def columns(self) -> list[Column]:
-        return [Column(name=item.column, type=item.type) for item in self.inputs if item.column]
+        inputs = (item for item in self.inputs if item.column)
+        return [Column(name=item.column, type=item.type, windowing=item.windowing) for item in inputs]
 
     @property
     def cells_in_a_row(self) -> int:
@@ -53,6 +54,11 @@ class Signature(Record):
         """The features that are ordinary columns of a table, as opposed to whole files or noise."""
         names = {column.name for column in without_bulky(self.columns)} - {self.label}
         return [item for item in self.inputs if item.column in names]
+
+    @property
+    def bulky_input(self) -> Input | None:
+        """The input that is an image, a sound or a window of readings. A model has at most one."""
+        return next((item for item in self.inputs if item.type in BULKY_TYPES), None)
 
     @property
     def image(self) -> Input | None:
@@ -76,6 +82,8 @@ class Signature(Record):
                 problems.append(f"it needs the column {quote(needed.name)}, which is missing")
             elif column.type != needed.type:
                 problems.append(f"it needs {quote(needed.name)} as {needed.type}, and that is now {column.type}")
+            elif column.windowing != needed.windowing:
+                problems.append("it needs windows of another length, interval or set of channels")
         if (schema.label.name, schema.label.type) != (self.label, self.task.label_type):
             problems.append(
                 f"it predicts the {self.task.label_type} {quote(self.label)}, "

@@ -167,8 +167,7 @@ class Trainer:
             logger = TensorBoardLogger(
                 logs, key.split("/")[1], supervisor, self.records, self.preprocessor, self.sample
             )
-            has_pictures = self.head.pictures(self.sample) is not None
-            logger.describe(settings, Batch(*next(iter(self.dataset))) if has_pictures else self.sample)
+            logger.describe(settings, Batch(*next(iter(self.dataset))) if self.records.are_bulky else self.sample)
             try:
                 self.fit([logger, _PeriodicCallback(lambda: store.flush(key, logs))])
             except StageError:
@@ -238,7 +237,9 @@ class Trainer:
         return dataset, list(callbacks)
 
     def _settings(self, network: Network) -> dict[str, Any]:
-        described = self.recipe.model_dump(exclude={"steps", "text"}, exclude_none=True)
+        described = self.recipe.model_dump(
+            exclude={"steps", "text", "never_tuned", "unsettled_epochs"}, exclude_none=True
+        )
         if self.recipe.text:
             described |= {"text embedding": self.recipe.text.embedding_size, "text dropout": self.recipe.text.dropout}
         if self.job.spec.model.function:

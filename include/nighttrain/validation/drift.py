@@ -10,8 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from nighttrain.errors import counted, quote
 from nighttrain.features.drift import DriftTest, Shift, shift_in_share
-from nighttrain.features.image import has_images
-from nighttrain.features.registry import type_of
+from nighttrain.features.registry import MEDIA_TYPES, type_of
 from nighttrain.features.statistics import ColumnStatistics, Statistics, merge
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.validation.findings import Drift, Finding
@@ -99,8 +98,8 @@ def _periods(
         fresh = merge(
             [part for digest, part in examples.undated.items() if not baseline or digest not in baseline.undated]
         )
-        # One changed class folder says nothing about the class balance, so images are compared as a whole.
-        by_class = has_images(examples.columns)
+        # One changed class folder says nothing about the class balance, so files are compared as a whole.
+        by_class = any(column.type in MEDIA_TYPES for column in examples.columns.features)
         return {"new data": fresh if fresh.rows and not by_class else examples.overall}, [], earlier
     days = sorted(examples.recent)
     known_until = max(baseline.recent, default=days[-1]) if baseline else days[-1]

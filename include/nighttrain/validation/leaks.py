@@ -15,7 +15,7 @@ from nighttrain.features.image import has_images
 from nighttrain.features.image.traits import THUMBNAILS
 from nighttrain.features.registry import type_of, without_bulky
 from nighttrain.features.schema import Column
-from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, identities, sample_of, shards
+from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, identities, sample_of, shards, table_of
 
 _SAMPLE_CELLS = 60_000
 _ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|uuid|guid|key)$)|[a-z](Id|ID)$")
@@ -30,6 +30,7 @@ def advice(examples: ExamplesArtifact) -> Iterator[str]:
     yield from _repeated_days(examples)
     if has_images(summary.columns):
         yield from _near_duplicate_images(examples)
+    yield from _on_both_sides(examples)
     # The other checks need one value for each row, with statistics under the column's own name.
     features = tuple(column for column in summary.columns.features if column.name in summary.train.columns)
     if not features:
@@ -130,6 +131,19 @@ def _id_advice(examples: ExamplesArtifact, column: Column) -> Iterator[str]:
             f"{quote(column.name)} looks like an id, from which a model cannot learn. Name it as data.id to have it "
             "copied into predictions, or add it to data.drop."
         )
+
+
+def _on_both_sides(examples: ExamplesArtifact) -> Iterator[str]:
+    """Warn of recordings or people that have both training and test rows."""
+    schema = examples.summary.columns
+    for column in (column for column in schema.carried if column.name in schema.kept_apart):
+        train, test = (table_of(examples, split, [column])[0].drop_null().unique() for split in ("train", "test"))
+        if shared := test.filter(pc.is_in(test, train)).to_pylist():
+            yield (
+                f"{quote(column.name)} has {counted(len(shared), 'value')} in both the training and the test rows: "
+                f"{listing(sorted(map(str, shared)), 5)}. The score may then be too optimistic for a new one. To keep "
+                "each on one side, name that column as data.split.key, with a split by hash."
+            )
 
 
 def _repeated_days(examples: ExamplesArtifact) -> Iterator[str]:

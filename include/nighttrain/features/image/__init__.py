@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nighttrain.features.base import FeatureType, ParsedColumn, ParseOptions, Snippet, TensorForm
+from nighttrain.features.base import MediaType, ParsedColumn, ParseOptions, Snippet, TensorForm
 from nighttrain.features.drift import DriftTest
-from nighttrain.features.evidence import Evidence
 from nighttrain.features.image import snippets
-from nighttrain.features.image.decoding import RESIZING, decode, stacked_pixels
+from nighttrain.features.image.decoding import ENDINGS, RESIZING, decode, looks_encoded, stacked_pixels
 from nighttrain.features.image.ranges import scaling_rule
 from nighttrain.features.image.traits import LEVELS, THUMBNAILS, TRAITS, inspect_images, thumbnails_of
 from nighttrain.features.number.drift import NumberDrift
@@ -21,24 +20,22 @@ IMAGE = "image"
 """The readers give this name to the column that holds the images, whatever the file calls it."""
 
 
-class ImageType(FeatureType):
+class ImageType(MediaType):
     name = "image"
     description = "an image"
-    is_bulky = True
+    noun = "image"
+    endings = ENDINGS
     dtype = "uint8"
     meaning = "upright pixels from 0 to 255"
     holds = "pixels"
     encoder = "nighttrain.features.image.encoder:ImageEncoder"
 
-    def is_likely(self, evidence: Evidence) -> bool:
-        return evidence.images > 0
+    def recognises(self, content: bytes) -> bool:
+        return looks_encoded(content)
 
     def parse(self, column: Column, cells: pa.Array, options: ParseOptions) -> ParsedColumn:
         traits, problems = inspect_images(cells)
         return ParsedColumn(cells, problems=problems, extras=traits)
-
-    def arrow_type(self, column: Column) -> pa.DataType:
-        return pa.large_binary()
 
     def side_files(self, rows: pa.RecordBatch) -> dict[str, np.ndarray]:
         return {THUMBNAILS: thumbnails_of(rows)}

@@ -1,22 +1,28 @@
 """The one way in which an image becomes pixels, in training, scoring and `predict` alike."""
 
+import functools
+import hashlib
 import io
+import math
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import PIL
 from PIL import ExifTags, Image, ImageOps
 
 from nighttrain.features.schema import PixelRange
+from nighttrain.store import cache, fingerprint
 
 FULL_RANGE = (0, 65_535)
 MOST_PIXELS = 120_000_000
 ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".heif", ".avif")
 RESIZING = "upright by its EXIF tag, transparency on white, stretched to the size with Pillow's bilinear filter"
 
+_WORTH_CACHING, _FEWEST_BYTES_TO_CACHE = 0.5, 30_000
+"""A file is decoded each time if it is small, or smaller than this share of its pixels."""
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
 
@@ -76,7 +82,18 @@ def geometry(content: bytes) -> Geometry:
 
 
 def pixels(content: bytes, shape: tuple[int, ...], pixel_range: PixelRange | None = None) -> np.ndarray:
-    """Decode an image, and resize it to uint8 pixels of the shape (height, width, channels)."""
+    """Decode an image, and resize it to uint8 pixels of the shape (height, width, channels).
+
+    The pixels of a large photo are cached on this machine, because each stage of each night needs them again.
+    """
+    if len(content) < _WORTH_CACHING * math.prod(shape) or len(content) < _FEWEST_BYTES_TO_CACHE:
+        return _resized(content, shape, pixel_range)
+    name = fingerprint(hashlib.sha256(content).hexdigest(), shape, pixel_range, PIL.__version__)
+    raw = cache.remembered(f"pixels/{name[:2]}/{name}", lambda: _resized(content, shape, pixel_range).tobytes())
+    return np.frombuffer(raw, np.uint8).reshape(shape)
+
+
+def _resized(content: bytes, shape: tuple[int, ...], pixel_range: PixelRange | None) -> np.ndarray:
     height, width, channels = shape
     image = decode(content, pixel_range).convert("L" if channels == 1 else "RGB")
     return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(shape)
@@ -120,7 +137,7 @@ def _opaque(image: Image.Image) -> Image.Image:
     return image if image.mode == mode else image.convert(mode)
 
 
-@cache
+@functools.cache
 def _register_formats() -> None:
     from pillow_heif import register_heif_opener
 

@@ -25,7 +25,7 @@ class Expected:
     takes_new_columns: bool = True
     """This is false once there is a release whose inputs Nighttrain chose."""
     is_table: bool = False
-    """Whether the baseline sees no images."""
+    """Whether the baseline sees only ordinary columns, and no images or sounds."""
     keeps_declared_splits: bool = True
     raw_columns: Sequence[Column] = ()
     """The columns that `data.prepare` was given for the baseline."""
@@ -58,14 +58,17 @@ class FeatureChoice:
     nesting: Nesting
     warnings: list[str] = field(default_factory=list)
 
-    def choose(self, candidates: Sequence[str], has_images: bool) -> list[str]:
-        """Return the features among the columns that are neither dropped, nor the label, the id or the split key."""
+    def choose(self, candidates: Sequence[str], bulky: str | None) -> list[str]:
+        """Return the features among the columns that are neither dropped, nor the label, the id or the split key.
+
+        `bulky` is the column of images, sounds or windows, if there is one.
+        """
         candidates = self._without_other_readings(candidates)
-        if has_images:
-            candidates = self._beside_the_image(candidates)
+        if bulky:
+            candidates = self._beside(bulky, candidates)
         if self.expected.reviewed:
             candidates = self._listed_in(self.expected.reviewed, candidates)
-        elif not (has_images or self.expected.takes_new_columns):
+        elif not (bulky or self.expected.takes_new_columns):
             candidates = self._known_or_added(candidates)
         for name in self.settings.data.add:
             if fold(name) not in {*self.names, *self.nesting.parents}:
@@ -116,16 +119,17 @@ class FeatureChoice:
                 left_out.add(name)
         return [name for name in candidates if name not in left_out]
 
-    def _beside_the_image(self, candidates: Sequence[str]) -> list[str]:
-        """A model of images sees other columns only if the spec asks for them."""
-        wanted = {IMAGE, *map(fold, self.settings.data.with_image)}
+    def _beside(self, bulky: str, candidates: Sequence[str]) -> list[str]:
+        """A model of images sees other columns only if the spec asks for them, and one of signals never does."""
+        wanted = {bulky, *map(fold, self.settings.data.with_image)}
         mentioned = wanted | set(map(fold, self.settings.sliced_columns))
         if unused := [self.names[name] for name in candidates if name not in mentioned]:
+            to_use_it = "in data.with_image to use it, or " if bulky == IMAGE else ""
             self.warnings.append(
-                f"The model does not see {listing(unused)} beside the image. Name each in data.with_image to use it, "
-                "or in data.drop to leave it out."
+                f"The model does not see {listing(unused)} beside the {bulky}. Name each {to_use_it}in data.drop to "
+                "leave it out."
             )
-        return [IMAGE, *(name for name in candidates if name in wanted - {IMAGE})]
+        return [bulky, *(name for name in candidates if name in wanted - {bulky})]
 
     def _listed_in(self, reviewed: Schema, candidates: Sequence[str]) -> list[str]:
         if unlisted := [self.names[name] for name in candidates if not reviewed.column(name)]:

@@ -7,7 +7,7 @@ from nighttrain.errors import DataError, listing, suggestion
 from nighttrain.features.evidence import pooled
 from nighttrain.features.image import IMAGE
 from nighttrain.features.labels import LabelsType
-from nighttrain.features.registry import type_of
+from nighttrain.features.registry import BULKY_TYPES, MEDIA_TYPES, type_of
 from nighttrain.features.schema import NO_LABEL, Column, Schema, by_folded, fold
 from nighttrain.ingest.inference.column_types import (
     choose_spellings,
@@ -72,7 +72,8 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
     found = by_folded(name for _, profile in profiled for name in profile.columns)
     names = {key: by_folded(expected.names).get(key, name) for key, name in found.items()}
     evidence = {key: pooled([profile.evidence(key) for _, profile in profiled]) for key in names}
-    has_images = IMAGE in evidence and evidence[IMAGE].images > 0
+    bulky = next((name for name in BULKY_TYPES if name in evidence and evidence[name].bulky_type), None)
+    has_images = bulky == IMAGE
 
     if TASK_KEYS[settings.task].needs_images and not has_images:
         raise DataError(
@@ -81,7 +82,9 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
 
     labels = label_in_use(settings, first, evidence)
     label = fold("".join(labels))
-    key = data.split.key if not has_images or fold(data.split.key or "") in names else None
+    # For files, the key may be a pattern for their names.
+    key = data.split.key if bulky not in MEDIA_TYPES or fold(data.split.key or "") in names else None
+    key = key or first.default_key
     sliced = {fold(name): name for name in settings.sliced_columns}
     nesting = combined(profile.nesting for _, profile in profiled)
     dropped, notes = with_parts(data.drop, names, nesting), profiled[0][1].notes
@@ -105,8 +108,12 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
     choice = FeatureChoice(settings, profiled, expected, names, nesting, warnings)
     weight = fold(data.weight or "")
     unused = {*dropped, fold(key or ""), fold(data.id or ""), weight, fold(label_name(settings, first))}
-    features = choice.choose([name for name in names if name not in unused], has_images)
-    carried = [name for name in dict.fromkeys([*sliced, weight]) if name and name not in {*features, label}]
+    kept_apart = [name for name in map(fold, first.kept_apart) if name in names]
+    unused |= {*kept_apart, *map(fold, first.own_columns)}
+    features = choice.choose([name for name in names if name not in unused], bulky)
+    carried = [
+        name for name in dict.fromkeys([*sliced, weight, *kept_apart]) if name and name not in {*features, label}
+    ]
     for name in (*map(fold, labels), *carried, *([fold(key)] if key else [])):
         choice.require_everywhere(name)
     ignored = [
@@ -127,7 +134,7 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
         if type_name is None:
             in_baseline = expected.baseline.column(name) if expected.baseline else None
             type_name = infer_type(name, evidence[key], in_baseline, profiled, warnings).name
-        typed = Column(name=name, type=type_name)
+        typed = Column(name=name, type=type_name, windowing=first.windowing if key == bulky else None)
         require_readable(settings, typed, evidence[key], is_label=key == label)
         warnings.extend(value_warnings(typed, evidence[key], is_declared=bool(settings.declared_type(name))))
         return refine_column(data, typed, profiled)
@@ -140,6 +147,7 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
         carried=(*map(column, sorted(carried)), *ignored),
         by_position=data.by_position,
         weight=names.get(weight),
+        kept_apart=tuple(names[name] for name in kept_apart),
     )
     schema = schema.model_copy(update={"hashed": _hashed_columns(schema, expected.baseline)})
     renamed = merge_labels(settings, schema.label.name, profiled, expected.classes, warnings) if labels else {}

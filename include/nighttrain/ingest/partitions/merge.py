@@ -227,7 +227,8 @@ def _check_keys(settings: IngestSettings, parts: Parts) -> list[str]:
     unkeyed = sum(part.summary.unkeyed for _, part in parts)
     if key and unkeyed >= total:
         raise DataError(
-            f"data.split.key is {quote(key)}, and no row has one. For a table, name a column. For image files, "
+            f"data.split.key is {quote(key)}, and no row has one. For a table, name a column. For image or audio "
+            "files, "
             'give a pattern that matches the part of their names that they share, such as "^patient[0-9]+".'
         )
     return [f"{counted(unkeyed, 'row')} without a split key were split by their values."] if unkeyed else []
@@ -254,6 +255,7 @@ def _check_splits(settings: IngestSettings, parts: Parts) -> None:
         advice = "Add rows, or change data.split.test."
         if groups < total / 2:
             same = f"the same {quote(split.key)}" if split.key else "the same values"
+            same = "the same recording" if settings.data.windows and not split.key else same
             advice = (
                 f"Rows with {same} stay together, and there are only {counted(groups, 'such group')}. "
                 "Name a column with more different values, such as an id, as data.split.key."

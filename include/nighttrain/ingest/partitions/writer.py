@@ -137,6 +137,8 @@ class PartitionWriter:
         totals.skipped = totals.skipped.plus(messages)
         for remark in batch.remarks:
             skipped.write(f"{remark.message}\n")
+            if remark.is_routine:
+                continue
             totals.remarks[remark.kind] = totals.remarks.get(remark.kind, Skipped()).plus([remark.message])
             totals.parts_left_out = totals.parts_left_out.plus([remark.message] if remark.left_out else [])
         if self.last_day:

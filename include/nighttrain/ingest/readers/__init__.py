@@ -9,8 +9,8 @@ from pathlib import Path
 
 from nighttrain.errors import DataError
 from nighttrain.ingest.readers.base import RawBatch, Source, UnreadRow
-from nighttrain.ingest.readers.image_columns import TableWithImages
-from nighttrain.ingest.readers.image_search import ImageSearch
+from nighttrain.ingest.readers.media_columns import TableWithMedia
+from nighttrain.ingest.readers.media_search import MediaSearch
 from nighttrain.ingest.readers.other_formats import refuse_other_format
 from nighttrain.ingest.readers.streams import is_gzip, open_bytes
 from nighttrain.ingest.readers.tables.avro import AvroSource
@@ -41,12 +41,12 @@ def open_table(
     reading: Reading,
     label: str | None,
     home: Path,
-    not_images: Sequence[str] = (),
-    search: ImageSearch | None = None,
+    not_media: Sequence[str] = (),
+    search: MediaSearch | None = None,
 ) -> Source:
     """Return the source for a table. Its format is detected from its content, since extensions are often wrong.
 
-    `home` is a further folder from which paths of images may start, and `not_images` names the columns that must not be
+    `home` is a further folder from which paths of images may start, and `not_media` names the columns that must not be
     taken for images.
     """
     with open_bytes(path, name) as file:
@@ -56,7 +56,7 @@ def open_table(
         refuse_other_format(start, path.name.lower(), name)
     if reader in (ParquetSource, ArrowSource, AvroSource, WorkbookSource) and is_gzip(path, name):
         raise DataError(f"{name}: this format has its own compression, and cannot be read inside gzip. Unpack it.")
-    return TableWithImages(reader(path, name, reading, label), home, not_images, search)
+    return TableWithMedia(reader(path, name, reading, label), home, not_media, search)
 
 
 def _reader_for(start: bytes, file_name: str) -> type[Source]:

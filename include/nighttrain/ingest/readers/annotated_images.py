@@ -12,11 +12,12 @@ from nighttrain.features.boxes import BoxesType
 from nighttrain.features.boxes.cells import BOXES
 from nighttrain.features.image import IMAGE
 from nighttrain.features.image.decoding import UnreadableImage, geometry
+from nighttrain.features.registry import MEDIA_TYPES
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.annotations import Annotation, Annotations
 from nighttrain.ingest.readers.annotations.box_alignment import align_boxes
 from nighttrain.ingest.readers.base import RawBatch, Remark, Source, UnreadRow, files_digest
-from nighttrain.ingest.readers.image_files import printable, read_files
+from nighttrain.ingest.readers.media_files import printable, read_files
 from nighttrain.spec.data import Data
 
 
@@ -68,7 +69,7 @@ class AnnotatedImages(Source):
         return [self._annotations.read(file) for file in self._files]
 
     def _batches(self, keep_empty_rows: bool) -> Iterator[RawBatch]:
-        for start, contents, problems in read_files(self._files):
+        for start, contents, problems in read_files(self._files, MEDIA_TYPES[IMAGE]):
             positions = np.arange(start + 1, start + len(contents) + 1)
             cells: list[str | None] = [None] * len(contents)
             remarks: list[Remark] = []

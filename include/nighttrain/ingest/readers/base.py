@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from nighttrain.errors import DataError, quote
 from nighttrain.features.category import CategoryType
-from nighttrain.features.schema import by_folded, fold
+from nighttrain.features.schema import Windowing, by_folded, fold
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.nesting import Nesting
 from nighttrain.ingest.readers.streams import open_file
@@ -42,6 +42,8 @@ class Remark:
     message: str
     left_out: bool = False
     """Whether the part of the row was dropped."""
+    is_routine: bool = False
+    """Whether it is only listed, since it calls for no warning."""
 
 
 @dataclass(frozen=True)
@@ -65,14 +67,14 @@ class SourceInfo:
 
 @dataclass(frozen=True)
 class RawBatch:
-    """Some rows of a source. A cell is text, a typed value or an encoded image (large_binary), and null if empty."""
+    """Some rows of a source. A cell is text, a typed value or a file's bytes (large_binary), and null if empty."""
 
     columns: dict[str, pa.Array]
     positions: np.ndarray
     """The number of each row's line, record or image in the source."""
     unread: Sequence[UnreadRow] = ()
     file_names: Sequence[str] | None = None
-    """The name of each row's image file, if the images are files. `data.split.key` is matched against it."""
+    """The name of each row's image or audio file, if it has one. `data.split.key` is matched against it."""
     remarks: Sequence[Remark] = ()
     source_info: SourceInfo = SourceInfo()
     """What is known of the source so far. It is complete in the last batch."""
@@ -120,6 +122,18 @@ class Source(ABC):
     label_type: str = CategoryType.name
     """The feature type of that column."""
 
+    windowing: Windowing | None = None
+    """How its rows were cut from sensor readings, if they were."""
+
+    default_key: str | None = None
+    """The column that is the split key if the spec names none."""
+
+    kept_apart: Sequence[str] = ()
+    """The columns that name a recording or a person."""
+
+    own_columns: Sequence[str] = ()
+    """The columns that it has added to say where each row comes from. They are never features."""
+
     def __init__(self, path: Path, name: str, reading: Reading, label: str | None = None) -> None:
         self.path = path
         self.name = name
@@ -148,7 +162,7 @@ class Source(ABC):
         return file_digest(self.path, self.name)
 
     def linked_digest(self) -> str | None:
-        """Return a digest of the image files that the rows name, or None if they name none. This reads the rows."""
+        """Return a digest of the files that the rows name, or None if they name none. This reads the rows."""
         return None
 
     def place(self, position: int) -> str:

@@ -9,7 +9,7 @@ from nighttrain.errors import DataError, counted, quote
 from nighttrain.ingest.readers import Source, is_table_name
 from nighttrain.ingest.readers.annotated_images import AnnotatedImages
 from nighttrain.ingest.readers.annotations import Annotations, ImageIndex, find_annotations
-from nighttrain.ingest.readers.image_files import is_image_name
+from nighttrain.ingest.readers.media_files import is_image_name
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.files import files_under, glob_paths, source_name
 from nighttrain.ingest.sources.patterns import display_path, on_disk

@@ -15,7 +15,7 @@ from nighttrain.ingest.inference.labels import label_name
 from nighttrain.ingest.inference.profiling import ProfiledSources
 from nighttrain.ingest.readers.annotated_images import AnnotatedImages
 from nighttrain.ingest.readers.annotations.split_lists import SplitList, split_lists_in
-from nighttrain.ingest.readers.image_files import ImageFolder, ImagesByName, is_image_name
+from nighttrain.ingest.readers.media_files import ClassFolder, FilesByName, is_media_name
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.discovery import FoundSource
 from nighttrain.ingest.sources.files import source_name
@@ -25,7 +25,7 @@ from nighttrain.store import in_bucket
 
 Splits = dict[Path, SplitName]
 
-_IMAGE_SOURCES = ImageFolder, AnnotatedImages
+_IMAGE_SOURCES = ClassFolder, AnnotatedImages
 # An image that is in several lists goes to the last of these, so that no test image is trained on.
 _PRECEDENCE = ("validation", "train", "test")
 
@@ -96,7 +96,7 @@ def _from_lists(settings: IngestSettings, own: Sequence[FoundSource], warnings: 
     for files in by_day.values():
         lists = [each for folder in _folders_near(settings, files) for each in lists_in(folder)]
         listed |= _listed(files, lists)
-        unmatched = [each for each in lists if each.images and not listed and is_image_name(each.images[0])]
+        unmatched = [each for each in lists if each.images and not listed and is_media_name(each.images[0])]
         if unmatched and not settings.data.dated:
             warnings.append(
                 f"{source_name(settings, unmatched[0].file)} lists images such as {quote(unmatched[0].images[0])}, and "
@@ -131,7 +131,7 @@ def _folders_near(settings: IngestSettings, files: Sequence[Path]) -> list[Path]
 
 def _listed(files: Sequence[Path], lists: Sequence[SplitList]) -> dict[Path, set[SplitName]]:
     """Return the splits that claim each image. A list goes before a folder, and then the longest match of the path."""
-    images = ImagesByName(files if lists else ())
+    images = FilesByName(files if lists else ())
     claims: dict[Path, dict[tuple[bool, int], set[SplitName]]] = defaultdict(lambda: defaultdict(set))
     for each in lists:
         for entry in each.images:
@@ -154,7 +154,7 @@ def _from_names(settings: IngestSettings, own: Sequence[FoundSource], warnings: 
     splits: Splits = {}
     for each in own:
         # The class may be trains or test tubes, and its files may be named after it.
-        class_name = each.source.class_name if isinstance(each.source, ImageFolder) else None
+        class_name = each.source.class_name if isinstance(each.source, ClassFolder) else None
         misleading = class_name if class_name and split_named_by([class_name]) else ""
         for file in _files(each):
             names = (name.replace(misleading, "") for name in file.absolute().parts[len(top.parts) :])

@@ -4,15 +4,17 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 from nighttrain.cloud import Access
 from nighttrain.errors import DataError, SpecError, counted, listing, quote, suggestion
+from nighttrain.features.base import MediaType
 from nighttrain.features.boxes import BoxesType
+from nighttrain.features.registry import media_type_of_name
 from nighttrain.ingest.readers import Source, is_table_name, open_table
-from nighttrain.ingest.readers.image_files import ImageFolder, is_image_name
+from nighttrain.ingest.readers.media_files import ClassFolder, commonest_type, is_media_name
 from nighttrain.ingest.readers.tables.idx import is_idx_labels
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.annotated import annotated_sources, no_annotations
@@ -70,8 +72,7 @@ def find_sources(settings: IngestSettings, window: Window, store: Store | None) 
         FoundSource(source, split="test", is_test_source=True)
         for source, _ in _sources_of_key(settings, "data.test_source", data.test_source)
     ]
-    held_out = {each.source.path for each in test_sources}
-    sources = [each for each in sources if each.source.path not in held_out]
+    sources = list(_without(sources, test_sources))
     if not sources:
         raise SpecError(f"{settings.file.name}: data.test_source takes all of data.source. Give it rows of its own.")
     return sources + test_sources
@@ -83,16 +84,17 @@ def sources_in(
     """Return the sources among some files and folders, each with the split that its folder names."""
     layout = LakeLayout(settings, last_day)
     files = layout.current_files(paths, files_under(paths))
-    images = [(root, file) for root, file in files if is_image_name(file.name)]
+    kind = commonest_type(file.name for _, file in files)
+    media = [(root, file) for root, file in files if kind and media_type_of_name(file.name) is kind]
     tables = [(root, file) for root, file in files if root == file or is_table_name(file.name)]
-    tables = [(root, file) for root, file in tables if not is_image_name(file.name)]
-    class_folders = len({file.parent for _, file in images if file.parent.name.lower() not in SPLIT_FOLDERS}) > 1
-    if images and (not tables or (class_folders and not settings.data.label)):
-        chosen = images
-        sources = list(_image_folders(settings, images))
+    tables = [(root, file) for root, file in tables if not is_media_name(file.name)]
+    class_folders = len({file.parent for _, file in media if file.parent.name.lower() not in SPLIT_FOLDERS}) > 1
+    if kind and (not tables or (class_folders and not settings.data.label)):
+        chosen = media
+        sources = list(_class_folders(settings, kind, media))
     else:
         chosen = tables or files
-        not_images = [*settings.data.drop, *settings.data.types, settings.data.label or "", settings.data.id or ""]
+        not_media = [*settings.data.drop, *settings.data.types, settings.data.label or "", settings.data.id or ""]
         sources = [
             (
                 open_table(
@@ -101,8 +103,8 @@ def sources_in(
                     settings.data,
                     settings.data.label,
                     settings.file.parent,
-                    not_images,
-                    settings.image_search,
+                    not_media,
+                    settings.media_search,
                 ),
                 _split_of_file(root, file),
             )
@@ -111,7 +113,7 @@ def sources_in(
         ]
         sources = [(layout.with_partition_columns(source), split) for source, split in sources]
     others = {file for _, file in files} - {file for _, file in chosen}
-    if ignored := sorted(file.name for file in others if chosen is images or not is_image_name(file.name)):
+    if ignored := sorted(file.name for file in others if chosen is media or not is_media_name(file.name)):
         log.info("Passed over %s of other kinds: %s.", counted(len(ignored), "file"), listing(ignored, 3))
     return sources
 
@@ -121,6 +123,17 @@ def has_files(pattern: str, access: Access) -> bool:
     if in_bucket(pattern):
         return any(not any(map(CLUTTER.fullmatch, name.split("/"))) for name in objects_matching(pattern, access))
     return bool(files_under(glob_paths(Path(pattern))))
+
+
+def _without(sources: Sequence[FoundSource], held_out: Sequence[FoundSource]) -> Iterator[FoundSource]:
+    """Leave out the sources that are held out. Of a class folder, a glob may hold out only some files."""
+    paths = {each.source.path for each in held_out}
+    files = {file for each in held_out for file in each.source.files()}
+    for each in sources:
+        if not isinstance(each.source, ClassFolder):
+            yield from [] if each.source.path in paths else [each]
+        elif kept := [file for file in each.source.files() if file not in files]:
+            yield replace(each, source=each.source.only(kept))
 
 
 def _sources_for_task(
@@ -182,12 +195,12 @@ def _describe_available_days(settings: IngestSettings, window: Window) -> str:
     return f" It has days from {min(days)} to {max(days)}." if days else " It matches no file on any earlier day."
 
 
-def _image_folders(
-    settings: IngestSettings, images: Sequence[tuple[Path, Path]]
+def _class_folders(
+    settings: IngestSettings, kind: MediaType, media: Sequence[tuple[Path, Path]]
 ) -> Iterator[tuple[Source, SplitName | None]]:
-    """Yield a source for each class. An image's class is its first folder, not counting `train` or `test`."""
+    """Yield a source for each class. A file's class is its first folder, not counting `train` or `test`."""
     by_parent = defaultdict(list)
-    for root, file in images:
+    for root, file in media:
         top = file.parent if root == file else root
         by_parent[top, file.parent].append(file)
     only_one = len(by_parent) == 1
@@ -204,11 +217,11 @@ def _image_folders(
         split = split_named_by(parts[:1]) if depth else None
         if len(parts) > depth:
             groups[root.joinpath(*parts[: depth + 1]), parts[depth], split] += files
-        else:  # A glob matched the class folders themselves, or these images have no class.
+        else:  # A glob matched the class folders themselves, or these files have no class.
             class_name = None if any(names) or only_one else parent.name
             groups[parent, class_name, split] += files
     for (folder, class_name, split), files in groups.items():
-        yield ImageFolder(folder, source_name(settings, folder), files, class_name, settings.data.label), split
+        yield ClassFolder(folder, source_name(settings, folder), kind, files, class_name, settings.data.label), split
 
 
 def _split_of_file(root: Path, file: Path) -> SplitName | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nighttrain.errors import DataError
-from nighttrain.ingest.readers.image_files import printable
+from nighttrain.ingest.readers.media_files import printable
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.patterns import display_path
 from nighttrain.store import in_bucket

@@ -62,7 +62,7 @@ def function_sources(settings: IngestSettings, window: Window, store: Store | No
     file_names = {f"{day}.parquet" for day in days}
     local = store.fetch(folder, wanted=lambda name: name in file_names)
     paths = {day: local / f"{day}.parquet" for day in days}
-    not_images = [*settings.data.drop, *settings.data.types, settings.data.label or "", settings.data.id or ""]
+    not_media = [*settings.data.drop, *settings.data.types, settings.data.label or "", settings.data.id or ""]
     return [
         (
             day,
@@ -72,8 +72,8 @@ def function_sources(settings: IngestSettings, window: Window, store: Store | No
                 settings.data,
                 settings.data.label,
                 settings.file.parent,
-                not_images,
-                settings.image_search,
+                not_media,
+                settings.media_search,
             ),
         )
         for day, path in paths.items()

@@ -1,4 +1,4 @@
-"""Writing the files that the example specs read, from real data that installed packages ship."""
+"""Writing the files that the example specs read, from real data that installed packages ship or by simulation."""
 
 import ast
 import csv
@@ -16,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 from nighttrain.errors import SpecError, listing, quote, suggestion
+from nighttrain.features.audio.decoding import encode
 from nighttrain.features.image.decoding import encode_png
 
 _PAGE_SIZE = 96
@@ -26,6 +27,14 @@ _SUBJECTS = {
     "mail": ("email/*.py", "mailbox.py", "imaplib.py", "smtplib.py"),
     "numbers": ("_pydecimal.py", "statistics.py", "fractions.py", "random.py", "numbers.py"),
 }
+_CONTOURS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "rising": np.positive,
+    "falling": np.negative,
+    "steady": np.zeros_like,
+    "warbling": lambda progress: np.sin(9 * progress) / 2,
+}
+# Each has its steps a second, and how strongly the body bounces and sways.
+_GAITS = {"resting": (0.3, 0.1, 0.1), "walking": (1.8, 2.5, 1.0), "stairs": (1.5, 3.0, 2.0), "running": (2.7, 7.0, 2.0)}
 
 
 def _breast_cancer(path: Path) -> None:
@@ -88,6 +97,36 @@ def _route_text(path: Path) -> None:
         csv.writer(output).writerows([("text", "subject"), *rows.items()])
 
 
+def _whistles(folder: Path) -> None:
+    """Write synthetic whistles whose pitch rises, falls, stays or warbles. They differ in all else."""
+    random, rate = np.random.default_rng(0), 8000
+    for name, contour in _CONTOURS.items():
+        (folder / name).mkdir(parents=True)
+        for number in range(120):
+            progress = np.linspace(-1, 1, int(rate * random.uniform(0.25, 0.5)))
+            pitch = random.uniform(500, 1800) * 2 ** (random.uniform(0.05, 0.4) * contour(progress))
+            tone = np.sin(2 * np.pi * np.cumsum(pitch) / rate) * np.sqrt(1 - progress**2)
+            samples = random.uniform(0.05, 0.4) * (tone + random.uniform(0.02, 0.4) * random.normal(size=len(tone)))
+            (folder / name / f"{number:03d}.wav").write_bytes(encode(samples.clip(-1, 1), rate, subtype="PCM_16"))
+
+
+def _movements(path: Path) -> None:
+    """Write a simulated accelerometer at 50 Hz. Each of 60 people has an own pace, and holds the phone at an angle."""
+    random, seconds = np.random.default_rng(0), np.arange(400) / 50
+    with path.open("w", newline="") as output:
+        writer = csv.writer(output)
+        writer.writerow(["person", "seconds", "x", "y", "z", "activity"])
+        for person in range(1, 61):
+            pace, tilt = random.uniform(0.85, 1.15), random.uniform(0, 0.8)
+            down, forward = np.array([[0, np.sin(tilt), np.cos(tilt)], [0, np.cos(tilt), -np.sin(tilt)]])
+            for turn, (activity, (hertz, bounce, sway)) in enumerate(_GAITS.items()):
+                phase = 2 * np.pi * hertz * pace * seconds[:, None] + random.uniform(0, 7)
+                force = (9.81 + bounce * np.sin(phase)) * down + sway * np.sin(phase / 2) * forward
+                readings = (force + random.normal(0, 0.8, force.shape)).round(2).tolist()
+                times = (10 * turn + seconds).round(2).tolist()
+                writer.writerows([person, time, *axes, activity] for time, axes in zip(times, readings, strict=True))
+
+
 @dataclass(frozen=True)
 class Sample:
     file_name: str
@@ -99,8 +138,10 @@ SAMPLES = {
     "digits": Sample("digits", _digits),
     "draw_digits": Sample("digits", _digits),
     "find_digits": Sample("scattered_digits", _scattered_digits),
+    "movements": Sample("movements.csv", _movements),
     "route_text": Sample("docstrings.csv", _route_text),
     "seattle_weather": Sample("seattle_weather.csv", _seattle_weather),
+    "whistles": Sample("whistles", _whistles),
 }
 
 

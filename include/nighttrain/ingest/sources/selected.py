@@ -29,8 +29,8 @@ class SelectedSource:
 
     They do not count against `data.max_skipped`, because they would be a much larger share of one window.
     """
-    prepare_digest: str = ""
-    """A digest of the code and the input columns of `data.prepare`."""
+    wrapper_digest: str = ""
+    """A digest of what changes the rows after they are read: the code of `data.prepare`, or the cutting of windows."""
     rows_in_window: int = 0
     """This is known only for a single file with a day filter."""
     members: Sequence["SelectedSource"] = ()

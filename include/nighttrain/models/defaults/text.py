@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from nighttrain.features.labels import LabelsType
 from nighttrain.features.text import TextType
 from nighttrain.features.text.settings import TextSettings
 from nighttrain.ingest.examples import ExamplesSummary
@@ -30,13 +31,18 @@ class TextDefaults(TableDefaults):
 
         rows = examples.rows["train"]
         batch_size = spec.train.batch_size or int(np.clip(rows // 64, 32, 256))
+        hidden: tuple[int, ...] = ()
+        texts_to_see = 400_000
+        if examples.columns.label.type == LabelsType.name:  # Labels that exclude or imply each other need a layer.
+            hidden, texts_to_see = (256,), 160_000
+            text = text.model_copy(update={"dropout": 0.65})
         recipe = Recipe.of(
             spec,
             "mlp",
-            epochs=spec.train.epochs or int(np.clip(400_000 // rows, 3, 24)),
+            epochs=spec.train.epochs or int(np.clip(texts_to_see // rows, 3, 24)),
             steps=max(math.ceil(rows / batch_size), 32),
             batch_size=batch_size,
-            hidden=spec.model.hidden or (),
+            hidden=hidden if spec.model.hidden is None else spec.model.hidden,
         )
         if spec.model.dropout is not None and not recipe.hidden:  # Nothing else is there for it to apply to.
             text = text.model_copy(update={"dropout": spec.model.dropout})

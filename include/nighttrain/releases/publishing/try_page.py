@@ -72,6 +72,7 @@ def _describe_input(item: Input, signature: Signature) -> dict[str, Any]:
         "column": item.column,
         "givenAs": kind.given_as,
         "holds": kind.holds,
+        "sampleRate": item.sample_rate,
         "dtype": form.dtype,
         "shape": form.shape,
         "isIgnored": item in signature.ignored,

@@ -86,13 +86,16 @@ def export(
 
     def build(draft: Draft) -> Exported:
         portable, settings = spec.export.is_portable, export_settings(spec, model.summary)
-        converted = convert(_saved_model_to_convert(model, portable), spec.export.allow_flex)
+        saved_model = _saved_model_to_convert(model, portable)
+        converted = convert(saved_model, spec.export.allow_flex)
         exported = Exported(settings=settings, variants=[], portable=portable, flex_ops=converted.flex_ops)
         if converted.content is None:
             return exported.model_copy(update={"refusal": flex_refusal(converted.flex_ops)})
-        builder = VariantBuilder(spec, examples, model, evaluation, baseline, force, runnable=not converted.flex_ops)
+        builder = VariantBuilder(
+            spec, examples, model, evaluation, baseline, force, saved_model, not converted.flex_ops
+        )
         variants = []
-        for name in dict.fromkeys(spec.export.quantization or ["float16", "float32"]):
+        for name in dict.fromkeys(spec.export.quantization or _default_variants(spec, len(converted.content))):
             variants.append(builder.build(name, converted.content, draft.folder))
             if spec.export.quantization is None and not variants[-1].problems:
                 break
@@ -110,6 +113,14 @@ def export(
     moment = time.time() if spec.export.max_latency_ms else None
     inputs = [REVISION, libraries, evaluation.fingerprint, spec.export, moment]
     return build_artifact(examples.store, "export", inputs, Exported, build)
+
+
+def _default_variants(spec: Spec, float32_bytes: int) -> list[str]:
+    """Return the variants to try in turn. Those that cannot fit the size limit are passed over."""
+    limit = spec.export.max_size_mb * 1e6
+    if float32_bytes <= limit:
+        return ["float16", "float32"]
+    return [*(["float16"] if float32_bytes / 2 <= limit else []), "int8", "dynamic"]
 
 
 def _saved_model_to_convert(model: TrainedModel, portable: bool) -> Path:

@@ -14,6 +14,7 @@ from nighttrain.features.base import Feed
 from nighttrain.features.category.android import android_feed
 from nighttrain.features.registry import any_bulky
 from nighttrain.ingest.examples import ExamplesArtifact, sample_of
+from nighttrain.lite.convert import convert_to_integers
 from nighttrain.lite.inspection import describe
 from nighttrain.lite.interpreter import each_row
 from nighttrain.lite.metadata import with_metadata
@@ -60,13 +61,17 @@ class VariantBuilder:
     evaluation: Artifact[Evaluation]
     baseline: Release | None
     force: bool
+    saved_model: Path
     runnable: bool
 
     def build(self, name: str, float_content: bytes, folder: Path) -> Variant:
         variant = Variant(name=name, size_bytes=0)
         path, model, portable = folder / variant.file, self.model.summary, self.spec.export.is_portable
         try:
-            content = quantize(float_content, name, self._calibration() if name == "int8" else [])
+            if name == "integer":
+                content = convert_to_integers(self.saved_model, self._calibration())
+            else:
+                content = quantize(float_content, name, self._calibration() if name == "int8" else [])
             content = with_metadata(content, self.spec.name, model, portable, LOWEST_RUNTIME[name])
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(content)

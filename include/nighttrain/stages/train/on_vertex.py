@@ -20,7 +20,7 @@ from nighttrain.vertex import jobs
 from nighttrain.vertex.request import custom_job
 
 REQUEST, FILES, FAILURE = "order.json", "files", "failure.json"
-CODE, BACKBONE = "code", "backbone.safetensors"
+CODE, BACKBONE = "code", "backbone"
 
 
 class JobRequest(Document):
@@ -120,8 +120,8 @@ def _pack(training: Training, folder: Path) -> None:
             target = folder / CODE / path.relative_to(root)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
-    if training.job.backbone:
-        shutil.copyfile(training.job.backbone, folder / BACKBONE)
+    if training.job.backbone:  # Keras tells its two formats of weights by their endings.
+        shutil.copyfile(training.job.backbone, folder / f"{BACKBONE}{''.join(training.job.backbone.suffixes[-2:])}")
 
 
 def _failure(store: Store, training: Training, job: jobs.Job, status: jobs.Status) -> NighttrainError:

@@ -11,7 +11,7 @@ from nighttrain.features.image.ranges import fitted_range
 from nighttrain.features.registry import input_type_of
 from nighttrain.features.schema import PixelRange, fold
 from nighttrain.ingest.examples import ExamplesArtifact
-from nighttrain.models.pretrained import backbone_file
+from nighttrain.models.backbones.pretrained import backbone_file
 from nighttrain.models.recipe import Recipe
 from nighttrain.releases.release import Release
 from nighttrain.spec import Spec
@@ -69,7 +69,9 @@ def plan_training(
     recipe, signature = planned_model(spec, examples, before.signature if before else None)
     backbone = backbone or (backbone_file(spec, recipe.backbone) if recipe.backbone else None)
     libraries = (
-        [vertex.image, vertex.replicas] if vertex else library_versions("tensorflow", "keras", "numpy", "pillow")
+        [vertex.image, vertex.replicas]
+        if vertex
+        else library_versions("tensorflow", "keras", "numpy", "pillow", "soxr")
     )
     functions = training_functions(spec)
     settings = spec.model_dump(exclude=_NOT_FOR_TRAINING | {"train": {"vertex", "tune"}}) if functions else None

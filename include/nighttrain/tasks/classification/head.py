@@ -47,25 +47,26 @@ class ClassificationHead(DenseHead[Classification]):
         return batch.targets.numpy()
 
     def outputs(self, raw: tf.Tensor, activated: bool) -> dict[str, tf.Tensor]:
-        if raw.shape[-1] > 1:
-            probabilities = self._calibrated(raw if activated else tf.nn.softmax(raw))
-        elif activated:
+        calibration = self.task.calibration
+        if raw.shape[-1] == 1:
+            raw = tf.concat([1 - raw, raw] if activated else [-raw / 2, raw / 2], axis=1)
             # 1 - raw has few exact digits near zero, so its logarithm would differ from one runtime to the next.
-            probabilities = self._calibrated(tf.concat([1 - raw, raw], axis=1), smallest=1e-4)
+            smallest = 1e-4
         else:
-            probabilities = self._calibrated(tf.sigmoid(tf.concat([-raw, raw], axis=1)))
+            smallest = 1e-30
+        if calibration is None:
+            probabilities = raw if activated else tf.nn.softmax(raw)
+        else:
+            # Subtracting the largest keeps the converter from folding the scale into the rounded weights.
+            logits = tf.math.log(raw + smallest) if activated else raw - tf.reduce_max(raw, axis=1, keepdims=True)
+            logits *= calibration.scale
+            probabilities = tf.nn.softmax(
+                logits + tf.constant([0, calibration.offset]) if calibration.offset else logits
+            )
         if self.task.weights is None:
             return {PROBABILITIES: probabilities}
         answer = tf.argmax(probabilities * tf.constant(self.task.weights, tf.float32), axis=1, output_type=tf.int32)
         return {PROBABILITIES: probabilities, CLASS_INDEX: answer}
-
-    def _calibrated(self, probabilities: tf.Tensor, smallest: float = 1e-30) -> tf.Tensor:
-        """Start from the probabilities. The converter would fold a scale of the logits into the rounded weights."""
-        calibration = self.task.calibration
-        if calibration is None:
-            return probabilities
-        logits = tf.math.log(probabilities + smallest) * calibration.scale
-        return tf.nn.softmax(logits + tf.constant([0, calibration.offset]) if calibration.offset else logits)
 
 
 def _weighted_cross_entropy(class_weights: np.ndarray) -> RowLoss:

@@ -53,7 +53,7 @@ class DenseHead(Head[T]):
             loss = mean_over_members(loss, self.widths[0])
         else:
             raw = self.last_layer()(mlp(features, recipe.hidden, recipe.dropout or 0))
-        return Network(keras.Model(encoded.inputs, raw, name="network"), loss)
+        return Network(keras.Model(encoded.inputs, raw, name="network"), loss, never_tuned=recipe.never_tuned)
 
     def network_around(self, encoded: EncodedInputs, raw: Any, own: keras.Model) -> Network:
         if not isinstance(raw, keras.KerasTensor) or len(raw.shape) != 2:

@@ -21,6 +21,7 @@ T = TypeVar("T", bound=Task)
 class DensePlanner(Planner[T]):
     def check(self, spec: Spec, schema: Schema, classes: Sequence[str]) -> None:
         _check_keys(spec, schema)
+        defaults_for(schema).check(spec, len(classes))
 
     def recipe(self, spec: Spec, examples: ExamplesSummary, image_shape_before: tuple[int, ...]) -> Recipe:
         _check_keys(spec, examples.columns)
@@ -39,9 +40,17 @@ def _check_keys(spec: Spec, schema: Schema) -> None:
 
     if spec.model.quantiles is not None and not without_bulky(schema.features):
         raise refusal("model.quantiles", "tables")
+    if "integer" in (spec.export.quantization or ()) and without_bulky(schema.features):
+        raise SpecError(
+            f"{spec.file.name}: the variant integer is for a model that sees only images, audio or sensor windows. "
+            "Other columns need floats or text. Use int8 in export.quantization."
+        )
     for other in ALL_DEFAULTS:
         if kind in other.kinds and kind not in chosen.kinds:
             raise refusal(f"a model of kind {kind}", other.description)
         for key in other.own_keys:
             if attrgetter(key)(spec) and key not in chosen.own_keys:
                 raise refusal(key, other.description)
+        for name in spec.train.augment or ():
+            if name in other.augmentations and name not in chosen.augmentations:
+                raise refusal(f"{name} in train.augment", other.description)

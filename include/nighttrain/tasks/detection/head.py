@@ -12,11 +12,11 @@ import pyarrow as pa
 import tensorflow as tf
 
 from nighttrain.features.image.encoder import IMAGE_BRANCH, PIXELS, augment_pixels
+from nighttrain.models.backbones.resnet import resnet
 from nighttrain.models.batch import Batch
 from nighttrain.models.network import Network
 from nighttrain.models.preprocessor import EncodedInputs, Preprocessor
 from nighttrain.models.recipe import Recipe
-from nighttrain.models.resnet import resnet
 from nighttrain.tasks.base.head import Head, UnsuitableModel
 from nighttrain.tasks.detection.box_ops import boxes_and_logits, cells_of, iou_and_slack, nms, shift_and_flip
 from nighttrain.tasks.detection.matching import CLASS, CROWD

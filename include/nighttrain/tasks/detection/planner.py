@@ -10,6 +10,7 @@ from nighttrain.features.boxes import BOX_COUNT, SMALLEST_BOX
 from nighttrain.features.image.traits import HEIGHT, WIDTH
 from nighttrain.features.schema import Schema
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, sample_of
+from nighttrain.models.backbones.catalogue import mobile_name
 from nighttrain.models.recipe import Recipe
 from nighttrain.spec import Spec
 from nighttrain.tasks.base.outputs import Outputs
@@ -100,6 +101,8 @@ def typical_boxes(truth: np.ndarray, most: int) -> tuple[TypicalBox, ...]:
 
 
 def _check_network(spec: Spec, size: tuple[int, ...]) -> None:
+    if mobile_name(spec.model.backbone):
+        raise SpecError(f"{spec.file.name}: the detector's backbone must be a ResNet. Remove model.backbone.")
     if spec.model.kind == "mlp":
         raise SpecError(f"{spec.file.name}: a detector needs convolutions. Set model.kind to resnet or cnn.")
     if not spec.model.function and any(side % (2 * STRIDE) for side in size):

@@ -1,6 +1,7 @@
 """The last layer, the loss and the output of a regression model."""
 
 import math
+from functools import partial
 
 import keras
 import numpy as np
@@ -11,8 +12,6 @@ from nighttrain.models.ensemble import RowLoss
 from nighttrain.tasks.dense.head import DenseHead
 from nighttrain.tasks.regression.task import PREDICTION, Regression
 
-_TWEEDIE_POWER = 1.8
-"""At 2, only relative errors would count, but no label could be zero. At 1, large labels would dominate."""
 _LOG_LIMIT = 30.0
 
 
@@ -25,7 +24,9 @@ class RegressionHead(DenseHead[Regression]):
     widths = (1,)
 
     def loss(self, width: int, activated: bool) -> RowLoss:
-        return tweedie_deviance if self.task.scale == "log" else keras.losses.mean_squared_error
+        if self.task.scale == "log":
+            return partial(tweedie_deviance, power=self.task.tweedie_power)
+        return keras.losses.mean_squared_error
 
     def targets(self, labels: tf.Tensor) -> tf.Tensor:
         origin, unit = self._origin_and_unit
@@ -41,9 +42,9 @@ class RegressionHead(DenseHead[Regression]):
                 tf.reshape(raw, [-1]), -_LOG_LIMIT, math.log(self.task.highest / self.task.mean)
             )
             return {PREDICTION: tf.exp(logarithm) * self.task.mean}
-        # The clip keeps the converter from folding the scale into the last weights, where float16 could not hold it.
-        standard = tf.clip_by_value(tf.reshape(raw, [-1]), -1e6, 1e6)
-        prediction = standard * self.task.deviation + self.task.mean
+        # In two parts, the converter cannot fold the scale into the last weights, where float16 could not hold it.
+        above = tf.nn.relu(raw)
+        prediction = tf.reshape((above + (raw - above)) * self.task.deviation + self.task.mean, [-1])
         return {PREDICTION: tf.maximum(prediction, 0.0) if self.task.never_negative else prediction}
 
     @property
@@ -51,10 +52,10 @@ class RegressionHead(DenseHead[Regression]):
         return (0, self.task.mean) if self.task.scale == "log" else (self.task.mean, self.task.deviation)
 
 
-def tweedie_deviance(truth: tf.Tensor, logarithm: tf.Tensor) -> tf.Tensor:
+def tweedie_deviance(truth: tf.Tensor, logarithm: tf.Tensor, power: float) -> tf.Tensor:
     """Return each row's loss. Its optimum is the mean, whereas the squared error of logarithms would aim too low."""
     logarithm = tf.clip_by_value(logarithm, -_LOG_LIMIT, _LOG_LIMIT)
-    falling, rising = _TWEEDIE_POWER - 1, 2 - _TWEEDIE_POWER
+    falling, rising = power - 1, 2 - power
     too_low = truth * tf.exp(-falling * logarithm) / falling
     too_high = tf.exp(rising * logarithm) / rising
     at_best = truth**rising / (falling * rising)

@@ -12,6 +12,8 @@ from nighttrain.tasks.dense.planner import DensePlanner
 from nighttrain.tasks.regression.task import Regression
 
 _LONG_TAIL_MEDIANS = 8
+# With a high power, training would spend most of its epochs on moving the zeros ever closer to zero.
+_USUAL_POWER, _POWER_FOR_MANY_ZEROS = 1.8, 1.3
 
 
 class RegressionPlanner(DensePlanner[Regression]):
@@ -34,6 +36,7 @@ class RegressionPlanner(DensePlanner[Regression]):
             scale=scale,
             never_negative=has_long_tail or scale == "log",
             highest=2 * label.maximum if scale == "log" else 0,
+            tweedie_power=_POWER_FOR_MANY_ZEROS if label.median == 0 else _USUAL_POWER,
             suggests_log_scale=suits_log and scale == "linear" and not spec.train.label_scale,
         )
 

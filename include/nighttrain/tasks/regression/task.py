@@ -20,6 +20,8 @@ class Regression(Task):
     never_negative: bool = False
     highest: float = 0
     """On the log scale, no prediction is higher than this, since an exponential soon overshoots on unusual inputs."""
+    tweedie_power: float = 1.8
+    """At 2, only relative errors would count, but no label could be zero. At 1, large labels would dominate."""
     suggests_log_scale: bool = False
 
     @property

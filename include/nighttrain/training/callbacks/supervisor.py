@@ -95,7 +95,7 @@ class Supervisor(keras.callbacks.Callback):
         logs["learning_rate"] = rate
         state.epoch, state.step = epoch + 1, 0
         state.history.append({name: float(value) for name, value in logs.items()})
-        if loss < state.best_loss:
+        if loss < state.best_loss or state.epoch <= self.recipe.unsettled_epochs + 1:
             self.best_weights = self.network.weights()
             if loss < state.best_loss - 1e-4:
                 state.best_epoch = state.epoch

@@ -40,6 +40,7 @@ class TensorBoardLogger(keras.callbacks.Callback):
         self._supervisor, self._head, self._reporting = supervisor, records.head, reporting_of(records.head.task)
         # Scoring all of a sample of images would take a third of a small data set's epoch.
         self._training = training.thinned(max(_PROBE_ROWS, _MEASURED_BYTES // records.row_bytes))
+        self._encoders = list(preprocessor.encoders.values())
         self._compact = preprocessor.compact([])
         self._network, self._name = supervisor.network, name
         self._writers = {split: tf.summary.create_file_writer(str(folder / split)) for split in ("train", "validation")}
@@ -56,6 +57,8 @@ class TensorBoardLogger(keras.callbacks.Callback):
             if pictures is not None:
                 drawn = _illustrated(self._reporting, pictures, self._head.truth(first_batch), None)
                 tf.summary.image("inputs", drawn, step=0, max_outputs=_MAX_IMAGES)
+            for samples, rate in self._sounds(first_batch):
+                tf.summary.audio("inputs", samples[..., None], rate, step=0, max_outputs=_MAX_IMAGES)
 
     def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
         self._weights_before_epoch = [variable.numpy() for variable in self.model.trainable_weights]
@@ -96,8 +99,16 @@ class TensorBoardLogger(keras.callbacks.Callback):
             with self._writers["validation"].as_default():
                 for rank, (caption, picture) in enumerate(shown, 1):
                     tf.summary.image(f"mistakes/{rank:02d} {caption}", picture[None], step=self._supervisor.state.epoch)
+        for samples, rate in self._sounds(self._supervisor.validation):
+            captions = reporting.captions(truth[worst], take(outputs, worst))
+            with self._writers["validation"].as_default(step=self._supervisor.state.epoch):
+                for rank, (caption, row) in enumerate(zip(captions, worst, strict=True), 1):
+                    tf.summary.audio(f"mistakes/{rank:02d} {caption}", samples[row][None, :, None], rate)
         for writer in self._writers.values():
             writer.close()
+
+    def _sounds(self, batch: Batch) -> list[tuple[tf.Tensor, int]]:
+        return [sounds for encoder in self._encoders if (sounds := encoder.sounds(batch.inputs))]
 
     def _distributions(self) -> dict[str, Any]:
         """Collect the weights, gradients and activations of the model that ships."""

@@ -10,7 +10,7 @@ import yaml
 
 from nighttrain.errors import DataError
 from nighttrain.ingest.readers.annotations.base import read_text
-from nighttrain.ingest.readers.image_files import is_image_name, path_parts
+from nighttrain.ingest.readers.media_files import is_image_name, path_parts
 from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName
 from nighttrain.spec.yaml_file import is_too_deep
 

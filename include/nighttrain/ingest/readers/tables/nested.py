@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain.errors import DataError
-from nighttrain.features.image.decoding import looks_encoded
+from nighttrain.features.registry import media_type_of_content
 from nighttrain.features.schema import by_folded, fold
 from nighttrain.ingest.readers.base import BATCH_BYTES, BATCH_ROWS, RawBatch, Source, SourceInfo, UnreadRow
 from nighttrain.ingest.readers.nesting import Flattener, NestingError
@@ -24,12 +24,12 @@ class SizedRow(NamedTuple):
 
 
 def cells_from(values: Sequence[Any]) -> pa.Array:
-    """Return an array of encoded images or of numbers if the values allow it, and otherwise an array of text."""
+    """Return an array of encoded files or of numbers if the values allow it, and otherwise an array of text."""
     kinds = set(map(type, values)) - {type(None)}
     if any(issubclass(kind, timedelta | Decimal) for kind in kinds):
         return cells_from(list(map(_as_number, values)))
     if kinds == {bytes}:
-        if any(value and looks_encoded(value) for value in values):
+        if any(value and media_type_of_content(value) for value in values):
             return pa.array(values, pa.large_binary())
     elif kinds <= {int, float}:
         with suppress(pa.ArrowException, OverflowError):

@@ -14,6 +14,7 @@ function labelled(input, hint, ...controls) {
 
 function fieldFor(input, model) {
   if (input.holds === "pixels") return imageField(input);
+  if (input.holds === "samples") return soundField(input);
   if (input.givenAs === "array" && !input.column) return noiseField(input);
   const makers = { number: numberField, text: textField, date: dateField, array: arrayField };
   return makers[input.givenAs](input, model.examples[0]?.[input.name] ?? null, model);
@@ -69,6 +70,26 @@ function noiseField(input) {
     button.dispatchEvent(new Event("input", { bubbles: true }));
   };
   return { element: button, read: () => values };
+}
+
+function soundField(input) {
+  const [length] = input.shape;
+  const picker = element("input", { type: "file", accept: "audio/*" });
+  async function read() {
+    const [file] = picker.files;
+    if (!file) return undefined;
+    // The browser mixes the channels and resamples. It takes no rate below 8,000, so that is done by leaving samples out.
+    const stride = Math.ceil(8000 / input.sampleRate);
+    const context = new OfflineAudioContext(1, length * stride, input.sampleRate * stride);
+    const buffer = await context.decodeAudioData(await file.arrayBuffer()).catch(() => {
+      throw new Error(`This browser cannot read ${file.name} as a sound. Choose a WAV or an MP3 file.`);
+    });
+    const source = new AudioBufferSourceNode(context, { buffer });
+    source.connect(context.destination);
+    source.start(Math.max(0, length / input.sampleRate - buffer.duration) / 2);
+    return (await context.startRendering()).getChannelData(0).filter((_, at) => at % stride === 0);
+  }
+  return { element: labelled(input, `the first ${length / input.sampleRate} seconds are heard`, picker), read };
 }
 
 function imageField(input) {

@@ -10,20 +10,22 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from nighttrain.errors import SpecError
-
-BACKBONE = "backbone"
+from nighttrain.models.backbones import BACKBONE
 
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 NamedWeights = Mapping[str, np.ndarray]
 
 
-def resnet(pixels: Any, weights_file: Path | None, stages: Sequence[int] = ()) -> Any:
-    """Give the pooled features, or the maps of some stages. Without a file, it is a ResNet-18 with random weights."""
+def resnet(pixels: Any, weights_file: Path | None, stages: Sequence[int] = (), blocks: int | None = None) -> Any:
+    """Give the pooled features, or the maps of some stages. Without a file, it is a ResNet-18 with random weights.
+
+    `blocks` cuts the network off after so many of its residual blocks.
+    """
     try:
         weights = load_file(weights_file) if weights_file else {}
         inputs = keras.Input(pixels.shape[1:])
-        backbone = keras.Model(inputs, _Builder(weights).network(inputs, stages), name=BACKBONE)
+        backbone = keras.Model(inputs, _Builder(weights).network(inputs, stages, blocks), name=BACKBONE)
     except (SafetensorError, KeyError, ValueError, TypeError) as error:
         raise SpecError(
             f"model.backbone: expected the weights of a plain ResNet as timm saves them, such as "
@@ -38,15 +40,16 @@ class _Builder:
         self._weights = weights
         self._unused = {name for name in weights if not name.startswith("fc.") and "num_batches" not in name}
 
-    def network(self, x: Any, stages: Sequence[int]) -> Any:
+    def network(self, x: Any, stages: Sequence[int], blocks: int | None) -> Any:
         x = keras.layers.ReLU()(self._conv(x, "conv1", "bn1", 64, 7, 2))
         x = keras.layers.MaxPooling2D(3, 2)(keras.layers.ZeroPadding2D(1)(x))
-        maps, last = {}, max(stages, default=4)
-        for stage in range(1, last + 1):
-            for block in range(self._blocks_in(stage)):
-                x = self._block(x, f"layer{stage}.{block}", 32 * 2**stage, 2 if stage > 1 and block == 0 else 1)
+        every = [(stage, block) for stage in range(1, 5) for block in range(self._blocks_in(stage))]
+        kept = [(stage, block) for stage, block in every[:blocks] if stage <= max(stages, default=4)]
+        maps = {}
+        for stage, block in kept:
+            x = self._block(x, f"layer{stage}.{block}", 32 * 2**stage, 2 if stage > 1 and block == 0 else 1)
             maps[stage] = x
-        cut_off = tuple(f"layer{stage}." for stage in range(last + 1, 5))
+        cut_off = tuple(f"layer{stage}.{block}." for stage, block in every[len(kept) :])
         if unused := [name for name in self._unused if not name.startswith(cut_off)]:
             raise ValueError(f"it also has {min(unused)}")
         return [maps[stage] for stage in stages] or keras.layers.GlobalAveragePooling2D()(x)

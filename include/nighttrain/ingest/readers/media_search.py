@@ -1,4 +1,4 @@
-"""Finding the image files that a table names, on a disk or in a bucket."""
+"""Finding the image or audio files that a table names, on a disk or in a bucket."""
 
 import os
 from collections import defaultdict, deque
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from nighttrain.cloud import DEFAULT_ACCESS, Access
 from nighttrain.errors import DataError, quote
-from nighttrain.ingest.readers.image_files import ImagesByName, is_image_name
+from nighttrain.ingest.readers.media_files import FilesByName, is_image_name, is_media_name
 from nighttrain.ingest.splits import SplitName, split_named_by
 from nighttrain.store import cache, in_bucket
 
@@ -47,34 +47,35 @@ def contradict(one: SplitName | None, other: SplitName | None) -> bool:
 
 
 @dataclass
-class ImageSearch:
+class MediaSearch:
     """The tables of a run share one search, so that each folder is listed once."""
 
     folder: Path | None = None
-    """The folder that `data.images` names."""
+    """The folder that `data.images` or `data.audio` names."""
     takes_ids: bool = False
-    """Whether a column of ids may be taken for the names of images without being asked."""
+    """Whether a column of ids may be taken for the names of files without being asked. The same goes for paths of
+    audio files, which earlier versions read as text."""
     access: Access = DEFAULT_ACCESS
-    _indexes: dict[Path, ImagesByName] = field(default_factory=dict)
+    _indexes: dict[Path, FilesByName] = field(default_factory=dict)
 
-    def has_images_near(self, table: Path) -> bool:
+    def has_files_near(self, table: Path) -> bool:
         return any(map(self._index, self._folders_near(table)))
 
-    def has(self, table: Path, text: str) -> bool:
-        return bool(self._best(table, text))
+    def likeliest(self, table: Path, text: str) -> Path | None:
+        return next(iter(self._best(table, text)), None)
 
     def find(self, table: Path, text: str) -> Path | None:
-        """Return the image of this name or id near the table. Raise DataError if two fit equally well."""
+        """Return the file of this name or id near the table. Raise DataError if two fit equally well."""
         best = self._best(table, text)
         if len(best) > 1:
             raise DataError(
-                f"{shown(table)}: {quote(text)} could be {shown(best[0])} or {shown(best[1])}. Name the images' "
-                "folder in data.images, or write whole paths."
+                f"{shown(table)}: {quote(text)} could be {shown(best[0])} or {shown(best[1])}. Name their folder in "
+                f"data.{'images' if is_image_name(best[0].name) else 'audio'}, or write whole paths."
             )
         return best[0] if best else None
 
     def _best(self, table: Path, text: str) -> list[Path]:
-        """Return the likeliest images of this name. A table of test rows gets none from train/, nor the reverse."""
+        """Return the likeliest files of this name. A table of test rows gets none from train/, nor the reverse."""
         own_split = split_of_table(table)
         for top in self._folders_near(table):
             ranked = defaultdict(list)
@@ -84,7 +85,8 @@ class ImageSearch:
                 if contradict(split, own_split):
                     continue
                 is_usual = any("image" in name.lower() for name in folders)
-                ranked[table.stem in folders, bool(split) and split == own_split, is_usual, -len(folders)].append(file)
+                fit = table.stem in folders, bool(split) and split == own_split, is_usual, -len(folders)
+                ranked[is_image_name(file.name), *fit].append(file)
             if ranked:
                 return ranked[max(ranked)]
         return []
@@ -106,10 +108,10 @@ class ImageSearch:
         beside = [] if is_remote(table) else [table.parent, table.parent.parent / "images"]
         return [*([self.folder] if self.folder else []), *beside]
 
-    def _index(self, top: Path) -> ImagesByName:
+    def _index(self, top: Path) -> FilesByName:
         if top not in self._indexes:
-            files = (top / name for name in self._bucket(top).sizes("")) if is_remote(top) else _images_under(top)
-            self._indexes[top] = ImagesByName(file for file in files if is_image_name(file.name))
+            files = (top / name for name in self._bucket(top).sizes("")) if is_remote(top) else _media_under(top)
+            self._indexes[top] = FilesByName(file for file in files if is_media_name(file.name))
         return self._indexes[top]
 
     def _bucket(self, folder: Path) -> "GcsStore":
@@ -118,8 +120,8 @@ class ImageSearch:
         return GcsStore.at(folder.relative_to(cache.folder()).as_posix(), self.access)
 
 
-def _images_under(top: Path) -> Iterator[Path]:
-    """Yield the nearest images first. The search is limited, since a table may lie in a home folder."""
+def _media_under(top: Path) -> Iterator[Path]:
+    """Yield the nearest files first. The search is limited, since a table may lie in a home folder."""
     waiting = deque([(top, 0)])
     for _ in range(_MOST_FOLDERS):
         if not waiting:
@@ -129,7 +131,7 @@ def _images_under(top: Path) -> Iterator[Path]:
             for entry in sorted(entries, key=lambda entry: entry.name):
                 if entry.name.startswith((".", "__")):
                     continue
-                if is_image_name(entry.name):
+                if is_media_name(entry.name):
                     yield folder / entry.name
                 elif depth < _DEPTH and entry.is_dir():
                     waiting.append((folder / entry.name, depth + 1))
