@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from random import Random
 
 from benchmarks.fuzz.entries import read_data, read_spec, read_tflite
-from benchmarks.fuzz.inputs import Files, annotations, avro, lakes, records, specs, tables, tflite, workbooks
+from benchmarks.fuzz.inputs import Files, annotations, avro, lakes, records, signals, specs, tables, tflite, workbooks
 from benchmarks.fuzz.sandbox import Read
 
 
@@ -37,8 +37,10 @@ TARGETS = {
         Target("voc", 2, annotations.voc, read_data),
         Target("coco", 2, annotations.coco, read_data),
         Target("yolo", 2, annotations.yolo, read_data),
-        Target("spec-bytes", 27, specs.text, read_spec),
-        Target("spec-structure", 28, specs.structure, read_spec),
+        Target("audio", 3, signals.sound, read_data),
+        Target("readings", 2, signals.readings, read_data),
+        Target("spec-bytes", 25, specs.text, read_spec),
+        Target("spec-structure", 25, specs.structure, read_spec),
         Target("tflite", 8, tflite.model, read_tflite),
     )
 }

@@ -14,7 +14,7 @@ RESULT_KEYS = [
     *("warnings", "forced_by", "rows", "baseline", "metrics", "importance", "release", "contract", "live"),
     *("predictions", "report", "stages"),
 ]
-SLOW_EXAMPLES = ("digits", "draw_digits", "find_digits")
+SLOW_EXAMPLES = ("digits", "draw_digits", "find_digits", "movements", "whistles")
 
 
 @pytest.mark.parametrize(

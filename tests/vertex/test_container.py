@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.project import QUICK, VERTEX, Project, customers, text, wait_until
+from tests.signals import write_readings, write_sounds
 
 OWN_CODE = """
 import keras
@@ -96,3 +97,14 @@ def test_an_error_in_the_job_comes_back_with_the_users_own_line(in_cloud, vertex
 def test_a_job_with_a_gpu_that_the_image_cannot_use_stops_at_once(in_cloud):
     result = in_cloud.run("--set", "train.vertex.accelerator_type=NVIDIA_TESLA_T4", status=2)
     assert (result["outcome"], "--build-arg GPU=1" in text(result)) == ("stopped", True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("write", [write_sounds, write_readings])
+def test_signals_are_trained_on_in_a_job(in_cloud, vertex, write):
+    write(in_cloud, train=QUICK | {"vertex": VERTEX})
+
+    result = in_cloud.run()
+
+    assert (result["outcome"], len(vertex.jobs)) == ("pushed", 1)
+    assert result["metrics"]["tflite"]["accuracy"] > 0.9

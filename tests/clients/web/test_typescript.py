@@ -12,6 +12,7 @@ import nighttrain
 from nighttrain.features.image.decoding import pixels
 from nighttrain.features.schema import Input
 from nighttrain.releases.clients import write_clients
+from nighttrain.releases.scoring import release_runner
 from nighttrain.store import open_store
 from tests.clients.apps import python_client, served
 from tests.clients.test_python import IDS, arguments, replace_published
@@ -20,6 +21,7 @@ from tests.clients.web.conftest import release
 from tests.manual import example
 from tests.releases.proposals import SIGNATURE, propose
 from tests.scenes import scenes
+from tests.signals import readings, tone, write_readings, write_sounds
 from tests.texts import AWKWARD, tickets
 
 pytestmark = pytest.mark.xdist_group("web")
@@ -248,3 +250,25 @@ def test_awkward_text_gets_the_answers_of_keras_and_of_python(project, app, page
     keras = nighttrain.Pipeline(project.spec_path, store=project.location).release()
     np.testing.assert_allclose(answers, keras.predict_proba(pd.DataFrame(rows), runtime="savedmodel"), atol=1e-4)
     np.testing.assert_allclose(answers, [model.predict(**row).probabilities for row in rows], atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["audio", "window"])
+def test_a_signal_gets_the_answers_of_keras_and_of_litert_alone(project, app, page, name):
+    if name == "audio":
+        write_sounds(project)
+        signals = [tone("low", seconds=0.25), tone("high", seconds=0.25), np.zeros(2000)]
+    else:
+        write_readings(project)
+        signals = [readings([session])[["x", "pressure"]][:32] for session in (100, 101)]
+    current, signals = release(project).history.current, np.array(signals, np.float32)
+    model = app(current)
+
+    answers = page.evaluate(PREDICT, [[{name: signal.ravel().tolist()} for signal in signals], "Float32Array"])
+
+    probabilities = [answer["probabilities"] for answer in answers]
+    keras = release_runner(current, "savedmodel")({name: signals})["probabilities"]
+    np.testing.assert_allclose(probabilities, keras, atol=2e-3)
+    np.testing.assert_allclose(
+        probabilities, [model.predict(**{name: each}).probabilities for each in signals], atol=1e-4
+    )

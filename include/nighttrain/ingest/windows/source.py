@@ -153,7 +153,7 @@ class WindowedSource(Source):
                 "runs of readings that are in no window",
                 f"{self._source.place(positions[first])}: {counted(last - first, 'reading')} from here on do not fill "
                 "a window before an end or a gap, or lack a label or a channel.",
-                is_routine=last - first < self._windowing.length and used.any(),
+                is_routine=last - first < self._windowing.length and bool(used.any()),
             )
 
     def _columns(
