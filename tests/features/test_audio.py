@@ -23,8 +23,8 @@ from tests.signals import PITCHES, encoded, tone, write_sounds
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("sounds"))
-    write_sounds(project, export={"quantization": ["float16", "dynamic", "int8", "integer"]})
-    for number in range(30):  # A few wrong labels give the report some mistakes to show.
+    write_sounds(project, 80, export={"quantization": ["float16", "dynamic", "int8", "integer"]})
+    for number in range(15):  # A few wrong labels give the report some mistakes to show.
         project.write(f"sounds/low/wrong_{number}.wav", encoded(tone("high", 1000 + number)))
     return project, project.run("--set", "data.split.test=0.3")
 

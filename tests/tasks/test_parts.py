@@ -90,7 +90,7 @@ def test_what_the_loss_asks_of_the_scores(entry, pulled_up, pushed_down):
 def gan(shape):
     task = Generation(classes=("a", "b"), shape=shape, mean_image="")
     head, inputs = GenerationHead(task), task.inputs(Schema(features=(), label=NO_LABEL), {})
-    encoders = {"noise": NoiseEncoder(input=inputs[0]), **head.own_encoders()}
+    encoders = {"noise": NoiseEncoder(input=inputs[0]), **head.own_encoders(inputs)}
     return head.default_network(Preprocessor(inputs, encoders).expand(), None, None)
 
 

@@ -26,7 +26,8 @@ def predict(
         Path,
         typer.Argument(
             metavar="INPUT",
-            help="A table, an image, a sound, or a folder of them. For a generator, it may be a number of images.",
+            help="A table, an image, a sound, or a folder of them. For a generator, it may be a number of images. "
+            "For a forecaster, it is the recent history.",
         ),
     ],
     output: Annotated[
@@ -44,7 +45,7 @@ def predict(
 ) -> None:
     """Write a release's predictions for raw rows or images."""
     from nighttrain.commands.experiments.named_models import find_model
-    from nighttrain.prediction.predictor import Predictor
+    from nighttrain.prediction.forecaster import predictor_for
 
     spec, store = open_pipeline(spec_path, store_path)
     chosen = find_model(store, version, experiment)
@@ -56,7 +57,7 @@ def predict(
     if chosen.outcome == "withdrawn":
         console.err.print(f"Release {chosen.version} was withdrawn by a rollback.")
     run = chosen.runner(runtime.value)
-    predictor = Predictor(spec, chosen.model.signature, run, chosen.trained_on, source, explain=explain)
+    predictor = predictor_for(spec, chosen.model.signature, run, chosen.trained_on, source, explain=explain)
     rows = errors = 0
     output.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=output.parent, prefix=".predicting-") as scratch, console.progress_bar():

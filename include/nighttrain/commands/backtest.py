@@ -14,18 +14,21 @@ import pyarrow as pa
 from nighttrain.cloud import Access
 from nighttrain.commands.preview import usable_rows
 from nighttrain.errors import DataError, Diverged, SpecError, StageError
+from nighttrain.evaluation.comparison import Predictions
+from nighttrain.evaluation.forecasts.rolling import RollingOrigins
 from nighttrain.ingest.ingestion import Ingestion
+from nighttrain.ingest.selection import Selection
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.weights import row_weights
 from nighttrain.pipeline.run import Run
 from nighttrain.releases.history import History
 from nighttrain.releases.release import Release
-from nighttrain.releases.scoring import release_runner
+from nighttrain.releases.scoring import release_runner, score_release
 from nighttrain.reports.backtest import Backtest, Replayed
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import Window, data_date
 from nighttrain.spec.push import Push
-from nighttrain.stages.ingest import expectations
+from nighttrain.stages.ingest import expectations, ingest
 from nighttrain.store import Store, open_store
 from nighttrain.tasks.base.outputs import concatenate, take
 from nighttrain.tasks.registry import scoring_of
@@ -83,7 +86,8 @@ def _replay(spec: Spec, store: Store, days: Sequence[date], every: int) -> Itera
         result, standing = run.result(), History.read(store).standing
         night = Replayed(data_date=day, outcome=result.outcome, reasons=result.reasons)
         if standing:
-            last_day = day + timedelta(every)
+            task = standing[-1].manifest.model.signature.task
+            last_day = day + timedelta(task.days_ahead or every)
             if spec.data.function:
                 last_day = min(last_day, data_date(spec))
             following = Window(day + timedelta(1), last_day)
@@ -98,6 +102,8 @@ def _replay(spec: Spec, store: Store, days: Sequence[date], every: int) -> Itera
 def _score(spec: Spec, store: Store, release: Release, days: Window, metric: str) -> tuple[int, float | None]:
     """Return how many rows of those days have a label that the release knows, and its TFLite score on them."""
     signature, run = release.manifest.model.signature, release_runner(release, "tflite")
+    if signature.history:
+        return _score_forecasts(spec, store, release, days, metric)
     try:
         settings = IngestSettings.of(spec, store.access)
         plan, profiled = Ingestion(settings, days, expectations(spec, release), store).plan()
@@ -119,3 +125,17 @@ def _score(spec: Spec, store: Store, release: Release, days: Window, metric: str
     known = scoring.knows(truth)
     weights = row_weights(plan.schema, rows.filter(known))
     return int(known.sum()), scoring.measure(truth[known], take(outputs, known), weights)[metric]
+
+
+def _score_forecasts(spec: Spec, store: Store, release: Release, days: Window, metric: str) -> tuple[int, float | None]:
+    """Score the forecasts that the release would have made on the night before those days."""
+    delay = timedelta(spec.data.label_delay_days)
+    try:
+        examples = ingest(spec, store, days.last, release)
+    except DataError:
+        return 0, None
+    test = RollingOrigins(spec, examples, Selection.of_days(examples, days.first - delay, days.last), one_origin=True)
+    forecasts = score_release("the release", release, "tflite", test) if test else None
+    if not isinstance(forecasts, Predictions):
+        return 0, None
+    return len(test), forecasts.scoring.measure(test.rows.truth(forecasts.scoring), forecasts.outputs)[metric]

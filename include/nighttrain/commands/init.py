@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nighttrain.commands.init_series import FoundSeries, find_series
 from nighttrain.commands.init_trial import try_spec
 from nighttrain.commands.preview import ScannedFiles, scan_files, usable_rows
 from nighttrain.errors import DataError, SpecError, counted, listing, quote
@@ -68,6 +69,10 @@ def _draft(scanned: ScannedFiles, data: Path, label_name: str | None, output: Pa
     first = scanned.profiled[0][0]
     rows = _sample(scanned)
     label = _choose_label(scanned, rows, label_name or first.label_column)
+    features = [column for column in scanned.columns if column.name != label.name]
+    series = None if any_bulky(features) else find_series(rows, features, label)
+    if series and series.is_likely_for_forecasting:
+        return _forecasting_draft(series, label.name, _source(scanned, data, output), output)
     label, reason = _infer_label_type(label, rows[label.name])
     separator = _label_separator(rows[label.name]) if label.type == CategoryType.name else None
     if first.label_column and label.type != BoxesType.name and pc.count_distinct(rows[label.name]).as_py() < 2:
@@ -86,13 +91,7 @@ def _draft(scanned: ScannedFiles, data: Path, label_name: str | None, output: Pa
         )
     source, dated = _source(scanned, data, output)
 
-    lines = [
-        _line("name", pipeline_name(output), "names the DAG, and this pipeline's part of the store"),
-        _line("task", task, reason),
-        _line("schedule", "0 2 * * *", "every night at 02:00 UTC; null for manual runs only"),
-        "data:",
-        _line("  source", source, "one partition for each day" if dated else None),
-    ]
+    lines = _first_lines(output, task, reason, source, dated)
     if scanned.columns[0].name == GENERATED_NAME.format(1):
         names = [column.name for column in scanned.columns]
         lines.append(_line("  columns", names, "there is no header: give them real names"))
@@ -101,7 +100,6 @@ def _draft(scanned: ScannedFiles, data: Path, label_name: str | None, output: Pa
         lines.append(_line("  label", label.name, comment))
     if separator:
         lines.append(_line("  label_separator", separator, "a cell may hold several labels"))
-    features = [column for column in scanned.columns if column.name != label.name]
     if any_bulky(features):
         others = [column.name for column in without_bulky(features)]
         if others:
@@ -112,6 +110,30 @@ def _draft(scanned: ScannedFiles, data: Path, label_name: str | None, output: Pa
     else:
         lines += _windows_hint(rows, features, label)
         lines += _table_keys(rows, features, label, dated)
+    if series:
+        lines.append("# These rows are also time series. To predict the coming steps, see `task: forecasting`.")
+    return "\n".join(lines) + "\n"
+
+
+def _first_lines(output: Path, task: str, reason: str, source: str, dated: bool) -> list[str]:
+    return [
+        _line("name", pipeline_name(output), "names the DAG, and this pipeline's part of the store"),
+        _line("task", task, reason),
+        _line("schedule", "0 2 * * *", "every night at 02:00 UTC; null for manual runs only"),
+        "data:",
+        _line("  source", source, "one partition for each day" if dated else None),
+    ]
+
+
+def _forecasting_draft(found: FoundSeries, label: str, source: tuple[str, bool], output: Path) -> str:
+    task = next(name for name, keys in TASK_KEYS.items() if keys.is_over_time)
+    lines = _first_lines(output, task, f"each series has one row every {found.frequency}", *source)
+    lines += [_line("  label", label, "the column to forecast"), _line("  date_column", found.time)]
+    if found.series:
+        lines.append(_line("  series", found.series, "these columns name a series"))
+    lines += ["forecast:", _line("  horizon", found.horizon, "a guess: how many steps ahead do you need?")]
+    if found.others:
+        lines.append(_line("  # known", found.others, "keep those that you know in advance, such as a price"))
     return "\n".join(lines) + "\n"
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from nighttrain.evaluation.standard_errors import standard_error
+from nighttrain.evaluation.standard_errors import FEW_GROUPS, standard_error
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.store import Record
 from nighttrain.tasks.base.outputs import Outputs, finite, take
@@ -39,6 +39,8 @@ class LabelledRows:
     """This describes a row well enough for a person to find it."""
     weights: np.ndarray | None = None
     """The values of `data.weight`, or None if all rows count the same."""
+    usual_groups: int = FEW_GROUPS // 3
+    """A verdict remarks on a grouping with fewer groups than this."""
 
     def weights_of(self, chosen: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[chosen]
@@ -158,4 +160,4 @@ class Pairing:
 
 
 def trivial_predictions(scoring: Scoring, rows: LabelledRows) -> Predictions:
-    return Predictions(TRIVIAL_MODEL, scoring, scoring.trivial(len(rows.labels)), None)
+    return Predictions(TRIVIAL_MODEL, scoring, scoring.trivial_for(rows.labels), None)

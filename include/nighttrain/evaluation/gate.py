@@ -16,6 +16,7 @@ from nighttrain.evaluation.comparison import (
     Predictions,
     trivial_predictions,
 )
+from nighttrain.evaluation.forecasts.coverage import judge_coverage
 from nighttrain.evaluation.sentences import both_scores, capitalized, difference, named_rows, not_computable, number
 from nighttrain.evaluation.standard_errors import FEW_GROUPS, fewest_groups
 from nighttrain.evaluation.verdict import FORCEABLE, Check, CheckKind, Status, Verdict
@@ -69,6 +70,10 @@ def judge(
         gate.notes.append(
             f"{capitalized(anchor.name)} was left out, since it cannot be scored on these rows: {anchor.why}."
         )
+
+    if coverage := judge_coverage(rows, candidate, baseline if isinstance(baseline, Predictions) else None):
+        gate.add("coverage", coverage.passed, coverage.sentence)
+        gate.notes += coverage.notes
 
     return Verdict(
         metric=gate.metric,
@@ -163,8 +168,8 @@ class _Gate:
         needed = comparison.standard_error * (1 if is_small else BASELINE_ERRORS)
         advice = "Check that the features are predictive of the label, and check the training settings."
         if is_small:
-            advice = f"So few test rows can show only a large gain: add data, or raise data.split.test. {advice}"
-        scores = f"{both_scores(comparison)}, which ignores its inputs"
+            advice = f"So few test rows can show only a large gain: add data, or enlarge the test split. {advice}"
+        scores = f"{both_scores(comparison)}, which {scoring.trivial_rule}"
         if comparison.gain is None:
             self.add("trivial", False, not_computable(comparison), comparison)
         elif comparison.gain > needed:
@@ -221,7 +226,7 @@ class _Gate:
             return f"The test set has only {rows}"
         if effective < _ENOUGH_ROWS / 2:
             return f"The test set has {rows}, but with their uneven weights they tell as much as {effective}"
-        if (groups := fewest_groups(self.rows.groups[among])) < FEW_GROUPS / 3:
+        if (groups := fewest_groups(self.rows.groups[among])) < self.rows.usual_groups:
             return f"The test set has {rows}, but they come in only {groups} independent groups"
         return None
 

@@ -16,7 +16,7 @@ def against_the_reference(test: TestSet, candidate: Predictions, metric: str) ->
     """Fit the reference to a sample of the training rows. Return None if there is none for such data."""
     examples, scoring = test.examples, candidate.scoring
     schema = examples.summary.columns
-    if any_bulky(schema.features) or examples.summary.rows["train"] < _FEWEST_ROWS:
+    if any_bulky(schema.features) or schema.timeline or examples.summary.rows["train"] < _FEWEST_ROWS:
         return None
     progress.report("Fitting the reference model", 0)
     # Trees take time in proportion to the columns and, since each class has trees of its own, to the classes.

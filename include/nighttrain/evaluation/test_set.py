@@ -18,11 +18,12 @@ from nighttrain.features.base import Feed
 from nighttrain.features.image import IMAGE_COLUMN
 from nighttrain.features.registry import any_bulky, input_type_of, type_of, without_bulky
 from nighttrain.features.schema import Column, Input
-from nighttrain.ingest.examples import BULKY_ROWS_IN_BATCH, ExamplesArtifact
+from nighttrain.ingest.examples import BULKY_ROWS_IN_BATCH, ExamplesArtifact, sample_of
 from nighttrain.ingest.selection import Selection
 from nighttrain.ingest.splits import hash_rows, keyed_ids
 from nighttrain.ingest.weights import row_weights
 from nighttrain.spec import Spec
+from nighttrain.tasks.base.details import Detail
 from nighttrain.tasks.base.outputs import Outputs, concatenate
 from nighttrain.tasks.model_files import TRAINED_ROWS
 from nighttrain.tasks.registry import parts_for, scoring_of
@@ -62,9 +63,9 @@ class TestSet:
         A model whose data ends on that day has trained on none of them. Data without dates has no such rows.
         """
         if day is None:
-            return TestSet(self._spec, self.examples, Selection(self.examples, []))
+            return type(self)(self._spec, self.examples, Selection(self.examples, []))
         selection = Selection.of_days(self.examples, day + timedelta(1), date.max, most_rows)
-        return TestSet(self._spec, self.examples, selection)
+        return type(self)(self._spec, self.examples, selection)
 
     def __len__(self) -> int:
         return len(self._identities)
@@ -124,6 +125,18 @@ class TestSet:
             parts.append(batch.take(wanted[(wanted >= first) & (wanted < first + len(batch))] - first))
             first += len(batch)
         return signature.feed(pa.concat_batches(parts).take(np.searchsorted(wanted, rows)), rows)
+
+    def runner_for_rows(self, model: ScoredModel) -> Runner:
+        """Return a function that takes what `feed_of` gives, and has one answer for each of those rows."""
+        return model.run
+
+    def training_feed(self, signature: Signature, size: int) -> Feed:
+        """Return the model inputs for about `size` training rows."""
+        return signature.feed(sample_of(self.examples, "train", self._schema.columns, size))
+
+    def illustrations(self, predictions: Predictions) -> list[Detail]:
+        """Return the charts for the report that need more than the rows' labels."""
+        return []
 
     def images(self, rows: Sequence[int]) -> dict[int, bytes]:
         found: dict[int, bytes] = {}

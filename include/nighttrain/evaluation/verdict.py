@@ -7,11 +7,11 @@ from nighttrain.evaluation.comparison import TRIVIAL_MODEL, Comparison, Metrics
 from nighttrain.store import Document, Record
 from nighttrain.tasks.base.details import Detail
 
-CheckKind = Literal["sanity", "baseline", "slice", "anchor", "limit", "trivial"]
+CheckKind = Literal["sanity", "baseline", "slice", "anchor", "limit", "trivial", "coverage"]
 """A verdict lists its checks in this order."""
 Status = Literal["passed", "failed", "forced", "not judged"]
 
-FORCEABLE = ("baseline", "anchor", "slice")
+FORCEABLE = ("baseline", "anchor", "slice", "coverage")
 
 _SLICES_NAMED = 3
 

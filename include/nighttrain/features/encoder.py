@@ -40,6 +40,8 @@ class FittingData:
     timezone: str
     augmentations: tuple[str, ...]
     text: TextSettings = field(default_factory=TextSettings)
+    horizon: int = 0
+    """The number of steps to forecast, if the rows are windows of time series."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from nighttrain.features.labels import LabelsType
 from nighttrain.features.noise import NoiseType
 from nighttrain.features.number import NumberType
 from nighttrain.features.schema import Column, Input
+from nighttrain.features.steps import StepsType
 from nighttrain.features.text import TextType
 from nighttrain.features.window import WindowType
 
@@ -27,6 +28,7 @@ _TYPES: list[ColumnType | InputType] = [
     BoxesType(),
     LabelsType(),
     NoiseType(),
+    StepsType(),
 ]
 
 COLUMN_TYPES = {kind.name: kind for kind in _TYPES if isinstance(kind, ColumnType)}

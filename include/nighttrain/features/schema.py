@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
+from nighttrain.features.frequency import Frequency
 from nighttrain.store import Record
 
 PixelRange = tuple[float, float]
@@ -17,6 +18,33 @@ class Windowing(Record):
     """The number of readings in a window."""
     interval: float | None
     """The time from one reading to the next, in the time column's unit. It is None if there is no such column."""
+
+
+class Timeline(Record):
+    """How the rows of a table are the steps of time series."""
+
+    time: str
+    series: tuple[str, ...]
+    """The carried columns that name a series."""
+    known: tuple[str, ...]
+    """The features that are known in advance."""
+    frequency: Frequency
+    horizon: int
+    gaps_are_zero: bool
+
+
+class Steps(Record):
+    """The run of a column's values that one input holds."""
+
+    column_type: str
+    frequency: Frequency
+    past: int
+    """The number of steps up to the forecast's origin, which is the last of them."""
+    future: int = 0
+    """The number of steps after the origin, if the column is known in advance."""
+    categories: tuple[str, ...] | None = None
+    """A category is given as its position here, counted from 1. Later releases only append to this list."""
+    is_label: bool = False
 
 
 class Column(Record):
@@ -53,6 +81,12 @@ class Schema(Record):
     """Rows that share a value in any of these columns, or a split key, are not independent in a standard error."""
     kept_apart: tuple[str, ...] = ()
     """The carried columns that name a recording or a person. Each of their values should be in only one split."""
+    timeline: Timeline | None = None
+
+    @property
+    def identifiers(self) -> tuple[str, ...]:
+        """The carried columns that say whose rows these are. New values in them are no drift."""
+        return (*self.kept_apart, *(self.timeline.series if self.timeline else ()))
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -80,6 +114,14 @@ class Input(Record):
     sample_rate: int | None = None
     """For audio: the number of samples in a second."""
     windowing: Windowing | None = None
+    steps: Steps | None = None
+
+    @property
+    def source(self) -> Column:
+        """The column that the records must have for this input."""
+        return Column(
+            name=self.column, type=self.steps.column_type if self.steps else self.type, windowing=self.windowing
+        )
 
 
 @lru_cache(maxsize=100_000)

@@ -36,14 +36,15 @@ from nighttrain.ingest.partitions.small_files import (
     is_small_file,
     is_small_in_window,
 )
+from nighttrain.ingest.partitions.split_rules import split_rules
 from nighttrain.ingest.partitions.writer import Partition, PartitionWriter
 from nighttrain.ingest.prepare import PreparedSource, raw_columns
+from nighttrain.ingest.series.timeline import Intervals, add_timeline, profile_intervals
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.declared_splits import split_column_warnings, with_declared_splits
 from nighttrain.ingest.sources.discovery import FoundSource, find_sources
 from nighttrain.ingest.sources.selected import SelectedSource
 from nighttrain.ingest.sources.snapshot import Snapshot, SourceChanged
-from nighttrain.ingest.splits import SplitRule
 from nighttrain.ingest.windows.planning import ReadingsProfile, choose_windowing, profile_readings
 from nighttrain.ingest.windows.source import WindowedSource
 from nighttrain.spec.data import Reading
@@ -55,7 +56,16 @@ D = TypeVar("D", bound=Document)
 REVISION = 5
 """Raise this number when the same files and settings would give different records or statistics than before."""
 
-_KEYS_THAT_SHAPE_THE_ROWS = ("label", "label_columns", "label_separator", "drop", "types", "date_column", "weight")
+_KEYS_THAT_SHAPE_THE_ROWS = (
+    "label",
+    "label_columns",
+    "label_separator",
+    "drop",
+    "types",
+    "date_column",
+    "weight",
+    "series",
+)
 _EMPTY_FILE_DIGEST = hashlib.sha256().hexdigest()
 _LIBRARY_VERSIONS = {name: version(name) for name in ("pyarrow", "pillow", "soundfile")}
 
@@ -83,7 +93,7 @@ class Ingestion:
         Parallel processes each pass a different slice of the sources as `first`. Each profiles its own slice first,
         and then finds the others' profiles in the store.
         """
-        settings = replace(self.settings, looks_for_media=not self.expected.is_table)
+        settings = replace(self.settings, looks_for_media=self.settings.looks_for_media and not self.expected.is_table)
         found = find_sources(settings, self.window, self.store)
         found, split_warnings = with_declared_splits(settings, found, self.expected.keeps_declared_splits)
         selection, empty = self._select(found)
@@ -107,6 +117,9 @@ class Ingestion:
         with_rows = [(selected, profile) for selected, profile in profiled if profile.rows]
         plan = make_plan(self.settings, _with_plain_sources(with_rows), self.expected)
         plan.raw_columns = raw
+        if settings.forecast:
+            days = sorted({day for selected, _ in with_rows for day in selected.days})
+            add_timeline(plan, days, lambda: [self._intervals(plan, *each) for each in with_rows])
         plan.warnings += split_warnings
         if not any(each.split for each in found):
             plan.warnings += split_column_warnings(settings, plan.profiled)
@@ -118,7 +131,7 @@ class Ingestion:
         self, plan: Plan, profiled: ProfiledSelection, share: slice = slice(None)
     ) -> list[Artifact[Partition]]:
         """Return the partition of each source in `share`, writing those that are not stored yet."""
-        rules = self._split_rules([selected for selected, _ in profiled])
+        rules = split_rules(self.settings.data.split, plan.schema.timeline, [selected for selected, _ in profiled])
         shard_bytes = shared_shard_bytes(sum(profile.rows for _, profile in profiled))
         has_bulky_rows = any_bulky(plan.schema.columns)
         partitions = []
@@ -158,32 +171,6 @@ class Ingestion:
         if len(empty) < len(data_sources):
             selection = [each for each in selection if each.is_test_source or each.digest != _EMPTY_FILE_DIGEST]
         return selection, empty
-
-    def _split_rules(self, selection: Sequence[SelectedSource]) -> list[SplitRule]:
-        """Return each source's rule. A split that has files of its own takes no rows from the other files."""
-        split = self.settings.data.split
-        own_files = {selected.split for selected in selection}
-        newest = max((day for selected in selection for day in selected.days), default=None)
-        first_test_day = None
-        if newest and split.by == "time" and "test" not in own_files:
-            first_test_day = newest.toordinal() - split.test_days + 1
-        by_hash = SplitRule(
-            test=split.test if first_test_day is None and "test" not in own_files else 0,
-            validation=0 if "validation" in own_files else split.validation,
-        )
-
-        def rule_for(selected: SelectedSource) -> SplitRule:
-            if selected.split == "test":
-                return SplitRule(test=1, validation=0)
-            if selected.split == "validation":
-                return SplitRule(test=0, validation=1)
-            if first_test_day is None:
-                return by_hash
-            # The rule names only the source's own days, so its partition is reused while the same rows are tested.
-            test_days = [day.toordinal() for day in selected.days if day.toordinal() >= first_test_day]
-            return replace(by_hash, test_from=min(test_days, default=None))
-
-        return [rule_for(selected) for selected in selection]
 
     def _within_window(self, selection: Sequence[SelectedSource], column: str, first: slice) -> list[SelectedSource]:
         """Leave out the sources whose dates all lie outside the window, and give each of the others a day filter."""
@@ -262,6 +249,10 @@ class Ingestion:
         if all(selected.is_test_source for selected, profile in result if profile.rows):
             raise DataError(warnings[-1])
         return result, warnings
+
+    def _intervals(self, plan: Plan, selected: SelectedSource, profile: SourceProfile) -> Intervals:
+        compute = partial(profile_intervals, plan.parser(profile), selected.source, selected.day_filter)
+        return self._cached("survey", selected, ["intervals", selected.day_filter], Intervals, compute)
 
     def _date_profiles(self, selected: SelectedSource, column: str) -> list[DateProfile]:
         """Return a profile for each of the source's files. Those of a group are stored together."""

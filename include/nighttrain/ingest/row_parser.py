@@ -120,8 +120,10 @@ class RowParser:
             )
 
     def _is_required(self, column: Column) -> bool:
-        is_date_column = self.label is not None and fold(column.name) == fold(self.settings.data.date_column or "")
-        return column.name == self.label or is_date_column or self._is_weight(column.name) or type_of(column).is_bulky
+        data = self.settings.data
+        needs_a_place = self.label is not None or self.settings.forecast is not None
+        gives_a_place = needs_a_place and fold(column.name) in map(fold, (data.date_column or "", *data.series))
+        return column.name == self.label or gives_a_place or self._is_weight(column.name) or type_of(column).is_bulky
 
     def _unreadable_message(self, column: Column, cell: object) -> str:
         kind = type_of(column)
@@ -136,7 +138,7 @@ class RowParser:
                 ": it has no class. A file belongs in a folder named for its class, an IDX file beside its labels. "
                 "If only train/ has classes, make that folder data.source."
             )
-        if type_of(column).is_categorical and isinstance(cell, str) and cell.strip():
+        if column.name == self.label and type_of(column).is_categorical and isinstance(cell, str) and cell.strip():
             return (
                 f", column {quote(column.name)}: expected the label, got {quote(cell.strip())}, which means missing. "
                 "If it is a class, give the column the type category in data.types."

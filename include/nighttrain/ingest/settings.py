@@ -9,6 +9,7 @@ from typing import Self
 
 from nighttrain import cloud
 from nighttrain.features.base import ParseOptions
+from nighttrain.features.category import CategoryType
 from nighttrain.features.date import DateType
 from nighttrain.features.number import NumberType
 from nighttrain.features.schema import fold
@@ -17,6 +18,10 @@ from nighttrain.ingest.readers.nesting import is_part, lists_behind
 from nighttrain.spec import Spec
 from nighttrain.spec.data import Data
 from nighttrain.spec.paths import locate_path, resolve_path
+from nighttrain.spec.tasks import Forecast
+
+STEP = "step"
+"""Forecasts can be sliced by how far ahead they are, as if that were a column of this name."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,15 @@ class IngestSettings:
     """The credentials for sources in a bucket."""
     looks_for_media: bool = True
     """This is false for a model of a table, which must not change because images or sounds lie beside it."""
+    forecast: Forecast | None = None
 
     @classmethod
     def of(cls, spec: Spec, access: cloud.Access) -> Self:
-        sliced = tuple(each.column for each in spec.evaluate.slices)
-        return cls(spec.data, spec.task, spec.timezone, spec.start_date, sliced, spec.file, access)
+        forecast = spec.forecast
+        sliced = tuple(each.column for each in spec.evaluate.slices if not (forecast and fold(each.column) == STEP))
+        return cls(
+            spec.data, spec.task, spec.timezone, spec.start_date, sliced, spec.file, access, not forecast, forecast
+        )
 
     def for_model(self, columns: Iterable[str] = (), by_position: Iterable[str] = ()) -> Self:
         """Return the settings with which the readers also serve a model that takes these columns.
@@ -88,4 +97,4 @@ class IngestSettings:
             declared[fold(self.data.date_column)] = DateType.name
         if self.data.weight:
             declared[fold(self.data.weight)] = NumberType.name
-        return declared
+        return declared | dict.fromkeys(map(fold, self.data.series), CategoryType.name)

@@ -38,11 +38,15 @@ class SplitRule:
     validation: float
     test_from: int | None = None
     """The first day of a time split's test rows, as an ordinal."""
+    block_days: int | None = None
+    """If set, validation takes evenly spaced runs of this many days, since rows of one time are not independent."""
 
     def apply(self, keys: np.ndarray, days: np.ndarray) -> np.ndarray:
         # The top 53 bits of the hash give a float from 0 to 1.
         position = (keys >> np.uint64(11)) / 2.0**53
         splits = np.select([position < self.test, position < self.test + self.validation], [TEST, VALIDATION], TRAIN)
+        if self.block_days and self.validation:
+            splits = np.where(days // self.block_days % max(2, round(1 / self.validation)) == 0, VALIDATION, TRAIN)
         return splits if self.test_from is None else np.where(days >= self.test_from, TEST, splits)
 
 

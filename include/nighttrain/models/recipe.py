@@ -48,11 +48,8 @@ class Recipe(Record):
     schedule: Schedule
     patience: int
     seed: int
-
-    @property
-    def averages_weights(self) -> bool:
-        """Whether each epoch ends on a moving average of its weights, which takes out the noise of single batches."""
-        return self.members is not None
+    averages_weights: bool = False
+    """Whether each epoch ends on a moving average of its weights, which takes out the noise of single batches."""
 
     @property
     def input_shapes(self) -> Shapes:
@@ -95,4 +92,5 @@ class Recipe(Record):
             # A cosine schedule gains the most in its last epochs, so it is not cut short by default.
             patience=train.patience or (_PATIENCE_ON_A_PLATEAU if schedule == "plateau" else epochs),
             seed=train.seed,
+            averages_weights=members is not None and not model.function,
         )

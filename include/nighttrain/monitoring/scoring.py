@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 
 from nighttrain.evaluation.comparison import LabelledRows, Predictions
+from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.gate import Unscorable
 from nighttrain.evaluation.standard_errors import standard_error
 from nighttrain.evaluation.test_set import TestSet
@@ -56,14 +57,12 @@ def new_scores(
         if day not in known or (known[day].fingerprint != digest and (days[-1] - day).days < _OPEN_DAYS):
             # A day stays with the release that served it, also after a rollback.
             is_live = live_version[day] == release.version if day in live_version else is_current
-            yield _score_day(spec, examples, release, day, digest, is_live)
+            most_rows = _MOST_BULKY_ROWS if any_bulky(examples.summary.columns.features) else _MOST_ROWS
+            if test := open_test_set(spec, examples, Selection.of_days(examples, day, day, most_rows)):
+                yield _score_day(test, release, day, digest, is_live)
 
 
-def _score_day(
-    spec: Spec, examples: ExamplesArtifact, release: Release, day: date, digest: str, is_live: bool
-) -> DayScore:
-    most_rows = _MOST_BULKY_ROWS if any_bulky(examples.summary.columns.features) else _MOST_ROWS
-    test = TestSet(spec, examples, Selection.of_days(examples, day, day, most_rows))
+def _score_day(test: TestSet, release: Release, day: date, digest: str, is_live: bool) -> DayScore:
     predictions = score_release("the current release", release, "tflite", test)
     if isinstance(predictions, Unscorable):
         raise NotScorable(predictions.why)
@@ -79,7 +78,7 @@ def _score_day(
     value, promised, error = metrics[name], predictions.recorded_metrics.get(name), 0.0
     if value is not None:
         sampled = standard_error(metric.influence(truth, outputs, weights), test.rows.groups[chosen])
-        error = max(sampled, metric.row_effect(value, truth, weights))
+        error = max(sampled, metric.row_effect(value, truth, weights), scoring.daily_variation * (promised or 0))
     return DayScore(
         version=release.version,
         day=day,

@@ -17,7 +17,7 @@ from nighttrain.ingest.readers.tables.frames import as_frame
 from nighttrain.ingest.splits import SPLITS
 from nighttrain.lite.variants import MAIN_FILE
 from nighttrain.prediction.classes import class_columns, probability_column, typed_classes
-from nighttrain.prediction.predictor import Predictor
+from nighttrain.prediction.forecaster import predictor_for
 from nighttrain.releases.release import Release
 from nighttrain.releases.scoring import Runtime, release_runner
 from nighttrain.spec import Spec
@@ -111,10 +111,11 @@ class Model:
             raise SpecError(f"runtime: expected one of {listing(self._runners)}, got {quote(runtime)}.")
         given = rows if isinstance(rows, pd.DataFrame) else Path(str(rows))
         run, id_name = self._runners[runtime], self._spec.data.id
-        predictor = Predictor(self._spec, self._signature, run, self._trained_on, given, prepared, **options)
+        predictor = predictor_for(self._spec, self._signature, run, self._trained_on, given, prepared, **options)
         answers = list(predictor.rows())
-        # Long signals get several answers for a row, or one for many rows.
-        index = rows.index if isinstance(rows, pd.DataFrame) and len(rows) == len(answers) else None
+        # Forecasts and long signals get several answers for a row, or one for many rows.
+        is_row_for_row = isinstance(rows, pd.DataFrame) and len(rows) == len(answers) and not self._signature.history
+        index = rows.index if isinstance(rows, pd.DataFrame) and is_row_for_row else None
         frame = pd.DataFrame(answers, index, predictor.columns).astype({"error": object})
         if id_name and isinstance(rows, pd.DataFrame) and index is not None:
             for name, ids in rows.items():

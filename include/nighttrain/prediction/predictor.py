@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,35 +9,27 @@ import numpy as np
 import pyarrow as pa
 
 from nighttrain import progress
-from nighttrain.cloud import DEFAULT_ACCESS
 from nighttrain.errors import DataError, SpecError, listing, quote, suggestion
 from nighttrain.evaluation.test_set import Runner
 from nighttrain.features.category.class_names import merge_spellings
 from nighttrain.features.cells import as_text, count_values
 from nighttrain.features.image.traits import original_sizes
-from nighttrain.features.registry import MEDIA_TYPES, type_of, without_bulky
+from nighttrain.features.registry import MEDIA_TYPES, type_of
 from nighttrain.features.schema import Column, by_folded, fold
 from nighttrain.features.statistics import ColumnStatistics
 from nighttrain.ingest.examples import ExamplesSummary
-from nighttrain.ingest.inference.column_types import choose_spellings
 from nighttrain.ingest.inference.profiling import SourceProfile, profile_source
-from nighttrain.ingest.prepare import PreparedSource, raw_columns
 from nighttrain.ingest.readers import Source
 from nighttrain.ingest.readers.base import RawBatch
-from nighttrain.ingest.readers.media_columns import TableWithMedia
 from nighttrain.ingest.readers.nesting import is_part
-from nighttrain.ingest.readers.tables.frames import DataFrameSource
 from nighttrain.ingest.row_parser import RowParser
-from nighttrain.ingest.settings import IngestSettings
-from nighttrain.ingest.sources.discovery import sources_in
-from nighttrain.ingest.sources.files import glob_paths
 from nighttrain.prediction.classes import probability_columns
 from nighttrain.prediction.explainer import Explainer
+from nighttrain.prediction.reading import InputReader
 from nighttrain.prediction.signals import in_pieces, locating_columns
 from nighttrain.spec import Spec
 from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.signature import Signature
-from nighttrain.user_code import code_digest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,18 +61,12 @@ class Predictor:
         every_class: bool = False,
     ) -> None:
         self._signature, self._run, self._trained_on = signature, run, trained_on
-        settings = replace(IngestSettings.of(spec, DEFAULT_ACCESS), timezone=signature.timezone)
         bulky = signature.bulky_input
         self._file_column = bulky.column if bulky and bulky.type in MEDIA_TYPES else None
         """The column of the predictions that names each row's image or sound, if the model takes one."""
-        settings = replace(settings, looks_for_media=self._file_column is not None)
-        self._locating_columns = locating_columns(settings, bulky)
-        raw = trained_on.preparation.raw_columns if trained_on and trained_on.preparation else []
-        self._settings = settings.for_model(
-            [column.name for column in (*signature.columns, *raw)],
-            trained_on.lists_by_position if trained_on else (),
-        )
-        self._preparation = trained_on.preparation if trained_on and not prepared else None
+        self._input = InputReader(spec, signature, trained_on, prepared)
+        self._settings = self._input.settings
+        self._locating_columns = locating_columns(self._settings, bulky)
         self._explainer = Explainer(signature, run, trained_on, explain) if explain else None
         self._every_class, self._expects_id = every_class, not prepared
         self._warned: set[str] = set()
@@ -96,24 +81,7 @@ class Predictor:
                 f"{spec.file.name}: data.id is {quote(self._id)}, and predictions have a column of their own with "
                 "that name. Rename the id column in the data."
             )
-        if isinstance(given, Path):
-            paths = [] if self._count else glob_paths(given.absolute())
-            found = sources_in(_for_unlabelled(self._settings, paths), paths) if paths else []
-            self._sources = [source for source, _ in found]
-        else:
-            others = [column.name for column in without_bulky(signature.columns)]
-            self._sources = [
-                TableWithMedia(
-                    DataFrameSource(given, "the frame", self._settings.data),
-                    Path.cwd(),
-                    [*others, *spec.data.drop],
-                    self._settings.media_search,
-                )
-            ]
-        if not (self._sources or self._count):
-            raise DataError(
-                f"There is nothing to read at {given}. Give a table, an image, a sound, or a folder of them."
-            )
+        self._sources = [] if self._count else self._input.sources(given)
 
     @property
     def columns(self) -> list[str]:
@@ -141,7 +109,7 @@ class Predictor:
         """Yield one row of predictions for each row of the input, or for each piece of a long signal, in order."""
         yield from self._generate()
         for whole in self._sources:
-            source = in_pieces(self._settings, self._signature.bulky_input, self._prepared(whole))
+            source = in_pieces(self._settings, self._signature.bulky_input, self._input.prepared(whole))
             parser = self._parser(source)
             for batch in source.batches(keep_empty_rows=True):
                 yield from self._predict_batch(source, parser, batch)
@@ -162,25 +130,6 @@ class Predictor:
             yield from (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
             progress.report("Predicting", first + len(numbers), self._count)
 
-    def _prepared(self, source: Source) -> Source:
-        """Apply the `data.prepare` function that the model was trained with, whatever the spec names now."""
-        preparation = self._preparation
-        if not preparation:
-            return source
-        settings = replace(
-            self._settings, data=self._settings.data.model_copy(update={"prepare": preparation.function})
-        )
-        was_edited = code_digest(settings.file, {"data.prepare": preparation.function}) != preparation.code
-        if was_edited and preparation.function not in self._warned:
-            self._warned.add(preparation.function)
-            log.warning(
-                "%s has been edited since this model was trained, and is applied as it is now.", preparation.function
-            )
-        found = profile_source(settings, source, None, None)
-        return PreparedSource(
-            settings, source, found, raw_columns(settings, [(source, found)], preparation.raw_columns), [found]
-        )
-
     def _parser(self, source: Source) -> RowParser:
         columns, label = self._signature.columns, next(iter(self._class_columns), None)
         found = profile_source(self._settings, source, None, label)
@@ -195,13 +144,7 @@ class Predictor:
         if self._id and self._expects_id and found.columns and not found.evidence(self._id):
             log.warning("%s has no column %s, so its predictions have no id.", source.name, quote(self._id))
         key = by_folded(found.columns).get(fold(self._settings.data.split.key or ""))
-        as_in_training = {
-            fold(column.name): self._trained_on.spellings[column.name]
-            for column in columns
-            if self._trained_on and column.name in self._trained_on.spellings and _is_format_ambiguous(found, column)
-        }
-        found = found.model_copy(update={"settled": as_in_training})
-        spellings = choose_spellings(self._settings.data, columns, found, [found])
+        spellings = self._input.spellings(columns, found)
         renamed = merge_spellings(found.labels, self._signature.task.class_names)
         return RowParser(self._settings, columns, spellings, label, renamed, key)
 
@@ -294,22 +237,3 @@ def _count_asked_for(signature: Signature, path: Path) -> int:
             f"The model takes only noise. Expected the number of images to generate, such as 20, got {path}."
         )
     return count
-
-
-def _is_format_ambiguous(found: SourceProfile, column: Column) -> bool:
-    evidence = found.evidence(column.name)
-    return bool(evidence and column.type in evidence.two_ways and not evidence.favoured(type_of(column).spellings))
-
-
-def _for_unlabelled(settings: IngestSettings, paths: Sequence[Path]) -> IngestSettings:
-    """Drop the label from `data.columns` if the files have no header and lack the label column."""
-    data = settings.data
-    if not data.columns:
-        return settings
-    try:
-        for source, _ in sources_in(settings, paths)[:1]:
-            next(source.batches())
-    except DataError:
-        columns = tuple(name for name in data.columns if fold(name) != fold(data.label or ""))
-        return replace(settings, data=data.model_copy(update={"columns": columns}))
-    return settings

@@ -45,6 +45,7 @@ class Contract(Record):
     """An app gives a plain date as midnight in this time zone. It is None if no input is a date."""
     conventions: dict[str, str] = {}
     """What an input's type and shape do not show, such as a sound's sample rate, by the input's name."""
+    output_conventions: dict[str, str] = {}
 
     @classmethod
     def of(cls, model: ModelSummary, portable: bool) -> Self:
@@ -71,6 +72,11 @@ class Contract(Record):
             conventions={
                 item.name: text for item in signature.inputs if (text := input_type_of(item).convention(item))
             },
+            output_conventions={
+                name: output.convention
+                for name, output in signature.task.describe_outputs().items()
+                if output.convention
+            },
         )
 
     def changes_from(self, earlier: Self) -> list[str]:
@@ -84,6 +90,9 @@ class Contract(Record):
         for name, convention in self.conventions.items():
             if convention != earlier.conventions.get(name, convention):
                 changes.append(f"Give the input {quote(name)} as {convention} instead of {earlier.conventions[name]}.")
+        for name, convention in self.output_conventions.items():
+            if convention != (before := earlier.output_conventions.get(name, convention)):
+                changes.append(f"Read the output {quote(name)} as {convention} instead of {before}.")
         if self.label != earlier.label:
             changes.append(f"The model predicts {quote(self.label)} instead of {quote(earlier.label)}.")
         if earlier.timezone and self.timezone not in (None, earlier.timezone):

@@ -33,7 +33,7 @@ def model_card(manifest: Manifest) -> str:
     python, kotlin = {}, {}
     for item in signature.all_inputs:
         # An input that asks for a class needs a real one.
-        example = signature.task.class_names[0] if item.column and item.column == signature.label else ""
+        example = "".join(signature.task.class_names[:1]) if item.column and item.column == signature.label else ""
         python[item.name] = input_type_of(item).python_snippet(item, example)
         kotlin[item.name] = input_type_of(item).kotlin_snippet(item, example)
     template = environment.get_template("model_card.md.jinja")

@@ -51,7 +51,7 @@ class Series:
     name: str
     points: Sequence[Point]
     colour: str
-    style: Literal["line", "dashed", "dots", "rings", "cloud"] = "line"
+    style: Literal["line", "dashed", "dots", "rings", "cloud", "band"] = "line"
 
     @property
     def drawn(self) -> list[Point]:
@@ -94,8 +94,12 @@ def picture(chart: Chart) -> Markup:
         ]
         style: Literal["cloud", "line"] = "cloud" if chart.kind == "points" else "line"
         series.append(Series(name, points, _COLOURS[index % len(_COLOURS)], style))
+    if chart.band:
+        ends = zip(series[0].points, *chart.band, strict=True)
+        points = [Point(point.x, (low + high) / 2, "", (high - low) / 2) for point, low, high in ends]
+        series.append(Series("interval", points, series[0].colour, "band"))
     xs = [point.x for each in series for point in each.drawn]
-    ys = [point.y for each in series for point in each.drawn]
+    ys = [end for each in series for point in each.drawn for end in point.ends]
     if chart.diagonal:
         xs = ys = xs + ys
     x_axis = epoch_axis(int(max(xs, default=1))) if by_epoch else number_axis(xs)

@@ -40,7 +40,7 @@ class Split(Section):
     test: Annotated[float, Field(gt=0, lt=1)] = 0.1
     """The share of the rows in the test split, with `by: hash`."""
     test_days: Days = 7
-    """The number of days in the test split, with `by: time`."""
+    """The number of days in the test split, with `by: time`. For forecasting, the default is about three horizons."""
     declared: bool | None = None
     """Whether to keep the splits that the data set declares in lists or in its file names. Default: as for the current
     release, or else true."""
@@ -181,7 +181,9 @@ class Data(Reading):
     """The classes to remove from the model. Their rows or boxes are skipped, and later classes get lower indices."""
     date_column: Text | None = None
     """The column that holds each row's date, as an alternative to `{date}` in `source`. It is also a feature, unless
-    `drop` names it."""
+    `drop` names it. Forecasting always needs it, for the time of each step."""
+    series: Several[Text] = ()
+    """The column or columns that name each row's series, for forecasting. Default: all rows are one series."""
     window_days: Days | None = None
     """The number of days of data that a run reads. Default: all days."""
     label_delay_days: Annotated[int, Field(ge=0, le=100_000)] = 0
@@ -280,13 +282,8 @@ class Data(Reading):
             raise ValueError("a window has one label. Name one column as label, without a label_separator.")
         if self.windows and (self.label or "").casefold() in map(str.casefold, self.windows.channels or ()):
             raise ValueError("the label is among windows.channels, so the model would see it. Remove it there.")
-        if self.date_column and DATE_MARK.search(self.source):
-            raise ValueError("the dates come from {date} in source or from date_column, not both. Remove one.")
-        if self.function and (self.date_column or (self.ready_file and "/" not in self.ready_file)):
-            raise ValueError(
-                "source is a function, so its rows already have a date and have no folder. "
-                "Remove date_column, and give ready_file a path."
-            )
+        if self.function and self.ready_file and "/" not in self.ready_file:
+            raise ValueError("source is a function, so its rows have no folder. Give ready_file a path.")
         needs_dates = {
             "window_days": self.window_days,
             "label_delay_days": self.label_delay_days,
@@ -316,7 +313,7 @@ class Data(Reading):
         if self.id and self.id.casefold() == (self.label or "").casefold():
             raise ValueError(f"{quote(self.id)} is the label, so it cannot also be the id.")
         roles = {"add": self.add, "drop": self.drop, "split.key": [self.split.key], "date_column": [self.date_column]}
-        roles["weight"] = [self.weight]
+        roles |= {"weight": [self.weight], "series": self.series}
         for key, names in roles.items():
             for label in filter(None, (self.label, *self.label_columns)):
                 if label.casefold() in (name.casefold() for name in names if name):

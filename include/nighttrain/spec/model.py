@@ -19,12 +19,12 @@ from pydantic import (
 
 from nighttrain.errors import listing, quote, suggestion
 from nighttrain.spec.cloud import Cloud, Location, Vertex
-from nighttrain.spec.data import Data
+from nighttrain.spec.data import DATE_MARK, Data
 from nighttrain.spec.operations import Airflow, Report
 from nighttrain.spec.paths import locate_path, resolve_path
 from nighttrain.spec.push import Push
 from nighttrain.spec.section import FunctionName, Keyword, Section, Several, Text
-from nighttrain.spec.tasks import TASK_KEYS, keys_of_other_tasks
+from nighttrain.spec.tasks import TASK_KEYS, Forecast, keys_of_other_tasks
 from nighttrain.spec.tune import Tune
 
 Quantization = Literal["float32", "float16", "dynamic", "int8", "integer"]
@@ -52,8 +52,9 @@ class Monitor(Section):
 
 
 class Score(Section):
-    source: Location
-    """The rows to predict for: a file, folder, glob or `gs://` path, in which `{date}` stands for the data date."""
+    source: Location | None = None
+    """The rows to predict for: a file, folder, glob or `gs://` path, in which `{date}` stands for the data date.
+    Forecasting needs it only for the coming values of `forecast.known`. All other tasks need it."""
     output: Location
     """The `.csv` or `.parquet` file to write, on a disk or in a bucket. It may have `{date}` too."""
 
@@ -247,7 +248,7 @@ class Spec(Section):
     name: Text
     """The name of the pipeline, its DAG and its folder in the store. It may contain letters, digits, `_` and `-`."""
     task: Keyword[Text]
-    """The kind of model to train: `classification`, `regression`, `detection` or `generation`."""
+    """The kind of model to train: `classification`, `regression`, `forecasting`, `detection` or `generation`."""
     schedule: Text | None = "0 2 * * *"
     """When the pipeline runs, as a cron expression in the spec's time zone. With `null`, it runs only when
     triggered."""
@@ -257,6 +258,8 @@ class Spec(Section):
     """The earliest data date that a run may ask for."""
     data: Data
     """This section says where the rows are, how they are read, and how they are split."""
+    forecast: Forecast | None = None
+    """This section says what to forecast. `task: forecasting` needs it."""
     validation: Validate = Field(Validate(), alias="validate")
     """This section says which problems in the data stop a run before it trains."""
     model: ModelSettings = ModelSettings()
@@ -299,6 +302,16 @@ class Spec(Section):
     def locate(self, path: str) -> str:
         """Resolve a path that the spec gives, and that may also be in a bucket."""
         return locate_path(self.file, path)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _series_are_split_by_time(cls, given: object) -> object:
+        if not (isinstance(given, dict) and given.get("forecast") and isinstance(data := given.get("data"), dict)):
+            return given
+        split = data.get("split") or {}
+        if not (isinstance(split, dict) and data.get("date_column")) or data.get("test_source"):
+            return given  # The errors come later, with their own advice.
+        return given | {"data": data | {"split": {"by": "time"} | split}}
 
     @field_validator("name")
     @classmethod
@@ -351,6 +364,46 @@ class Spec(Section):
             section, name = key.split(".")
             if name in getattr(self, section).model_fields_set:
                 raise KeyConflict(key, f"{self.task} does not use this key. Remove it.")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_single_rows(self) -> Self:
+        if TASK_KEYS[self.task].is_over_time:
+            return self
+        if self.forecast:
+            raise KeyConflict(
+                "forecast", f"{self.task} does not use this section. Set task: forecasting, or remove it."
+            )
+        if self.data.date_column and DATE_MARK.search(self.data.source):
+            raise KeyConflict("data", "the dates come from {date} in source or from date_column, not both. Remove one.")
+        if self.data.date_column and self.data.function:
+            raise KeyConflict("data", "source is a function, so its rows already have a date. Remove date_column.")
+        if self.score and not self.score.source:
+            raise KeyConflict("score.source", "this key is required. Name the rows to predict for.")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_series(self) -> Self:
+        data, forecast = self.data, self.forecast
+        if not TASK_KEYS[self.task].is_over_time:
+            return self
+        if not forecast:
+            raise KeyConflict("task", "forecasting needs to know how far ahead. Add forecast: {horizon: 14}.")
+        if not data.date_column:
+            raise KeyConflict("data", "forecasting needs the time of each row. Name that column as date_column.")
+        if data.split.by != "time" or data.split.key:
+            raise KeyConflict("data.split", "a forecast is always tested on the newest days. Remove by and key.")
+        if self.evaluate.metric == "coverage":
+            raise KeyConflict("evaluate.metric", "the widest interval would win. Put coverage in evaluate.limits.")
+        if forecast.known and self.score and not self.score.source:
+            raise KeyConflict("score", "it needs a source with the coming values of forecast.known.")
+        roles = {"data.label": [data.label or ""], "data.date_column": [data.date_column], "data.series": data.series}
+        roles |= {"data.drop": data.drop, "forecast.known": forecast.known}
+        first_role: dict[str, str] = {}
+        for key, names in roles.items():
+            for name in names:
+                if (other := first_role.setdefault(name.casefold(), key)) != key:
+                    raise KeyConflict(key, f"{quote(name)} is already in {other}. Remove it from one of them.")
         return self
 
     @model_validator(mode="after")

@@ -1,7 +1,44 @@
 """The metrics, label type and spec keys of each task. This is the only list of tasks outside `tasks/`."""
 
+import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from nighttrain.errors import quote
+from nighttrain.spec.section import Keyword, Section, Several, Text
+
+FREQUENCY = re.compile(r"(?:([1-9]\d{0,2}) )?(second|minute|hour|day|week|month|quarter|year)s?")
+
+
+class Forecast(Section):
+    horizon: Annotated[int, Field(ge=1, le=2000)]
+    """The number of steps to forecast, in the data's own frequency."""
+    quantiles: Annotated[Several[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1, max_length=20)] = (0.1, 0.9)
+    """The quantiles that the model gives besides its prediction. The lowest and the highest are its interval."""
+    known: Several[Text] = ()
+    """The columns whose values are known in advance for the whole horizon, such as a price or a holiday."""
+    gaps: Keyword[Literal["missing", "zero"]] = "missing"
+    """What a step without a row stands for. `zero` suits an export that lists only the days with sales."""
+    history: Annotated[int, Field(ge=4, le=10_000)] | None = None
+    """The number of past steps that the model takes. Default: the current release's, or else several seasons."""
+    frequency: Keyword[Text] | None = None
+    """The time from one step to the next, such as `15 minutes`, `day` or `month`. Default: inferred."""
+
+    @field_validator("quantiles")
+    @classmethod
+    def _ascending(cls, quantiles: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted(set(quantiles)))
+
+    @field_validator("frequency")
+    @classmethod
+    def _known_unit(cls, frequency: str) -> str:
+        if not FREQUENCY.fullmatch(frequency):
+            raise ValueError(
+                f'expected a time such as "15 minutes", "hour", "week" or "month", got {quote(frequency)}.'
+            )
+        return frequency
 
 
 @dataclass(frozen=True)
@@ -14,6 +51,10 @@ class TaskKeys:
     takes_several_labels: bool = False
     own_keys: tuple[str, ...] = ()
     """These are keys that only some tasks use. A task that does not list one of them refuses it."""
+    refused_keys: tuple[str, ...] = ()
+    """These are keys that all the other tasks use."""
+    is_over_time: bool = False
+    """Whether the rows are the steps of time series. The spec then has a `forecast` section."""
     other_default: str = ""
     """This sentence says when another metric than the first is the default."""
 
@@ -59,6 +100,16 @@ TASK_KEYS = {
             *_BACKBONE,
         ),
     ),
+    "forecasting": TaskKeys(
+        metrics=("mase", "mae", "rmse", "coverage"),
+        label_type="number",
+        is_over_time=True,
+        own_keys=("data.label", "data.series", "model.hidden", "model.dropout"),
+        refused_keys=(
+            *("data.id", "data.test_source", "data.images", "data.image_size", "data.pixel_range", "data.text_bytes"),
+            *("model.function", "train.augment", "train.dataset", "evaluate.reference"),
+        ),
+    ),
     "detection": TaskKeys(
         metrics=("map50",),
         label_type="boxes",
@@ -78,4 +129,4 @@ TASK_KEYS = {
 def keys_of_other_tasks(task: str) -> set[str]:
     """Return the keys that some task uses, but this one does not."""
     task_specific = {key for keys in TASK_KEYS.values() for key in keys.own_keys}
-    return task_specific - set(TASK_KEYS[task].own_keys)
+    return task_specific - set(TASK_KEYS[task].own_keys) | set(TASK_KEYS[task].refused_keys)

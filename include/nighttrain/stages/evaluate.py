@@ -11,6 +11,7 @@ from nighttrain.evaluation.baseline_health import baseline_symptoms
 from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.explanations.importance import permutation_importance
 from nighttrain.evaluation.explanations.words import typical_words
+from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.mistakes import worst_mistakes
 from nighttrain.evaluation.reference import against_the_reference
@@ -92,7 +93,7 @@ def evaluate(
     conditions = _conditions(spec, examples, force)
 
     def build(draft: Draft) -> Evaluation:
-        test = TestSet(spec, examples)
+        test = open_test_set(spec, examples)
         trained = ScoredModel("the candidate", model.summary, model.folder, SavedModel(model.folder / SAVED_MODEL))
         candidate = test.predictions(trained)
         of_baseline = score_release("the baseline", baseline, "savedmodel", test)
@@ -144,7 +145,10 @@ def artifact_of_the_identical_release(context: StageContext, stage: str, summary
 
 
 def _conditions(spec: Spec, examples: ExamplesArtifact, force: bool) -> str:
-    return fingerprint(examples.digest("test/"), spec.evaluate, force, *filter(None, [spec.data.weight]))
+    # A forecast is made from the rows before the test days too.
+    timeline = examples.summary.columns.timeline
+    rows = [examples.digest("train/", "validation/", "test/"), timeline] if timeline else examples.digest("test/")
+    return fingerprint(rows, spec.evaluate, force, *filter(None, [spec.data.weight]))
 
 
 def _preparation_warnings(context: StageContext) -> list[str]:
@@ -178,4 +182,6 @@ def _details(test: TestSet, scored: dict[str, Predictions]) -> list[Detail]:
     if baseline and comparable and baseline.unseen[unseen].all():
         shown["baseline"] = take(baseline.outputs, unseen)
     truth = test.rows.truth(candidate.scoring)[unseen]
-    return reporting_of(candidate.task).details(truth, shown, test.rows.weights_of(unseen))
+    return reporting_of(candidate.task).details(truth, shown, test.rows.weights_of(unseen)) + test.illustrations(
+        candidate
+    )

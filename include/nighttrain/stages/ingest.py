@@ -71,7 +71,7 @@ def expectations(spec: Spec, baseline: Release | None) -> Expected:
     schema = Schema(
         features=tuple(signature.columns),
         label=Column(name=signature.label, type=signature.task.label_type),
-        carried=tuple(Column(name=item.column, type=item.type) for item in signature.ignored),
+        carried=tuple(item.source for item in signature.ignored),
         hashed=model.split_columns,
         by_position=examples.lists_by_position if examples else (),
     )

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from functools import partial
 
 from nighttrain.errors import NighttrainError, StageError, listing
+from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.gate import judge
-from nighttrain.evaluation.test_set import ScoredModel, TestSet
+from nighttrain.evaluation.test_set import ScoredModel
 from nighttrain.evaluation.verdict import Check, Evaluation, Verdict
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.lite.runtime import file_runner
@@ -200,7 +201,7 @@ def _compare_with_current(context: StageContext, candidate: Candidate, current: 
         reason = "A file with Flex ops cannot be run for that. Run again to compare the SavedModels."
         check = Check(kind="baseline", status="failed", sentence=reason)
         return candidate.evaluate.summary.verdict.model_copy(update={"checks": [check]})
-    test, model = TestSet(context.spec, candidate.ingest), candidate.train
+    test, model = open_test_set(context.spec, candidate.ingest), candidate.train
     file = file_runner(candidate.export.folder / MAIN_FILE, model.summary.signature, candidate.export.summary.portable)
     of_candidate = test.predictions(ScoredModel("the candidate's file", model.summary, model.folder, file))
     of_current = score_release("the current file", current, "tflite", test)

@@ -28,7 +28,7 @@ STAGES = (
     Stage("tune", when=lambda spec: spec.train.tune, folders=_TRAINING_FOLDERS),
     Stage(
         "train",
-        sections=("task", "model", "train"),
+        sections=("task", "forecast", "model", "train"),
         user_functions=user_code.training_functions,
         folders=_TRAINING_FOLDERS,
         needs_tensorflow=True,

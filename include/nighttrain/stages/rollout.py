@@ -1,8 +1,8 @@
 """Rollout gives a published release to more devices, one step for each data date on which it still does well."""
 
 from nighttrain.evaluation.comparison import Predictions
+from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.gate import check_not_worse
-from nighttrain.evaluation.test_set import TestSet
 from nighttrain.ingest.examples import newest_row
 from nighttrain.monitoring.days import live_scores, read_scores
 from nighttrain.monitoring.drops import FEWEST_ROWS
@@ -100,7 +100,7 @@ def _loss_against_stable(context: StageContext, release: Release, stable: Releas
     by_hand = f"Move it with `nighttrain rollout --version {release.version}`"
     if release.manifest.export.flex_ops or stable.manifest.export.flex_ops:
         raise _Hold(release, f"a file with Flex ops cannot be run here. {by_hand}")
-    test = TestSet(context.spec, context.examples)
+    test = open_test_set(context.spec, context.examples)
     rows = test.after(release.manifest.newest_row, _MOST_ROWS) if release.manifest.newest_row else test
     if len(rows) < FEWEST_ROWS:
         raise _Hold(release, f"there are fewer than {FEWEST_ROWS} rows to judge it on")

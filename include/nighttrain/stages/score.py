@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Mapping
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,6 +13,7 @@ from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.files import glob_paths
 from nighttrain.ingest.sources.patterns import on_day, on_disk
 from nighttrain.prediction.cells import escape_formula
+from nighttrain.prediction.forecaster import Forecaster
 from nighttrain.prediction.predictor import Predictor
 from nighttrain.releases.release import Release
 from nighttrain.releases.scoring import release_runner
@@ -23,6 +25,7 @@ from nighttrain.store import open_folder
 
 RELEASE_COLUMN = "release"
 _LAST_SCORED = "last-scored.txt"
+_NO_DATA = "tonight's history could not be read"
 
 
 class ScoreResult(StageResult):
@@ -50,7 +53,13 @@ def run(context: StageContext) -> ScoreResult:
     if last_scored > str(day) and not DATE_MARK.search(settings.output):
         return ScoreResult(warnings=["No predictions were written, because they would replace those of a later day."])
 
-    columns = _predictions(context, release, on_day(settings.source, day))
+    signature = release.manifest.model.signature
+    if signature.history:
+        problems = signature.mismatches(context.examples.summary.columns) if "ingest" in context.results else [_NO_DATA]
+        if problems:
+            return ScoreResult(warnings=[f"Release {release.version} made no forecasts, because {problems[0]}."])
+
+    columns = _predictions(context, release, settings.source and on_day(settings.source, day))
     output = context.spec.locate(on_day(settings.output, day))
     folder, _, name = output.rpartition("/")
     content = _as_parquet(columns) if output.endswith(".parquet") else _as_csv(columns)
@@ -68,21 +77,31 @@ def run(context: StageContext) -> ScoreResult:
     )
 
 
-def _predictions(context: StageContext, release: Release, source: str) -> dict[str, list]:
-    spec, manifest = context.spec, release.manifest
+def _predictions(context: StageContext, release: Release, source: str | None) -> dict[str, list]:
+    spec, signature = context.spec, release.manifest.model.signature
+    path = _existing(context, source) if source else None
+    run = release_runner(release, "savedmodel" if release.manifest.export.flex_ops else "tflite")
+    predictor: Predictor | Forecaster
+    if path and not signature.history:
+        predictor = Predictor(spec, signature, run, release.examples, path)
+    else:
+        predictor = Forecaster(spec, signature, run, release.examples, path, history=context.examples)
+    columns: dict[str, list] = {name: [] for name in predictor.columns}
+    for row in predictor.rows():
+        for name, values in columns.items():
+            values.append(row.get(name))
+    return columns | {RELEASE_COLUMN: [release.version] * len(columns["error"])}
+
+
+def _existing(context: StageContext, source: str) -> Path:
+    spec = context.spec
     path = on_disk(IngestSettings.of(spec, context.store.access), source)
     if not glob_paths(path):
         raise DataError(
             f"{spec.file.name}: score.source is {spec.locate(source)}, and nothing is there, so no predictions were "
             "written. Run again when it has come or, in Airflow, clear score."
         )
-    run = release_runner(release, "savedmodel" if manifest.export.flex_ops else "tflite")
-    predictor = Predictor(spec, manifest.model.signature, run, release.examples, path)
-    columns: dict[str, list] = {name: [] for name in predictor.columns}
-    for row in predictor.rows():
-        for name, values in columns.items():
-            values.append(row.get(name))
-    return columns | {RELEASE_COLUMN: [release.version] * len(columns["error"])}
+    return path
 
 
 def _as_parquet(columns: Mapping[str, list]) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from nighttrain.features.category.class_names import is_among, removed_classes
 from nighttrain.features.image.ranges import contrast_warnings
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
+from nighttrain.ingest.series.stored import panel_of
 from nighttrain.releases.release import Release
 from nighttrain.releases.repeats import release_with_the_same_inputs
 from nighttrain.spec import Spec
@@ -21,6 +22,7 @@ from nighttrain.validation.leaks import advice
 from nighttrain.validation.learnability import only_ids, untested_classes
 from nighttrain.validation.renames import class_changes
 from nighttrain.validation.schema_file import SCHEMA_FILE, load_reviewed, schema_yaml
+from nighttrain.validation.series import series_findings
 
 REVISION = 4
 
@@ -101,6 +103,8 @@ def _advice(spec: Spec, examples: ExamplesArtifact) -> Artifact[Findings]:
     by_time = spec.data.split.by == "time"
 
     def build(_: Draft) -> Findings:
+        if examples.summary.columns.timeline:  # The panel lets nothing leak, and the other checks are for single rows.
+            return Findings(findings=list(series_findings(panel_of(examples, spec.timezone))), drift=[])
         leaks = [Finding(kind="advice", message=message) for message in advice(examples)]
         return Findings(findings=[*only_ids(examples.summary), *untested_classes(examples, by_time), *leaks], drift=[])
 

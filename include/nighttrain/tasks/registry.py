@@ -22,6 +22,10 @@ from nighttrain.tasks.detection.planner import DetectionPlanner
 from nighttrain.tasks.detection.report import DetectionReporting
 from nighttrain.tasks.detection.scoring import DetectionScoring
 from nighttrain.tasks.detection.task import Detection
+from nighttrain.tasks.forecasting.planner import ForecastingPlanner
+from nighttrain.tasks.forecasting.report import ForecastingReporting
+from nighttrain.tasks.forecasting.scoring import ForecastingScoring
+from nighttrain.tasks.forecasting.task import Forecasting
 from nighttrain.tasks.generation.planner import GenerationPlanner
 from nighttrain.tasks.generation.report import GenerationReporting
 from nighttrain.tasks.generation.scoring import GenerationScoring
@@ -66,6 +70,12 @@ TASKS = {
         "nighttrain.tasks.regression.head:RegressionHead",
         RegressionAdoption(),
     ),
+    "forecasting": TaskParts(
+        ForecastingPlanner(),
+        ForecastingScoring,
+        ForecastingReporting,
+        "nighttrain.tasks.forecasting.head:ForecastingHead",
+    ),
     "detection": TaskParts(
         DetectionPlanner(), DetectionScoring, DetectionReporting, "nighttrain.tasks.detection.head:DetectionHead"
     ),
@@ -74,7 +84,9 @@ TASKS = {
     ),
 }
 
-AnyTask = Annotated[Classification | MultiLabel | Regression | Detection | Generation, Field(discriminator="kind")]
+AnyTask = Annotated[
+    Classification | MultiLabel | Regression | Forecasting | Detection | Generation, Field(discriminator="kind")
+]
 
 
 def parts_for(task: str, schema: Schema) -> TaskParts:

@@ -41,8 +41,7 @@ class Signature(Record):
 
     @property
     def columns(self) -> list[Column]:
-        inputs = (item for item in self.inputs if item.column)
-        return [Column(name=item.column, type=item.type, windowing=item.windowing) for item in inputs]
+        return [item.source for item in self.inputs if item.column]
 
     @property
     def cells_in_a_row(self) -> int:
@@ -59,6 +58,11 @@ class Signature(Record):
     def bulky_input(self) -> Input | None:
         """The input that is an image, a sound or a window of readings. A model has at most one."""
         return next((item for item in self.inputs if item.type in BULKY_TYPES), None)
+
+    @property
+    def history(self) -> int:
+        """The number of past steps that the model takes of a time series. It is 0 for a model of single rows."""
+        return max((item.steps.past for item in self.inputs if item.steps), default=0)
 
     @property
     def image(self) -> Input | None:
@@ -89,7 +93,7 @@ class Signature(Record):
                 f"it predicts the {self.task.label_type} {quote(self.label)}, "
                 f"and the label is now the {schema.label.type} {quote(schema.label.name)}"
             )
-        return problems
+        return problems or self.task.mismatches(schema)
 
 
 class ModelSummary(Document):

@@ -33,9 +33,10 @@ from nighttrain.training.callbacks.checkpoint import Checkpoint
 from nighttrain.training.callbacks.scorer import Scorer
 from nighttrain.training.callbacks.supervisor import Supervisor
 from nighttrain.training.callbacks.tensorboard import TensorBoardLogger
-from nighttrain.training.data.feeder import Feeder
+from nighttrain.training.data.feeder import BaseFeeder, Feeder
 from nighttrain.training.data.records import Records
 from nighttrain.training.data.seen_rows import seen_rows
+from nighttrain.training.data.series import SeriesFeeder, SeriesRecords
 from nighttrain.training.job import TrainingJob, WarmStart
 from nighttrain.training.loop import Loop
 from nighttrain.training.machines import Machines
@@ -55,6 +56,7 @@ def fit_preprocessor(records: Records, recipe: Recipe) -> Preprocessor:
     bins = default_bins(statistics.rows, len(numbers), resists_overfitting=recipe.members is not None)
     sampled = [item for item in signature.inputs if item in numbers or encoder_class(item).needs_sample]
     cells = sum(math.prod(item.shape) for item in sampled) + len(signature.inputs) - len(sampled)
+    timeline = records.examples.summary.columns.timeline
     data = FittingData(
         statistics=statistics,
         sample=records.sample(sampled, min(_PREPROCESSING_ROWS, _PREPROCESSING_CELLS // cells)),
@@ -62,8 +64,9 @@ def fit_preprocessor(records: Records, recipe: Recipe) -> Preprocessor:
         timezone=signature.timezone,
         augmentations=recipe.augment,
         text=recipe.text or TextSettings(),
+        horizon=timeline.horizon if timeline else 0,
     )
-    return Preprocessor.fit(signature.inputs, data, records.head.own_encoders())
+    return Preprocessor.fit(signature.inputs, data, records.head.own_encoders(signature.inputs))
 
 
 def compiled_loop(network: Network, recipe: Recipe, machines: Machines, bulky_rows: bool) -> Loop:
@@ -86,13 +89,13 @@ class Trainer:
         self.job, self.recipe = job, job.recipe
         self.machines = Machines(job.rank)
         self.strategy = self.machines.strategy
-        self.records = Records(job.examples, job.signature)
+        self.records = (SeriesRecords if job.signature.history else Records)(job.examples, job.signature)
         self.head = self.records.head
         self.warnings = list(job.signature.task.warnings)
         self.preprocessor, self.network, self.start = self._starting_point()
 
         recipe = self.recipe
-        feeder = Feeder(self.records, self.preprocessor, recipe, job.rank)
+        feeder = self._feeder()
         self.sample = validation = feeder.training_sample(256 if self.records.are_bulky else 2000)
         self.has_validation_rows = self.records.count("validation") >= _MIN_VALIDATION_ROWS
         if self.has_validation_rows:
@@ -158,6 +161,11 @@ class Trainer:
             tensorboard=job.tensorboard_key,
             warnings=self.warnings,
         )
+
+    def _feeder(self) -> BaseFeeder:
+        if isinstance(self.records, SeriesRecords):
+            return SeriesFeeder(self.records, self.preprocessor, self.recipe, self.job.rank)
+        return Feeder(self.records, self.preprocessor, self.recipe, self.job.rank)
 
     def _fit_with_tensorboard(self, settings: dict[str, Any]) -> tuple[list[np.ndarray], Signature]:
         """Return the best epoch's weights, and the signature with its task calibrated for them."""
@@ -238,7 +246,7 @@ class Trainer:
 
     def _settings(self, network: Network) -> dict[str, Any]:
         described = self.recipe.model_dump(
-            exclude={"steps", "text", "never_tuned", "unsettled_epochs"}, exclude_none=True
+            exclude={"steps", "text", "never_tuned", "unsettled_epochs", "averages_weights"}, exclude_none=True
         )
         if self.recipe.text:
             described |= {"text embedding": self.recipe.text.embedding_size, "text dropout": self.recipe.text.dropout}

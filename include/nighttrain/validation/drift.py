@@ -29,7 +29,7 @@ def find_drift(examples: ExamplesSummary, baseline: ExamplesSummary | None) -> t
         return [], []
     tests: dict[str, DriftTest] = {}
     for column in examples.columns.columns:
-        if not column.lenient:
+        if not column.lenient and column.name not in examples.columns.identifiers:
             tests |= type_of(column).drift_tests(column)
 
     findings, table = [], []

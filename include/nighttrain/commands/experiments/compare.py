@@ -10,6 +10,7 @@ import numpy as np
 from nighttrain.commands.experiments.named_models import NamedModel, find_models, why_unfit
 from nighttrain.errors import DataError, SpecError, listing
 from nighttrain.evaluation.comparison import Comparison, LabelledRows, Metrics, Pairing, Predictions
+from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.standard_errors import standard_error
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.ingest.examples import ExamplesArtifact, identities
@@ -111,13 +112,13 @@ def _test_sets(spec: Spec, store: Store, models: list[NamedModel], day: date) ->
     """Return a test set for each model. They hold the same rows, though perhaps with other columns."""
     problems = []
     for examples in _possible_examples(spec, store, models, day):
-        shared, tests = TestSet(spec, examples), []
+        shared, tests = open_test_set(spec, examples), []
         for named in models:
             reason = why_unfit(named, examples.summary)
             if reason is None:
                 tests.append(shared)
-            elif (own := named.examples(store)) and _are_the_same_rows(shared, TestSet(spec, own)):
-                tests.append(TestSet(spec, own))
+            elif (own := named.examples(store)) and _are_the_same_rows(shared, open_test_set(spec, own)):
+                tests.append(open_test_set(spec, own))
             else:
                 problems.append(f"{named.title} cannot be scored on the rows of the others: {reason}")
         if len(tests) == len(models):

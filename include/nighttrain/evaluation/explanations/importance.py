@@ -42,16 +42,16 @@ def permutation_importance(
     if not math.isfinite(score):
         return None
 
-    feed = test.feed_of(signature, rows)
+    feed, run = test.feed_of(signature, rows), test.runner_for_rows(model)
     shuffled = dict(take(feed, donors))
     if len(features) > _MOST_FEATURES and like:
         features = [item for item in features if item.column in like.by_feature]
-    features = _most_influential(features, feed, shuffled, model.run)
+    features = _most_influential(features, feed, shuffled, run)
 
     influence = metric.influence(truth, outputs, weights)
     changes = ({item.name: shuffled[item.name]} for item in features)
     measured = []
-    for item, changed in zip(features, outputs_after(changes, feed, model.run), strict=True):
+    for item, changed in zip(features, outputs_after(changes, feed, run), strict=True):
         loss = metric.gain(score, over=metric.value(truth, changed, weights)) if finite(changed) else math.nan
         if math.isfinite(loss):
             error = standard_error(influence - metric.influence(truth, changed, weights), test.rows.groups[rows])

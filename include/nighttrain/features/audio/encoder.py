@@ -10,8 +10,8 @@ import tensorflow as tf
 from nighttrain.features.audio.decoding import stacked_clips
 from nighttrain.features.audio.spectrogram import BANDS, RANGE_DB, fourier_basis, hop, mel_filters
 from nighttrain.features.encoder import Compact, Encoder, FittingData, Tensors
-from nighttrain.features.resampling import read_at
 from nighttrain.features.schema import Input
+from nighttrain.features.window.resampling import read_at
 
 SAMPLES = "samples"
 SPECTROGRAM_BRANCH = "spectrogram"

@@ -10,8 +10,8 @@ from nighttrain.features.date.timezones import DAY
 
 PART_SIZES = (7, 12, 24)
 
-_CYCLE_DAYS = 4 * 365 + 1  # The calendar repeats at this interval from 1901 to 2099.
-_MONTH_OF_DAY = np.arange(_CYCLE_DAYS).astype("datetime64[D]").astype("datetime64[M]").astype(np.int32) % 12
+CYCLE_DAYS = 4 * 365 + 1  # The calendar repeats at this interval from 1901 to 2099.
+MONTH_OF_DAY = np.arange(CYCLE_DAYS).astype("datetime64[D]").astype("datetime64[M]").astype(np.int32) % 12
 
 
 def clock_changes(timezone: str, first: int, last: int) -> list[tuple[int, int]]:
@@ -33,7 +33,7 @@ def clock_changes(timezone: str, first: int, last: int) -> list[tuple[int, int]]
     return changes
 
 
-def calendar_parts(seconds: tf.Tensor, changes: list[tuple[int, int]]) -> list[tf.Tensor]:
+def wall_clock(seconds: tf.Tensor, changes: list[tuple[int, int]]) -> tf.Tensor:
     local = seconds + changes[0][1]
     if len(changes) > 2:  # The converter turns a sum over one value into a reshape that LiteRT cannot run.
         moments, steps = zip(*changes[1:], strict=True)
@@ -41,8 +41,13 @@ def calendar_parts(seconds: tf.Tensor, changes: list[tuple[int, int]]) -> list[t
         local += tf.cast(tf.reduce_sum(passed * tf.constant(steps, tf.int32), axis=1), tf.int64)
     elif len(changes) == 2:
         local += tf.cast(seconds >= changes[1][0], tf.int64) * changes[1][1]
+    return local
+
+
+def calendar_parts(seconds: tf.Tensor, changes: list[tuple[int, int]]) -> list[tf.Tensor]:
+    local = wall_clock(seconds, changes)
 
     def part(period: int, unit: int) -> tf.Tensor:
         return tf.cast(tf.math.floormod(local, period), tf.int32) // unit  # TFLite cannot divide int64.
 
-    return [part(7 * DAY, DAY), tf.gather(_MONTH_OF_DAY, part(_CYCLE_DAYS * DAY, DAY)), part(DAY, 3600)]
+    return [part(7 * DAY, DAY), tf.gather(MONTH_OF_DAY, part(CYCLE_DAYS * DAY, DAY)), part(DAY, 3600)]

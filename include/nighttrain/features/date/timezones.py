@@ -15,7 +15,7 @@ LAST_SECOND = (date.max.toordinal() + 1 - EPOCH_ORDINAL) * DAY - 1
 
 def day_ordinals(seconds: pa.Array, timezone: str) -> np.ndarray:
     """Give the ordinal of the day on which each moment falls in the time zone, and 0 for a missing one."""
-    days = _to_wall_clock(seconds.fill_null(0).to_numpy(), timezone) // DAY
+    days = to_wall_clock(seconds.fill_null(0).to_numpy(), timezone) // DAY
     ordinals = np.clip(days + EPOCH_ORDINAL, 1, date.max.toordinal())
     return np.where(seconds.is_null().to_numpy(zero_copy_only=False), 0, ordinals)
 
@@ -40,7 +40,7 @@ def iso(seconds: float, timezone: str) -> str:
     return str(np.datetime64(whole, "s") + np.timedelta64(offset, "s")).removesuffix("T00:00:00")
 
 
-def _to_wall_clock(seconds: np.ndarray, timezone: str) -> np.ndarray:
+def to_wall_clock(seconds: np.ndarray, timezone: str) -> np.ndarray:
     import pandas as pd
 
     inner = _clear_of_the_ends(seconds)

@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from nighttrain.features.encoder import Compact, Encoder, FittingData, Tensors
-from nighttrain.features.resampling import read_at
 from nighttrain.features.schema import Input
+from nighttrain.features.window.resampling import read_at
 
 READINGS = "readings"
 WINDOW_BRANCH = "window"

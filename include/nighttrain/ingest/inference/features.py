@@ -102,7 +102,8 @@ class FeatureChoice:
     @cached_property
     def _added(self) -> set[str]:
         inputs = {fold(column.name) for column in self.expected.inputs}
-        return added_columns(self.settings.data.add, self.names, inputs, self.nesting)
+        known_in_advance = self.settings.forecast.known if self.settings.forecast else ()
+        return added_columns((*self.settings.data.add, *known_in_advance), self.names, inputs, self.nesting)
 
     def _without_other_readings(self, candidates: Sequence[str]) -> list[str]:
         """Keep one reading of each nested value, and leave out the empty column under the value's own name."""

@@ -95,6 +95,8 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
         "data.id": [data.id] if data.id else [],
         "data.weight": [data.weight] if data.weight else [],
         "data.split.key": [key] if key else [],
+        "data.series": data.series,
+        "forecast.known": settings.forecast.known if settings.forecast else [],
     }
     for spec_key, columns in (named | {"evaluate.slices": sliced.values()}).items():
         if absent := [name for name in columns if fold(name) not in names]:
@@ -109,10 +111,11 @@ def make_plan(settings: IngestSettings, profiled: ProfiledSources, expected: Exp
     weight = fold(data.weight or "")
     unused = {*dropped, fold(key or ""), fold(data.id or ""), weight, fold(label_name(settings, first))}
     kept_apart = [name for name in map(fold, first.kept_apart) if name in names]
-    unused |= {*kept_apart, *map(fold, first.own_columns)}
+    identifiers = [*kept_apart, *map(fold, data.series)]
+    unused |= {*identifiers, *map(fold, first.own_columns)}
     features = choice.choose([name for name in names if name not in unused], bulky)
     carried = [
-        name for name in dict.fromkeys([*sliced, weight, *kept_apart]) if name and name not in {*features, label}
+        name for name in dict.fromkeys([*sliced, weight, *identifiers]) if name and name not in {*features, label}
     ]
     for name in (*map(fold, labels), *carried, *([fold(key)] if key else [])):
         choice.require_everywhere(name)

@@ -33,6 +33,7 @@ _CONTOURS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "steady": np.zeros_like,
     "warbling": lambda progress: np.sin(9 * progress) / 2,
 }
+_PRODUCTS = {"rolls": 400, "croissants": 150, "baguettes": 90, "rye bread": 40, "muffins": 25, "tarts": 8, "cakes": 1}
 # Each has its steps a second, and how strongly the body bounces and sways.
 _GAITS = {"resting": (0.3, 0.1, 0.1), "walking": (1.8, 2.5, 1.0), "stairs": (1.5, 3.0, 2.0), "running": (2.7, 7.0, 2.0)}
 
@@ -127,6 +128,20 @@ def _movements(path: Path) -> None:
                 writer.writerows([person, time, *axes, activity] for time, axes in zip(times, readings, strict=True))
 
 
+def _bakery(path: Path) -> None:
+    """Write two years of simulated daily sales. Each product has its own level, week and response to a promotion."""
+    random, days = np.random.default_rng(0), np.arange("2023-01-01", "2025-01-01", dtype="datetime64[D]")
+    with path.open("w", newline="") as output:
+        writer = csv.writer(output)
+        writer.writerow(["date", "product", "promotion", "sold"])
+        for product, level in _PRODUCTS.items():
+            week = random.uniform(0.7, 1.4, 7)[np.arange(len(days)) % 7]
+            drift = np.exp(np.cumsum(random.normal(0, 0.01, len(days))))
+            promotion = (random.random(len(days)) < 0.1).astype(int)
+            sold = random.poisson(level * week * drift * (1 + promotion * random.uniform(0.4, 0.8)))
+            writer.writerows([day, product, *row] for day, *row in zip(days, promotion, sold, strict=True))
+
+
 @dataclass(frozen=True)
 class Sample:
     file_name: str
@@ -134,6 +149,7 @@ class Sample:
 
 
 SAMPLES = {
+    "bakery": Sample("bakery.csv", _bakery),
     "breast_cancer": Sample("breast_cancer.csv", _breast_cancer),
     "digits": Sample("digits", _digits),
     "draw_digits": Sample("digits", _digits),

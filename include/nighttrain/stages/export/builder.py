@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from nighttrain.errors import StageError
+from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.gate import ReleasePredictions, judge
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.features.base import Feed
 from nighttrain.features.category.android import android_feed
 from nighttrain.features.registry import any_bulky
-from nighttrain.ingest.examples import ExamplesArtifact, sample_of
+from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.lite.convert import convert_to_integers
 from nighttrain.lite.inspection import describe
 from nighttrain.lite.interpreter import each_row
@@ -31,6 +32,7 @@ from nighttrain.releases.scoring import score_release
 from nighttrain.spec import Spec
 from nighttrain.stages.evaluate import CANDIDATE_OUTPUTS
 from nighttrain.store import Artifact
+from nighttrain.tasks.base.outputs import take
 from nighttrain.tasks.signature import TrainedModel
 from nighttrain.worker import WorkerDied
 
@@ -113,7 +115,7 @@ class VariantBuilder:
 
     @cached_property
     def _test(self) -> TestSet:
-        return TestSet(self.spec, self.examples)
+        return open_test_set(self.spec, self.examples)
 
     @cached_property
     def _baseline_file(self) -> ReleasePredictions:
@@ -125,9 +127,9 @@ class VariantBuilder:
     def _calibration(self) -> list[Feed]:
         signature = self.model.summary.signature
         size, batch = (256, 16) if any_bulky(self.examples.summary.columns.features) else (2000, 500)
-        rows = sample_of(self.examples, "train", self.examples.summary.columns.columns, size)
-        numbers = np.arange(len(rows))
-        feeds = [signature.feed(rows[at : at + batch], numbers[at : at + batch]) for at in range(0, len(rows), batch)]
+        sample = self._test.training_feed(signature, size)
+        firsts = range(0, len(next(iter(sample.values()))), batch)
+        feeds = [dict(take(sample, slice(first, first + batch))) for first in firsts]
         if self.spec.export.is_portable:
             return [row for feed in feeds for row in each_row(in_portable_form(feed, signature.all_inputs))]
         return feeds

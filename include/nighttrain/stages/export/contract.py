@@ -25,6 +25,7 @@ _KEYS_THAT_SET_THE_CONTRACT = (
     "data.types",
     "data.windows",
     "data.with_image",
+    "forecast",
     "timezone",
     "model.backbone",
     "model.function",

@@ -18,6 +18,8 @@ class Chart(Record):
     x_label: str
     y_label: str
     series: dict[str, tuple[list[float], list[float]]] = {}
+    band: tuple[list[float], list[float]] | None = None
+    """The lower and the upper end of an interval around each point of the first series."""
     diagonal: bool = False
     names: list[str] = []
     counts: list[list[int]] = []

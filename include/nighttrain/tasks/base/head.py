@@ -1,6 +1,7 @@
 """A task's TensorFlow side: the end of its network, its loss, its targets and its named outputs."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -34,7 +35,7 @@ class Head(ABC, Generic[T]):
     def __init__(self, task: T) -> None:
         self.task = task
 
-    def own_encoders(self) -> dict[str, Encoder]:
+    def own_encoders(self, inputs: Sequence[Input]) -> dict[str, Encoder]:
         """Return the encoders that replace the usual ones, by the name of the feature type."""
         return {}
 

@@ -19,6 +19,8 @@ class OutputInfo:
     """The shape of one row's value."""
     meaning: str
     holds: Literal["values", "class scores", "class flags", "class indices", "boxes", "pixels"] = "values"
+    convention: str | None = None
+    """What an app relies on although the type and the shape do not show it."""
 
     @property
     def has_one_for_each_class(self) -> bool:

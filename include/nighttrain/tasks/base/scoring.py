@@ -18,10 +18,23 @@ T = TypeVar("T", bound=Task)
 
 
 @dataclass(frozen=True)
+class Interval:
+    metric: str
+    """The metric that gives the share of the values that lie within their interval."""
+    promised: float
+    is_discrete: bool
+    """An interval of whole numbers includes its ends, and so rightly covers more than it promises."""
+
+
+@dataclass(frozen=True)
 class Scoring(ABC, Generic[T]):
     task: T
     detects_exchanged_classes: ClassVar[bool] = False
     """Whether the task implements `exchanged_classes`."""
+    trivial_rule: ClassVar[str] = "ignores its inputs"
+    """It completes "the trivial model, which ..."."""
+    daily_variation: ClassVar[float] = 0
+    """The share of its value by which one day's score varies by chance, however many rows the day has."""
 
     @staticmethod
     def labels(column: Callable[[str], pa.Array], label: str) -> pa.Array:
@@ -52,6 +65,15 @@ class Scoring(ABC, Generic[T]):
     @abstractmethod
     def trivial(self, rows: int) -> Outputs:
         """Return the outputs of a model that ignores its inputs."""
+
+    def trivial_for(self, labels: pa.Array) -> Outputs:
+        """Return the trivial model's outputs for the rows with these labels."""
+        return self.trivial(len(labels))
+
+    @property
+    def interval(self) -> Interval | None:
+        """What the model's intervals promise, if it gives any."""
+        return None
 
     @abstractmethod
     def same_answers(self, ours: Outputs, theirs: Outputs, bits: int) -> np.ndarray:

@@ -50,6 +50,11 @@ class Task(Record):
         return None
 
     @property
+    def days_ahead(self) -> int:
+        """Return the number of days that one answer reaches into the future, or 0 if it is about its own row."""
+        return 0
+
+    @property
     def output_scale(self) -> float:
         """Return the size of a large difference in a float output."""
         return 1.0
@@ -71,6 +76,10 @@ class Task(Record):
 
     def inputs(self, schema: Schema, shapes: Shapes) -> tuple[Input, ...]:
         return inputs_for(schema.features, shapes)
+
+    def mismatches(self, schema: Schema) -> list[str]:
+        """List the task's own reasons why its model cannot be scored on rows of this schema."""
+        return []
 
     def purpose(self, label: str) -> str:
         """Say what the model does, as a sentence without its subject and its full stop."""

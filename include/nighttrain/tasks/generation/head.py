@@ -58,7 +58,7 @@ class GenerationHead(Head[Generation]):
         self.target = image_input(task.shape, task.pixel_range)
         self.target_bytes = math.prod(task.shape)
 
-    def own_encoders(self) -> dict[str, Encoder]:
+    def own_encoders(self, inputs: Sequence[Input]) -> dict[str, Encoder]:
         return {CategoryType.name: ConditionEncoder(classes=self.task.classes)}
 
     def default_network(self, encoded: EncodedInputs, recipe: Recipe, backbone: Path | None) -> Network:

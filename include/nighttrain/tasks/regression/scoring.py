@@ -23,7 +23,7 @@ class RegressionScoring(Scoring[Regression]):
 
     def metrics(self) -> dict[str, Metric]:
         return {
-            "rmse": Metric(_rmse, _rmse_influence, "error"),
+            "rmse": Metric(rmse, rmse_influence, "error"),
             "mae": mean_of(absolute_errors, "error"),
             "r2": Metric(_r2, _r2_influence, "explained variance"),
         }
@@ -64,18 +64,18 @@ def _dominant(distances: np.ndarray) -> np.ndarray:
     return squares > max(100 * ordinary.mean(), ordinary.sum() / 10, ordinary.max())
 
 
-def _rmse(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> float:
+def rmse(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> float:
     return float(np.sqrt(np.average((outputs[PREDICTION] - truth) ** 2, weights=weights)))
 
 
-def _rmse_influence(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> np.ndarray:
-    rmse = _rmse(truth, outputs, weights)
-    return ((outputs[PREDICTION] - truth) ** 2 - rmse**2) / (2 * rmse or 1)
+def rmse_influence(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> np.ndarray:
+    value = rmse(truth, outputs, weights)
+    return ((outputs[PREDICTION] - truth) ** 2 - value**2) / (2 * value or 1)
 
 
 def _r2(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> float:
     variance = float(np.average(_squared_deviations(truth, weights), weights=weights))
-    return 1 - _rmse(truth, outputs, weights) ** 2 / variance if np.ptp(truth) else np.nan
+    return 1 - rmse(truth, outputs, weights) ** 2 / variance if np.ptp(truth) else np.nan
 
 
 def _r2_influence(truth: np.ndarray, outputs: Outputs, weights: np.ndarray) -> np.ndarray:

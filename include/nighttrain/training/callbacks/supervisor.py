@@ -16,7 +16,7 @@ from nighttrain.models.batch import Batch
 from nighttrain.models.network import Network
 from nighttrain.models.recipe import Recipe
 from nighttrain.training.callbacks.scorer import Scorer
-from nighttrain.training.data.feeder import Feeder
+from nighttrain.training.data.feeder import BaseFeeder
 from nighttrain.training.machines import Machines
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,13 @@ class Supervisor(keras.callbacks.Callback):
     """This must be the first callback, so that the others see the validation metrics in their logs."""
 
     def __init__(
-        self, network: Network, feeder: Feeder, scorer: Scorer, validation: Batch, recipe: Recipe, machines: Machines
+        self,
+        network: Network,
+        feeder: BaseFeeder,
+        scorer: Scorer,
+        validation: Batch,
+        recipe: Recipe,
+        machines: Machines,
     ) -> None:
         super().__init__()
         self.network, self.feeder, self.scorer = network, feeder, scorer

@@ -6,6 +6,7 @@ uninterrupted one.
 
 import logging
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
@@ -25,13 +26,34 @@ MEMORY_BYTES = 250_000_000
 _BLOCKS_PER_MEMORY_LIMIT = 16
 
 # No function here branches on a tensor, and AutoGraph would take half a second to rewrite them.
-_without_autograph = tf.autograph.experimental.do_not_convert
+without_autograph = tf.autograph.experimental.do_not_convert
 
 
-class Feeder:
-    """Feeds the training batches. In distributed training, each machine keeps its own share of the rows."""
+class BaseFeeder(ABC):
+    def __init__(
+        self, records: Records, preprocessor: Preprocessor, recipe: Recipe, rank: Rank, memory_bytes: int | None = None
+    ) -> None:
+        self.records, self._preprocessor, self._head, self._recipe = records, preprocessor, records.head, recipe
+        self._compact = preprocessor.compact([])
+        self._batch_rows = math.ceil(recipe.batch_size / rank.machines)
+        self.epoch = tf.Variable(0, dtype=tf.int64, trainable=False)
+        self.max_rows_in_memory = max(1, (MEMORY_BYTES if memory_bytes is None else memory_bytes) // records.row_bytes)
 
-    @_without_autograph
+    @abstractmethod
+    def load(self, split: str, max_rows: int) -> Batch: ...
+
+    @abstractmethod
+    def training_sample(self, max_rows: int) -> Batch: ...
+
+    @abstractmethod
+    def dataset(self) -> tf.data.Dataset:
+        """Return one epoch's batches. The epoch's number is read from `self.epoch` when iteration starts."""
+
+
+class Feeder(BaseFeeder):
+    """Feeds the records' own rows. In distributed training, each machine keeps its own share of them."""
+
+    @without_autograph
     def __init__(
         self,
         records: Records,
@@ -40,11 +62,7 @@ class Feeder:
         rank: Rank = ALONE,
         memory_bytes: int | None = None,
     ) -> None:
-        self.records, self._preprocessor, self._head, self._recipe = records, preprocessor, records.head, recipe
-        self._compact = preprocessor.compact([])
-        self._batch_rows = math.ceil(recipe.batch_size / rank.machines)
-        self.epoch = tf.Variable(0, dtype=tf.int64, trainable=False)
-        self.max_rows_in_memory = max(1, (MEMORY_BYTES if memory_bytes is None else memory_bytes) // records.row_bytes)
+        super().__init__(records, preprocessor, recipe, rank, memory_bytes)
         chunks, self._count = records.every("train", rank.machines, rank.number)
         if rank.machines > 1:
             log.info("Reading %d of the %d training rows.", self._count, records.count("train"))
@@ -58,7 +76,7 @@ class Feeder:
             blocks = min(math.ceil(self._count / block_rows), recipe.steps)
             self._training_rows = Blocks(_numpy_chunks(parsed, self._count, "train"), self._count, blocks)
 
-    @_without_autograph
+    @without_autograph
     def load(self, split: str, max_rows: int) -> Batch:
         chunks, count = self.records.spread(split, max_rows)
         return _in_memory(chunks.map(self._parse, tf.data.AUTOTUNE), count, split)
@@ -71,9 +89,8 @@ class Feeder:
         )
         return Batch(*tf.nest.pack_sequence_as(self._element_spec, list(map(tf.constant, parts))))
 
-    @_without_autograph
+    @without_autograph
     def dataset(self) -> tf.data.Dataset:
-        """Return one epoch's batches. The epoch's number is read from `self.epoch` when iteration starts."""
         recipe, stored = self._recipe, self._training_rows
 
         def batches(_: tf.Tensor) -> tf.data.Dataset:

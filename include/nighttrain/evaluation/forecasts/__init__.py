@@ -1,0 +1,1 @@
+"""Judging forecasts, which are made from rolling origins and come with intervals."""

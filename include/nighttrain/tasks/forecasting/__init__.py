@@ -1,0 +1,1 @@
+"""Forecasting: the coming steps of many time series, each with an interval."""
