@@ -37,6 +37,7 @@ KEY_PAGES = {
     "data.boxes_drawn_on": "detection.md#boxes",
     "data.split": "data.md#dates-and-splits",
     "data.add": "contract.md#beginning-a-new-contract",
+    "forecast": "forecasting.md",
     "validate": "data.md#validation",
     "model": "training.md#the-default-models",
     "model.function": "guides/own-model.md",

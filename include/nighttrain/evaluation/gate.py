@@ -167,7 +167,9 @@ class _Gate:
         is_small = is_small or fewest_groups(self.rows.groups[pairing.fair]) < FEW_GROUPS
         needed = comparison.standard_error * (1 if is_small else BASELINE_ERRORS)
         advice = "Check that the features are predictive of the label, and check the training settings."
-        if is_small:
+        if scoring.trivial_is_useful:
+            needed = 0
+        elif is_small:
             advice = f"So few test rows can show only a large gain: add data, or enlarge the test split. {advice}"
         scores = f"{both_scores(comparison)}, which {scoring.trivial_rule}"
         if comparison.gain is None:

@@ -33,6 +33,8 @@ class Scoring(ABC, Generic[T]):
     """Whether the task implements `exchanged_classes`."""
     trivial_rule: ClassVar[str] = "ignores its inputs"
     """It completes "the trivial model, which ..."."""
+    trivial_is_useful: ClassVar[bool] = False
+    """If so, a model that is only as good does no harm, and any gain over it is enough."""
     daily_variation: ClassVar[float] = 0
     """The share of its value by which one day's score varies by chance, however many rows the day has."""
 

@@ -18,6 +18,7 @@ _SAME_WITHIN = {32: 1e-4, 16: 0.01, 8: 0.15}
 
 class ForecastingScoring(Scoring[Forecasting]):
     trivial_rule = "repeats the last season"
+    trivial_is_useful = True
     daily_variation = 0.4  # All forecasts of a day miss together when that day is unusual.
 
     def truth(self, labels: pa.Array) -> np.ndarray:
