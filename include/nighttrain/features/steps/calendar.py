@@ -26,6 +26,7 @@ _SIZES = {
     "month": 12,
     "week": 54,
     "day of year": 372,
+    "nth weekday": 420,
 }
 
 
@@ -76,6 +77,8 @@ class CalendarEncoder(Encoder):
         day = position(CYCLE_DAYS * DAY, DAY)
         if part == "month":
             return tf.math.floormod(tf.gather(MONTH_OF_DAY, day) + (ahead * self.frequency.months).astype(np.int32), 12)
+        if part == "nth weekday":  # Many holidays are on a day such as the first Monday of September.
+            return 7 * tf.gather(5 * MONTH_OF_DAY + _DAY_OF_MONTH // 7, day) + position(7 * DAY, DAY)
         day_of_year = 31 * MONTH_OF_DAY + _DAY_OF_MONTH
         return tf.gather(
             {"day of month": _DAY_OF_MONTH, "week": day_of_year // 7, "day of year": day_of_year}[part], day
@@ -92,5 +95,6 @@ def learnable_parts(frequency: Frequency, days: float) -> tuple[str, ...]:
         "month": has_years,
         "week": DAY < step <= 14 * DAY and has_years,
         "day of year": step <= DAY and has_years,
+        "nth weekday": step <= DAY and has_years,
     }
     return tuple(part for part, can in learnable.items() if can) or ("nothing",)

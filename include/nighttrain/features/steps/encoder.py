@@ -14,9 +14,9 @@ from nighttrain.features.encoder import Compact, Encoder, FittingData, Tensors
 from nighttrain.features.schema import Input
 from nighttrain.features.steps import steps_of
 
-HISTORY, CONTEXT, AHEAD, LEVEL = "history", "context", "ahead", "level"
-"""The compact tensors: the scaled history; all else that describes the window; what is known of each coming step; and
-the window's centre, its scale, and 1 if it has no negative value."""
+HISTORY, RECENT, CONTEXT, AHEAD, LEVEL = "history", "recent", "context", "ahead", "level"
+"""The compact tensors: the scaled history; its newest levels; all else that describes the window; what is known of each
+coming step; and the window's centre, its scale, and 1 if it has no negative value."""
 
 _MOST_LAGS, _SORTED_LAGS = 8, 5
 _RECENT_STEPS = 28
@@ -79,6 +79,7 @@ class StepsEncoder(Encoder):
                     ahead.append(encoded[:, steps.past :])
         return {
             HISTORY: history,
+            RECENT: _recent_levels(history, present, steps_of(label).frequency.seasons[0]),
             CONTEXT: tf.concat(context, axis=1),
             AHEAD: tf.concat(ahead, axis=2),
             LEVEL: tf.concat([centre, scale, never_negative], axis=1),
@@ -111,6 +112,18 @@ class StepsEncoder(Encoder):
         changes = (scores - usual) * present
         spread = _mean(tf.abs(changes[:, : steps.past]), present[:, : steps.past]) + 0.1
         return tf.stack([_softly_clipped(usual + changes) / 2, tf.tanh(changes / spread / 4)], axis=2)
+
+
+def _recent_levels(history: tf.Tensor, present: tf.Tensor, season: int) -> tf.Tensor:
+    """Return the mean and the quartiles of the last few seasons. A small data set is too little to learn them from."""
+    levels = [history[:, -1:]]
+    for seasons in (1, 2, 4, 8):
+        steps = min(seasons * max(season, 2), history.shape[1])
+        values, has_value = history[:, -steps:], present[:, -steps:]
+        mean = _mean(values, has_value)
+        ordered = tf.math.top_k(values + mean * (1 - has_value), steps).values
+        levels += [mean, tf.gather(ordered, [steps // 4, steps // 2, 3 * steps // 4], axis=1)]
+    return tf.concat(levels, axis=1)
 
 
 def _without_nan(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

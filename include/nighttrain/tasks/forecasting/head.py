@@ -19,7 +19,7 @@ from nighttrain.features.date.timezones import DAY
 from nighttrain.features.encoder import COLUMNS_BRANCH, Encoder
 from nighttrain.features.schema import Input
 from nighttrain.features.steps.calendar import CALENDAR, CalendarEncoder, learnable_parts
-from nighttrain.features.steps.encoder import AHEAD, CONTEXT, HISTORY, LEVEL
+from nighttrain.features.steps.encoder import AHEAD, CONTEXT, HISTORY, LEVEL, RECENT
 from nighttrain.models.batch import Batch
 from nighttrain.models.network import Network
 from nighttrain.models.preprocessor import EncodedInputs
@@ -30,7 +30,7 @@ from nighttrain.tasks.forecasting.scoring import TRUTH
 from nighttrain.tasks.forecasting.task import PREDICTION, QUANTILES, Forecasting
 
 _SUMMARY_FOR_A_STEP, _DECODER = 4, (64, 64)
-_CALENDAR_DROPOUT = 0.2
+_CALENDAR_DROPOUT, _HISTORY_DROPOUT = 0.2, 0.5
 _LEVEL_VALUES = 3
 _LARGEST_TARGET = 100.0
 _YEAR = 366 * DAY
@@ -60,15 +60,18 @@ class ForecastingHead(Head[Forecasting]):
         calendar = layers.Dropout(_CALENDAR_DROPOUT, (None, 1, calendar.shape[2], 1), name="calendar_dropout")(calendar)
         calendar = layers.Reshape((horizon, -1), name="calendar_of_steps")(calendar)
         fixed = [encoded.branches[COLUMNS_BRANCH]] if COLUMNS_BRANCH in encoded.branches else []
-        window = side_by_side([inputs[HISTORY], inputs[CONTEXT], calendar[:, 0], *fixed], "window")
-        summary = mlp(window, recipe.hidden, recipe.dropout or 0)
+        noisy = side_by_side([inputs[HISTORY], inputs[CONTEXT], calendar[:, 0]], "single_values")
+        noisy = layers.Dropout(_HISTORY_DROPOUT, name="history_dropout")(noisy)
+        summary = mlp(side_by_side([noisy, inputs[RECENT], *fixed], "window"), recipe.hidden, recipe.dropout or 0)
 
         of_each_step = layers.Dense(horizon * _SUMMARY_FOR_A_STEP, name="summary_for_each_step")(summary)
         linear = layers.Dense(horizon, kernel_initializer="zeros", name="linear_path")(inputs[HISTORY])
+        linear += layers.Dense(1, kernel_initializer="zeros", name="linear_level")(inputs[RECENT])
         linear = layers.Reshape((horizon, 1), name="linear_steps")(linear)
         of_steps = [layers.Reshape((horizon, -1), name="summaries")(of_each_step), linear, inputs[AHEAD], calendar]
         steps = layers.Dense(_DECODER[0], name="decoder_1")(side_by_side(of_steps, "steps"))
-        shared = layers.Dense(_DECODER[0], use_bias=False, name="summary_for_all_steps")(summary)
+        shared = side_by_side([summary, inputs[RECENT]], "summary_and_levels")
+        shared = layers.Dense(_DECODER[0], use_bias=False, name="summary_for_all_steps")(shared)
         steps = layers.ReLU(name="decoder_relu")(steps + layers.Reshape((1, -1), name="shared")(shared))
         steps = layers.Dense(_DECODER[1], activation="relu", name="decoder_2")(steps)
         spread = layers.Dense(len(self._levels), kernel_initializer="zeros", name="head")(steps)

@@ -26,6 +26,8 @@ _TIMES_EACH_VALUE_IS_SEEN = 300
 _LONGEST_HISTORY = 3000
 _MOST_CATEGORIES = 30
 _WIDENINGS = np.linspace(1, 3, 101)
+# Validation days lie between training days, so they are easier than the future. They get this share of the misses.
+_SHARE_OF_MISSES = 0.88
 
 
 class ForecastingPlanner(Planner[Forecasting]):
@@ -93,7 +95,7 @@ class ForecastingPlanner(Planner[Forecasting]):
         coverages = np.array(
             [covered(truth, {QUANTILES: median + each * (outputs[QUANTILES] - median)}).mean() for each in _WIDENINGS]
         )
-        enough = coverages >= min(task.promised_coverage, coverages.max())
+        enough = coverages >= min(1 - _SHARE_OF_MISSES * (1 - task.promised_coverage), coverages.max())
         return task.model_copy(update={"widening": round(float(_WIDENINGS[enough.argmax()]), 2)})
 
 
