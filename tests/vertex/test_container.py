@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.project import QUICK, VERTEX, Project, customers, text, wait_until
+from tests.series import write_sales
 from tests.signals import write_readings, write_sounds
 
 OWN_CODE = """
@@ -108,3 +109,12 @@ def test_signals_are_trained_on_in_a_job(in_cloud, vertex, write):
 
     assert (result["outcome"], len(vertex.jobs)) == ("pushed", 1)
     assert result["metrics"]["tflite"]["accuracy"] > 0.9
+
+
+@pytest.mark.slow
+def test_a_forecaster_is_trained_in_a_job(in_cloud, vertex):
+    write_sales(in_cloud, train=QUICK | {"vertex": VERTEX})
+
+    result = in_cloud.run()
+
+    assert (result["outcome"], len(vertex.jobs)) == ("pushed", 1)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.airflow_front.days import ONE_DAY, quarter_hours
 from tests.project import customers, summary_of, text
+from tests.series import daily_files, sales, sales_spec
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("airflow")]
 
@@ -77,6 +78,23 @@ def test_a_backfill_of_six_days_three_at_a_time_overlaps_the_nightly_run(schedul
     released = [release.entry.data_date for release in project.history.releases]
     assert (released, released[-1]) == (sorted(released), days[-1])
     assert [result["outcome"] for result in results] == ["pushed" if day in released else "superseded" for day in days]
+
+
+def test_a_backfill_of_a_forecaster_writes_each_nights_forecast_from_its_own_days(scheduler):
+    rows = sales(last="2024-03-10")
+    files = daily_files(rows) | {"offers.csv": rows[["shop", "day", "offer"]]}
+    sections = sales_spec({"source": "days/{date}.csv"}, score={"source": "offers.csv", "output": "out/{date}.csv"})
+    project = scheduler.add("sales", files, schedule="0 2 1,2 3 *", **sections)
+    scheduler.unpause("sales")
+
+    runs = backfill(scheduler, "sales", "2024-03-01T00:00:00", "2024-03-02T23:59:59", max_active_runs=1)
+
+    first, second = (run.finished().result for run in runs)
+    assert [run.state for run in runs] == ["success", "success"]
+    assert (first["outcome"], second["baseline"]["version"], len(second["live"]["days"])) == ("pushed", 1, 1)
+    assert [project.predictions(f"out/{day}.csv")[0]["day"] for day in ("2024-02-29", "2024-03-01")] == [
+        *("2024-03-01", "2024-03-02")
+    ]
 
 
 def test_a_run_on_an_upstream_asset_waits_for_its_ready_file_only_until_the_deadline(scheduler):
