@@ -68,6 +68,12 @@ class RunRecord(_StageRecords, RunInfo):
         before = [] if self.stage(name).last else self.order[: self.order.index(name)]
         return [earlier for earlier in before if earlier not in self.side_stages]
 
+    def earlier_stages(self, name: str) -> dict[Stage, StageRecord]:
+        """Return the stages whose results this one can read. A last stage gets those that have passed."""
+        passed = [other for other, stage in self.stages.items() if stage.passed and other not in self.side_stages]
+        names = passed if self.stage(name).last else self.predecessors(name)
+        return {self.stage(other): self.stages[other] for other in names}
+
     def with_stage(self, name: str, stage: StageRecord) -> Self:
         """Return the record with this stage's entry replaced. The stages that depend on it are dropped."""
         stages = self.stages | {name: stage}

@@ -279,8 +279,7 @@ class Run:
         record = self.record
         if spec.train.warm_start and record.baseline and record.baseline.version in record.set_aside:
             spec = changed(spec, {"train.warm_start": False})
-        earlier = {record.stage(other): record.stages[other] for other in record.predecessors(name)}
-        return StageContext(record.stage(name), spec, self.store, record, earlier, awaited)
+        return StageContext(record.stage(name), spec, self.store, record, record.earlier_stages(name), awaited)
 
     def _cannot_end_the_run(self, name: str) -> bool:
         """Tell whether a stage comes too late to stop a release, or runs beside those that make it."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from nighttrain.errors import counted, listing, quote
+from nighttrain.features.date.timezones import DAY
 from nighttrain.features.schema import NO_LABEL
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.validation.findings import Finding
@@ -43,7 +44,10 @@ def schema_changes(examples: ExamplesSummary, baseline: ExamplesSummary, name: s
 
 def lateness(examples: ExamplesSummary, last_day: date) -> Iterator[Finding]:
     newest = max(examples.recent, default=last_day)
-    if newest < last_day:
+    timeline = examples.columns.timeline
+    step_days = timeline.frequency.length / DAY if timeline else 1
+    # A weekly or monthly row may bear the date on which its period began, and come when that has ended.
+    if (last_day - newest).days >= (2 * step_days if step_days > 1 else 1):
         message = (
             f"There are no rows for {last_day}. The newest are from {newest}, "
             f"{counted((last_day - newest).days, 'day')} earlier. If that day's data is late, run again when it has "

@@ -25,7 +25,9 @@ def repeated_times(panel: Panel) -> Finding | None:
     repeated = np.flatnonzero(panel.rows > 1)
     if not len(repeated):
         return None
-    found = f"{counted(len(repeated), 'step')} of {np.count_nonzero(panel.rows):,} have more than one row"
+    found = (
+        f"{counted(len(repeated), 'step')} of {np.count_nonzero(panel.rows):,} {_have(len(repeated))} more than one row"
+    )
     example = f"such as {_place(panel, repeated[-1])}"
     if len(repeated) <= max(_NAMED, _MOST_REPEATED * np.count_nonzero(panel.rows)):
         return Finding(kind="advice", message=f"{found}, {example}. Each takes the mean of its rows.")
@@ -40,7 +42,7 @@ def _gaps(panel: Panel) -> Iterator[str]:
     gaps = np.flatnonzero(np.isnan(panel.values[panel.label][:-1]))
     if len(gaps):
         yield (
-            f"{counted(len(gaps), 'step')} of {len(panel.rows) - 1:,} have no value, such as "
+            f"{counted(len(gaps), 'step')} of {len(panel.rows) - 1:,} {_have(len(gaps))} no value, such as "
             f"{_place(panel, gaps[-1])}. They are treated as missing. If no row means that nothing happened, set "
             "forecast.gaps: zero."
         )
@@ -56,7 +58,11 @@ def _unusual_series(panel: Panel) -> Iterator[str]:
     ):
         if chosen.any():
             names = listing([panel.name_of(number) for number in np.flatnonzero(chosen)[:_NAMED]])
-            yield f"{chosen.sum():,} of the {len(panel):,} series, such as {names}, have {what}."
+            yield f"{chosen.sum():,} of the {len(panel):,} series, such as {names}, {_have(chosen.sum())} {what}."
+
+
+def _have(count: int) -> str:
+    return "has" if count == 1 else "have"
 
 
 def _place(panel: Panel, cell: int) -> str:

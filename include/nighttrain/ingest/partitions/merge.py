@@ -243,6 +243,8 @@ def _check_splits(settings: IngestSettings, parts: Parts) -> None:
     total = sum(rows[name] for name in SPLITS)
     if any(selected.split == "test" for selected, _ in parts):
         advice = "Check data.source and data.test_source, or the train and test folders."
+    elif settings.forecast:
+        advice = "The test days hold at least one horizon. Lower forecast.horizon or test_days, or wait for more days."
     elif split.by == "time":
         advice = (
             f"The time split tests on the last {counted(split.test_days, 'day')}. Lower test_days, "

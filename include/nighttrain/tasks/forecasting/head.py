@@ -30,7 +30,7 @@ from nighttrain.tasks.forecasting.scoring import TRUTH
 from nighttrain.tasks.forecasting.task import PREDICTION, QUANTILES, Forecasting
 
 _SUMMARY_FOR_A_STEP, _DECODER = 4, (64, 64)
-_CALENDAR_DROPOUT, _HISTORY_DROPOUT = 0.2, 0.5
+_CALENDAR_DROPOUT = 0.2
 _LEVEL_VALUES = 3
 _LARGEST_TARGET = 100.0
 _YEAR = 366 * DAY
@@ -60,9 +60,8 @@ class ForecastingHead(Head[Forecasting]):
         calendar = layers.Dropout(_CALENDAR_DROPOUT, (None, 1, calendar.shape[2], 1), name="calendar_dropout")(calendar)
         calendar = layers.Reshape((horizon, -1), name="calendar_of_steps")(calendar)
         fixed = [encoded.branches[COLUMNS_BRANCH]] if COLUMNS_BRANCH in encoded.branches else []
-        noisy = side_by_side([inputs[HISTORY], inputs[CONTEXT], calendar[:, 0]], "single_values")
-        noisy = layers.Dropout(_HISTORY_DROPOUT, name="history_dropout")(noisy)
-        summary = mlp(side_by_side([noisy, inputs[RECENT], *fixed], "window"), recipe.hidden, recipe.dropout or 0)
+        window = side_by_side([inputs[HISTORY], inputs[RECENT], inputs[CONTEXT], calendar[:, 0], *fixed], "window")
+        summary = mlp(window, recipe.hidden, recipe.dropout or 0)
 
         of_each_step = layers.Dense(horizon * _SUMMARY_FOR_A_STEP, name="summary_for_each_step")(summary)
         linear = layers.Dense(horizon, kernel_initializer="zeros", name="linear_path")(inputs[HISTORY])
