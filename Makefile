@@ -2,6 +2,8 @@ PYTHON ?= python3
 TFX_PYTHON ?= python3.10
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+COMPILE := $(BIN)/uv pip compile --quiet pyproject.toml --python $(BIN)/python --python-version 3.11 --no-annotate \
+	--custom-compile-command 'make lock'
 
 .PHONY: install demo test test-slow test-cloud bench lint docs lock
 
@@ -62,9 +64,11 @@ lint: install
 docs: install
 	$(BIN)/python docs/generate.py
 
+# kfp pins a Kubernetes client that Airflow's provider refuses, so it is only in the lock of the training image.
 lock: | $(BIN)/uv
-	$(BIN)/uv pip compile --quiet pyproject.toml --python $(BIN)/python --all-extras --universal --python-version 3.11 \
-		--no-annotate --custom-compile-command 'make lock' --output-file requirements.txt
+	$(COMPILE) --universal $(addprefix --extra ,airflow cluster delta slack) --output-file requirements.txt
+	$(COMPILE) --python-platform x86_64-manylinux_2_36 --extra kubeflow --extra gpu --constraint requirements.txt \
+		--output-file requirements-train.txt
 
 # The secrets of docker-compose.yaml. The database depends on them, so they are never made anew.
 .env:

@@ -38,6 +38,7 @@ KEY_PAGES = {
     "data.split": "data.md#dates-and-splits",
     "data.add": "contract.md#beginning-a-new-contract",
     "forecast": "forecasting.md",
+    "prune": "releases.md#prune",
     "validate": "data.md#validation",
     "model": "training.md#the-default-models",
     "model.function": "guides/own-model.md",
@@ -73,6 +74,7 @@ COMMAND_PAGES = {
     "rollout": "publishing.md#rollouts",
     "status": "airflow.md#the-overview",
     "prune": "releases.md#prune",
+    "doctor": "guides/installing.md#checking-an-installation",
     "adopt": "guides/from-tfx.md#adopt",
     "inspect": "tflite.md#inspect",
 }

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from nighttrain.store import open_folder
 from nighttrain.worker import stop_workers
-from tests.fakes.gcs import FakeGcs
+from tests.fakes.gcs import SECONDS_BETWEEN_WRITES, FakeGcs
 from tests.fakes.vertex import FakeVertex
 from tests.project import ROOT, Project
 from tests.real_cloud import REAL_CLOUD
@@ -54,14 +54,16 @@ def fakes(tmp_path_factory):
     with closing(FakeGcs()) as gcs, closing(FakeVertex(tmp_path_factory.mktemp("jobs"))) as vertex:
         if not REAL_CLOUD:
             os.environ.update(STORAGE_EMULATOR_HOST=gcs.url, NIGHTTRAIN_VERTEX_ENDPOINT=vertex.url)
+            os.environ["NIGHTTRAIN_GCS_WRITE_INTERVAL"] = str(SECONDS_BETWEEN_WRITES)
         yield gcs, vertex
 
 
 @pytest.fixture
 def gcs(fakes):
     fakes[0].requests.clear()
+    fakes[0].hasty_writes.clear()
     yield fakes[0]
-    fakes[0].faults, fakes[0].seconds_between_writes = [], 0
+    fakes[0].faults, fakes[0].seconds_between_writes = [], SECONDS_BETWEEN_WRITES
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ QUICK_FORECAST = {"epochs": 4}
 
 
 def sales(days=150, last="2024-03-01"):
-    """Shops sell by the weekday, and half as much again on the days of an offer. `visitors` is known only afterwards."""
+    """Shops sell by the weekday, and half as much again during an offer. `visitors` is known only afterwards."""
     dates, parts = pd.date_range(end=last, periods=days), []
     for number, (shop, size) in enumerate(SHOPS.items()):
         random = np.random.default_rng(number)

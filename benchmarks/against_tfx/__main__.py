@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import statistics
 import sys
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from benchmarks.against_tfx.contenders import (
     TFX,
     Installed,
     airflow_night,
+    bare_night,
     copy_of,
     install,
     lines_of_code,
@@ -55,6 +57,15 @@ def figures(run: Measured, installed: Installed, lines: int) -> dict[str, float 
     }
 
 
+def tfx_night_from_the_same_state(python: Path, folder: Path) -> Measured:
+    """TFX's records hold absolute paths, so its folder is put back after each run."""
+    before = shutil.copytree(folder / "tfx", folder / "tfx-before")
+    night = tfx_night(python, folder, TONIGHT)
+    shutil.rmtree(folder / "tfx")
+    before.rename(folder / "tfx")
+    return night
+
+
 def compare(folder: Path, ours: Installed, theirs: Installed) -> None:
     shutil.copy(HERE / SPEC, folder)
     for seed, (day, rows) in enumerate(ROWS.items()):
@@ -62,9 +73,13 @@ def compare(folder: Path, ours: Installed, theirs: Installed) -> None:
     tfx_night(theirs.python, folder, BEFORE)
     nighttrain_night(ours.python, folder, BEFORE, before := folder / "before")
 
-    tfx = median([tfx_night(theirs.python, folder, TONIGHT)])
+    tfx = median([tfx_night_from_the_same_state(theirs.python, folder) for _ in range(ROUNDS)])
     stores = [copy_of(before, f"round-{number}") for number in range(ROUNDS)]
-    night = median([nighttrain_night(ours.python, folder, TONIGHT, store) for store in stores])
+    rounds = [
+        (nighttrain_night(ours.python, folder, TONIGHT, store), bare_night(ours.python, folder, TONIGHT))
+        for store in stores
+    ]
+    night, bare = median([night for night, _ in rounds]), statistics.median(bare.seconds for _, bare in rounds)
     left = figures(night, ours, lines_of_code(SPEC))
     right = figures(tfx, theirs, lines_of_code("tfx_pipeline.py", "tfx_model.py"))
     show(["200,000 rows", "Nighttrain", "TFX"], [(name, value, right[name] or "") for name, value in left.items()])
@@ -74,8 +89,10 @@ def compare(folder: Path, ours: Installed, theirs: Installed) -> None:
     large = median([nighttrain_night(ours.python, folder, LARGE, copy_of(before, "large"))])
     nighttrain_night(ours.python, folder, BEFORE, folder / "wider", *OUR_DEFAULTS)
     wider = median([nighttrain_night(ours.python, folder, TONIGHT, folder / "wider", *OUR_DEFAULTS)])
-    result, seconds = airflow_night(folder, TONIGHT, copy_of(before, "airflow"))
-    expect(result)
+    dag_runs = [airflow_night(folder, TONIGHT, copy_of(before, f"airflow-{number}")) for number in range(ROUNDS)]
+    for result, _ in dag_runs:
+        expect(result)
+    dag = statistics.median(seconds for _, seconds in dag_runs)
     growth = f"{large.seconds / night.seconds:.1f} times the time, {large.peak_gb / night.peak_gb:.2f} times the memory"
     show(
         ["Nighttrain", "seconds", "peak GB", ""],
@@ -88,7 +105,9 @@ def compare(folder: Path, ours: Installed, theirs: Installed) -> None:
                 f"{tfx.seconds / wider.seconds:.1f} times as fast",
             ),
             ("2 million rows", large.seconds, large.peak_gb, growth),
-            ("as a DAG run", seconds, "", f"{tfx.seconds / seconds:.1f} times as fast as TFX without Airflow"),
+            ("as a DAG run", dag, "", f"{dag / night.seconds:.2f} times the command"),
+            ("", "", "", f"{tfx.seconds / dag:.1f} times as fast as TFX without Airflow"),
+            ("the bare script", bare, "", f"the command takes {night.seconds / bare:.2f} times as long"),
         ],
     )
 

@@ -45,6 +45,11 @@ def nighttrain_night(python: Path, folder: Path, day: str, store: Path, *options
     return measure([python.with_name("nighttrain"), *arguments], env=_environment())
 
 
+def bare_night(python: Path, folder: Path, day: str) -> Measured:
+    table = folder / "tables" / day / "table.csv"
+    return measure([python, HERE / "bare_script.py", table, folder / "bare.tflite"], env=_environment())
+
+
 def airflow_night(folder: Path, day: str, store: Path) -> tuple[dict, float]:
     """The result of a DAG run on the embedded Airflow, and the seconds from its trigger to its end."""
     with EmbeddedAirflow(str(store), folder) as airflow:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.harness import scratch, show
 from benchmarks.soak.checks.results import Promise
-from benchmarks.soak.costs import MAX_GROWTH, show_growth, show_worker_growth
+from benchmarks.soak.costs import MAX_GROWTH, show_growth, show_store_growth, show_worker_growth
 from benchmarks.soak.nights import Soak
 from benchmarks.soak.plan import YEAR, Night, make_plan
 
@@ -41,6 +41,7 @@ def _play(soak: Soak, night: Night) -> None:
     before, failures = soak.event_counts.copy(), len(soak.checker.results.failures)
     cost = soak.play(night)
     figures = f"{cost.cpu_seconds:5.2f} s CPU, {cost.wall_seconds:5.2f} s, worker {cost.worker_megabytes:4.0f} MB"
+    figures += f", store {soak.store_megabytes[-1]:4.1f} MB"
     print(f"night {night.number:3}: {figures}; {', '.join(soak.event_counts - before)}", flush=True)
     for failure in soak.checker.results.failures[failures:]:
         print(f"  BROKEN: {failure}", flush=True)
@@ -52,7 +53,7 @@ def _summarise(soak: Soak) -> bool:
     show(["what happened", "times"], sorted(soak.event_counts.items()))
     rows = [(promise, results.counts[promise], len(results.failures_of(promise))) for promise in Promise]
     show(["promise", "checks made", "broken"], rows)
-    cost_is_flat = show_growth(soak.costs)
+    cost_is_flat = all([show_growth(soak.costs), show_store_growth(soak.store_megabytes)])
     show_worker_growth(soak.costs)
     for failure in results.failures[:20]:
         print(f"\n{failure}")

@@ -10,6 +10,7 @@ from benchmarks.soak.plan import CALM_NIGHTS, EARLY_NIGHT
 
 MAX_GROWTH = 1.5
 _WARM_UP_NIGHTS = 2
+_NIGHT_OF_A_FULL_STORE = 60
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,6 @@ class Cost:
     process_number: int
     """This number rises each time that the child process is restarted."""
     worker_megabytes: float
-    store_megabytes: float
 
 
 def show_growth(costs: Sequence[Cost]) -> bool:
@@ -53,10 +53,19 @@ def show_growth(costs: Sequence[Cost]) -> bool:
         decisive,
         row(f"wall seconds, {medians}", "wall_seconds", CALM_NIGHTS),
         row("TensorFlow worker, MB", "worker_megabytes", 1),
-        row("store, MB", "store_megabytes", 1),
     ]
     show(["cost", f"night {early[-1].night}", f"night {late[-1].night}", "ratio"], rows)
     return decisive[-1] <= MAX_GROWTH
+
+
+def show_store_growth(megabytes: Sequence[float]) -> bool:
+    """Print the store's size once it is full and at the end, and return whether the growth is within the limit."""
+    if len(megabytes) <= _NIGHT_OF_A_FULL_STORE:
+        return True
+    early, late = megabytes[_NIGHT_OF_A_FULL_STORE - 1], megabytes[-1]
+    header = ["", f"night {_NIGHT_OF_A_FULL_STORE}", f"night {len(megabytes)}", "ratio"]
+    show(header, [("store, MB", early, late, late / early)])
+    return late / early <= MAX_GROWTH
 
 
 def show_worker_growth(costs: Sequence[Cost]) -> None:

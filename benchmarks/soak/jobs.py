@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from nighttrain import NighttrainError
-from nighttrain.commands.prune import prune
+from nighttrain.pipeline.prune import prune, prune_pipeline
 from nighttrain.pipeline.run import Run
 from nighttrain.releases.history import roll_back
 from nighttrain.releases.publishing import publish
@@ -103,11 +103,16 @@ class PruneJob:
     keep: int
     live_for: timedelta
     """This is the real time that the last 14 simulated days took."""
+    as_the_spec_says: bool = False
+    """This is the pruning that ends each run of a spec with `prune: true`, which cannot know of simulated days."""
     phases = ("prune",)
 
     def execute(self, spec_path: Path, store: Store, announce: Announce) -> None:
         announce("prune")
-        prune(store, self.keep, dry_run=False, user="soak", live_for=self.live_for)
+        if self.as_the_spec_says:
+            prune_pipeline(load_spec(spec_path, {"prune": True}), store, self.keep, False, "soak", self.live_for)
+        else:
+            prune(store, self.keep, dry_run=False, user="soak", live_for=self.live_for)
 
 
 Job = RunJob | RollbackJob | PruneJob

@@ -64,6 +64,8 @@ class Soak:
             Event.DAMAGED_RECORDS: self._damage_records,
             Event.DAMAGED_RUN_RECORD: self._damage_run_record,
         }
+        self.store_megabytes: list[float] = []
+        """The size of the store at the end of each night."""
         self._around_the_run: dict[Event, Callable[[RunJob], str | None]] = {
             Event.RACE: self._race,
             Event.CUT_WHILE_READ: self._cut_while_read,
@@ -104,7 +106,6 @@ class Soak:
             wall_seconds=self.runner.wall_seconds - wall_before,
             process_number=process.starts,
             worker_megabytes=process.worker_megabytes(),
-            store_megabytes=self.stored.size() / 1e6,
         )
         self.costs.append(cost)
 
@@ -121,6 +122,8 @@ class Soak:
                 self.runner.run(job, may_kill=False)
         if Event.PRUNE in night.events:
             self.runner.prune()
+        self.runner.prune(nightly=True)
+        self.store_megabytes.append(self.stored.size() / 1e6)
         return cost
 
     def _deliver_files(self, night: Night) -> None:

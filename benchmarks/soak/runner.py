@@ -11,6 +11,7 @@ from benchmarks.soak.checks.store_files import StoreFiles
 from benchmarks.soak.jobs import Job, PruneJob, RollbackJob, RunJob
 from benchmarks.soak.plan import Event, Night
 from benchmarks.soak.process import Attempt, JobProcess
+from nighttrain.spec.operations import KEPT_RELEASES
 
 _DAYS_THAT_A_RUN_IS_LIVE = 14
 """Prune keeps what an unfinished run of so many days uses."""
@@ -71,13 +72,13 @@ class Runner:
         self._retry_until_done(RollbackJob(target))
         self._checker.after_rollback(target)
 
-    def prune(self) -> None:
-        self.event_counts[Event.PRUNE] += 1
+    def prune(self, nightly: bool = False) -> None:
+        self.event_counts[Event.PRUNE] += not nightly
         needed = list(self._stored.standing())[-2:]
         live_since = self._night_starts[-_DAYS_THAT_A_RUN_IS_LIVE:][0]
         live_for = timedelta(seconds=time.monotonic() - live_since)
-        self._retry_until_done(PruneJob(self._rng.choice([0, 3, 10]), live_for))
-        self._checker.after_prune(needed)
+        self._retry_until_done(PruneJob(KEPT_RELEASES if nightly else self._rng.choice([0, 3, 10]), live_for, nightly))
+        self._checker.after_prune(needed, whole_store=not nightly)
 
     def attempt(self, job: Job, may_kill: bool = True) -> Attempt:
         due = [phase for phase in self._due_kills if phase in job.phases and may_kill and not self._calm]

@@ -84,7 +84,7 @@ class Pipeline:
                 approve_run(run, spec, user_name())
         finally:
             run.cancel_jobs()
-            result = run.report()
+            result = run.report(spec)
         return result
 
     def releases(self) -> "pd.DataFrame":

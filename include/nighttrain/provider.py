@@ -12,6 +12,14 @@ def provider_info() -> dict[str, Any]:
         "version_added": None,
         "example": None,
     }
+    preload = {
+        "description": "Whether this process imports Nighttrain's stages at its start, so that the tasks that it forks "
+        "need not. Set it for the scheduler with the LocalExecutor, and for Celery workers.",
+        "type": "boolean",
+        "default": "False",
+        "version_added": None,
+        "example": None,
+    }
     return {
         "package-name": "nighttrain",
         "name": "Nighttrain",
@@ -20,7 +28,7 @@ def provider_info() -> dict[str, Any]:
         "config": {
             "nighttrain": {
                 "description": "Retrain TensorFlow models every night, and ship only what has been shown to work.",
-                "options": {"tensorboard_url": tensorboard},
+                "options": {"tensorboard_url": tensorboard, "preload": preload},
             }
         },
     }

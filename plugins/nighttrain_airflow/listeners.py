@@ -20,6 +20,16 @@ _BULK_EVENTS = ("bulk_dag_runs", "bulk_task_instances")
 
 
 @hookimpl
+def on_starting(component: object) -> None:
+    from airflow.sdk.configuration import conf
+
+    if conf.getboolean("nighttrain", "preload", fallback=False):
+        from nighttrain.pipeline.run import import_stages
+
+        import_stages()
+
+
+@hookimpl
 def on_dag_run_failed(dag_run: Any, msg: str) -> None:
     if _BY_HAND not in msg or dag_run.state not in ("queued", "running"):
         return

@@ -11,6 +11,9 @@ import google_crc32c
 
 from tests.fakes.server import Refusal, Server, page
 
+SECONDS_BETWEEN_WRITES = 0.01
+"""Of one name. The service allows one a second, so most tests speed up both the fake and its clients."""
+
 _OBJECT = r"/b/([^/]+)/o/([^/]+)"
 _HEADERS = {"cacheControl": "Cache-Control", "contentType": "Content-Type"}
 
@@ -45,8 +48,9 @@ class FakeGcs(Server):
         super().__init__()
         self.buckets = {}
         self.page_size = 20
-        self.seconds_between_writes = 0
-        """Of one name. The service allows about one a second, which would only slow most tests."""
+        self.seconds_between_writes = SECONDS_BETWEEN_WRITES
+        self.hasty_writes = []
+        """The names whose writes were refused for coming too soon."""
         self._numbers, self._sessions = count(1), {}
 
     def new_bucket(self):
@@ -126,6 +130,7 @@ class FakeGcs(Server):
         if "ifGenerationMatch" in query and int(query["ifGenerationMatch"]) != (before.generation if before else 0):
             raise Refusal(412, "At least one of the pre-conditions you specified did not hold")
         if before and stored.written - before.written < self.seconds_between_writes:
+            self.hasty_writes.append(name)
             raise Refusal(429, "The object exceeded the rate limit for object mutation operations")
         if described.get("crc32c", stored.crc32c) != stored.crc32c:
             raise Refusal(400, "The provided CRC32C does not match the calculated one")

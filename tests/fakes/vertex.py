@@ -93,7 +93,7 @@ class FakeVertex(Server):
         ("POST", rf"/v1/({_PLACE}/models/[^/]+)(?:@|%40)(\d+):mergeVersionAliases", "merge_aliases"),
         ("DELETE", rf"/v1/({_PLACE}/models/[^/]+)(?:@|%40)(\d+):deleteVersion", "delete_version"),
         ("DELETE", rf"/v1/({_PLACE}/models/[^/]+)", "delete_model"),
-        ("GET", rf"/(?:v1|ui)/({_PLACE}/.*operations/\d+)", "get_operation"),
+        ("GET", rf"/(v1|ui)/({_PLACE}/.*operations/\d+)", "get_operation"),
     )
 
     def __init__(self, folder):
@@ -135,6 +135,9 @@ class FakeVertex(Server):
         _require(all(p.container_spec.image_uri and p.machine_spec.machine_type for p in pools), "Incomplete pool")
         _require(asked.job_spec.service_account or not asked.job_spec.tensorboard, "Tensorboard needs an account")
         _require(asked.job_spec.base_output_directory.output_uri_prefix.startswith("gs://"), "Output is not in GCS")
+        for pool in pools:
+            has_only_hyperdisks = pool.machine_spec.machine_type.startswith(("a3-ultra", "a4", "c4", "g4", "n4"))
+            _require(not (has_only_hyperdisks and "pd-" in pool.disk_spec.boot_disk_type), "The disk is not supported")
         _check_labels(asked.labels)
         number = next(self._numbers)
         body = json.loads(CustomJob.to_json(asked, use_integers_for_enums=False))
@@ -191,9 +194,11 @@ class FakeVertex(Server):
         del self.models[name]
         return self._operation(name)
 
-    def get_operation(self, request, name):
+    def get_operation(self, request, version, name):
+        """The reply's metadata is of the API version in the path."""
         self._operations[name] += 1
-        return {"name": name, "done": self._operations[name] > 1}
+        kind = f"type.googleapis.com/google.cloud.aiplatform.{version}.UploadModelOperationMetadata"
+        return {"name": name, "metadata": {"@type": kind}} | ({"done": True} if self._operations[name] > 1 else {})
 
     def _operation(self, parent):
         self._operations[name := f"{parent}/operations/{next(self._numbers)}"] = 0

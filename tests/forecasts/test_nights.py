@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import nighttrain
 from tests.project import Project, text
-from tests.series import daily_files, sales, sales_spec
+from tests.series import daily_files, sales, sales_spec, up_to
 
 ROWS = sales(170, "2024-03-21")
 SCORE = {"source": "offers.csv", "output": "forecasts/{date}.csv"}
@@ -34,8 +35,10 @@ def test_score_forecasts_from_the_data_date_and_monitor_sets_that_against_what_h
     result = project.run("--date", "2024-03-04")
 
     assert sorted(set(forecasts["day"])) == [f"2024-03-0{day}" for day in range(2, 9)]
-    first_day = forecasts.merge(ROWS[ROWS["day"] == "2024-03-02"])
-    error = np.abs(first_day["prediction"].astype(float) - first_day["sold"]).mean()
+    model = nighttrain.Pipeline(project.spec_path, store=project.location).release(1)
+    earlier = pd.concat(model.predict(up_to(ROWS, f"{day:%F}")) for day in pd.date_range(end="2024-03-01", periods=7))
+    first_day = earlier.merge(ROWS[ROWS["day"] == "2024-03-02"])
+    error = np.abs(first_day["prediction"] - first_day["sold"]).mean()
     live = {day["date"]: day for day in result["live"]["days"]}
     assert list(live) == ["2024-03-02", "2024-03-03", "2024-03-04"]
     assert live["2024-03-02"]["metrics"]["mae"] == pytest.approx(error, rel=1e-3)

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import nighttrain
-from nighttrain.commands.prune import prune
 from nighttrain.pipeline.nights import nights
+from nighttrain.pipeline.prune import prune
 from tests.manual import commands, example
 from tests.project import Project, customers, text
 

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 import nighttrain
-from nighttrain.commands.prune import prune
+from nighttrain.pipeline.prune import prune
 from nighttrain.user_code import code_digest, load, running_user_code
 from nighttrain.user_code.notebook import function_name
 from tests.manual import example

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from nighttrain.commands.prune import prune
 from nighttrain.pipeline.outcome import result_of
+from nighttrain.pipeline.prune import prune
 from nighttrain.pipeline.record import RunRecord
 from nighttrain.releases.history import History, roll_back
 from nighttrain.releases.promotion import promote

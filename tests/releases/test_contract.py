@@ -9,8 +9,8 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from nighttrain.commands.prune import prune
 from nighttrain.lite.runtime import LiteModel
+from nighttrain.pipeline.prune import prune
 from nighttrain.releases.contract import Contract
 from nighttrain.releases.event_log import LOG, LOG_COPY, Event
 from nighttrain.releases.history import History, roll_back

@@ -16,8 +16,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from nighttrain.commands.prune import prune
 from nighttrain.errors import SpecError
+from nighttrain.pipeline.prune import prune
 from nighttrain.pipeline.record import RunRecord
 from nighttrain.releases.history import History, roll_back
 from nighttrain.releases.promotion import promote

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from nighttrain.commands.prune import prune
 from nighttrain.errors import SpecError
+from nighttrain.pipeline.prune import prune
 from nighttrain.releases.history import History, roll_back
 from nighttrain.releases.promotion import promote
 from nighttrain.releases.publishing import publish, roll_out, site_of

@@ -88,13 +88,14 @@ class Checker:
         self.results.check(Promise.NEVER_BACKWARDS, [(current == target, f"A rollback to {target} gave {current}.")])
         self.results.check(Promise.NEVER_BACKWARDS, history.served_is_current(self._stored))
 
-    def after_prune(self, needed: list[int]) -> None:
+    def after_prune(self, needed: list[int], whole_store: bool) -> None:
         left = list(self._stored.standing())[-2:]
         self.results.check(
             Promise.NEVER_BACKWARDS, [(left == needed, f"A prune left {left} in the place of {needed}.")]
         )
         self.results.check(Promise.NEVER_BACKWARDS, history.anchors_are_kept(self._stored, self._damage))
-        self.check_whole_store()
+        if whole_store:
+            self.check_whole_store()
 
     def check_release(self, entry: Json) -> None:
         check, stored, version = self.results.check, self._stored, entry["version"]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nighttrain.cli import console, data, experiments, kubeflow, predict, releases, running, servers
+from nighttrain.cli import console, data, doctor, experiments, kubeflow, predict, releases, running, servers
 from nighttrain.cli.releases import inspect, status
 from nighttrain.version import __version__
 from nighttrain.worker import stop_workers
@@ -16,7 +16,7 @@ app = typer.Typer(
 )
 
 for panel, commands in {
-    "Getting started": [data.init, data.example, data.check, data.preview],
+    "Getting started": [data.init, data.example, data.check, data.preview, doctor.doctor],
     "Running": [running.run, predict.predict, running.backtest, servers.up, servers.tensorboard, kubeflow.kubeflow],
     "Experiments": [experiments.try_, experiments.compare],
     "Releases": [

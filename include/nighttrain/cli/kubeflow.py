@@ -18,6 +18,16 @@ def kubeflow(
         str, typer.Option("--image", metavar="IMAGE", help="The container image to run, built from Dockerfile.train.")
     ],
     output: Annotated[Path, typer.Option(metavar="FILE.yaml", help="Where to write the pipeline.")],
+    memory: Annotated[
+        int | None, typer.Option(min=1, metavar="GB", help="The memory of each component. Default: the cluster's.")
+    ] = None,
+    cpus: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The CPUs of each component. Default: the cluster's.")
+    ] = None,
+    gpu_type: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="The GPU for training, as nvidia.com/gpu or NVIDIA_TESLA_T4.")
+    ] = None,
+    gpus: Annotated[int, typer.Option(min=1, metavar="N", help="How many GPUs of that type.")] = 1,
     overrides: Overrides = None,
     store_path: StoreOption = None,
 ) -> None:
@@ -32,11 +42,11 @@ def kubeflow(
         raise SpecError(f"--output expects a .yaml file other than the spec, in a folder that exists, got {output}.")
 
     from nighttrain.pipeline.preflight import check_setup
-    from nighttrain.remote.kubeflow import compile_pipeline
+    from nighttrain.remote.kubeflow import Resources, compile_pipeline
 
     check_setup(spec, store)
     location = store_location(store_path)
-    compile_pipeline(spec, image, location, output)
+    compile_pipeline(spec, image, location, output, Resources(f"{memory}G" if memory else None, cpus, gpu_type, gpus))
     if not in_bucket(location):
         console.err.print(
             f"Warning: the store, {location}, is not a bucket. On a cluster, give --store gs://BUCKET/FOLDER."

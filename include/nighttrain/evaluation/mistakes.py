@@ -46,16 +46,15 @@ def worst_mistakes(test: TestSet, model: ScoredModel, predictions: Predictions) 
         signals = test.feed_of(signature, worst)[item.name]
         return [_signal(item, signal, caption) for signal, caption in zip(signals, captions, strict=True)]
 
-    values = [{c.name: test.cell(c.name, row) for c in signature.columns[:_COLUMNS_SHOWN]} for row in worst.tolist()]
+    rows = test.cells(worst)
+    values = [{column.name: row.get(column.name, "") for column in signature.columns[:_COLUMNS_SHOWN]} for row in rows]
     if text_inputs(model):
         feed = test.feed_of(signature, worst)
         for index, cells in enumerate(values):
             cells["words that decided"] = ", ".join(deciding_words(model, feed, outputs, index))
     return [
-        Mistake(actual=test.cell(signature.label, row), predicted=_text(prediction), values=cells)
-        for row, prediction, cells in zip(
-            worst.tolist(), task.prediction_columns(outputs)["prediction"], values, strict=True
-        )
+        Mistake(actual=row[signature.label], predicted=_text(prediction), values=cells)
+        for row, prediction, cells in zip(rows, task.prediction_columns(outputs)["prediction"], values, strict=True)
     ]
 
 

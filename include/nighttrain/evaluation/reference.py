@@ -26,7 +26,7 @@ def against_the_reference(test: TestSet, candidate: Predictions, metric: str) ->
     weights = row_weights(schema, train)
     if weights is not None and not weights.any():
         return None
-    model = ReferenceModel.of(schema.features, train, test.table, weights)
+    model = ReferenceModel.of(schema.features, train, test.table(schema.features), weights)
     outputs = scoring.reference_outputs(model, scoring.truth(train[schema.label.name])) if model else None
     if model is None or outputs is None:
         return None

@@ -17,7 +17,7 @@ from nighttrain.evaluation.slices import slice_masks
 from nighttrain.features.base import Feed
 from nighttrain.features.image import IMAGE_COLUMN
 from nighttrain.features.registry import any_bulky, input_type_of, type_of, without_bulky
-from nighttrain.features.schema import Column, Input
+from nighttrain.features.schema import Column, Input, fold
 from nighttrain.ingest.examples import BULKY_ROWS_IN_BATCH, ExamplesArtifact, sample_of
 from nighttrain.ingest.selection import Selection
 from nighttrain.ingest.splits import hash_rows, keyed_ids
@@ -34,6 +34,8 @@ Runner = Callable[[Feed], Outputs]
 _COLUMNS_DESCRIBED = 3
 _CHARACTERS_SHOWN = 400
 _MAX_CACHED_BYTES = 500_000_000
+_MOST_CELLS_IN_MEMORY = 4_000_000
+"""A larger table is read from the records again for each model. Only its labels and the outputs stay in memory."""
 # A model expands each cell to dozens of values, and slows down once those no longer fit in the CPU's cache.
 _CELLS_IN_BATCH = 70_000
 
@@ -70,35 +72,42 @@ class TestSet:
     def __len__(self) -> int:
         return len(self._identities)
 
-    @cached_property
-    def table(self) -> pa.RecordBatch:
-        """Return the test rows without their bulky columns, such as images."""
-        columns = without_bulky(self._schema.columns)
-        return self._selection.table(columns) if columns else pa.record_batch({"": pa.nulls(len(self))})
+    def table(self, columns: Sequence[Column]) -> pa.RecordBatch:
+        """Return these columns of all the rows. Ask for few, since the rows may be many."""
+        if not columns:
+            return pa.record_batch({"": pa.nulls(len(self))})
+        if self._in_memory is None or any_bulky(columns):
+            return self._selection.table(columns)
+        return self._in_memory.select([column.name for column in columns])
 
     @cached_property
     def rows(self) -> LabelledRows:
-        def column(name: str) -> pa.Array:
-            in_table = name in self.table.schema.names
-            return (self.table if in_table else self._selection.table(self._schema.features))[name]
+        schema, sliced = self._schema, (each.column for each in self._spec.evaluate.slices)
+        needed = {fold(name) for name in (schema.label.name, schema.weight or "", *schema.grouped_by, *sliced)}
+        table = self.table([column for column in without_bulky(schema.columns) if fold(column.name) in needed])
 
-        labels = parts_for(self._spec.task, self._schema).scoring.labels(column, self._schema.label.name)
-        slices = slice_masks(self._spec, self._schema, self.table)
-        groupings = [pc.rank(column(name), tiebreaker="dense").to_numpy() for name in self._schema.grouped_by]
+        def column(name: str) -> pa.Array:
+            return (table if name in table.schema.names else self.table(schema.features))[name]
+
+        labels = parts_for(self._spec.task, schema).scoring.labels(column, schema.label.name)
+        slices = slice_masks(self._spec, schema, table)
+        groupings = [pc.rank(column(name), tiebreaker="dense").to_numpy() for name in schema.grouped_by]
         groups = np.column_stack([self._identities["key"], *groupings])
-        weights = row_weights(self._schema, self.table)
-        return LabelledRows(labels, groups, slices, self.examples, self._describe, weights)
+        return LabelledRows(labels, groups, slices, self.examples, self._describe, row_weights(schema, table))
 
     def rows_after(self, day: date | None) -> np.ndarray:
         """Mark the rows that are dated after `day`. Rows without dates are never marked."""
         return self._identities["day"] > (day or date.max).toordinal()
 
-    def cell(self, name: str, row: int) -> str:
-        """Return one value as text for a person to read."""
-        column, value = self._schema.column(name), self.table[name][row].as_py()
-        if value is None or column is None:
-            return ""
-        return type_of(column).to_text(value, self._spec.timezone)[:_CHARACTERS_SHOWN]
+    def cells(self, rows: np.ndarray) -> list[dict[str, str]]:
+        """Return the values of a few rows as text for a person to read, without the bulky ones."""
+
+        def as_text(column: Column, value: object) -> str:
+            return "" if value is None else type_of(column).to_text(value, self._spec.timezone)[:_CHARACTERS_SHOWN]
+
+        columns = without_bulky(self._schema.columns)
+        values = self._take(columns, len(columns), rows).to_pylist()
+        return [{column.name: as_text(column, row[column.name]) for column in columns} for row in values]
 
     def predictions(self, scored: ScoredModel) -> Predictions:
         signature, parts, done = scored.model.signature, [], 0
@@ -111,7 +120,8 @@ class TestSet:
     def feeds(self, signature: Signature) -> Iterator[Feed]:
         """Yield the rows as batches of model inputs. Small ones are cached for the next model with the same inputs."""
         feeds = self._make_feeds(signature)
-        if len(self) * sum(4 * np.prod(item.shape, dtype=int) for item in signature.inputs) > _MAX_CACHED_BYTES:
+        size = len(self) * sum(4 * np.prod(item.shape, dtype=int) for item in signature.inputs)
+        if size > _MAX_CACHED_BYTES or self._is_large:
             return feeds
         key = signature.inputs, signature.ignored
         if key not in self._feeds:
@@ -120,11 +130,7 @@ class TestSet:
 
     def feed_of(self, signature: Signature, rows: np.ndarray) -> Feed:
         """Return the model inputs for these rows, in this order. Only their own images are decoded."""
-        wanted, parts, first = np.unique(rows), [], 0
-        for batch in self._batches(signature.columns, signature.cells_in_a_row):
-            parts.append(batch.take(wanted[(wanted >= first) & (wanted < first + len(batch))] - first))
-            first += len(batch)
-        return signature.feed(pa.concat_batches(parts).take(np.searchsorted(wanted, rows)), rows)
+        return signature.feed(self._take(signature.columns, signature.cells_in_a_row, rows), rows)
 
     def runner_for_rows(self, model: ScoredModel) -> Runner:
         """Return a function that takes what `feed_of` gives, and has one answer for each of those rows."""
@@ -148,11 +154,28 @@ class TestSet:
 
     def _describe(self, row: int) -> str:
         """Describe a row, as in `price 99999 in sales/2024-03-01.csv (where age is 34, plan is pro)`."""
-        label = self._schema.label.name
-        others = [name for name in self.table.schema.names if name != label][:_COLUMNS_DESCRIBED]
-        values = ", ".join(f"{name} is {quote(self.cell(name, row))}" for name in others)
-        found = f"{label} {self.cell(label, row)} in {self._selection.source_of(row)}"
+        label, (cells,) = self._schema.label.name, self.cells(np.array([row]))
+        others = [name for name in cells if name != label][:_COLUMNS_DESCRIBED]
+        values = ", ".join(f"{name} is {quote(cells[name])}" for name in others)
+        found = f"{label} {cells[label]} in {self._selection.source_of(row)}"
         return f"{found} (where {values})" if values else found
+
+    @property
+    def _is_large(self) -> bool:
+        return len(self) * len(self._schema.columns) > _MOST_CELLS_IN_MEMORY
+
+    @cached_property
+    def _in_memory(self) -> pa.RecordBatch | None:
+        """The rows without their bulky columns, such as images, unless they are too many."""
+        columns = without_bulky(self._schema.columns)
+        return self._selection.table(columns) if columns and not self._is_large else None
+
+    def _take(self, columns: Sequence[Column], cells_in_a_row: int, rows: np.ndarray) -> pa.RecordBatch:
+        wanted, parts, first = np.unique(rows), [], 0
+        for batch in self._batches(columns, cells_in_a_row):
+            parts.append(batch.take(wanted[(wanted >= first) & (wanted < first + len(batch))] - first))
+            first += len(batch)
+        return pa.concat_batches(parts).take(np.searchsorted(wanted, rows))
 
     def _make_feeds(self, signature: Signature) -> Iterator[Feed]:
         first = 0
@@ -161,18 +184,19 @@ class TestSet:
             first += len(rows)
 
     def _batches(self, columns: Sequence[Column], cells_in_a_row: int) -> Iterator[pa.RecordBatch]:
+        stored = [column for column in (self._schema.column(each.name) for each in columns) if column]
         if any_bulky(columns):
-            stored = [self._schema.column(column.name) for column in columns]
-            return self._selection.batches([column for column in stored if column])
+            return self._selection.batches(stored)
         size = BULKY_ROWS_IN_BATCH if any_bulky(self._schema.columns) else max(64, _CELLS_IN_BATCH // cells_in_a_row)
-        return (self.table[first : first + size] for first in range(0, len(self), size))
+        tables = self._selection.batches(stored) if self._is_large and stored else [self.table(stored)]
+        return (table[first : first + size] for table in tables for first in range(0, len(table), size))
 
     def _was_erased(self, column: Column, last_day: date | None) -> bool:
         """Return whether a dropped column has gone even from rows that are old enough to have been trained on."""
         stored, is_old = self._schema.column(column.name), ~self.rows_after(last_day)
         if not (stored and stored.lenient and is_old.any()):
             return False
-        return not self.table[stored.name].is_valid().to_numpy(zero_copy_only=False)[is_old].any()
+        return not self.table([stored])[0].is_valid().to_numpy(zero_copy_only=False)[is_old].any()
 
     def _seen_by(self, scored: ScoredModel) -> np.ndarray | None:
         """Mark the rows that a model trained on, going by its own features. Return None if that cannot be known."""

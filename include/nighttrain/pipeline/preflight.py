@@ -1,6 +1,7 @@
 """The checks that can be made before any work is done."""
 
 import logging
+import os
 import secrets
 from collections.abc import Iterator
 from datetime import date
@@ -18,6 +19,7 @@ from nighttrain.releases.history import History
 from nighttrain.releases.publishing import site_of
 from nighttrain.releases.publishing.site import check_site
 from nighttrain.spec import Spec
+from nighttrain.spec.cloud import OLD_GPUS
 from nighttrain.spec.dates import window
 from nighttrain.spec.load import changed
 from nighttrain.spec.tasks import TASK_KEYS
@@ -50,11 +52,26 @@ def check_setup(spec: Spec, store: Store) -> None:
                 f"{spec.file.name}: {key} needs a store that Vertex AI can reach, and {store.uri()} is on this "
                 "machine. Set --store or NIGHTTRAIN_STORE to gs://BUCKET/FOLDER."
             )
+    if spec.train.vertex and spec.train.vertex.accelerator_type in OLD_GPUS:
+        log.warning(
+            "The cuDNN that Dockerfile.train installs has no code for %s. Unless your image has an older one, choose "
+            "NVIDIA_TESLA_T4 or NVIDIA_L4.",
+            spec.train.vertex.accelerator_type,
+        )
     if site := site_of(spec, store):
         check_site(store, spec.name, site)
     load_reviewed(spec)
     source_files(spec.file, all_functions(spec))
     check_signatures(spec)
+
+
+def check_shared_store(store: Store) -> None:
+    """Refuse a store on a disk where Airflow's workers are known to share none."""
+    if "COMPOSER_ENVIRONMENT" in os.environ and not in_bucket(store.uri()):
+        raise SpecError(
+            f"The store, {store.uri()}, is on a disk, and Cloud Composer's workers share none that can hold it. Set "
+            "the environment variable NIGHTTRAIN_STORE to gs://BUCKET/FOLDER."
+        )
 
 
 def check_stage(spec: Spec, until: str | None) -> None:
@@ -94,17 +111,22 @@ def _likely_image_size(plan: Plan) -> tuple[int, ...]:
     return default_size(*np.median(sides, axis=0)) if len(sides) else default_size(0, 0)
 
 
+def probe(place: Store) -> None:
+    """Write, read and delete an object."""
+    folder = f".check-{secrets.token_hex(4)}"
+    place.create(f"{folder}/probe", b"probe")
+    place.replace(f"{folder}/probe", b"again")
+    place.read(f"{folder}/probe")
+    place.delete(folder)
+
+
 def check_cloud(spec: Spec, store: Store) -> Iterator[str]:
     """Try each request to Google Cloud that a run will make and that is free. Yield a sentence for each."""
     serving = spec.push.serving_dir
     served = open_folder(spec.locate(serving), store.access) if serving else None
     for place in filter(None, (store, served, site_of(spec, store))):
         if in_bucket(place.uri()):
-            folder = f".check-{secrets.token_hex(4)}"
-            place.create(f"{folder}/probe", b"probe")
-            place.replace(f"{folder}/probe", b"again")
-            place.read(f"{folder}/probe")
-            place.delete(folder)
+            probe(place)
             yield f"{place.uri()} can be written, read, listed and deleted from."
     if vertex := spec.train.vertex:
         parent = f"projects/{vertex.project}/locations/{vertex.region}"

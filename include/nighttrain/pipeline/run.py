@@ -3,17 +3,19 @@
 import logging
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from importlib import import_module
 from typing import Any, Self
 
 from nighttrain.errors import DataError, FinalError, NighttrainError, SpecError, StageError, listing, quote
-from nighttrain.pipeline import warm_up
+from nighttrain.pipeline import user_name, warm_up
 from nighttrain.pipeline.advice import advice
 from nighttrain.pipeline.failures import explain, explain_full_disk
 from nighttrain.pipeline.nights import add_night, repeated_rejections
 from nighttrain.pipeline.outcome import outcome_of, result_of
+from nighttrain.pipeline.prune import prune_pipeline
 from nighttrain.pipeline.record import RunRecord
 from nighttrain.pipeline.repair import stages_to_repeat
 from nighttrain.pipeline.status import refresh_status
@@ -28,7 +30,7 @@ from nighttrain.stages.base.result import StageRecord, StageResult, WaitForJob, 
 from nighttrain.stages.base.run_info import Approval
 from nighttrain.stages.base.stage import Stage
 from nighttrain.stages.push import PublishingError
-from nighttrain.stages.registry import REPORT_STAGE, stages_of
+from nighttrain.stages.registry import REPORT_STAGE, STAGES, stages_of
 from nighttrain.stages.report import report
 from nighttrain.stages.tune import TRIALS, run_trial
 from nighttrain.store import Store
@@ -163,6 +165,25 @@ class Run:
         self.fail(name, failure)
         raise failure
 
+    def build_ahead(self, spec: Spec, stages: Sequence[Stage]) -> None:
+        """Store the artifacts that these stages will ask for, and record nothing.
+
+        Each stage still runs later, wherever it is sent. It then finds its artifact, or meets the same error itself.
+        """
+        ahead = type(self)(self.store, self.record)
+        for stage in stages:
+            if ahead.unpassed_predecessor(spec, stage.name):
+                return
+            started = time.monotonic()
+            try:
+                result = stage.function(ahead._context(spec, stage.name, None))
+            except Exception as error:
+                log.info("The work of %s is left to its own task, since it failed here: %s", stage.name, error)
+                return
+            if not result.cached:
+                log.info("Did the work of %s ahead, in %.1f s.", stage.name, time.monotonic() - started)
+            ahead.record = ahead.record.with_stage(stage.name, StageRecord(result=result))
+
     def trial(self, spec: Spec, number: int, awaited: jobs.Job | None) -> jobs.Job | None:
         """Run one trial ahead of the tune stage, and return the job to wait for, if any.
 
@@ -208,8 +229,11 @@ class Run:
         for owner in (self.record.key, *(f"{trials}/{number}" for number in self.store.children(trials))):
             jobs.cancel_all(self.store, owner)
 
-    def report(self) -> Result:
-        """Write the report and return the result. This works however the other stages ended."""
+    def report(self, spec: Spec | None = None) -> Result:
+        """Write the report and return the result. This works however the other stages ended.
+
+        With a spec that asks for it, the store is then pruned. That cannot change the outcome.
+        """
         started, key = time.monotonic(), self.record.key
         self._update(reported=True)
         result = self.result()
@@ -221,6 +245,11 @@ class Run:
         report(self.store, key, result, self.record.results, nights)
         with suppress(Damaged):  # A run that has failed on a damaged release log still gets its report.
             refresh_status(self.store, self.record.pipeline)
+        if spec and spec.prune and not self.record.experiment:
+            try:
+                log.info("%s", prune_pipeline(spec, self.store, spec.prune.keep, False, user_name()))
+            except (OSError, NighttrainError) as error:
+                log.warning("The store could not be pruned, which the next run tries again: %s", error)
         return result
 
     def unpassed_predecessor(self, spec: Spec, name: str) -> str | None:
@@ -339,3 +368,9 @@ def _log_stage(name: str, stage: StageRecord) -> None:
     line = f"{name}: {'reused' if stage.result.cached else 'done'} in {stage.seconds:.1f} s"
     details = stage.result.describe()
     log.info("%s", f"{line} ({details})" if details else line)
+
+
+def import_stages() -> None:
+    """Import all that the stages need but for TensorFlow, which stays in its worker."""
+    for module in (*(f"nighttrain.stages.{stage.module or stage.name}" for stage in STAGES), "pandas"):
+        import_module(module)

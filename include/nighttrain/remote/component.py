@@ -43,7 +43,7 @@ def run_component(
         spec = Bundle.unpack(bundle, Path(folder))
         run = _run_of(spec, store_of(spec, store), after, day, force)
         if stage == REPORT_STAGE:
-            _report(run, output)
+            _report(run, spec, output)
         else:
             _run_stage(run, spec, stage)
             _describe_stage(run, stage, output, metrics)
@@ -83,8 +83,8 @@ def _describe_stage(run: Run, stage: str, output: Any, metrics: Any) -> None:
                 metrics.log_metric(name if role == "candidate" else f"{role}_{name}", value)
 
 
-def _report(run: Run, output: Any) -> None:
-    result = run.report()
+def _report(run: Run, spec: Spec, output: Any) -> None:
+    result = run.report(spec)
     log.info("%s", "\n".join([f"{result.headline}.", *result.reasons]))
     Path(output.path).write_bytes(run.store.read(f"{run.record.key}/{REPORT}") or b"")
 

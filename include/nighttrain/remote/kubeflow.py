@@ -4,6 +4,7 @@ kfp copies the source of each component's function into the file, so each functi
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,25 @@ def _function_for(stage: Stage) -> Callable[..., Any]:
     return model if stage.output == "model" else artifact
 
 
-def compile_pipeline(spec: Spec, image: str, location: str, path: Path) -> None:
+@dataclass(frozen=True)
+class Resources:
+    """What the components ask the cluster for. Only those that train get the GPUs."""
+
+    memory: str | None = None
+    cpus: int | None = None
+    gpu_type: str | None = None
+    gpus: int = 1
+
+    def apply(self, task: Any, trains: bool) -> None:
+        if self.memory:
+            task.set_memory_request(self.memory).set_memory_limit(self.memory)
+        if self.cpus:
+            task.set_cpu_request(str(self.cpus)).set_cpu_limit(str(self.cpus))
+        if self.gpu_type and trains:
+            task.set_accelerator_type(self.gpu_type).set_accelerator_limit(self.gpus)
+
+
+def compile_pipeline(spec: Spec, image: str, location: str, path: Path, resources: Resources) -> None:
     bundle = Bundle.of(spec).packed()
     first, *others = stages_of(spec)
 
@@ -72,7 +91,9 @@ def compile_pipeline(spec: Spec, image: str, location: str, path: Path) -> None:
         component = dsl.component(function, base_image=image, install_kfp_package=False)
         component.name = component.component_spec.name = _plain(name)
         # Kubeflow would reuse a stage by its arguments, which stay the same while the data changes.
-        return component(bundle=bundle, **arguments).set_display_name(name).set_caching_options(False)
+        made = component(bundle=bundle, **arguments).set_display_name(name).set_caching_options(False)
+        resources.apply(made, trains=name in ("tune", "train") and not spec.train.vertex)
+        return made
 
     @dsl.pipeline(name=_plain(spec.name), description=f"Retrains a {spec.task} model with Nighttrain.")
     def pipeline(data_date: str = "", force: bool = False, store: str = location) -> str:

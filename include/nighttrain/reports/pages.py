@@ -84,6 +84,11 @@ def run_page(result: Result, summaries: Summaries, history: History | None) -> s
     )
 
 
+def short_page(pipeline: str, night: Night) -> str:
+    """Render what stands in the place of a report that has been pruned."""
+    return render("pruned.html", pipeline=pipeline, night=night)
+
+
 def withdrawn_runs(nights: Sequence[Night], history: History) -> dict[str, str]:
     """Describe the withdrawal for each run whose release has been withdrawn, by the run's id.
 

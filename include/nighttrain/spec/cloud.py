@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
 
 from nighttrain.cloud import BUCKET_PATH
-from nighttrain.errors import listing, quote
+from nighttrain.errors import listing, quote, suggestion
 from nighttrain.spec.section import Section, Several, Text
 
 
@@ -46,6 +46,10 @@ _FAMILIES = {
     **dict.fromkeys(["NVIDIA_H100_80GB", "NVIDIA_H100_MEGA_80GB", "NVIDIA_H200_141GB"], "a3"),
     "NVIDIA_L4": "g2",
 }
+GPUS = (*_FAMILIES, "NVIDIA_B200", "NVIDIA_GB200", "NVIDIA_RTX_PRO_6000", "NVIDIA_TESLA_K80")
+"""These are the names that Vertex AI's client knows."""
+OLD_GPUS = ("NVIDIA_TESLA_K80", "NVIDIA_TESLA_P4", "NVIDIA_TESLA_P100", "NVIDIA_TESLA_V100")
+"""The cuDNN in the training image has no code for these."""
 
 
 class Cloud(Section):
@@ -94,8 +98,9 @@ class Vertex(Section):
     @classmethod
     def _gpu(cls, name: str) -> str:
         name = name.upper().replace("-", "_")
-        if not name.startswith("NVIDIA_"):
-            raise ValueError(f"expected a GPU such as {listing(_FAMILIES, 5)}, got {quote(name)}.")
+        if name not in GPUS:
+            hint = suggestion(name.replace("NVIDIA_", "NVIDIA_TESLA_"), GPUS)
+            raise ValueError(f"expected a GPU such as {listing(GPUS, 5)}, got {quote(name)}.{hint}")
         return name
 
     @model_validator(mode="after")
@@ -131,3 +136,11 @@ class RegistrySettings(Section):
     """The version alias that always points at the current release."""
     serving_image: Text | None = None
     """The container image that serves the SavedModel. Without it, versions are listed but cannot be deployed."""
+    tensorflow_serving: bool | None = None
+    """Whether that image is TensorFlow Serving, whose port, routes and folders Vertex AI must be told. Default: whether
+    its name has `tensorflow/serving`, `tensorflow-serving` or `tf-serving` in it."""
+
+    @property
+    def is_tensorflow_serving(self) -> bool:
+        by_name = re.search(r"(tensorflow|tf)[/_-]?serving", self.serving_image or "")
+        return bool(by_name) if self.tensorflow_serving is None else self.tensorflow_serving

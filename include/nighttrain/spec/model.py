@@ -20,10 +20,10 @@ from pydantic import (
 from nighttrain.errors import listing, quote, suggestion
 from nighttrain.spec.cloud import Cloud, Location, Vertex
 from nighttrain.spec.data import DATE_MARK, Data
-from nighttrain.spec.operations import Airflow, Report
+from nighttrain.spec.operations import Airflow, Prune, Report
 from nighttrain.spec.paths import locate_path, resolve_path
 from nighttrain.spec.push import Push
-from nighttrain.spec.section import FunctionName, Keyword, Section, Several, Text
+from nighttrain.spec.section import FunctionName, Keyword, Section, Several, Text, switched
 from nighttrain.spec.tasks import TASK_KEYS, Forecast, keys_of_other_tasks
 from nighttrain.spec.tune import Tune
 
@@ -278,6 +278,8 @@ class Spec(Section):
     """This section asks for the current release's predictions on each day's unlabelled rows."""
     report: Report = Report()
     """This section says who is notified of a run's outcome. Only Airflow uses it."""
+    prune: Prune | None = None
+    """This section prunes the store at the end of each run. `true` takes all defaults."""
     airflow: Airflow = Airflow()
     """This section configures the DAG and its tasks. Only Airflow uses it."""
     cloud: Cloud = Cloud()
@@ -302,6 +304,11 @@ class Spec(Section):
     def locate(self, path: str) -> str:
         """Resolve a path that the spec gives, and that may also be in a bucket."""
         return locate_path(self.file, path)
+
+    @field_validator("prune", mode="before")
+    @classmethod
+    def _switch(cls, given: object) -> object:
+        return switched(given)
 
     @model_validator(mode="before")
     @classmethod

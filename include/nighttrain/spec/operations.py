@@ -1,4 +1,4 @@
-"""The spec's keys that only Airflow acts on: `airflow` and `report`."""
+"""The spec's keys for running a pipeline night after night: `airflow`, `report` and `prune`."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -11,6 +11,7 @@ from nighttrain.spec.section import Keyword, Section, Several, Text
 Outcome = Literal["failed", "stopped", "unchanged", "rejected", "superseded", "pending", "pushed"]
 
 STALE_DAYS = 7
+KEPT_RELEASES = 10
 
 
 class Workers(Section):
@@ -37,6 +38,9 @@ class Airflow(Section):
     ingest_tasks: Annotated[int, Field(gt=0, le=1024)] = 1
     """The number of parallel Airflow tasks that ingest a backlog. Above 1, mapped tasks share the partitions before
     `ingest` runs."""
+    deferrable: bool = True
+    """Whether to wait for late data and for Vertex AI jobs in the triggerer. With `false`, the task keeps its worker
+    while it waits, and no triggerer is needed."""
     tensorflow: Workers = Workers()
     """These keys choose where the tasks that need TensorFlow run."""
 
@@ -79,3 +83,10 @@ class Notify(Section):
 class Report(Section):
     notify: Notify | None = None
     """Send a message with the run's outcome. It needs `email` or `slack`."""
+
+
+class Prune(Section):
+    keep: Annotated[int, Field(ge=0)] = KEPT_RELEASES
+    """The number of the newest releases to keep, in the store and in `push.serving_dir`."""
+    reports: PositiveInt = 30
+    """The number of the newest runs that keep their whole report. So do the runs of the releases that are kept."""

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from nighttrain.errors import listing, quote
 from nighttrain.spec.cloud import Location, RegistrySettings
-from nighttrain.spec.section import FunctionName, Section, Several, Text
+from nighttrain.spec.section import FunctionName, Section, Several, Text, switched
 
 APPROVAL_DAYS = 3
 """A request for approval that has had no answer for this many days counts as refused."""
@@ -92,7 +92,7 @@ class Push(Section):
     @field_validator("vertex_registry", mode="before")
     @classmethod
     def _switch(cls, given: object) -> object:
-        return {"true": {}, "false": None}.get(str(given).lower(), given)
+        return switched(given)
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

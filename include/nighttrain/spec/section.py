@@ -54,3 +54,8 @@ def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for name, value in settings.items():
         flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, dict) and value else {prefix + name: value}
     return flat
+
+
+def switched(given: object) -> object:
+    """Let `true` stand for an optional section with all its defaults, and `false` for none."""
+    return {"true": {}, "false": None}.get(str(given).lower(), given)

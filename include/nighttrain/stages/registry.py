@@ -4,7 +4,7 @@ from nighttrain import user_code
 from nighttrain.errors import SpecError, listing, quote
 from nighttrain.spec import Spec
 from nighttrain.stages.base.stage import Stage
-from nighttrain.store.folders import CHECKPOINTS, FRAMES, JOBS, RELEASES, TENSORBOARD
+from nighttrain.store.folders import CHECKPOINTS, FRAMES, JOBS, RELEASES, SERVED, TENSORBOARD
 
 _TRAINING_FOLDERS = ("artifacts/train", CHECKPOINTS, TENSORBOARD, JOBS)
 
@@ -41,6 +41,7 @@ STAGES = (
         folders=("artifacts/evaluate",),
         needs_tensorflow=True,
         preload="nighttrain.evaluation.saved_model",
+        builds_ahead=lambda spec: True,
         has_scores=True,
     ),
     Stage(
@@ -49,13 +50,14 @@ STAGES = (
         folders=("artifacts/export",),
         needs_tensorflow=True,
         preload="nighttrain.evaluation.saved_model",
+        builds_ahead=lambda spec: not spec.export.max_latency_ms,
         output="model",
         has_scores=True,
     ),
     Stage(
         "push",
         user_functions=lambda spec: user_code.step_functions(spec.push.actions),
-        folders=(RELEASES, "artifacts/step"),
+        folders=(RELEASES, SERVED, "artifacts/step"),
         output="model",
     ),
     Stage("score", when=lambda spec: spec.score, beside=True, last=True),

@@ -17,6 +17,11 @@ class Store(ABC):
     A store on a disk has them too, because the pipeline's data, serving folder or registry may be in the cloud.
     """
 
+    @property
+    def seconds_between_writes(self) -> float:
+        """A key cannot be written more often than this. A write that comes sooner waits."""
+        return 0
+
     @abstractmethod
     def uri(self, key: str = "") -> str:
         """Return the path or URL at which a person or another program finds this key."""

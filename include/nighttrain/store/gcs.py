@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -24,6 +25,11 @@ T = TypeVar("T")
 _PARALLEL_TRANSFERS = 8
 _RETRY = DEFAULT_RETRY.with_delay(initial=0.5, maximum=20).with_timeout(180)
 _WRITER = "nighttrain-writer"
+
+WRITE_INTERVAL = "NIGHTTRAIN_GCS_WRITE_INTERVAL"
+"""This variable sets the seconds between two writes of one object, for an emulator. The service allows one a second."""
+_MOST_WRITES_REMEMBERED = 10_000
+_last_written: dict[str, float] = {}
 
 
 def _give_up(state: Any) -> None:
@@ -49,6 +55,10 @@ class GcsStore(Store):
     def uri(self, key: str = "") -> str:
         return f"gs://{self.bucket}/{self._name(key)}".rstrip("/")
 
+    @property
+    def seconds_between_writes(self) -> float:
+        return float(os.environ.get(WRITE_INTERVAL, 1))
+
     @_retry_if_corrupt
     def read(self, key: str) -> bytes | None:
         with self._explain_errors("read", key), suppress(NotFound):
@@ -64,6 +74,7 @@ class GcsStore(Store):
                 blob.upload_from_string(
                     content, _content_type(key), if_generation_match=0, checksum="crc32c", retry=_RETRY
                 )
+                self._note_write(key)
             except PreconditionFailed:  # Our own write also gets this error if it was retried after a lost reply.
                 stored = blob.bucket.get_blob(blob.name, retry=_RETRY)
                 return bool(stored and (stored.metadata or {}).get(_WRITER) == writer_id)
@@ -80,14 +91,14 @@ class GcsStore(Store):
             if content is None:
                 return
             generation = stored.generation if stored else 0
-            with self._explain_errors("write", key), suppress(PreconditionFailed):
+            with self._explain_errors("write", key), suppress(PreconditionFailed), self._paced(key):
                 blob.upload_from_string(
                     content, _content_type(key), if_generation_match=generation, checksum="crc32c", retry=_RETRY
                 )
                 return
 
     def replace(self, key: str, content: bytes) -> None:
-        with self._explain_errors("write", key):
+        with self._explain_errors("write", key), self._paced(key):
             self._blob(key).upload_from_string(content, _content_type(key), checksum="crc32c", retry=_RETRY)
 
     def children(self, prefix: str) -> list[str]:
@@ -169,12 +180,26 @@ class GcsStore(Store):
     def flush(self, prefix: str, folder: Path) -> None:
         def upload(name: str) -> None:
             key = f"{prefix}/{name}"
-            self._blob(key).upload_from_filename(
-                str(folder / name), _content_type(key), checksum="crc32c", retry=_RETRY
-            )
+            with self._paced(key):
+                self._blob(key).upload_from_filename(
+                    str(folder / name), _content_type(key), checksum="crc32c", retry=_RETRY
+                )
 
         with self._explain_errors("write", prefix):
             _in_parallel(_retry_if_corrupt(upload), cache.files(folder))
+
+    @contextmanager
+    def _paced(self, key: str) -> Iterator[None]:
+        """Wait until the object may be written again. Only the service knows of other processes' writes."""
+        if last := _last_written.get(self.uri(key)):
+            time.sleep(max(0, last + self.seconds_between_writes - time.monotonic()))
+        yield
+        self._note_write(key)
+
+    def _note_write(self, key: str) -> None:
+        if len(_last_written) > _MOST_WRITES_REMEMBERED:
+            _last_written.clear()
+        _last_written[self.uri(key)] = time.monotonic()
 
     def _objects(self, prefix: str, starting: str = "") -> dict[str, storage.Blob]:
         """List the objects, except for folder placeholders and names that would point outside the cache."""

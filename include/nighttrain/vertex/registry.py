@@ -11,6 +11,7 @@ from nighttrain.cloud import Access
 from nighttrain.errors import StageError
 from nighttrain.spec import Spec
 from nighttrain.store import Store, fingerprint
+from nighttrain.store.folders import SERVED
 from nighttrain.vertex import service
 from nighttrain.vertex.once import create_once, created_name
 from nighttrain.vertex.request import as_label
@@ -20,6 +21,12 @@ log = logging.getLogger(__name__)
 REGISTRY = "registry"
 _RELEASE_LABEL = "nighttrain-release"
 _UPLOAD_SECONDS = 3600
+_TENSORFLOW_SERVING_PORT = 8501
+
+
+def served_copy(release_key: str) -> str:
+    """Return the folder in which a release's SavedModel is laid out for TensorFlow Serving."""
+    return f"{SERVED}/{release_key.rpartition('/')[2]}"
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class Version:
     key: str
     description: str
     saved_model: str | None
+    """The key of its SavedModel in the store."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,7 @@ class Registry:
     model_id: str
     alias: str
     serving_image: str | None
+    is_tensorflow_serving: bool
     encryption_key: str | None
     access: Access
 
@@ -52,7 +61,16 @@ class Registry:
         assert region
         name = as_label(spec.name if spec.name[0].isalpha() else f"_{spec.name}")
         key = vertex.encryption_key if vertex and vertex.region == region else None
-        return cls(project, region, settings.model or name, settings.alias, settings.serving_image, key, access)
+        return cls(
+            project,
+            region,
+            settings.model or name,
+            settings.alias,
+            settings.serving_image,
+            settings.is_tensorflow_serving,
+            key,
+            access,
+        )
 
     @property
     def name(self) -> str:
@@ -104,7 +122,7 @@ class Registry:
                 store,
                 attempt_key,
                 lambda: next(iter(self._versions_with_label(label)), None),
-                lambda: self._upload(version, label),
+                lambda: self._upload(store, version, label),
             )
             problem = self._wait_for_upload(name) if "/operations/" in name else None
             if self._versions_with_label(label):
@@ -117,7 +135,7 @@ class Registry:
             f"{problem or 'The service gave no reason.'}"
         )
 
-    def _upload(self, version: Version, label: str) -> str:
+    def _upload(self, store: Store, version: Version, label: str) -> str:
         from google.api_core.exceptions import Conflict
 
         model: dict[str, Any] = {
@@ -129,12 +147,28 @@ class Registry:
         }
         # The service accepts a model's files only together with a serving image.
         if self.serving_image and version.saved_model:
-            model |= {"artifact_uri": version.saved_model, "container_spec": {"image_uri": self.serving_image}}
+            model |= self._files_and_container(store, version.key, version.saved_model)
         request = {"parent": self._parent, "model": model}
         if not self.versions():
             with suppress(Conflict):  # Another release has created the model in the meantime.
                 return self._start_upload(request | {"model_id": self.model_id})
         return self._start_upload(request | {"parent_model": self.name})
+
+    def _files_and_container(self, store: Store, release: str, saved_model: str) -> dict[str, Any]:
+        """Any other image must follow Vertex AI's defaults. A version's container cannot be changed later."""
+        container: dict[str, Any] = {"image_uri": self.serving_image}
+        if not self.is_tensorflow_serving:
+            return {"artifact_uri": store.uri(saved_model), "container_spec": container}
+        # TensorFlow Serving loads only a numbered folder.
+        folder, route = served_copy(release), f"/v1/models/{self.model_id}"
+        store.copy({f"{folder}/1/{name}": f"{saved_model}/{name}" for name in store.sizes(saved_model)})
+        container |= {
+            "args": [f"--model_name={self.model_id}", "--model_base_path=$(AIP_STORAGE_URI)"],
+            "ports": [{"container_port": _TENSORFLOW_SERVING_PORT}],
+            "health_route": route,
+            "predict_route": f"{route}:predict",
+        }
+        return {"artifact_uri": store.uri(folder), "container_spec": container}
 
     def _start_upload(self, request: dict[str, Any]) -> str:
         return self._models.upload_model(request, timeout=service.TIMEOUT_SECONDS).operation.name
@@ -146,8 +180,8 @@ class Registry:
         deadline, pause = time.monotonic() + _UPLOAD_SECONDS, 0.2
         with suppress(NotFound):  # Old operations are forgotten.
             while True:
-                found = self._models.get_operation({"name": operation}, **service.repeatable())
-                if found.done:
+                found = service.operation(operation, self.region, self.access)
+                if found.get("done"):
                     break
                 if time.monotonic() > deadline:
                     raise StageError(
@@ -155,5 +189,5 @@ class Registry:
                     )
                 pause = min(2 * pause, 15)
                 time.sleep(pause)
-            return found.error.message or None
+            return found.get("error", {}).get("message")
         return None

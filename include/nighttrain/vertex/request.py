@@ -20,7 +20,7 @@ def custom_job(
         machine |= {"accelerator_type": settings.accelerator_type, "accelerator_count": settings.accelerator_count}
     pool = {
         "machine_spec": machine,
-        "disk_spec": {"boot_disk_type": "pd-ssd", "boot_disk_size_gb": settings.disk_gb},
+        "disk_spec": {"boot_disk_size_gb": settings.disk_gb},  # Machine types differ in the disks that they take.
         "container_spec": {"image_uri": settings.image, "command": COMMAND, "args": arguments},
     }
     job_spec = {

@@ -15,8 +15,25 @@ TIMEOUT_SECONDS = 60
 
 
 def client(service: str, region: str, access: cloud.Access) -> Any:
-    endpoint = os.environ.get(ENDPOINT) or f"{region}-aiplatform.googleapis.com"
-    return _client(service, endpoint, access, os.getpid())
+    return _client(service, _endpoint(region), access, os.getpid())
+
+
+def operation(name: str, region: str, access: cloud.Access) -> dict[str, Any]:
+    """Return a long-running operation as JSON. The generated client asks under /ui, and cannot parse that reply."""
+    from google.api_core.exceptions import from_http_response
+    from google.auth.transport.requests import AuthorizedSession
+
+    endpoint = _endpoint(region)
+    address = endpoint if "://" in endpoint else f"https://{endpoint}"
+
+    def get() -> dict[str, Any]:
+        with AuthorizedSession(_credentials(endpoint, access)) as session:
+            reply = session.get(f"{address}/v1/{name}", timeout=TIMEOUT_SECONDS)
+        if not reply.ok:
+            raise from_http_response(reply)
+        return reply.json()
+
+    return repeatable()["retry"](get)()
 
 
 def repeatable() -> dict[str, Any]:
@@ -37,9 +54,17 @@ def asking(action: str) -> Iterator[None]:
 @lru_cache(maxsize=16)
 def _client(service: str, endpoint: str, access: cloud.Access, process: int) -> Any:
     """Create a client that uses REST, because gRPC does not survive Airflow's forks."""
-    from google.auth.credentials import AnonymousCredentials
     from google.cloud import aiplatform_v1
 
-    credentials = AnonymousCredentials() if endpoint.startswith("http://") else access.credentials()
-    client_class = getattr(aiplatform_v1, f"{service}ServiceClient")
+    client_class, credentials = getattr(aiplatform_v1, f"{service}ServiceClient"), _credentials(endpoint, access)
     return client_class(credentials=credentials, transport="rest", client_options={"api_endpoint": endpoint})
+
+
+def _endpoint(region: str) -> str:
+    return os.environ.get(ENDPOINT) or f"{region}-aiplatform.googleapis.com"
+
+
+def _credentials(endpoint: str, access: cloud.Access) -> Any:
+    from google.auth.credentials import AnonymousCredentials
+
+    return AnonymousCredentials() if endpoint.startswith("http://") else access.credentials()

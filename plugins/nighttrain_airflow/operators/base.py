@@ -14,7 +14,8 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from nighttrain.errors import DataError, FinalError, SpecError
 from nighttrain.pipeline import warm_up
 from nighttrain.spec import Spec, load_spec
-from nighttrain.stages.registry import find_stage
+from nighttrain.stages.base.stage import Stage
+from nighttrain.stages.registry import STAGES, find_stage
 from nighttrain.store import Store
 from nighttrain.worker import stop_workers
 from nighttrain_airflow.conf import experiment_in
@@ -113,14 +114,25 @@ class StageOperator(PipelineOperator, SkipMixin):
 
     def execute(self, context: Context) -> Any:
         with self._handling_errors():
-            warm_up(self._base_spec, [find_stage(self.stage)])
+            ahead = self._stages_to_build_ahead()
+            if not find_stage(self.stage).builds_ahead(self._base_spec):  # Otherwise it seldom needs a worker.
+                warm_up(self._base_spec, [find_stage(self.stage), *ahead])
             run = self._get_run(context)
             spec = self._spec_of(run)
             if run.leaves_out(spec, self.stage):
                 return self._leave_out()
             self._prepare(run)
             self.record = run.complete(spec, self.stage)
+            if self.record.passed:
+                run.build_ahead(spec, ahead)
         return self._finish(context, run, self.record.result)
+
+    def _stages_to_build_ahead(self) -> list[Stage]:
+        """Return the later stages whose work this task does too, so that their tasks need not import TensorFlow."""
+        if not find_stage(self.stage).preload:
+            return []
+        later = {task.stage for task in self.get_flat_relatives(upstream=False) if isinstance(task, StageOperator)}
+        return [stage for stage in STAGES if stage.builds_ahead(self._base_spec) and stage.name in later]
 
     def _leave_out(self) -> None:
         """Skip this task. If a hand-wired DAG has put other stages after it, succeed, so that those still run."""
@@ -138,7 +150,7 @@ class StageOperator(PipelineOperator, SkipMixin):
             return run
         raise SpecError(
             f"{store.uri()} has no record of the run {run_id}. An IngestOperator must come before {self.task_id}, "
-            "and all workers must share one store."
+            "and all workers must share one store. If they share no disk, set NIGHTTRAIN_STORE to gs://BUCKET/FOLDER."
         )
 
     def _prepare(self, run: "Run") -> None:

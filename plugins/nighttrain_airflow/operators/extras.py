@@ -4,7 +4,7 @@ from typing import Any
 
 from airflow.sdk import Context
 
-from nighttrain.vertex.jobs import POLL_SECONDS, Job
+from nighttrain.vertex.jobs import POLL_SECONDS, Job, Poller
 from nighttrain_airflow.operators.base import StageOperator
 from nighttrain_airflow.triggers import VertexJobTrigger
 
@@ -52,7 +52,11 @@ class TrialOperator(StageOperator):
     def execute(self, context: Context, event: dict[str, Any] | None = None) -> None:
         with self._handling_errors():
             run = self._get_run(context)
-            job = run.trial(self._spec_of(run), self.trial, Job.model_validate(event["job"]) if event else None)
+            spec = self._spec_of(run)
+            job = run.trial(spec, self.trial, Job.model_validate(event["job"]) if event else None)
+            while job and not spec.airflow.deferrable:
+                Poller(run.store, job, self.poll_interval).wait()
+                job = run.trial(spec, self.trial, job)
         if job:
             trigger = VertexJobTrigger(
                 store=run.store.uri(), job=job.model_dump(), poll_interval=self.poll_interval, **self._cloud_arguments

@@ -1,5 +1,6 @@
 """The first tasks of a run. They read its conf, work out its data date, and wait for late data."""
 
+import time
 from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,7 @@ class _FirstTaskOperator(PipelineOperator):
 
     def _read_request(self, context: Context) -> tuple[Spec, date, Conf]:
         """Return the run's spec, data date and conf. If its data has not arrived yet, defer the task instead."""
-        from nighttrain.pipeline.preflight import check_setup
+        from nighttrain.pipeline.preflight import check_setup, check_shared_store
 
         store, _ = self._open_store(context)
         dag_run = context["dag_run"]
@@ -41,6 +42,7 @@ class _FirstTaskOperator(PipelineOperator):
             conf = read_conf(dag_run.conf or {}, self.dag.params, is_backfill=dag_run.run_type == "backfill")
             spec = load_spec(self.spec, conf.overrides)
             day = data_date(spec, conf.data_date, due)
+            check_shared_store(store)
             check_setup(spec, store)
             self._wait_for_data(spec, day, due, store.access)
         except (SpecError, DataError) as error:
@@ -60,8 +62,10 @@ class _FirstTaskOperator(PipelineOperator):
             return
         pattern = awaited(spec, day)
         is_ready_file = bool(spec.data.ready_file)
-        if not has_arrived(pattern, is_ready_file, access):
-            self.log.info("Waiting for %s until %s.", pattern, f"{deadline:%Y-%m-%d %H:%M %Z}")
+        if has_arrived(pattern, is_ready_file, access):
+            return
+        self.log.info("Waiting for %s until %s.", pattern, f"{deadline:%Y-%m-%d %H:%M %Z}")
+        if spec.airflow.deferrable:
             trigger = DataArrivalTrigger(
                 pattern=pattern,
                 is_ready_file=is_ready_file,
@@ -70,6 +74,8 @@ class _FirstTaskOperator(PipelineOperator):
                 **self._cloud_arguments,
             )
             self.defer(trigger=trigger, method_name="data_came")
+        while (left := deadline - datetime.now(UTC)) > timedelta() and not has_arrived(pattern, is_ready_file, access):
+            time.sleep(min(left.total_seconds(), self.poll_interval))
 
 
 class IngestOperator(_FirstTaskOperator, StageOperator):

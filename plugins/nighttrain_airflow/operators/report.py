@@ -29,7 +29,7 @@ class ReportOperator(PipelineOperator):
             store, run_id = self._open_store(context)
             run = Run.find(store, run_id) or self._start_run(context)
             self._record_the_ending(context, run)
-            result = run.report()
+            result = run.report(self._base_spec)
         except Exception as error:
             if context["ti"].try_number > context["ti"].max_tries:
                 send_alarm(self._base_spec, error, context)

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class TrainOperator(StageOperator):
-    """Trains the candidate. A retry carries on from the last epoch."""
+    """Trains the candidate. A retry carries on from the last epoch.
+
+    While it has TensorFlow imported, it also builds the artifacts that `evaluate` and `export` will then find stored.
+    """
 
     stage = "train"
     operator_extra_links = (ReportLink(), TensorBoardLink())
@@ -29,7 +32,8 @@ class VertexTrainOperator(StageOperator):
 
     :param project_id: The project to use instead of the spec's `train.vertex.project`.
     :param region: The region to use instead of the spec's `train.vertex.region`.
-    :param deferrable: Whether to wait in the triggerer, rather than on a worker.
+    :param deferrable: Whether to wait in the triggerer, rather than on a worker. The default is the spec's
+        `airflow.deferrable`.
     :param poll_interval: The longest time between two checks of the job, in seconds.
     """
 
@@ -42,7 +46,7 @@ class VertexTrainOperator(StageOperator):
         *,
         project_id: str | None = None,
         region: str | None = None,
-        deferrable: bool = True,
+        deferrable: bool | None = None,
         poll_interval: float = POLL_SECONDS,
         **kwargs: Any,
     ) -> None:
@@ -60,7 +64,7 @@ class VertexTrainOperator(StageOperator):
                 stage = run.execute(spec, self.stage)
                 if stage.job and stage.status == "waiting":
                     context["ti"].xcom_push(VertexJobLink().xcom_key, stage.job.link)  # The link shows while it waits.
-                    if not self.deferrable:
+                    if not (spec.airflow.deferrable if self.deferrable is None else self.deferrable):
                         stage = run.complete(spec, self.stage, self.poll_interval)
             except BaseException as error:
                 if not isinstance(error, Exception):  # The task was killed, so nobody will wait for the job.

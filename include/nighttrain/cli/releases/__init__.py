@@ -7,9 +7,9 @@ import typer
 
 from nighttrain.cli import console
 from nighttrain.cli.options import Json, SpecPath, StoreOption, Version, open_pipeline
-from nighttrain.errors import counted
 from nighttrain.pipeline import user_name
 from nighttrain.spec.dates import data_date
+from nighttrain.spec.operations import KEPT_RELEASES
 
 if TYPE_CHECKING:
     from nighttrain.releases.history import History
@@ -135,24 +135,19 @@ def lineage(spec_path: SpecPath, version: Version = None, store_path: StoreOptio
 
 def prune(
     spec_path: SpecPath,
-    keep: Annotated[int, typer.Option(min=0, metavar="N", help="How many of the newest releases to keep.")] = 10,
+    keep: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="How many releases to keep. Default: prune.keep, or 10.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
     store_path: StoreOption = None,
 ) -> None:
     """Remove old releases and artifacts. The current release, its anchor, the one before it and published ones stay."""
-    from nighttrain.commands import prune as pruning
-    from nighttrain.releases.publishing import site_of
-    from nighttrain.releases.publishing.site import prune_site
+    from nighttrain.pipeline.prune import prune_pipeline
 
     spec, store = open_pipeline(spec_path, store_path)
-    pruned = pruning.prune(store, keep, dry_run, user_name())
-    if not dry_run and (site := site_of(spec, store)):
-        prune_site(store, spec.name, site)
-    console.out.print(
-        f"{'Would remove' if dry_run else 'Removed'} {counted(len(pruned.folders), 'folder')} of "
-        f"{pruned.bytes / 1e6:,.1f} MB. "
-        f"Releases among them: {', '.join(map(str, pruned.releases)) or 'none'}."
-    )
+    if keep is None:
+        keep = spec.prune.keep if spec.prune else KEPT_RELEASES
+    console.out.print(str(prune_pipeline(spec, store, keep, dry_run, user_name())))
 
 
 def adopt(

@@ -61,9 +61,7 @@ class RollingOrigins(TestSet):
     def __len__(self) -> int:
         return len(self._points)
 
-    @cached_property
-    def table(self) -> pa.RecordBatch:
-        """Return the columns by which the steps are sliced."""
+    def _sliced_columns(self) -> pa.RecordBatch:
         points, sliced = self._points, {fold(each.column) for each in self._spec.evaluate.slices}
         cells = self._panel.cells(points.series, points.targets)
         names = [c.name for c in self._schema.columns if fold(c.name) in sliced - {fold(self._panel.timeline.time)}]
@@ -74,7 +72,7 @@ class RollingOrigins(TestSet):
     def rows(self) -> LabelledRows:
         step = Column(name=STEP, type=NumberType.name, whole=True)
         schema = self._schema.model_copy(update={"features": (step, *self._schema.features)})
-        slices = slice_masks(self._spec, schema, self.table)
+        slices = slice_masks(self._spec, schema, self._sliced_columns())
         labels, groups = truth_of(self._panel, self._points), groups_of(self._points, self._panel.timeline.horizon)
         return LabelledRows(labels, groups, slices, self.examples, usual_groups=_FEWEST_USUAL_GROUPS)
 

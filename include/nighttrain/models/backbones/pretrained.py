@@ -49,7 +49,11 @@ def _resnet_file(spec: Spec, backbone: str) -> Path:
                 f"{suggestion(backbone, MOBILE_NETWORKS)}"
             )
         return path
+    return download_resnet(backbone)
 
+
+def download_resnet(backbone: str) -> Path:
+    """Return the weights' file in Hugging Face's cache. Only the first call needs the network."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:

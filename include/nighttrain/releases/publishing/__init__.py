@@ -70,6 +70,5 @@ def _version(release: Release, registry: Registry) -> Version:
         release.verify()
     manifest = release.manifest
     description = f"Release {release.version}: {manifest.score}, and {manifest.data_described}. {release.uri()}"
-    return Version(
-        release.version, release.entry.key, description, release.uri(SAVED_MODEL) if release.has_saved_model else None
-    )
+    key = release.entry.key
+    return Version(release.version, key, description, f"{key}/{SAVED_MODEL}" if release.has_saved_model else None)

@@ -18,7 +18,7 @@ _GRAPH = "saved_model.pb"
 
 def serve_current(store: Store, location: str) -> None:
     """Add the current release under the next number, unless the highest number already holds it."""
-    served = open_folder(location, store.access)
+    served, added = open_folder(location, store.access), None
     while True:
         # List before reading the history. A process that publishes a newer release in between then takes our number,
         # and the loop starts again.
@@ -36,12 +36,22 @@ def serve_current(store: Store, location: str) -> None:
             return
         marker = f"release {current.version}, model {current.entry.model_id}\n".encode()
         is_highest = highest and served.read(f"{highest}/{_MARKER}") == marker
-        number = highest if highest and is_highest else str(int(highest or 0) + 1)
-        if number == highest and (not in_bucket(location) or _GRAPH in served.children(number)):
+        # An interrupted upload is not finished under its own number, which TensorFlow Serving may have given up.
+        if is_highest and (added == marker or _GRAPH in served.children(highest or "")):
             return
-        add = _upload if in_bucket(location) else _move_in
+        number, add = str(int(highest or 0) + 1), _upload if in_bucket(location) else _move_in
         if add(current, served, number, marker):
+            added = marker
             log.info("Release %d is served from %s.", current.version, served.uri(number))
+
+
+def prune_served(served: Store, keep: int) -> None:
+    """Remove all but the highest complete folders, and never the last two. Folders that others put there stay."""
+    numbers = sorted(filter(str.isdecimal, served.children("")), key=int)
+    ours = [number for number in numbers if served.read(f"{number}/{_MARKER}")]
+    kept = [number for number in ours if _GRAPH in served.children(number)][-max(keep, 2) :]
+    for number in ours[: ours.index(kept[0])] if kept else ():
+        served.delete(number)
 
 
 def _move_in(release: Release, served: Store, number: str, marker: bytes) -> bool:
@@ -69,7 +79,7 @@ def _upload(release: Release, served: Store, number: str, marker: bytes) -> bool
     written last.
     """
     release.verify()
-    if not served.create(f"{number}/{_MARKER}", marker) and served.read(f"{number}/{_MARKER}") != marker:
+    if not served.create(f"{number}/{_MARKER}", marker):
         return False
     with served.writing(number) as folder:
         release.copy_files(folder, SAVED_MODEL)

@@ -31,6 +31,8 @@ class Stage:
     """Airflow sends such a stage to the workers that `airflow.tensorflow` names."""
     preload: str | None = None
     """A module that the TensorFlow worker can import for this stage while earlier stages are still running."""
+    builds_ahead: Callable[[Spec], bool] = lambda spec: False
+    """Whether the stage only builds a cached artifact, so that an earlier Airflow task may do that for it."""
     output: Literal["model", "artifact"] = "artifact"
     """What Kubeflow shows the stage's output as."""
     has_scores: bool = False

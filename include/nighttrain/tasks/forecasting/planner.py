@@ -26,7 +26,8 @@ _TIMES_EACH_VALUE_IS_SEEN = 300
 _LONGEST_HISTORY = 3000
 _MOST_CATEGORIES = 30
 _WIDENINGS = np.linspace(1, 3, 101)
-# Validation days lie between training days, so they are easier than the future. They get this share of the misses.
+# Validation days lie between training days, so they are easier than the future. They get this share of the misses,
+# or fewer if they are so few that their coverage may be luck.
 _SHARE_OF_MISSES = 0.88
 
 
@@ -84,6 +85,7 @@ class ForecastingPlanner(Planner[Forecasting]):
             steps=steps | {name: kept for name, kept in dropped.items() if not kept.is_label},
             fixed=tuple(c.name for c in schema.features if c.name not in (*steps, timeline.time)),
             trained_on=panel.times(np.array([panel.first.min(), panel.last.max()])).tolist(),
+            validation_rows=examples.summary.rows["validation"],
             deviation=label.std(),
             is_count=bool((label >= 0).all() and (label == label.round()).all()),
         )
@@ -95,7 +97,10 @@ class ForecastingPlanner(Planner[Forecasting]):
         coverages = np.array(
             [covered(truth, {QUANTILES: median + each * (outputs[QUANTILES] - median)}).mean() for each in _WIDENINGS]
         )
-        enough = coverages >= min(1 - _SHARE_OF_MISSES * (1 - task.promised_coverage), coverages.max())
+        misses = 1 - task.promised_coverage
+        sampling_error = np.sqrt(misses * (1 - misses) / max(1, task.validation_rows))
+        allowed_misses = min(_SHARE_OF_MISSES * misses, max(misses - 1.5 * sampling_error, misses / 4))
+        enough = coverages >= min(1 - allowed_misses, coverages.max())
         return task.model_copy(update={"widening": round(float(_WIDENINGS[enough.argmax()]), 2)})
 
 

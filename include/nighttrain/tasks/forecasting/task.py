@@ -31,6 +31,7 @@ class Forecasting(Task):
     deviation: float
     is_count: bool
     """Whether the label holds whole numbers of 0 or more."""
+    validation_rows: int = 1
     widening: float = 1
     """The quantiles are moved this many times as far from the median, so that they cover what they promise."""
 

@@ -3,6 +3,8 @@
 import io
 import json
 import logging
+import math
+import time
 from dataclasses import asdict
 from typing import Any
 
@@ -26,6 +28,7 @@ class Checkpoint(keras.callbacks.Callback):
         super().__init__()
         self._store, self._key, self._supervisor = store, key, supervisor
         self._stored: dict[str, list[np.ndarray]] = {}
+        self._saved_at = -math.inf
         if content := store.read(key):
             with np.load(io.BytesIO(content)) as arrays:
                 supervisor.state = TrainingState(**json.loads(str(arrays["state"])))
@@ -55,8 +58,11 @@ class Checkpoint(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
         machines = self._supervisor.machines
         self._supervisor.state.stopped = machines.any(self.model.stop_training)
-        self._save()
-        if machines.any(stop_soon.is_set()):
+        is_preempted = machines.any(stop_soon.is_set())
+        # Epochs may follow each other faster than a bucket takes writes. Repeating those costs less than waiting.
+        if is_preempted or time.monotonic() - self._saved_at >= self._store.seconds_between_writes:
+            self._save()
+        if is_preempted:
             raise self._preempted()
 
     @property
@@ -80,6 +86,7 @@ class Checkpoint(keras.callbacks.Callback):
         content = io.BytesIO()
         np.savez(content, state=json.dumps(asdict(supervisor.state)), **arrays)
         self._store.replace(self._key, content.getvalue())
+        self._saved_at = time.monotonic()
 
     def _variables(self) -> dict[str, list[keras.Variable]]:
         weights = self._supervisor.network.variables()

@@ -3,18 +3,25 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from nighttrain.commands.experiments import experiments
+from nighttrain.errors import counted
 from nighttrain.ingest.examples import ExamplesSummary
+from nighttrain.pipeline.nights import nights
 from nighttrain.pipeline.outcome import outcome_of
 from nighttrain.pipeline.record import RunRecord, all_records
 from nighttrain.releases.event_log import LOG, Event
 from nighttrain.releases.history import History
+from nighttrain.releases.publishing import site_of
 from nighttrain.releases.publishing.rollout import rollouts
+from nighttrain.releases.publishing.serving import prune_served
+from nighttrain.releases.publishing.site import prune_site
+from nighttrain.reports.pages import short_page
+from nighttrain.spec import Spec
 from nighttrain.stages.registry import STAGES, find_stage
-from nighttrain.store import Store
+from nighttrain.store import Store, open_folder
 from nighttrain.store.artifacts import DamagedArtifact, find_summary, open_artifact
-from nighttrain.store.run_keys import EXPERIMENTS
+from nighttrain.store.run_keys import EXPERIMENTS, RUNS
 from nighttrain.tasks.signature import ModelSummary
+from nighttrain.vertex.registry import served_copy
 
 LIVE_FOR = timedelta(days=14)
 
@@ -24,6 +31,29 @@ class Pruned:
     releases: list[int]
     folders: list[str]
     bytes: int
+    is_dry_run: bool
+
+    def __str__(self) -> str:
+        return (
+            f"{'Would remove' if self.is_dry_run else 'Removed'} {counted(len(self.folders), 'folder')} of "
+            f"{self.bytes / 1e6:,.1f} MB. Releases among them: {', '.join(map(str, self.releases)) or 'none'}."
+        )
+
+
+def prune_pipeline(
+    spec: Spec, store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta = LIVE_FOR
+) -> Pruned:
+    """Prune the store and the site. A spec with a `prune` section also gives up old reports and served folders."""
+    pruned = prune(store, keep, dry_run, user, live_for)
+    if dry_run:
+        return pruned
+    if site := site_of(spec, store):
+        prune_site(store, spec.name, site)
+    if spec.prune:
+        _shorten_old_reports(store, spec.name, spec.prune.reports)
+    if spec.prune and spec.push.serving_dir:
+        prune_served(open_folder(spec.locate(spec.push.serving_dir), store.access), keep)
+    return pruned
 
 
 def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta = LIVE_FOR) -> Pruned:
@@ -35,11 +65,9 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
         # List the folders first, so that nothing that a run adds from now on can be deleted.
         places = dict.fromkeys(folder for stage in STAGES for folder in stage.folders)
         stored = [f"{place}/{name}" for place in places for name in store.children(place)]
-        records = all_records(store)
+        records, experiments = all_records(store), all_records(store, EXPERIMENTS)
         history = History.read(store)
-        unfinished = [
-            r for r in (*records, *all_records(store, EXPERIMENTS)) if not r.reported or outcome_of(r) == "pending"
-        ]
+        unfinished = [r for r in (*records, *experiments) if not r.reported or outcome_of(r) == "pending"]
         live = [r for r in unfinished if datetime.now(UTC) - r.started < live_for]
         kept = _kept_releases(history, keep, live)
         dropped = [
@@ -49,7 +77,8 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
             break
 
     newest = [record for record in records if "train" in record.stages][-1:]  # The next night reuses this run's work.
-    tried = [each.record for each in experiments(store).values() if datetime.now(UTC) - each.record.started < live_for]
+    by_name = {record.experiment: record for record in experiments}
+    tried = [record for record in by_name.values() if datetime.now(UTC) - record.started < live_for]
     keys = [result.key for record in (*live, *newest, *tried) for result in record.results.values() if result.key]
     if history.current:
         keys += history.current.manifest.lineage.artifacts.values()
@@ -63,7 +92,17 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
     if not dry_run:
         for key in folders:
             store.delete(key)
-    return Pruned(dropped, folders, size)
+    return Pruned(dropped, folders, size, dry_run)
+
+
+def _shorten_old_reports(store: Store, pipeline: str, keep: int) -> None:
+    """Replace each old report by a few lines, so that links to it still work."""
+    of_releases = {release.entry.run_id for release in History.read(store).releases if not release.pruned}
+    sizes = {f"{RUNS}/{name}": size for name, size in store.sizes(RUNS).items()}
+    for night in nights(store)[:-keep]:
+        page = short_page(pipeline, night).encode(errors="backslashreplace")
+        if sizes.get(night.link, 0) > len(page) and night.run_id not in of_releases and night.outcome != "pending":
+            store.replace(night.link, page)
 
 
 def _folders_of_releases(history: History, versions: set[int]) -> set[str]:
@@ -71,7 +110,7 @@ def _folders_of_releases(history: History, versions: set[int]) -> set[str]:
     folders = set()
     for version in versions:
         release = history.releases[version - 1]
-        folders.add(release.entry.key)
+        folders |= {release.entry.key, served_copy(release.entry.key)}
         if release.has_intact_manifest:
             folders |= _folder_of_logs(release.manifest.model)
     return folders

@@ -1,0 +1,42 @@
+"""What a user would write in Nighttrain's place: pandas, a Keras `fit` of the same network, and the converter.
+
+It has no records, checks, baseline or gate. Run it as `bare_script.py TABLE.csv FILE.tflite`.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+
+table, output = sys.argv[1:]
+rows = pd.read_csv(table)
+labels = rows.pop("label").to_numpy()
+is_test = np.random.default_rng(0).random(len(rows)) < 0.33
+
+numbers = rows.select_dtypes("number")
+columns = {"numbers": ((numbers - numbers.mean()) / numbers.std()).fillna(0).to_numpy("float32")}
+inputs = {"numbers": keras.Input((numbers.shape[1],), name="numbers")}
+features = [inputs["numbers"]]
+for name in rows.columns.difference(numbers.columns):
+    codes, values = pd.factorize(rows[name])
+    columns[name] = (codes + 1).astype("int32")
+    inputs[name] = keras.Input((), dtype="int32", name=name)
+    features.append(keras.layers.Embedding(len(values) + 1, 8)(inputs[name]))
+
+hidden = keras.layers.concatenate(features)
+for units in (64, 32):
+    hidden = keras.layers.Dense(units, "relu")(hidden)
+model = keras.Model(inputs, keras.layers.Dense(1, "sigmoid")(hidden))
+model.compile("adam", "binary_crossentropy", metrics=["accuracy"])
+
+train, test = ({name: values[chosen] for name, values in columns.items()} for chosen in (~is_test, is_test))
+model.fit(train, labels[~is_test], batch_size=256, epochs=2, verbose=0)
+_, accuracy = model.evaluate(test, labels[is_test], batch_size=256, verbose=0)
+
+stdout, sys.stdout = sys.stdout, sys.stderr  # The converter prints.
+Path(output).write_bytes(tf.lite.TFLiteConverter.from_keras_model(model).convert())
+print(json.dumps({"accuracy": accuracy}), file=stdout)
