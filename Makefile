@@ -27,15 +27,17 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m 'not slow'
 
-test-slow: install .venv/apps/oldest .venv/apps/newest tests/clients/node_modules
+test-slow: install .venv/apps/oldest .venv/apps/newest .venv/apps/kfp tests/clients/node_modules
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m slow
 
 # What an app has, for the tests of the Python client: only LiteRT and NumPy.
-.venv/apps/oldest: LITERT := ai-edge-litert==1.4.0
-.venv/apps/newest: LITERT := --constraint requirements.txt ai-edge-litert
+.venv/apps/oldest: PACKAGES := ai-edge-litert==1.4.0
+.venv/apps/newest: PACKAGES := --constraint requirements.txt ai-edge-litert
+# This only fills uv's cache, from which the test of Dockerfile.train installs.
+.venv/apps/kfp: PACKAGES := --constraint requirements-train.txt kfp
 .venv/apps/%: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@.new
-	$(BIN)/uv pip install --quiet --python $@.new/bin/python $(LITERT) numpy
+	$(BIN)/uv pip install --quiet --python $@.new/bin/python $(PACKAGES) numpy
 	@mv $@.new $@
 
 # LiteRT.js and TypeScript. Without npm, the tests that need them are skipped.

@@ -13,8 +13,7 @@ def provider_info() -> dict[str, Any]:
         "example": None,
     }
     preload = {
-        "description": "Whether this process imports Nighttrain's stages at its start, so that the tasks that it forks "
-        "need not. Set it for the scheduler with the LocalExecutor, and for Celery workers.",
+        "description": "Whether the scheduler imports Nighttrain, so that the tasks of the LocalExecutor need not.",
         "type": "boolean",
         "default": "False",
         "version_added": None,

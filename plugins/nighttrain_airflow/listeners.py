@@ -1,4 +1,4 @@
-"""What the API server does when a person marks a run or a task as failed.
+"""What the scheduler does at its start, and the API server when a person marks a run or a task as failed.
 
 Airflow skips the remaining tasks of such a run, and leaves its state open while a teardown task such as `report` has
 yet to run. A run whose last tasks were skipped then turns green. So they are marked as `upstream_failed` instead.
@@ -21,9 +21,12 @@ _BULK_EVENTS = ("bulk_dag_runs", "bulk_task_instances")
 
 @hookimpl
 def on_starting(component: object) -> None:
+    """The LocalExecutor forks its tasks from the scheduler, so they inherit what that has imported."""
     from airflow.sdk.configuration import conf
 
-    if conf.getboolean("nighttrain", "preload", fallback=False):
+    if getattr(component, "job_type", None) == "SchedulerJob" and conf.getboolean(
+        "nighttrain", "preload", fallback=False
+    ):
         from nighttrain.pipeline.run import import_stages
 
         import_stages()

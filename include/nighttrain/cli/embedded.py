@@ -167,6 +167,7 @@ class EmbeddedAirflow:
             "CORE__LOAD_EXAMPLES": "False",
             "CORE__PARALLELISM": "4",
             "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "10",
+            "NIGHTTRAIN__PRELOAD": "True",
             "NIGHTTRAIN__TENSORBOARD_URL": self.tensorboard_url,
             "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.2",
             "WORKERS__MIN_HEARTBEAT_INTERVAL": "1",

@@ -6,6 +6,8 @@ import http.client
 import httpx
 import pytest
 
+from tests.project import command
+
 pytestmark = pytest.mark.xdist_group("airflow")
 
 
@@ -81,3 +83,15 @@ def test_a_path_that_leaves_the_pipelines_releases_and_runs_gets_nothing(served,
     connection.request("GET", f"/nighttrain/dags/{path.format(store=project.location)}", headers=client.headers)
     reply = connection.getresponse()
     assert (reply.status, b"a secret" in reply.read()) == (404, False)
+
+
+def test_doctor_finds_the_plugin_and_the_triggerer_and_misses_one_that_is_not_there(scheduler, tmp_path, monkeypatch):
+    def statuses(home):
+        monkeypatch.setenv("AIRFLOW_HOME", str(home))
+        checks = command("doctor", "--store", tmp_path, "--json").json["checks"]
+        return [check["status"] for check in checks if check["check"] in ("plugin", "triggerer")]
+
+    (tmp_path / "airflow.cfg").touch()
+
+    assert statuses(scheduler.airflow.home) == ["ok", "ok"]
+    assert statuses(tmp_path)[1] == "warning"

@@ -1,0 +1,135 @@
+"""Tasks that share little: no triggerer, no disk, or no TensorFlow left warm."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from benchmarks.packaging import build_wheel
+from nighttrain import worker
+from tests.airflow_front.direct import DirectRun
+from tests.airflow_front.environments import python_without
+from tests.project import QUICK, ROOT, STAGES, VERTEX, Project, customers, text
+from tests.test_packaging import OFFLINE
+
+ONE_TASK = """
+import json, sys
+from pathlib import Path
+from tests.airflow_front.direct import DirectRun
+from tests.project import Project
+import nighttrain_airflow
+assert "site-packages" in nighttrain_airflow.__file__
+dags, store, task = sys.argv[1:]
+run = DirectRun(Project(Path(dags), store))
+run.id = "manual__1"
+run.execute(task)
+print(json.dumps([run.states[task], run.logs[task], run.xcoms[task].get("return_value")]))
+"""
+
+
+def until_train(project):
+    run = DirectRun(project)
+    for task in STAGES[:3]:
+        run.execute(task)
+    return run
+
+
+def test_the_tasks_after_train_need_no_tensorflow(project, monkeypatch):
+    project.customers()
+    run = until_train(project)
+    monkeypatch.setattr(worker.TENSORFLOW, "_connection", lambda *_: pytest.fail("TensorFlow was started."))
+
+    run.proceed()
+
+    assert (run.states, run.result["outcome"]) == (dict.fromkeys(STAGES, "success"), "pushed")
+    assert "for the trivial model" in run.logs["evaluate"]
+
+
+def test_a_task_does_its_own_work_if_what_was_built_ahead_is_gone_or_outdated(project):
+    project.customers()
+    run = until_train(project)
+    project.write_spec(evaluate={"limits": {"accuracy": {"min": 0.999}}})
+
+    run.proceed()
+
+    assert (run.result["outcome"], run.result["stages"]["evaluate"]["cached"]) == ("rejected", False)
+
+
+def test_an_error_in_work_done_ahead_fails_its_own_task_and_not_train(project):
+    project.customers(evaluate={"slices": [{"column": "plan", "edges": [1]}]})
+
+    run = DirectRun(project).proceed()
+
+    assert (run.states["train"], run.states["evaluate"]) == ("success", "failed")
+
+
+def test_without_deferral_a_task_waits_for_late_data_on_its_worker(project):
+    project.customers({"ready_file": "_SUCCESS", "wait_hours": 3 / 3600}, airflow={"deferrable": False})
+    threading.Timer(1, project.write, ["_SUCCESS", ""]).start()
+
+    run = DirectRun(project, run_after=datetime.now(UTC)).execute("ingest")
+
+    assert run.states == {"ingest": "success"}
+
+
+@pytest.mark.slow
+def test_without_deferral_training_waits_for_its_job_on_the_worker(tmp_path, in_a_bucket, vertex):
+    project = Project(tmp_path, in_a_bucket)
+    project.customers(train=QUICK | {"vertex": VERTEX}, airflow={"deferrable": False})
+
+    run = DirectRun(project).proceed()
+
+    assert (run.result["outcome"], len(vertex.jobs)) == ("pushed", 1)
+
+
+def test_on_cloud_composer_a_store_on_a_disk_is_refused_at_once(project, monkeypatch):
+    project.customers()
+    monkeypatch.setenv("COMPOSER_ENVIRONMENT", "nightly")
+
+    run = DirectRun(project).proceed()
+
+    assert (run.states["ingest"], run.tries["ingest"]) == ("failed", 1)
+    assert "NIGHTTRAIN_STORE to gs://" in text(run.result)
+
+
+def test_a_worker_that_does_not_see_the_store_says_what_to_do(project, tmp_path):
+    project.customers()
+    run = DirectRun(project).execute("ingest")
+    project.location = str(tmp_path / "another disk")
+
+    run.execute("validate")
+
+    assert run.states["validate"] == "failed"
+    assert "If they share no disk, set NIGHTTRAIN_STORE" in run.logs["validate"]
+
+
+@pytest.mark.slow
+def test_the_shape_of_cloud_composer_reaches_a_release(tmp_path, gcs, in_a_bucket):
+    """The wheel is installed, the spec is under dags/, and each task has a process and a disk of its own."""
+    python, uv = python_without(tmp_path / "python", "nighttrain"), Path(sys.executable).with_name("uv")
+    subprocess.run(
+        [uv, "pip", "install", "-q", "--no-deps", "--python", python, build_wheel(tmp_path, OFFLINE)],
+        check=True,
+        env=OFFLINE,
+    )
+    dags, source = Project(tmp_path / "dags", in_a_bucket), f"{gcs.new_bucket()}/data.csv"
+    gcs.put(source, customers().to_csv(index=False))
+    dags.write_spec({"source": source}, airflow={"deferrable": False})
+    (dags.folder / "tests").symlink_to(ROOT / "tests")
+    paths = os.pathsep.join([str(ROOT / "tests/loopback"), str(dags.folder)])
+
+    for task in STAGES:
+        (disk := tmp_path / task).mkdir()
+        environment = os.environ | {"PYTHONPATH": paths, "XDG_CACHE_HOME": str(disk), "COMPOSER_ENVIRONMENT": "nightly"}
+        command = [python, "-c", ONE_TASK, dags.folder, in_a_bucket, task]
+        done = subprocess.run(command, cwd=disk, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        state, log, returned = json.loads(done.stdout.splitlines()[-1])
+        assert state == "success", log
+
+    assert (returned["outcome"], dags.history.current.version) == ("pushed", 1)
