@@ -24,7 +24,7 @@ def series_charts(panel: Panel, points: Points, truth: np.ndarray, predictions: 
     sizes = np.bincount(series, np.abs(truth["actual"])) / np.maximum(counts, 1)
     errors = np.bincount(series, scaled_errors(truth, predictions.outputs)) / np.maximum(counts, 1)
     left = np.flatnonzero(counts).tolist()
-    for kind, measure in (("Large", sizes), ("Badly forecast", errors)):
+    for kind, measure in (("Large", sizes), ("Among the worst", errors)):
         for number in sorted(left, key=lambda number: -measure[number])[:_SERIES_OF_EACH_KIND]:
             left.remove(number)
             rows = np.flatnonzero(points.forecast == points.forecast[series == number].max())
