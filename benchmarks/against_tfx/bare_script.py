@@ -18,14 +18,14 @@ labels = rows.pop("label").to_numpy()
 is_test = np.random.default_rng(0).random(len(rows)) < 0.33
 
 numbers = rows.select_dtypes("number")
-columns = {"numbers": ((numbers - numbers.mean()) / numbers.std()).fillna(0).to_numpy("float32")}
-inputs = {"numbers": keras.Input((numbers.shape[1],), name="numbers")}
-features = [inputs["numbers"]]
+columns = [((numbers - numbers.mean()) / numbers.std()).fillna(0).to_numpy("float32")]
+inputs = [keras.Input((numbers.shape[1],), name="numbers")]
+features = [inputs[0]]
 for name in rows.columns.difference(numbers.columns):
     codes, values = pd.factorize(rows[name])
-    columns[name] = (codes + 1).astype("int32")
-    inputs[name] = keras.Input((), dtype="int32", name=name)
-    features.append(keras.layers.Embedding(len(values) + 1, 8)(inputs[name]))
+    columns.append((codes + 1).astype("int32"))
+    inputs.append(keras.Input((), dtype="int32", name=name))
+    features.append(keras.layers.Embedding(len(values) + 1, 8)(inputs[-1]))
 
 hidden = keras.layers.concatenate(features)
 for units in (64, 32):
@@ -33,7 +33,7 @@ for units in (64, 32):
 model = keras.Model(inputs, keras.layers.Dense(1, "sigmoid")(hidden))
 model.compile("adam", "binary_crossentropy", metrics=["accuracy"])
 
-train, test = ({name: values[chosen] for name, values in columns.items()} for chosen in (~is_test, is_test))
+train, test = ([values[chosen] for values in columns] for chosen in (~is_test, is_test))
 model.fit(train, labels[~is_test], batch_size=256, epochs=2, verbose=0)
 _, accuracy = model.evaluate(test, labels[is_test], batch_size=256, verbose=0)
 

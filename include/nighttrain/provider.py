@@ -13,7 +13,7 @@ def provider_info() -> dict[str, Any]:
         "example": None,
     }
     preload = {
-        "description": "Whether the scheduler imports Nighttrain, so that the tasks of the LocalExecutor need not.",
+        "description": "Set it for the scheduler to import Nighttrain once, for all tasks of the LocalExecutor.",
         "type": "boolean",
         "default": "False",
         "version_added": None,

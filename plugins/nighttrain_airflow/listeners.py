@@ -21,12 +21,13 @@ _BULK_EVENTS = ("bulk_dag_runs", "bulk_task_instances")
 
 @hookimpl
 def on_starting(component: object) -> None:
-    """The LocalExecutor forks its tasks from the scheduler, so they inherit what that has imported."""
+    """The LocalExecutor forks its tasks from the scheduler, so they inherit what that has imported.
+
+    Airflow calls this before it has said which kind of job `component` is, so any process with the setting imports.
+    """
     from airflow.sdk.configuration import conf
 
-    if getattr(component, "job_type", None) == "SchedulerJob" and conf.getboolean(
-        "nighttrain", "preload", fallback=False
-    ):
+    if conf.getboolean("nighttrain", "preload", fallback=False):
         from nighttrain.pipeline.run import import_stages
 
         import_stages()

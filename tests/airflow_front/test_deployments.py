@@ -9,11 +9,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from airflow.dag_processing.dagbag import DagBag
 
 from benchmarks.packaging import build_wheel
 from nighttrain import worker
 from tests.airflow_front.direct import DirectRun
 from tests.airflow_front.environments import python_without
+from tests.manual import example
 from tests.project import QUICK, ROOT, STAGES, VERTEX, Project, customers, text
 from tests.test_packaging import OFFLINE
 
@@ -95,6 +97,15 @@ def test_on_cloud_composer_a_store_on_a_disk_is_refused_at_once(project, monkeyp
 
     assert (run.states["ingest"], run.tries["ingest"]) == ("failed", 1)
     assert "NIGHTTRAIN_STORE to gs://" in text(run.result)
+
+
+def test_the_dag_file_of_the_composer_guide_makes_a_dag_of_each_spec(tmp_path):
+    Project(tmp_path / "dags/pipelines", str(tmp_path / "store")).customers()
+    (tmp_path / "dags/nighttrain_dags.py").write_text(example("docs/guides/composer.md", "load_dags"))
+
+    parsed = DagBag(tmp_path / "dags")
+
+    assert (list(parsed.dags), parsed.import_errors) == (["churn"], {})
 
 
 def test_a_worker_that_does_not_see_the_store_says_what_to_do(project, tmp_path):

@@ -60,6 +60,7 @@ class FakeGcs(Server):
     def put(self, uri, content):
         bucket, name = uri.removeprefix("gs://").split("/", 1)
         with self.lock:
+            self._bucket(bucket).pop(name, None)  # The tests' own writes are not held to the rate limit.
             self._store(bucket, {"name": name}, content.encode() if isinstance(content, str) else content, {})
 
     def describe_bucket(self, request, bucket):

@@ -50,7 +50,7 @@ def test_equal_ids_in_two_folders_are_settled_by_the_tables_name_or_the_spec(pro
     write_table(project, "train/{n}.png", "{n}", table="train.csv")
     assert pairs(project) == EXPECTED
     write_table(project, "train/{n}.png", "{n}")
-    with pytest.raises(DataError, match=r"could be .*test/0.png or .*train/0.png. Name the images' folder"):
+    with pytest.raises(DataError, match=r"could be .*test/0.png or .*train/0.png. Name their folder in data.images"):
         project.ingest()
     write_table(project, "train/{n}.png", "{n}", images="train")
     assert pairs(project) == EXPECTED

@@ -94,16 +94,16 @@ def test_an_image_model_takes_uint8_pixels_and_carries_its_metadata(project):
 
 
 @pytest.mark.parametrize(
-    ("setting", "message"),
-    [("max_size_mb=0.001", "export.max_size_mb is 0.001"), ("max_latency_ms=1e-9", "export.max_latency_ms is")],
+    ("setting", "message", "tried"),
+    [
+        ("max_size_mb=0.001", "export.max_size_mb is 0.001", ["int8", "dynamic"]),
+        ("max_latency_ms=1e-9", "export.max_latency_ms is", ["float16", "float32"]),
+    ],
 )
-def test_a_run_with_no_variant_within_its_budget_is_rejected(released, setting, message):
+def test_a_run_with_no_variant_within_its_budget_is_rejected(released, setting, message, tried):
     result = released.run("--set", f"export.{setting}")
     assert (result["outcome"], released.history.current.version) == ("rejected", 1)
-    assert [(reason.split()[1], message in reason) for reason in result["reasons"][:2]] == [
-        ("float16", True),
-        ("float32", True),
-    ]
+    assert [reason.split()[1] for reason in result["reasons"] if message in reason] == tried
 
 
 def own_model(project, layers, code="", **sections):

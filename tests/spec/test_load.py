@@ -13,6 +13,7 @@ from nighttrain.tasks.generation.task import Generation
 from nighttrain.tasks.multilabel.task import MultiLabel
 from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.regression.task import Regression
+from tests.forecasts.simulation import TASK as FORECASTING
 
 LEAST = "name: churn\ntask: classification\ndata:\n  source: data.csv\n  label: left\n"
 
@@ -131,6 +132,7 @@ def test_the_spec_knows_the_metrics_that_each_task_computes():
     tasks = [Classification(classes=("a", "b"), counts=(1, 1), positive=1), Regression(mean=0, deviation=1)]
     tasks += [Detection(classes=(), counts=(), most_objects=1), Generation(classes=(), shape=(), mean_image="")]
     tasks += [MultiLabel(classes=("a", "b"), shares=(0.5, 0.5), thresholds=(0.5, 0.5))]
+    tasks += [FORECASTING]
     computed = {name: set() for name in TASK_KEYS}
     for task in tasks:
         computed[task.name_in_spec] |= set(scoring_of(task).metrics())

@@ -10,6 +10,10 @@ from tests.upgrade.versions import RELEASED_COMMITS
 # Facts that no longer hold, each with the reason why no user is harmed. The released files are never edited.
 CHANGED_ON_PURPOSE = {
     "spec evaluate.tolerance has the default 0": "Unset, it allows for the luck of training. A given 0 still means 0.",
+    "command nighttrain prune --keep has the default 10": "It is still 10, unless the spec has the newer prune.keep.",
+    "python nighttrain_airflow.VertexTrainOperator(deferrable) has the default True": (
+        "It still defers, unless the spec has the newer airflow.deferrable."
+    ),
 }
 
 

@@ -87,6 +87,8 @@ class EmbeddedAirflow:
             for name, options in _COMPONENTS.items():
                 self._start(name, *options)
             self.wait(self._healthy, _START_SECONDS)
+            # The API for tasks builds its routes at its first request, which would hold up the first task for seconds.
+            self._client.get("/execution/health")
             login = self._client.post("/auth/token", json={"username": "admin", "password": self.password})
             self._client.headers["Authorization"] = f"Bearer {login.raise_for_status().json()['access_token']}"
             # Once the DAG folder has been parsed there is a DAG or an import error, if there is any spec.
@@ -156,7 +158,7 @@ class EmbeddedAirflow:
             path.write_text(secrets.token_urlsafe(12))
         return path.read_text()
 
-    def _environment(self) -> dict[str, str]:
+    def _environment(self, component: str) -> dict[str, str]:
         """Build Airflow's environment without the user's Airflow settings, which could point at a real database."""
         settings = {
             "API__HOST": "127.0.0.1",
@@ -167,7 +169,7 @@ class EmbeddedAirflow:
             "CORE__LOAD_EXAMPLES": "False",
             "CORE__PARALLELISM": "4",
             "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "10",
-            "NIGHTTRAIN__PRELOAD": "True",
+            "NIGHTTRAIN__PRELOAD": str(component == "scheduler"),
             "NIGHTTRAIN__TENSORBOARD_URL": self.tensorboard_url,
             "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.2",
             "WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
@@ -203,7 +205,7 @@ class EmbeddedAirflow:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env=self._environment(),
+                env=self._environment(name),
                 start_new_session=True,
             )
 

@@ -41,7 +41,7 @@ class ReferenceModel:
         if not (texts or others):
             return None
         weights = None if weights is None else weights / weights.mean()
-        both = pa.concat_batches([train, test])
+        both = pa.concat_batches([train.select(test.schema.names), test])
         numbers = [_as_numbers(column, both[column.name], len(train)) for column in others]
         if not texts:
             matrix, categorical = np.stack(numbers, axis=1), [type_of(column).is_categorical for column in others]

@@ -4,6 +4,7 @@ import hashlib
 import http.client
 
 import httpx
+import psutil
 import pytest
 
 from tests.project import command
@@ -95,3 +96,11 @@ def test_doctor_finds_the_plugin_and_the_triggerer_and_misses_one_that_is_not_th
 
     assert statuses(scheduler.airflow.home) == ["ok", "ok"]
     assert statuses(tmp_path)[1] == "warning"
+
+
+def test_only_the_scheduler_has_imported_the_stages_ahead_of_its_tasks(scheduler):
+    def has_pandas(component):
+        process = psutil.Process(scheduler.airflow._processes[component].pid)
+        return any("/pandas/" in mapped.path for mapped in process.memory_maps())
+
+    assert (has_pandas("scheduler"), has_pandas("dag-processor")) == (True, False)
