@@ -36,8 +36,8 @@ def test_score_forecasts_from_the_data_date_and_monitor_sets_that_against_what_h
 
     assert sorted(set(forecasts["day"])) == [f"2024-03-0{day}" for day in range(2, 9)]
     model = nighttrain.Pipeline(project.spec_path, store=project.location).release(1)
-    origins = pd.date_range(end="2024-03-01", periods=7)
-    earlier = pd.concat(model.predict(up_to(ROWS, f"{day:%F}")) for day in origins)
+    origins, so_far = pd.date_range(end="2024-03-01", periods=7), ROWS[ROWS["day"] <= "2024-03-04"]
+    earlier = pd.concat(model.predict(up_to(so_far, f"{day:%F}")) for day in origins)
     first_day = earlier.merge(ROWS[ROWS["day"] == "2024-03-02"])
     error = np.abs(first_day["prediction"] - first_day["sold"]).mean()
     live = {day["date"]: day for day in result["live"]["days"]}

@@ -37,6 +37,8 @@ class Recipe(Record):
     """The layers of a pretrained backbone whose names start with one of these stay frozen."""
     augment: tuple[str, ...]
     epochs: int
+    fine_tuning_factor: float = 0.1
+    """Once the backbone is unfrozen, the learning rate starts at this share of `learning_rate`."""
     frozen_epochs: int = 0
     """The number of epochs at the start in which a pretrained backbone stays as it is."""
     unsettled_epochs: int = 0

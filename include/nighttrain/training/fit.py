@@ -246,7 +246,8 @@ class Trainer:
 
     def _settings(self, network: Network) -> dict[str, Any]:
         described = self.recipe.model_dump(
-            exclude={"steps", "text", "never_tuned", "unsettled_epochs", "averages_weights"}, exclude_none=True
+            exclude={"steps", "text", "never_tuned", "fine_tuning_factor", "unsettled_epochs", "averages_weights"},
+            exclude_none=True,
         )
         if self.recipe.text:
             described |= {"text embedding": self.recipe.text.embedding_size, "text dropout": self.recipe.text.dropout}

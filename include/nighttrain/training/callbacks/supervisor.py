@@ -22,7 +22,6 @@ from nighttrain.training.machines import Machines
 log = logging.getLogger(__name__)
 
 _PLATEAU_EPOCHS, _PLATEAU_FACTOR = 2, 0.3
-_FINE_TUNING_FACTOR = 0.1
 # Inputs and labels are scaled, so a loss starts near 1. A loss above this counts as diverged, because whether an
 # exploding loss overflows to infinity depends on the processor.
 _DIVERGED_LOSS = 1e9
@@ -120,5 +119,5 @@ class Supervisor(keras.callbacks.Callback):
         if epoch < recipe.frozen_epochs:
             return recipe.learning_rate
         done = (epoch - recipe.frozen_epochs) / (recipe.epochs - recipe.frozen_epochs)
-        peak = recipe.learning_rate * (_FINE_TUNING_FACTOR if recipe.frozen_epochs else 1)
+        peak = recipe.learning_rate * (recipe.fine_tuning_factor if recipe.frozen_epochs else 1)
         return peak * (1 + math.cos(math.pi * done)) / 2  # Cosine decay.
