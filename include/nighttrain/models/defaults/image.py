@@ -63,9 +63,9 @@ class ImageDefaults(Defaults):
         # The first stages find edges and textures, which need no fine-tuning. They are half of the work.
         never_tuned = () if blocks or mobile_name(recipe.backbone) else ("conv1", "layer1", "layer2")
         frozen_epochs = 1 if blocks else max(1, recipe.epochs // 3)
-        fine_tuning = {"never_tuned": never_tuned, "frozen_epochs": frozen_epochs}
-        if not spec.model.backbone:  # The default weights take a higher rate than is safe for unknown ones.
-            fine_tuning["fine_tuning_factor"] = 1 / 3
+        # The default weights gain from a higher rate than is safe for unknown ones.
+        factor = recipe.fine_tuning_factor if spec.model.backbone else 1 / 3
+        fine_tuning = {"never_tuned": never_tuned, "frozen_epochs": frozen_epochs, "fine_tuning_factor": factor}
         return recipe.model_copy(update={"blocks": blocks, **fine_tuning})
 
     def check(self, spec: Spec, classes: int) -> None:
