@@ -8,15 +8,20 @@ import psutil
 import pytest
 
 from nighttrain.errors import StageError
+from nighttrain.stages.registry import STAGES
 from nighttrain.worker import LITERT, Worker
 from tests.project import wait_until
 
 
-@pytest.fixture
-def worker():
+@pytest.fixture(params=["started", "forked"])
+def worker(request):
     worker = Worker("trial")
+    if request.param == "forked":
+        worker.keep_warm("wave")
     yield worker
     worker.stop()
+    if worker._fork_server:
+        worker._fork_server[0].close()
 
 
 def test_the_litert_worker_cannot_import_tensorflow():
@@ -35,12 +40,13 @@ def test_a_hang_is_ended(worker):
     hung = worker.call(os.getpid)
     with pytest.raises(StageError, match=r"gave no answer in 0\.2 s"):
         worker.call_within(0.2, time.sleep, 600)
-    assert not psutil.pid_exists(hung)
+    wait_until(lambda: not psutil.pid_exists(hung))
 
 
-def test_a_busy_worker_ends_when_its_parent_is_killed():
+@pytest.mark.parametrize("first", ["pass", "w.keep_warm()"])
+def test_a_busy_worker_ends_when_its_parent_is_killed(first):
     script = (
-        "import os, time; from nighttrain.worker import LITERT as w; print(w.call(os.getpid), flush=True); "
+        f"import os, time; from nighttrain.worker import LITERT as w; {first}; print(w.call(os.getpid), flush=True); "
         "w.call(time.sleep, 600)"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
@@ -73,7 +79,7 @@ def test_what_keras_is_spared_can_still_be_imported(worker):
 def test_a_worker_that_was_ended_while_idle_is_replaced_without_an_error(worker):
     first = psutil.Process(worker.call(os.getpid))
     first.kill()
-    wait_until(lambda: first.status() == psutil.STATUS_ZOMBIE and first.num_threads() == 1)
+    wait_until(lambda: worker._running[0].poll() is not None)
     assert worker.call(os.getpid) != first.pid
 
 
@@ -85,3 +91,46 @@ def test_a_running_worker_follows_our_environment_and_working_folder(worker, mon
     monkeypatch.chdir(tmp_path)
     assert [worker.call(os.getenv, name) for name in ("GOES", "COMES")] == [None, "late"]
     assert worker.call(os.getcwd) == str(tmp_path)
+
+
+ONE_FORKED_TASK = """
+import os, sys
+from nighttrain.worker import LITERT as worker
+worker.keep_warm("wave")
+if os.fork() == 0:
+    os.environ["TASK"] = "train"
+    sys.path.append("added by the task")
+    seen = "'wave' in sys.modules, os.environ['TASK'], sys.path[-1]"
+    print(worker.call(eval, f"(lambda os, sys: ({seen}))(__import__('os'), __import__('sys'))"), flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_a_fork_gets_a_warm_worker_with_its_own_environment_and_the_server_ends_with_them():
+    # The output ends only when the fork server, which shares it, has ended too.
+    done = subprocess.run([sys.executable, "-c", ONE_FORKED_TASK], capture_output=True, text=True, timeout=120)
+
+    assert done.stdout.strip() == "(True, 'train', 'added by the task')", done.stderr
+
+
+def test_workers_still_start_after_the_fork_server_was_killed():
+    worker = Worker("trial")
+    worker.keep_warm()
+    server = psutil.Process(worker.call(os.getppid)).parent()
+    worker.stop()
+    server.kill()
+    server.wait()
+
+    assert worker.call(os.getppid) == os.getpid()
+    worker.stop()
+    worker._fork_server[0].close()
+
+
+def test_the_imports_of_the_fork_server_do_not_start_tensorflows_runtime():
+    worker = Worker("trial")
+    worker.preload("tensorflow", *filter(None, (stage.preload for stage in STAGES)))
+    context = "__import__('sys').modules['tensorflow.python.eager.context'].context()"
+
+    assert not worker.call(eval, f"{context}._initialized or {context}._physical_devices is not None")
+    worker.stop()

@@ -13,7 +13,7 @@ def provider_info() -> dict[str, Any]:
         "example": None,
     }
     preload = {
-        "description": "Set it for the scheduler to import Nighttrain once, for all tasks of the LocalExecutor.",
+        "description": "Whether the scheduler imports Nighttrain and TensorFlow once, for the LocalExecutor's tasks.",
         "type": "boolean",
         "default": "False",
         "version_added": None,

@@ -28,9 +28,9 @@ def on_starting(component: object) -> None:
     from airflow.sdk.configuration import conf
 
     if conf.getboolean("nighttrain", "preload", fallback=False):
-        from nighttrain.pipeline.run import import_stages
+        from nighttrain.pipeline.run import preload_for_forks
 
-        import_stages()
+        preload_for_forks()
 
 
 @hookimpl

@@ -38,6 +38,7 @@ from nighttrain.store.artifacts import DamagedArtifact
 from nighttrain.store.documents import Damaged
 from nighttrain.store.run_keys import EXPERIMENTS, REPORT, RUNS, check_experiment_name, run_key
 from nighttrain.vertex import jobs
+from nighttrain.worker import TENSORFLOW
 
 log = logging.getLogger(__name__)
 
@@ -370,7 +371,8 @@ def _log_stage(name: str, stage: StageRecord) -> None:
     log.info("%s", f"{line} ({details})" if details else line)
 
 
-def import_stages() -> None:
-    """Import all that the stages need but for TensorFlow, which stays in its worker."""
+def preload_for_forks() -> None:
+    """Do the slow imports once, for all the tasks that will be forked from this process."""
+    TENSORFLOW.keep_warm("tensorflow", *filter(None, (stage.preload for stage in STAGES)))
     for module in (*(f"nighttrain.stages.{stage.module or stage.name}" for stage in STAGES), "pandas"):
         import_module(module)

@@ -2,9 +2,11 @@
 
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from nighttrain.errors import SpecError
+from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.sentences import number
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
@@ -87,13 +89,15 @@ def export(
     def build(draft: Draft) -> Exported:
         portable, settings = spec.export.is_portable, export_settings(spec, model.summary)
         saved_model = _saved_model_to_convert(model, portable)
-        converted = convert(saved_model, spec.export.allow_flex)
+        test = open_test_set(spec, examples)
+        with ThreadPoolExecutor(1) as thread:  # The test rows are read while the worker converts.
+            reading = thread.submit(lambda: test.rows)
+            converted = convert(saved_model, spec.export.allow_flex)
+        reading.result()
         exported = Exported(settings=settings, variants=[], portable=portable, flex_ops=converted.flex_ops)
         if converted.content is None:
             return exported.model_copy(update={"refusal": flex_refusal(converted.flex_ops)})
-        builder = VariantBuilder(
-            spec, examples, model, evaluation, baseline, force, saved_model, not converted.flex_ops
-        )
+        builder = VariantBuilder(spec, test, model, evaluation, baseline, force, saved_model, not converted.flex_ops)
         variants = []
         for name in dict.fromkeys(spec.export.quantization or _default_variants(spec, len(converted.content))):
             variants.append(builder.build(name, converted.content, draft.folder))

@@ -7,14 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from nighttrain.errors import StageError
-from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.gate import ReleasePredictions, judge
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.features.base import Feed
 from nighttrain.features.category.android import android_feed
 from nighttrain.features.registry import any_bulky
-from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.lite.convert import convert_to_integers
 from nighttrain.lite.inspection import describe
 from nighttrain.lite.interpreter import each_row
@@ -58,7 +56,7 @@ class VariantBuilder:
     """Quantizes the converted model, and tests each variant against the float model and the gate."""
 
     spec: Spec
-    examples: ExamplesArtifact
+    test: TestSet
     model: TrainedModel
     evaluation: Artifact[Evaluation]
     baseline: Release | None
@@ -93,12 +91,12 @@ class VariantBuilder:
 
     def _scored(self, variant: Variant, file: LiteModel) -> Variant:
         signature, bits = self.model.summary.signature, BITS[variant.name]
-        predictions = self._test.predictions(
+        predictions = self.test.predictions(
             ScoredModel(f"the {variant.name} file", self.model.summary, self.model.folder, file)
         )
         with np.load(self.evaluation.folder / CANDIDATE_OUTPUTS) as expected:
             agreement = float(predictions.scoring.same_answers(dict(expected), predictions.outputs, bits).mean())
-        verdict = judge(self.spec.evaluate, self._test.rows, predictions, self._baseline_file, None, self.force)
+        verdict = judge(self.spec.evaluate, self.test.rows, predictions, self._baseline_file, None, self.force)
         problems = [] if verdict.passed else verdict.reasons
         if agreement < AGREEMENT[bits]:
             has_more_bits = any(BITS[name] > bits for name in self.spec.export.quantization or ["float32"])
@@ -107,27 +105,23 @@ class VariantBuilder:
                 f"It answers as its float model does on {agreement:.1%} of the test rows, and {AGREEMENT[bits]:.1%} "
                 f"are needed.{advice}"
             )
-        first_batch = next(self._test.feeds(signature))
+        first_batch = next(self.test.feeds(signature))
         problems += _android_problems(file, first_batch)
         latency = file.latency_ms(first_batch)
         measured = {"agreement": agreement, "metrics": verdict.metrics, "latency_ms": latency, "problems": problems}
         return variant.model_copy(update=measured | {"forced": verdict.forced})
 
     @cached_property
-    def _test(self) -> TestSet:
-        return open_test_set(self.spec, self.examples)
-
-    @cached_property
     def _baseline_file(self) -> ReleasePredictions:
         """A baseline with Flex ops cannot run here. Its SavedModel was compared in evaluate."""
         if self.baseline and self.baseline.manifest.export.flex_ops:
             return None
-        return score_release("the baseline's file", self.baseline, "tflite", self._test)
+        return score_release("the baseline's file", self.baseline, "tflite", self.test)
 
     def _calibration(self) -> list[Feed]:
         signature = self.model.summary.signature
-        size, batch = (256, 16) if any_bulky(self.examples.summary.columns.features) else (2000, 500)
-        sample = self._test.training_feed(signature, size)
+        size, batch = (256, 16) if any_bulky(self.test.examples.summary.columns.features) else (2000, 500)
+        sample = self.test.training_feed(signature, size)
         firsts = range(0, len(next(iter(sample.values()))), batch)
         feeds = [dict(take(sample, slice(first, first + batch))) for first in firsts]
         if self.spec.export.is_portable:

@@ -5,27 +5,26 @@ worker, so the run still gets its record and report. TensorFlow is imported once
 `.tflite` file is scored in a process where TensorFlow cannot supply a missing op.
 """
 
-import errno
-import gc
-import io
 import logging
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import IO, Any, NamedTuple, ParamSpec, TypeVar
+from typing import IO, Any, ParamSpec, TypeVar
 
 from nighttrain import progress
-from nighttrain.errors import NighttrainError, StageError
+from nighttrain.errors import StageError
+from nighttrain.worker import child, fork_server
+from nighttrain.worker.child import CallerState
+from nighttrain.worker.fork_server import ForkedProcess
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -44,7 +43,8 @@ class Worker:
     def __init__(self, name: str, forbidden_imports: tuple[str, ...] = ()) -> None:
         self.name = name
         self._forbidden = forbidden_imports
-        self._running: tuple[subprocess.Popen[bytes], Connection, IO[bytes]] | None = None
+        self._running: tuple[subprocess.Popen[bytes] | ForkedProcess, Connection, IO[bytes]] | None = None
+        self._fork_server: tuple[socket.socket, dict[str, str]] | None = None
         self._environment: dict[str, str] = {}
         self._lock = threading.RLock()
         os.register_at_fork(after_in_child=self._leave_to_parent)
@@ -57,6 +57,15 @@ class Worker:
                     self._connection(modules)
             finally:
                 self._lock.release()
+
+    def keep_warm(self, *modules: str) -> None:
+        """Import the modules once, in a process that stays. This process and its forks then get copies of that one."""
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            start = self._command(fork_server.serve, theirs.fileno(), modules)
+            theirs.set_inheritable(True)
+            os.posix_spawn(sys.executable, start, _environment_of_workers())
+        self._fork_server = ours, dict(os.environ)
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a module-level function in the worker. Its logs, progress and errors arrive here."""
@@ -109,30 +118,41 @@ class Worker:
         if self._running and self._running[0].poll() is not None:  # It ended while idle, so no work was lost.
             self.stop()
         if not self._running:
-            self._environment = dict(os.environ)
             ours, theirs = Pipe()
             output = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
             with theirs:
-                serve = f"from {__name__} import _serve; _serve({theirs.fileno()}, {self._forbidden!r}, {preloaded!r})"
-                process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", serve],
-                    stdin=subprocess.PIPE,
-                    stdout=output,
-                    stderr=output,
-                    pass_fds=[theirs.fileno()],
-                    process_group=0,
-                    env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))} | _ENVIRONMENT,
-                )
-            self._running = process, ours, output
+                self._running = self._start(theirs.fileno(), output, preloaded), ours, output
         return self._running[1]
 
-    def _caller_state(self) -> "_CallerState":
+    def _start(
+        self, descriptor: int, output: IO[bytes], preloaded: tuple[str, ...]
+    ) -> subprocess.Popen[bytes] | ForkedProcess:
+        if self._fork_server:
+            server, self._environment = self._fork_server
+            with suppress(ConnectionError, EOFError):  # If the fork server has been killed, workers start the slow way.
+                return ForkedProcess(server, descriptor, output.fileno())
+        self._environment = dict(os.environ)
+        return subprocess.Popen(
+            self._command(child.serve, descriptor, preloaded),
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            pass_fds=[descriptor],
+            process_group=0,
+            env=_environment_of_workers(),
+        )
+
+    def _command(self, serve: Callable[..., None], descriptor: int, preloaded: tuple[str, ...]) -> list[str]:
+        code = f"from {serve.__module__} import serve; serve({descriptor}, {self._forbidden!r}, {preloaded!r})"
+        return [sys.executable, "-P", "-c", code]
+
+    def _caller_state(self) -> CallerState:
         before, now = self._environment, dict(os.environ)
         self._environment = now
         changed = {name: now.get(name) for name in before | now if now.get(name) != before.get(name)}
         with suppress(FileNotFoundError):
-            return _CallerState(changed, Path.cwd())
-        return _CallerState(changed, None)
+            return CallerState(changed, Path.cwd())
+        return CallerState(changed, None)
 
     @staticmethod
     def _wait_for_result(connection: Connection, deadline: float | None) -> tuple[str, Any]:
@@ -161,8 +181,10 @@ class Worker:
         return f"The {self.name} process {how}." + (f" Its last output:\n{last_output}" if last_output else "")
 
 
-_ENVIRONMENT = {"KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "2"}
-_OPTIONAL_FOR_KERAS = ("pandas", "scipy", "sklearn")
+def _environment_of_workers() -> dict[str, str]:
+    paths = os.pathsep.join(filter(None, sys.path))
+    return os.environ | {"PYTHONPATH": paths, "KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "2"}
+
 
 TENSORFLOW = Worker("TensorFlow")
 LITERT = Worker("LiteRT", forbidden_imports=("tensorflow", "keras"))
@@ -171,100 +193,3 @@ LITERT = Worker("LiteRT", forbidden_imports=("tensorflow", "keras"))
 def stop_workers() -> None:
     TENSORFLOW.stop()
     LITERT.stop()
-
-
-class _CallerState(NamedTuple):
-    """The caller's environment and working folder, which may have changed since the worker started."""
-
-    changed_variables: dict[str, str | None]
-    folder: Path | None
-
-    def apply(self) -> None:
-        for name, value in self.changed_variables.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-        if self.folder:
-            os.chdir(self.folder)
-
-
-class _ParentChannel(logging.Handler):
-    def __init__(self, connection: Connection) -> None:
-        super().__init__()
-        self._connection = connection
-        self._sending = threading.Lock()
-
-    def send(self, kind: str, value: object) -> None:
-        with self._sending:
-            self._connection.send((kind, value))
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.send("log", (record.name, record.levelno, record.getMessage()))
-
-
-class _PrintsToLog(io.TextIOBase):
-    """A standard output that sends whatever the user's code prints to the run's log."""
-
-    _line = ""
-
-    def write(self, text: str) -> int:
-        *lines, self._line = (self._line + text).split("\n")
-        for line in filter(str.strip, lines):
-            logging.getLogger(__name__).info("%s", line)
-        return len(text)
-
-
-def _import_quickly(modules: tuple[str, ...]) -> None:
-    """Import the modules, while hiding large optional packages that Keras would import if it found them.
-
-    Other code can still import them later. Only `keras.wrappers`, which makes scikit-learn estimators, is lost.
-    """
-    gc.disable()  # Imports make many objects and no garbage.
-    for name in modules:
-        hidden = [other for other in _OPTIONAL_FOR_KERAS if other not in sys.modules] if name == "tensorflow" else []
-        sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-        with suppress(Exception):  # The call that needs the module meets the error again, and reports it.
-            import_module(name)
-        for other in hidden:
-            del sys.modules[other]
-    gc.freeze()
-    gc.enable()
-
-
-def _exit_with_parent() -> None:
-    os.read(0, 1)  # This returns when the parent's end of the pipe closes, however the parent ended.
-    os.killpg(0, signal.SIGKILL)
-
-
-def _serve(descriptor: int, forbidden_imports: tuple[str, ...], preloaded: tuple[str, ...]) -> None:
-    sys.modules.update(dict.fromkeys(forbidden_imports))  # type: ignore[arg-type]
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    _import_quickly(preloaded)
-    connection = Connection(descriptor)
-    parent = _ParentChannel(connection)
-    logger = logging.getLogger("nighttrain")
-    logger.addHandler(parent)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    sys.stdout = _PrintsToLog()
-    with progress.shown_by(lambda update: parent.send("progress", update)):
-        while True:
-            function, args, kwargs, caller_state = connection.recv()
-            try:
-                caller_state.apply()
-                parent.send("result", function(*args, **kwargs))
-            except (NighttrainError, OSError) as error:
-                parent.send("error", error)
-            except Exception as error:
-                parent.send("error", _picklable(error))
-
-
-def _picklable(error: Exception) -> Exception:
-    """Return a stand-in for an error, which may not survive pickling or may import TensorFlow when unpickled."""
-    disk_full = os.strerror(errno.ENOSPC)
-    if disk_full in str(error):  # TensorFlow has its own kinds of error for that.
-        return OSError(errno.ENOSPC, disk_full)
-    crash = StageError(f"{type(error).__name__}: {error}")
-    crash.add_note(traceback.format_exc())
-    return crash
