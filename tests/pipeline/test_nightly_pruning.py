@@ -26,6 +26,18 @@ def test_each_run_prunes_releases_served_folders_and_old_reports(project):
     assert project("rollback").status == 0
 
 
+def test_a_shortened_record_still_gives_the_whole_result(released):
+    run = runs.Run.find(released.store, released.run("--set", "train.seed=1")["run_id"])
+    path = Path(released.store.uri(run.record.key), "run.json")
+    whole_size = path.stat().st_size
+
+    run.record.save_shortened(released.store)
+
+    shortened = runs.Run.find(released.store, run.record.run_id)
+    assert (shortened.result(), shortened.record.results) == (run.result(), run.record.results)
+    assert path.stat().st_size < whole_size / 4
+
+
 def test_a_failure_to_prune_does_not_fail_the_run(released, monkeypatch):
     def fail(*_):
         raise StageError("The bucket is away.")

@@ -93,7 +93,7 @@ class PlayedStore:
         self.checker.after_repeat(self.job(REPEAT_NIGHT), self.log_length)
         self.checker.log_seen = self.stored.log()
         self.checker.after_attempt(self.job(), Attempt())
-        self.checker.after_prune([self.entry["version"] - 1, self.entry["version"]])
+        self.checker.after_prune([self.entry["version"] - 1, self.entry["version"]], whole_store=True)
         return self.checker.results.failures
 
 

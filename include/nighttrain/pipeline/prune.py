@@ -7,7 +7,7 @@ from nighttrain.errors import counted
 from nighttrain.ingest.examples import ExamplesSummary
 from nighttrain.pipeline.nights import nights
 from nighttrain.pipeline.outcome import outcome_of
-from nighttrain.pipeline.record import RunRecord, all_records
+from nighttrain.pipeline.record import RunRecord, all_records, readable_record
 from nighttrain.releases.event_log import LOG, Event
 from nighttrain.releases.history import History
 from nighttrain.releases.publishing import site_of
@@ -19,7 +19,7 @@ from nighttrain.spec import Spec
 from nighttrain.stages.registry import STAGES, find_stage
 from nighttrain.store import Store, open_folder
 from nighttrain.store.artifacts import DamagedArtifact, find_summary, open_artifact
-from nighttrain.store.run_keys import EXPERIMENTS, RUNS
+from nighttrain.store.run_keys import EXPERIMENTS, RUNS, run_key
 from nighttrain.tasks.signature import ModelSummary
 from nighttrain.vertex.registry import served_copy
 
@@ -50,7 +50,7 @@ def prune_pipeline(
     if site := site_of(spec, store):
         prune_site(store, spec.name, site)
     if spec.prune:
-        _shorten_old_reports(store, spec.name, spec.prune.reports)
+        _shorten_old_runs(store, spec.name, spec.prune.reports)
     if spec.prune and spec.push.serving_dir:
         prune_served(open_folder(spec.locate(spec.push.serving_dir), store.access), keep)
     return pruned
@@ -95,14 +95,18 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
     return Pruned(dropped, folders, size, dry_run)
 
 
-def _shorten_old_reports(store: Store, pipeline: str, keep: int) -> None:
-    """Replace each old report by a few lines, so that links to it still work."""
+def _shorten_old_runs(store: Store, pipeline: str, keep: int) -> None:
+    """Replace each old report by a few lines, so that links to it still work, and shorten the run's record."""
     of_releases = {release.entry.run_id for release in History.read(store).releases if not release.pruned}
     sizes = {f"{RUNS}/{name}": size for name, size in store.sizes(RUNS).items()}
     for night in nights(store)[:-keep]:
         page = short_page(pipeline, night).encode(errors="backslashreplace")
-        if sizes.get(night.link, 0) > len(page) and night.run_id not in of_releases and night.outcome != "pending":
-            store.replace(night.link, page)
+        if sizes.get(night.link, 0) <= len(page) or night.run_id in of_releases or night.outcome == "pending":
+            continue
+        record = readable_record(store, run_key(night.run_id))
+        if record and record.reported:  # Otherwise it has been cleared in Airflow, and is running again.
+            record.save_shortened(store)
+        store.replace(night.link, page)
 
 
 def _folders_of_releases(history: History, versions: set[int]) -> set[str]:

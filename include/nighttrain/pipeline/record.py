@@ -10,6 +10,7 @@ import logging
 from typing import Any, Self
 
 from pydantic import ConfigDict, Field, field_validator
+from pydantic_core import to_json
 
 from nighttrain.stages.base.result import StageRecord, StageResult
 from nighttrain.stages.base.run_info import RunInfo
@@ -40,6 +41,14 @@ class _StageRecords(Document):
     @classmethod
     def _stored_stage(cls, name: str) -> Stage:
         return find_stage(name)
+
+    def to_short_bytes(self) -> bytes:
+        """Leave out white space, the stages' default values, and each stage's copy of the spec."""
+        stages = {
+            name: stage.model_dump(mode="json", exclude={"provenance"}, exclude_defaults=True)
+            for name, stage in self.stages.items()
+        }
+        return to_json(self.model_dump(mode="json") | {"steps": stages})
 
 
 class RunRecord(_StageRecords, RunInfo):
@@ -95,11 +104,20 @@ class RunRecord(_StageRecords, RunInfo):
 
     def save(self, store: Store) -> None:
         """Store the run and all its stages other than the side stages."""
-        stages = {name: stage for name, stage in self.stages.items() if name not in self.side_stages}
-        store.replace(f"{self.key}/{RECORD}", self.model_copy(update={"stages": stages}).to_bytes())
+        store.replace(f"{self.key}/{RECORD}", self._without_side_stages().to_bytes())
+
+    def save_shortened(self, store: Store) -> None:
+        """Store an old run in less space. Only a run that may still make a release needs its stages' settings."""
+        store.replace(f"{self.key}/{RECORD}", self._without_side_stages().to_short_bytes())
+        for name in self.stages.keys() & self.side_stages:
+            store.replace(self._side_key(name), _StageRecords(stages={name: self.stages[name]}).to_short_bytes())
 
     def save_side_stage(self, store: Store, name: str) -> None:
         store.replace(self._side_key(name), _StageRecords(stages={name: self.stages[name]}).to_bytes())
+
+    def _without_side_stages(self) -> Self:
+        stages = {name: stage for name, stage in self.stages.items() if name not in self.side_stages}
+        return self.model_copy(update={"stages": stages})
 
     def _side_key(self, name: str) -> str:
         """Return the store key for the record of a stage that runs beside the others.
