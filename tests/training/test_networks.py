@@ -43,24 +43,25 @@ def small_resnet(path):
             add(f"layer{stage}.0.downsample.0", f"layer{stage}.0.downsample.1", outputs, inputs, 1)
     path.parent.mkdir()
     save_file({name: values.astype(np.float16).astype(np.float32) for name, values in tensors.items()}, path)
-    return tensors["conv1.weight"].astype(np.float16).transpose(2, 3, 1, 0)
+    first_and_last = tensors["conv1.weight"], tensors["layer4.0.conv2.weight"]
+    return [kernel.astype(np.float16).transpose(2, 3, 1, 0) for kernel in first_and_last]
 
 
-def first_kernel(result):
+def largest_change(result, kernel):
     with np.load(Path(result["stages"]["train"]["path"]) / "training/weights.npz") as stored:
-        return next(stored[name] for name in stored.files if stored[name].shape == (7, 7, 3, 64))
+        return next(np.abs(weights - kernel).max() for weights in stored.values() if weights.shape == kernel.shape)
 
 
 @pytest.mark.slow
 def test_photos_get_a_backbone_that_is_frozen_first_then_fine_tuned(project):
     project.pictures(size=64, ending="jpg")
-    kernel = small_resnet(project.folder / "weights/model.safetensors")
+    first, last = small_resnet(project.folder / "weights/model.safetensors")
     frozen = project.run("--set", "model.backbone=weights", "--set", "train.epochs=1", "--until", "train")
-    assert np.array_equal(first_kernel(frozen), kernel)
+    assert largest_change(frozen, last) == 0
     tuned = project.run("--set", "model.backbone=weights", "--set", "train.epochs=4")
     assert tuned["outcome"] == "pushed", text(tuned)
-    assert 0 < np.abs(first_kernel(tuned) - kernel).max() < 0.02
-    assert [round(epoch["learning_rate"], 6) for epoch in summary_of(tuned, "train")["history"]][1:3] == [0.003, 0.0003]
+    assert largest_change(tuned, first) == 0 < largest_change(tuned, last) < 0.02
+    assert [round(epoch["learning_rate"], 6) for epoch in summary_of(tuned, "train")["history"]][:2] == [0.003, 0.0003]
 
 
 def test_weights_that_cannot_be_had_name_the_ways_out(project):

@@ -6,6 +6,7 @@ tuning/<the ranges and the model>/<the training and validation rows>/asked-003.j
 import math
 from dataclasses import dataclass
 from datetime import date
+from operator import attrgetter
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -18,6 +19,8 @@ from nighttrain.user_code import code_digest, training_functions
 
 TUNING, RESULT = "tuning", "result.json"
 _RANDOM_TRIALS, _DRAWS = 4, 100
+_NEWER_KEYS = ("train.label_scale", "train.class_weights", "model.weights")
+"""These count only when they are set, so that the studies from before them keep their fingerprint."""
 
 
 class Trial(Document):
@@ -53,9 +56,8 @@ class Study:
         tune = spec.train.tune
         assert tune
         unsearched = {"train": {"vertex", "tune", "seed", "calibrate"}, "model": set[str]()}
-        # Studies from before these keys must keep their fingerprint.
-        unsearched["train"] |= {key for key in ("label_scale", "class_weights") if getattr(spec.train, key) is None}
-        for key in tune.ranges:
+        unset = [key for key in _NEWER_KEYS if attrgetter(key)(spec) is None]
+        for key in (*tune.ranges, *unset):
             section, _, name = key.partition(".")
             unsearched[section].add(name)
         searched = fingerprint(
