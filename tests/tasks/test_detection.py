@@ -13,7 +13,7 @@ from tests.project import Project, command, summary_of, text
 from tests.scenes import Scene, as_voc, scenes, voc_text, write_scenes
 from tests.tasks.checks import images_in_tensorboard, resumes_as_if_unbroken, weights
 from tests.tasks.reference import pycocotools_map50
-from tests.training.test_networks import first_kernel, small_resnet
+from tests.training.test_networks import largest_change, small_resnet
 
 # On one worker, so that `first_night` is trained once.
 pytestmark = pytest.mark.xdist_group("detection")
@@ -125,10 +125,10 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(project):
 @pytest.mark.slow
 def test_by_default_it_is_on_a_pretrained_backbone_whose_first_layers_stay_frozen(project):
     write_scenes(project, as_voc(scenes(30)))
-    kernel = small_resnet(project.folder / "weights/model.safetensors")
+    first_kernel, _ = small_resnet(project.folder / "weights/model.safetensors")
     assert 'download the backbone "timm/resnet18.a1_in1k"' in text(project.run("--set", "model={}", status=1))
     result = project.run("--set", "model={backbone: weights}", "--set", "train.epochs=2", "--until", "train")
-    assert np.array_equal(first_kernel(result), kernel)
+    assert largest_change(result, first_kernel) == 0
     assert len(weights(result)) < 2_000_000  # The last stage, which has most of the weights, is left out.
 
 
