@@ -125,6 +125,11 @@ def edit_text(path, pattern, replacement):
     write(path, re.sub(pattern, replacement, path.read_text()).encode())
 
 
+def reverse_the_classes(store):
+    labels = store.release / "labels.txt"
+    write(labels, "\n".join(reversed(labels.read_text().splitlines())).encode())
+
+
 def read_tomorrow(store):
     name = f"rides/{store.job().data_date + timedelta(1)}/part.csv"
     edit_json(store.folder("ingest") / "summary.json", lambda summary: summary["origins"][-1].update(name=name))
@@ -303,6 +308,7 @@ TAMPERINGS = [
     (reject_without_a_reason, Promise.REASON_GIVEN, "It is rejected"),
     (stop_for_a_wrong_reason, Promise.REASON_GIVEN, "does not name the true cause"),
     (drop_the_format_version, Promise.READABLE, "has no format_version"),
+    (reverse_the_classes, Promise.APP_WORKS, "have become"),
     (give_the_data_date_as_the_newest_row, Promise.TRUTHFUL, "gives newest_row"),
     (name_another_baseline, Promise.TRUTHFUL, "baseline is 1"),
     (name_another_release, Promise.TRUTHFUL, "its result names 1"),

@@ -114,6 +114,7 @@ class Checker:
         check(Promise.NEVER_BACKWARDS, history.compared_with_the_one_before(stored, entry, replaced))
         check(Promise.NOTHING_WRONG_SHIPS, models.made_from_intact_files(release))
         check(Promise.NOTHING_WRONG_SHIPS, models.has_only_true_classes(release, known))
+        check(Promise.APP_WORKS, models.the_first_app_can_run_it(release, known))
         check(Promise.TRUTHFUL, statements.lineage_is_true(release))
         check(Promise.TRUTHFUL, statements.card_is_true(release))
         check(Promise.TRUTHFUL, statements.card_compares_truly(release, stored, self.releases, self._damage))

@@ -109,9 +109,16 @@ def made_from_intact_files(release: NewRelease) -> Claims:
         yield not damaged, f"It was made from a damaged {stage} artifact: {damaged}"
 
 
-def has_only_true_classes(release: NewRelease, replaced: KnownRelease | None) -> Claims:
+def the_first_app_can_run_it(release: NewRelease, replaced: KnownRelease | None) -> Claims:
+    """The app's inputs never change in a soak, and it reads each class at the index that it had before."""
     classes, earlier = classes_of(release.folder), replaced.classes if replaced else []
     yield classes[: len(earlier)] == earlier, f"The classes {earlier} have become {classes}."
+    answer = LITERT.call(_run_tflite, release.folder / "model.tflite", _feed(release.rides("test")[:1]))
+    yield answer.shape == (1, len(classes)), f"Its answer has the shape {answer.shape}, for {len(classes)} classes."
+
+
+def has_only_true_classes(release: NewRelease, replaced: KnownRelease | None) -> Claims:
+    classes, earlier = classes_of(release.folder), replaced.classes if replaced else []
     yield set(classes) == {*earlier, *release.inputs.classes}, f"Its classes, {classes}, are not those of the data."
 
 

@@ -22,6 +22,7 @@ class Promise(StrEnum):
     NO_SILENT_LOSS = "8. No silent loss"
     REASON_GIVEN = "9. Every no has a why"
     READABLE = "10. Stored means readable"
+    APP_WORKS = "11. The app keeps working"
     TRUTHFUL = "12. Every page tells the truth"
     NOTHING_WRONG_SHIPS = "A fault in the data or the store blocks the release"
     NO_CRASH = "Nothing crashes"
