@@ -39,7 +39,8 @@ _WAYS_OUT = ("restored from a backup", "passed with force", "rolled back")
 
 
 class Soak:
-    def __init__(self, folder: Path, seed: int) -> None:
+    def __init__(self, folder: Path, seed: int, prunes_nightly: bool = True) -> None:
+        self._prunes_nightly = prunes_nightly
         self.project = TaxiProject(folder, seed)
         self.stored = StoreFiles(folder / "store" / self.project.spec["name"], folder / "serving")
         self.damage = Damage(seed)
@@ -122,7 +123,8 @@ class Soak:
                 self.runner.run(job, may_kill=False)
         if Event.PRUNE in night.events:
             self.runner.prune()
-        self.runner.prune(nightly=True)
+        if self._prunes_nightly:
+            self.runner.prune(nightly=True)
         self.store_megabytes.append(self.stored.size() / 1e6)
         return cost
 

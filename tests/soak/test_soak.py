@@ -43,7 +43,7 @@ REPEAT_NIGHT, RENAME_NIGHT, CUT_FILE_NIGHT, LAST_RELEASE_NIGHT, UNCHANGED_NIGHT 
 
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
-    soak = Soak(tmp_path_factory.mktemp("soak"), seed=0)
+    soak = Soak(tmp_path_factory.mktemp("soak"), seed=0, prunes_nightly=False)  # Earlier nights are checked again.
     try:
         for night, _ in PLAN:
             soak.play(night)
