@@ -7,6 +7,7 @@ import pytest
 import nighttrain
 from nighttrain.errors import DataError
 from nighttrain.ingest.examples import identities
+from nighttrain.ingest.windows.stretches import resampled
 from nighttrain.lite.rewriting import float_ops
 from tests.project import Project, command, rows_in, summary_of, text
 from tests.signals import WINDOWS, readings, write_readings
@@ -170,3 +171,11 @@ def test_init_points_to_windows_and_check_names_a_missing_column(project):
     assert "# windows: {recording: session, time: seconds, length: 128}" in project.spec_path.read_text()
     write_readings(project, data={"windows": WINDOWS | {"time": "second"}})
     assert 'data.windows.time names "second", and there is no such column. Did you mean' in project("check").err
+
+
+def test_an_interval_far_longer_than_the_recording_gives_one_reading():
+    assert resampled(np.arange(3.0), np.full((3, 1), 2.0), interval=1e300).values.tolist() == [[2]]
+
+
+def test_the_smallest_floats_can_be_times():
+    assert resampled(np.array([0, 2e-320]), np.array([[0.0], [2]]), interval=1e-320).values.tolist() == [[0], [1], [2]]

@@ -62,26 +62,34 @@ def stretches(times: np.ndarray, interval: float) -> list[slice]:
 
 def resampled(times: np.ndarray, values: np.ndarray, interval: float) -> Resampled:
     """Give a stretch one reading for each interval. Missing values are NaN, and are interpolated like any others."""
-    places = times[0] + interval * np.arange(len(times))
-    if np.abs(times - places).max() <= _TOLERANCE * interval and not np.isnan(values).any():
+    elapsed = (times - times[0]) / interval
+    if np.abs(elapsed - np.arange(len(times))).max() <= _TOLERANCE and not np.isnan(values).any():
         return Resampled(times, values, np.arange(len(times)), was_even=True)
-    grid = times[0] + interval * np.arange(int((times[-1] - times[0]) / interval + _TOLERANCE) + 1)
-    channels = [_channel_at(grid, times[~np.isnan(each)], each[~np.isnan(each)], interval) for each in values.T]
-    nearest = np.rint(np.interp(grid, times, np.arange(len(times)))).astype(int)
-    return Resampled(grid, np.column_stack(channels), nearest, was_even=False)
+    grid = np.arange(int(elapsed[-1] + _TOLERANCE) + 1)
+    channels = [_channel_at(grid, elapsed[~np.isnan(each)], each[~np.isnan(each)]) for each in values.T]
+    nearest = np.rint(np.interp(grid, elapsed, np.arange(len(times)))).astype(int)
+    return Resampled(times[0] + interval * grid, np.column_stack(channels), nearest, was_even=False)
 
 
-def _channel_at(grid: np.ndarray, times: np.ndarray, values: np.ndarray, interval: float) -> np.ndarray:
+def _moving_average(values: np.ndarray, width: int) -> np.ndarray:
+    """Average around each value. An even width reaches half of a value further on each side, so nothing is shifted."""
+    sums = np.append(0, np.pad(values, width // 2, "edge").cumsum(dtype=np.float64))
+    means = (sums[width:] - sums[:-width]) / width
+    return means if width % 2 else (means[:-1] + means[1:]) / 2
+
+
+def _channel_at(grid: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The grid and the times are counted in intervals."""
     own_interval = usual_interval(times)
     if own_interval is None:
         return np.full(len(grid), np.nan)
-    if (width := round(interval / own_interval)) > 1:  # Without averaging, fast movements would alias as slow ones.
-        kernel = np.convolve(np.ones(width), [0.5, 0.5] if width % 2 == 0 else [1]) / width
-        values = np.convolve(np.pad(values, len(kernel) // 2, "edge"), kernel, "valid")
+    width = round(min(1 / own_interval, len(values)))
+    if width > 1:  # Without averaging, fast movements would alias as slow ones.
+        values = _moving_average(values, width)
     # A slow sensor, such as one for the pulse, has a value in only some rows. Its own interval says what a gap is.
-    longest = GAP * max(interval, own_interval)
+    longest = GAP * max(1, own_interval)
     bounds = np.concatenate([[times[0] - longest], times, [times[-1] + longest]])
     after = np.searchsorted(bounds, grid).clip(1, len(bounds) - 1)
-    is_near = np.minimum(grid - bounds[after - 1], bounds[after] - grid) <= _TOLERANCE * interval
+    is_near = np.minimum(grid - bounds[after - 1], bounds[after] - grid) <= _TOLERANCE
     is_bridged = (bounds[after] - bounds[after - 1] <= longest * (1 + 1e-9)) | is_near
     return np.where(is_bridged & (grid > bounds[0]) & (grid < bounds[-1]), np.interp(grid, times, values), np.nan)
