@@ -125,11 +125,6 @@ def edit_text(path, pattern, replacement):
     write(path, re.sub(pattern, replacement, path.read_text()).encode())
 
 
-def reverse_the_classes(store):
-    labels = store.release / "labels.txt"
-    write(labels, "\n".join(reversed(labels.read_text().splitlines())).encode())
-
-
 def read_tomorrow(store):
     name = f"rides/{store.job().data_date + timedelta(1)}/part.csv"
     edit_json(store.folder("ingest") / "summary.json", lambda summary: summary["origins"][-1].update(name=name))
