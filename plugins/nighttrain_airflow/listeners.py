@@ -23,11 +23,11 @@ _BULK_EVENTS = ("bulk_dag_runs", "bulk_task_instances")
 def on_starting(component: object) -> None:
     """The LocalExecutor forks its tasks from the scheduler, so they inherit what that has imported.
 
-    Airflow calls this before it has said which kind of job `component` is, so any process with the setting imports.
+    Each task calls this too, and is no job. A job does not yet know its type, so any job with the setting imports.
     """
     from airflow.sdk.configuration import conf
 
-    if conf.getboolean("nighttrain", "preload", fallback=False):
+    if hasattr(component, "job_type") and conf.getboolean("nighttrain", "preload", fallback=False):
         from nighttrain.pipeline.run import preload_for_forks
 
         preload_for_forks()

@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 from airflow.dag_processing.dagbag import DagBag
+from airflow.sdk.execution_time.task_runner import TaskRunnerMarker
 
 from benchmarks.packaging import build_wheel
 from nighttrain import worker
+from nighttrain_airflow import listeners
 from tests.airflow_front.direct import DirectRun
 from tests.airflow_front.environments import python_without
 from tests.manual import example
@@ -97,6 +99,14 @@ def test_on_cloud_composer_a_store_on_a_disk_is_refused_at_once(project, monkeyp
 
     assert (run.states["ingest"], run.tries["ingest"]) == ("failed", 1)
     assert "NIGHTTRAIN_STORE to gs://" in text(run.result)
+
+
+def test_a_task_that_inherits_the_preload_setting_starts_no_fork_server_of_its_own(monkeypatch):
+    monkeypatch.setenv("AIRFLOW__NIGHTTRAIN__PRELOAD", "True")
+
+    listeners.on_starting(TaskRunnerMarker())
+
+    assert worker.TENSORFLOW._fork_server is None
 
 
 def test_the_dag_file_of_the_composer_guide_makes_a_dag_of_each_spec(tmp_path):
