@@ -52,7 +52,7 @@ test-cloud: install
 	NIGHTTRAIN_REAL_CLOUD="$(PROJECT) $(REGION) $(BUCKET) $(IMAGE)" $(BIN)/pytest -k 'bucket or test_service' \
 		tests/store/test_store.py tests/releases/test_promises.py tests/vertex/test_service.py
 
-# A quarter of an hour, on a machine that does nothing else.
+# Twenty minutes, on a machine that does nothing else.
 bench: install
 	$(BIN)/python -m benchmarks.against_tfx $(TFX_PYTHON)
 
