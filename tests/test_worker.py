@@ -127,6 +127,7 @@ def test_workers_still_start_after_the_fork_server_was_killed():
     worker._fork_server[0].close()
 
 
+@pytest.mark.slow
 def test_the_imports_of_the_fork_server_do_not_start_tensorflows_runtime():
     worker = Worker("trial")
     worker.preload("tensorflow", *filter(None, (stage.preload for stage in STAGES)))

@@ -44,7 +44,7 @@ def test_a_key_without_a_description_stops_the_generator(tmp_path):
 def test_each_key_that_the_prose_names_exists():
     keys = set(_dotted_keys(Spec))
     named = {(page, key) for page in PAGES for key in re.findall(r"`([a-z]+(?:\.[a-z_]+)+)[`:]", prose(page))}
-    files = (".csv", ".html", ".safetensors", ".tflite", ".tsv", ".txt", ".yaml")
+    files = (".csv", ".gz", ".html", ".safetensors", ".tflite", ".tsv", ".txt", ".yaml")
     assert [(p, k) for p, k in named if k.split(".")[0] in keys and k not in keys and not k.endswith(files)] == []
 
 

@@ -144,6 +144,7 @@ def test_bad_and_unlabelled_readings_are_listed_and_too_many_bad_ones_stop(proje
         ingested(project, rows)
 
 
+@pytest.mark.slow
 def test_daily_files_train_a_regression_that_is_monitored(project):
     def write(day):
         rows = readings(range(20 * day, 20 * day + 20))

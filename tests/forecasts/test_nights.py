@@ -70,6 +70,7 @@ def test_a_longer_horizon_begins_a_new_contract(project):
     assert "it forecasts 7 steps, and the horizon is now 10" in text(result)
 
 
+@pytest.mark.slow
 def test_a_dropped_column_stays_an_input_and_a_new_series_needs_no_new_contract(project):
     for name, rows in daily_files(ROWS[ROWS["day"] > "2024-02-20"]).items():
         project.write(name, pd.concat([rows, rows[:1].assign(shop="south")]))

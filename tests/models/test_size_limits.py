@@ -30,6 +30,7 @@ def test_the_catalogue_has_the_size_and_the_pixel_range_of_each_mobile_network(n
     assert rescales == MOBILE_NETWORKS[name].takes_raw_pixels
 
 
+@pytest.mark.slow
 def test_a_resnet_is_cut_to_fit_and_ships_in_8_bits(project):
     project.pictures(40, 64)
     project.write_spec(PHOTOS, model={"pretrained": False}, train={"epochs": 8}, export={"max_size_mb": 0.5})

@@ -97,6 +97,7 @@ def test_the_model_cards_python_runs(first_night, tmp_path):
     assert '"boxes" to arrayOf(Array(100) { FloatArray(4) })' in card
 
 
+@pytest.mark.slow
 def test_a_worse_detector_is_rejected_and_a_new_class_goes_last(first_night, tmp_path):
     project = first_night[0].copy_to(tmp_path / "project")
     worse = project.run("--set", "train.epochs=1", "--set", "evaluate.slices=boxes")

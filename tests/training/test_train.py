@@ -87,6 +87,7 @@ def test_a_loss_that_explodes_fails_with_the_likely_cause_whether_or_not_it_over
     assert f"the likely cause is the learning rate, {rate}" in text(result)
 
 
+@pytest.mark.slow
 def test_a_warm_start_stores_as_many_row_ids_as_the_window_has_and_never_scores_on_a_forgotten_row(project):
     for day in range(1, 7):
         project.write(f"days/2024-03-0{day}.csv", customers(400, seed=day))

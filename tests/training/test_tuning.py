@@ -23,6 +23,7 @@ def callbacks(spec):
 """
 
 
+@pytest.mark.slow
 def test_tuning_beats_a_poor_start_without_the_test_rows_survives_a_kill_and_holds_until_it_is_due(project):
     project.write("killer.py", KILLER)
     tune = {"trials": 4, "every_days": 5, "learning_rate": {"min": 0.001, "max": 0.03}, "hidden": [[16], [32, 8]]}

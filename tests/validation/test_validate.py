@@ -129,6 +129,7 @@ def quiet_day(random):
     return pd.DataFrame(columns).mask(random.random((rows, 20)) < 0.03).assign(left=random.random(rows) < 0.2)
 
 
+@pytest.mark.slow
 def test_at_most_five_of_a_hundred_quiet_nights_with_twenty_features_raise_a_drift_warning(project):
     random = np.random.default_rng(0)
     days = [date(2024, 1, 1) + timedelta(number) for number in range(107)]

@@ -86,6 +86,7 @@ def test_a_path_that_leaves_the_pipelines_releases_and_runs_gets_nothing(served,
     assert (reply.status, b"a secret" in reply.read()) == (404, False)
 
 
+@pytest.mark.slow
 def test_doctor_finds_the_plugin_and_the_triggerer_and_misses_one_that_is_not_there(scheduler, tmp_path, monkeypatch):
     def statuses(home):
         monkeypatch.setenv("AIRFLOW_HOME", str(home))
