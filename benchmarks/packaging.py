@@ -113,7 +113,7 @@ class Newcomer:
 
     def completion(self) -> str:
         offered = [completions(self._environment, *words) for words in (["roll"], ["run", "--unt"])]
-        require(offered == [["rollback"], ["--until"]], offered)
+        require(offered == [["rollback", "rollout"], ["--until"]], offered)
         return "a command and an option, in bash"
 
     def example(self) -> str:
