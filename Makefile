@@ -67,8 +67,12 @@ docs: install
 	$(BIN)/python docs/generate.py
 
 # kfp pins a Kubernetes client that Airflow's provider refuses, so it is only in the lock of the training image.
+# The first step finds versions that Airflow's usual providers accept too, without adding those to the lock.
+LOCKED_EXTRAS := --universal $(addprefix --extra ,airflow cluster delta slack)
 lock: | $(BIN)/uv
-	$(COMPILE) --universal $(addprefix --extra ,airflow cluster delta slack) --output-file requirements.txt
+	cp requirements.txt .venv/beside-providers.txt
+	$(COMPILE) .ci/providers.txt $(LOCKED_EXTRAS) --output-file .venv/beside-providers.txt
+	$(COMPILE) $(LOCKED_EXTRAS) --constraint .venv/beside-providers.txt --output-file requirements.txt
 	$(COMPILE) --python-platform x86_64-manylinux_2_36 --extra kubeflow --extra gpu --constraint requirements.txt \
 		--output-file requirements-train.txt
 
