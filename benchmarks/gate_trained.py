@@ -19,7 +19,7 @@ from benchmarks.harness import scratch, show
 from nighttrain import Pipeline
 from nighttrain.evaluation.comparison import LabelledRows, Predictions
 from nighttrain.evaluation.gate import judge
-from nighttrain.spec.model import Evaluate
+from nighttrain.spec.sections.evaluate import Evaluate
 from nighttrain.tasks.classification.task import Classification
 from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.regression.task import Regression

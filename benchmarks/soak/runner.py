@@ -11,7 +11,7 @@ from benchmarks.soak.checks.store_files import StoreFiles
 from benchmarks.soak.jobs import Job, PruneJob, RollbackJob, RunJob
 from benchmarks.soak.plan import Event, Night
 from benchmarks.soak.process import Attempt, JobProcess
-from nighttrain.spec.operations import KEPT_RELEASES
+from nighttrain.spec.sections.operations import KEPT_RELEASES
 
 _DAYS_THAT_A_RUN_IS_LIVE = 14
 """Prune keeps what an unfinished run of so many days uses."""

@@ -10,7 +10,7 @@ from airflow.sdk import Param
 from airflow.sdk.definitions.param import ParamsDict
 
 from nighttrain.errors import SpecError, listing, quote, suggestion
-from nighttrain.spec.model import Quantization
+from nighttrain.spec.sections.export import Quantization
 from nighttrain.store.run_keys import check_experiment_name
 
 _param = partial(Param, source="dag")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from nighttrain.errors import counted
 from nighttrain.spec import Spec
-from nighttrain.spec.model import Limit
-from nighttrain.spec.push import APPROVAL_DAYS
+from nighttrain.spec.sections.evaluate import Limit
+from nighttrain.spec.sections.push import APPROVAL_DAYS
 from nighttrain.spec.tasks import TASK_KEYS
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from airflow.sdk import Context
 
 from nighttrain.errors import SpecError, StageError, counted
 from nighttrain.spec import Spec
-from nighttrain.spec.operations import Notify
+from nighttrain.spec.sections.operations import Notify
 from nighttrain.store import fingerprint
 from nighttrain_airflow.places import report_address, run_address
 

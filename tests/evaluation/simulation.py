@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from nighttrain.evaluation.comparison import LabelledRows, Predictions
 from nighttrain.evaluation.gate import judge
-from nighttrain.spec.model import Evaluate
+from nighttrain.spec.sections.evaluate import Evaluate
 from nighttrain.tasks.classification.scoring import ClassificationScoring
 from nighttrain.tasks.classification.task import Classification
 

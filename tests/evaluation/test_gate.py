@@ -4,7 +4,7 @@ import pytest
 
 from nighttrain.evaluation.comparison import LabelledRows, Pairing, Predictions
 from nighttrain.evaluation.gate import Unscorable, judge
-from nighttrain.spec.model import Evaluate
+from nighttrain.spec.sections.evaluate import Evaluate
 from nighttrain.tasks.classification.task import Classification
 from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.regression.task import Regression

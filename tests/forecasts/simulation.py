@@ -9,7 +9,7 @@ from nighttrain.evaluation.forecasts.points import Points, groups_of
 from nighttrain.evaluation.gate import judge
 from nighttrain.features.frequency import Frequency
 from nighttrain.features.schema import Timeline
-from nighttrain.spec.model import Evaluate
+from nighttrain.spec.sections.evaluate import Evaluate
 from nighttrain.tasks.forecasting.scoring import ForecastingScoring
 from nighttrain.tasks.forecasting.task import Forecasting
 

@@ -19,7 +19,7 @@ from nighttrain.features.date.timezones import iso
 from nighttrain.features.image.decoding import encode_png
 from nighttrain.ingest.readers import open_table
 from nighttrain.ingest.readers.base import BATCH_ROWS
-from nighttrain.spec.data import Reading
+from nighttrain.spec.sections.data import Reading
 from tests.project import customers, rows_in
 
 

@@ -10,7 +10,7 @@ from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.test_set import TestSet
 from nighttrain.features.noise.normal import fixed_normal
 from nighttrain.ingest.examples import table_of
-from nighttrain.spec.model import Evaluate
+from nighttrain.spec.sections.evaluate import Evaluate
 from nighttrain.stages.train.planning import planned_model
 from nighttrain.tasks.generation.distance import KERNEL_DISTANCE, as_truth
 from nighttrain.tasks.generation.embedding import embed

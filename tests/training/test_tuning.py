@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from nighttrain.spec.tune import Tune
+from nighttrain.spec.sections.tune import Tune
 from nighttrain.store import open_folder
 from nighttrain.training.tuning import Study
 from tests.project import customers, summary_of, text

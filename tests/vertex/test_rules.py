@@ -5,7 +5,7 @@ import yaml
 
 from nighttrain.releases.promotion import promote
 from nighttrain.releases.publishing import publish
-from nighttrain.spec.cloud import GPUS
+from nighttrain.spec.sections.cloud import GPUS
 from nighttrain.store import open_folder
 from nighttrain.vertex import service
 from nighttrain.vertex.request import custom_job

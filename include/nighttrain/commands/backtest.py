@@ -27,7 +27,7 @@ from nighttrain.releases.scoring import release_runner, score_release
 from nighttrain.reports.backtest import Backtest, Replayed
 from nighttrain.spec import Spec
 from nighttrain.spec.dates import Window, data_date
-from nighttrain.spec.push import Push
+from nighttrain.spec.sections.push import Push
 from nighttrain.stages.ingest import expectations, ingest
 from nighttrain.store import Store, open_store
 from nighttrain.tasks.base.outputs import concatenate, take

@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 from nighttrain.errors import SpecError, listing
 from nighttrain.ingest.readers.tables.frames import DataFrameSource
-from nighttrain.spec.data import Reading
+from nighttrain.spec.sections.data import Reading
 from nighttrain.store import Store
 from nighttrain.store.folders import FRAMES
 from nighttrain.user_code.notebook import function_name

@@ -20,7 +20,7 @@ from nighttrain.evaluation.forecasts.coverage import judge_coverage
 from nighttrain.evaluation.sentences import both_scores, capitalized, difference, named_rows, not_computable, number
 from nighttrain.evaluation.standard_errors import FEW_GROUPS, fewest_groups
 from nighttrain.evaluation.verdict import FORCEABLE, Check, CheckKind, Status, Verdict
-from nighttrain.spec.model import Evaluate, Limit
+from nighttrain.spec.sections.evaluate import Evaluate, Limit
 from nighttrain.tasks.base.metric import effective_rows
 from nighttrain.tasks.base.outputs import finite, take
 

@@ -20,7 +20,7 @@ from nighttrain.features.evidence import Evidence
 from nighttrain.features.hashing import hash_text
 from nighttrain.features.schema import Column, Input
 from nighttrain.features.statistics import ColumnStatistics, Statistics
-from nighttrain.spec.data import Data, Reading
+from nighttrain.spec.sections.data import Data, Reading
 
 MISSING_INTEGER = -(2**63)
 """This stands for a missing value in a tensor of int64, which has no NaN."""

@@ -19,7 +19,7 @@ from nighttrain.features.number import NumberType
 from nighttrain.features.number.lookalikes import are_versions, merged_by_point, merged_pair, sample_of, units_in
 from nighttrain.features.number.parsing import parse_numbers
 from nighttrain.features.registry import BULKY_TYPES, COLUMN_TYPES
-from nighttrain.spec.data import Reading
+from nighttrain.spec.sections.data import Reading
 
 TYPE_OF_AN_EMPTY_COLUMN = COLUMN_TYPES[NumberType.name]
 

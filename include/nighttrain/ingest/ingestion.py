@@ -47,8 +47,8 @@ from nighttrain.ingest.sources.selected import SelectedSource
 from nighttrain.ingest.sources.snapshot import Snapshot, SourceChanged
 from nighttrain.ingest.windows.planning import ReadingsProfile, choose_windowing, profile_readings
 from nighttrain.ingest.windows.source import WindowedSource
-from nighttrain.spec.data import Reading
 from nighttrain.spec.dates import Window
+from nighttrain.spec.sections.data import Reading
 from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
 
 D = TypeVar("D", bound=Document)

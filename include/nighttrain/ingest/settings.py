@@ -16,8 +16,8 @@ from nighttrain.features.schema import fold
 from nighttrain.ingest.readers.media_search import MediaSearch, local_path
 from nighttrain.ingest.readers.nesting import is_part, lists_behind
 from nighttrain.spec import Spec
-from nighttrain.spec.data import Data
 from nighttrain.spec.paths import locate_path, resolve_path
+from nighttrain.spec.sections.data import Data
 from nighttrain.spec.tasks import Forecast
 
 STEP = "step"

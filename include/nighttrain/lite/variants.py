@@ -1,7 +1,7 @@
 """The quantized variants of a model, their measurements, and the choice of the one that ships."""
 
 from nighttrain.spec import Spec
-from nighttrain.spec.model import Export
+from nighttrain.spec.sections.export import Export
 from nighttrain.store import Document, Record, fingerprint
 from nighttrain.tasks.signature import ModelSummary
 

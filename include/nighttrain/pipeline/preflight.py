@@ -19,9 +19,9 @@ from nighttrain.releases.history import History
 from nighttrain.releases.publishing import site_of
 from nighttrain.releases.publishing.site import check_site
 from nighttrain.spec import Spec
-from nighttrain.spec.cloud import OLD_GPUS
 from nighttrain.spec.dates import window
 from nighttrain.spec.load import changed
+from nighttrain.spec.sections.cloud import OLD_GPUS
 from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.stages.ingest import expectations
 from nighttrain.stages.registry import REPORT_STAGE, stages_of

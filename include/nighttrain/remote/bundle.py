@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from nighttrain.errors import SpecError
 from nighttrain.spec import Spec
-from nighttrain.spec.data import EXAMPLE_PREFIX
 from nighttrain.spec.load import changed, restore_spec
+from nighttrain.spec.sections.data import EXAMPLE_PREFIX
 from nighttrain.store import Document, in_bucket
 from nighttrain.user_code import all_functions, is_installed, source_files
 

@@ -14,7 +14,7 @@ from nighttrain.monitoring.drops import JudgedDay, judge_days
 from nighttrain.releases.history import History
 from nighttrain.reports import charts
 from nighttrain.reports.charts import Mark, Point, Series
-from nighttrain.spec.model import NOT_MONITORED
+from nighttrain.spec.sections.checks import NOT_MONITORED
 
 _DAYS_SHOWN = timedelta(180)
 

@@ -19,7 +19,7 @@ from nighttrain.reports.charts import Mark, Point, Series
 from nighttrain.reports.lead import lead_of
 from nighttrain.reports.rendering import render
 from nighttrain.reports.result import Outcome, Result
-from nighttrain.spec.model import NOT_MONITORED
+from nighttrain.spec.sections.checks import NOT_MONITORED
 from nighttrain.store import Record
 from nighttrain.tasks.base.details import Chart, Picture, ReportTable
 from nighttrain.tasks.registry import reporting_of

@@ -9,9 +9,9 @@ from nighttrain.errors import counted
 from nighttrain.releases.history import History
 from nighttrain.reports import charts
 from nighttrain.reports.pages import Night
-from nighttrain.spec.operations import STALE_DAYS
-from nighttrain.spec.push import APPROVAL_DAYS
 from nighttrain.spec.section import dotted
+from nighttrain.spec.sections.operations import STALE_DAYS
+from nighttrain.spec.sections.push import APPROVAL_DAYS
 from nighttrain.store import Document, Record
 
 _BARS = "▁▂▃▄▅▆▇█"

@@ -1,245 +1,31 @@
-"""The spec's keys, their defaults, and the combinations that are refused."""
+"""The spec's top-level keys, and the combinations of its sections that are refused."""
 
 import re
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from croniter import croniter
 from pydantic import (
     Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
     PrivateAttr,
     field_validator,
     model_validator,
 )
 
 from nighttrain.errors import listing, quote, suggestion
-from nighttrain.spec.cloud import Cloud, Location, Vertex
-from nighttrain.spec.data import DATE_MARK, Data
-from nighttrain.spec.operations import Airflow, Prune, Report
 from nighttrain.spec.paths import locate_path, resolve_path
-from nighttrain.spec.push import Push
-from nighttrain.spec.section import FunctionName, Keyword, Section, Several, Text, switched
+from nighttrain.spec.section import Keyword, Section, Text, switched
+from nighttrain.spec.sections.checks import NOT_MONITORED, Monitor, Validate
+from nighttrain.spec.sections.cloud import Cloud
+from nighttrain.spec.sections.data import DATE_MARK, Data
+from nighttrain.spec.sections.evaluate import Evaluate
+from nighttrain.spec.sections.export import Export
+from nighttrain.spec.sections.operations import Airflow, Prune, Report, Score
+from nighttrain.spec.sections.push import Push
+from nighttrain.spec.sections.train import ModelSettings, Train
 from nighttrain.spec.tasks import TASK_KEYS, Forecast, keys_of_other_tasks
-from nighttrain.spec.tune import Tune
-
-Quantization = Literal["float32", "float16", "dynamic", "int8", "integer"]
-Rate = Annotated[float, Field(gt=0, lt=1)]
-Response = Keyword[Literal["warn", "stop"]]
-
-NOT_MONITORED = (
-    "the data has no dates, so nothing says which rows are newer than a release. To monitor the live score, put "
-    "{date} in data.source, or name a data.date_column."
-)
-
-
-class Validate(Section):
-    on_drift: Response = "warn"
-    """Whether to warn or to stop the run when the data has drifted."""
-    on_late: Response = "warn"
-    """Whether to warn or to stop the run when the last day of the window has no rows."""
-    schema_file: Text | None = Field(None, alias="schema")
-    """The path of a reviewed schema file. A run stops if its data breaks the schema."""
-
-
-class Monitor(Section):
-    on_drop: Response = "warn"
-    """Whether to warn or to stop the run while the current release's score on the new days has dropped."""
-
-
-class Score(Section):
-    source: Location | None = None
-    """The rows to predict for: a file, folder, glob or `gs://` path, in which `{date}` stands for the data date.
-    Forecasting needs it only for the coming values of `forecast.known`. All other tasks need it."""
-    output: Location
-    """The `.csv` or `.parquet` file to write, on a disk or in a bucket. It may have `{date}` too."""
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if not self.output.endswith((".csv", ".parquet")):
-            raise ValueError(f"expected an output that ends in .csv or .parquet, got {quote(self.output)}.")
-        if self.output == self.source:
-            raise ValueError("the output would replace the source. Name another file.")
-        return self
-
-
-class ModelSettings(Section):
-    kind: Keyword[Literal["mlp", "cnn", "resnet"]] | None = None
-    """The architecture of the built-in model. Detection takes `cnn` or `resnet`, and generation does not take this
-    key. Default: chosen from the data."""
-    hidden: Several[Annotated[int, Field(gt=0, le=65_536)]] | None = None
-    """The widths of the dense layers before the output layer. For a table, this gives one plain network in place of
-    the default ensemble. Default: depends on the data."""
-    dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
-    """The dropout rate during training. Default: depends on `kind`."""
-    quantiles: Annotated[int, Field(ge=0, le=256)] | None = None
-    """The number of quantiles with which each numeric column of a table is encoded. 0 gives a smaller, faster model
-    that is worse at learning thresholds. Default: up to 64, chosen from the data."""
-    backbone: Text | None = None
-    """The pretrained backbone, as the Hugging Face name of a ResNet, a folder with its `model.safetensors`, or a
-    mobile network of `keras.applications` such as `MobileNetV2`. Default: `timm/resnet18.a1_in1k`, cut short if
-    `export.max_size_mb` needs that."""
-    weights: Text | None = None
-    """The `.h5` file with the weights of a backbone from `keras.applications`. Default: Keras downloads them."""
-    pretrained: bool = True
-    """Whether the backbone starts from pretrained weights. `false` trains a ResNet-18 from scratch."""
-    function: FunctionName | None = None
-    """The `module:function` that builds your own model. It cannot be combined with the other keys of `model`."""
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.function and (others := self.model_fields_set - {"function"}):
-            raise ValueError(f"function builds the whole model, so {listing(sorted(others))} would be ignored.")
-        if self.kind in ("mlp", "cnn") and (others := self.model_fields_set & {"backbone", "pretrained", "weights"}):
-            raise ValueError(f"{listing(sorted(others))} belongs to kind: resnet, and the kind is {self.kind}.")
-        return self
-
-
-class Train(Section):
-    epochs: PositiveInt | None = None
-    """The maximum number of epochs. Training may stop earlier. Default: chosen from the data."""
-    batch_size: PositiveInt | None = None
-    """The number of rows in one training batch. Default: chosen from the data."""
-    learning_rate: NonNegativeFloat | None = None
-    """The initial learning rate. Default: 0.003, or 0.001 for generation."""
-    patience: PositiveInt | None = None
-    """Training stops after this many epochs without a better validation loss. Default: chosen from the data."""
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    """The random seed for the initial weights, the order of the rows and the augmentation."""
-    augment: Several[Keyword[Literal["shift", "flip", "light", "gain", "noise", "speed"]]] | None = None
-    """The random augmentations to apply in training. Images take the first three, audio takes `shift` and the last
-    three, and sensor windows take the last three. `[]` turns them off. Default: chosen from the data."""
-    label_scale: Keyword[Literal["linear", "log"]] | None = None
-    """The scale on which a regression model learns its label. Predictions are in the label's own units either way.
-    Default: the current release's, or else `log` for a label that has a long tail and is never negative."""
-    class_weights: dict[Text, PositiveFloat] | Keyword[Literal["balanced"]] | None = None
-    """How much each class counts, as in `{fraud: 20}`, or `balanced` to make all classes count the same. The weights
-    apply to the loss and to the model's answer, and the probabilities stay calibrated."""
-    calibrate: bool = True
-    """Whether a classifier's probabilities are calibrated on the validation split, if that lowers their log loss."""
-    warm_start: bool = False
-    """Whether training starts from the baseline's weights."""
-    mixed_precision: bool = False
-    """Whether training computes in float16, which is meant for GPUs. The saved model is still float32."""
-    callbacks: FunctionName | None = None
-    """The `module:function` that returns your own Keras callbacks."""
-    dataset: FunctionName | None = None
-    """The `module:function` that transforms the training `tf.data.Dataset`."""
-    vertex: Vertex | None = None
-    """Train as a Vertex AI custom job. The store must be in a bucket."""
-    tune: Tune | None = None
-    """Search for the best hyperparameters before training."""
-
-
-class Limit(Section):
-    min: float | None = None
-    """The lowest value that passes."""
-    max: float | None = None
-    """The highest value that passes."""
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError("a limit needs min or max, as in {min: 0.8}.")
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError(f"no value is at least {self.min:g} and at most {self.max:g}.")
-        return self
-
-
-class Threshold(Section):
-    """A decision threshold, given as a number or as the precision or recall to fit it for."""
-
-    value: Rate | None = None
-    """The model predicts the positive class when its probability is at least this value."""
-    precision: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Fit the threshold to reach this precision on the validation split."""
-    recall: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Fit the threshold to reach this recall on the validation split."""
-
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
-        if len(self.model_fields_set) != 1:
-            raise ValueError("expected a number, {precision: 0.9} or {recall: 0.9}.")
-        return self
-
-
-class Slice(Section):
-    column: Text
-    """The column to slice by. It may be one that `data.drop` hides from the model."""
-    edges: Several[float] = ()
-    """The values at which a numeric column is cut into slices. Default: one slice per value, or the quartiles."""
-
-    @field_validator("edges")
-    @classmethod
-    def _ascending(cls, edges: tuple[float, ...]) -> tuple[float, ...]:
-        return tuple(sorted(set(edges)))
-
-
-class Evaluate(Section):
-    metric: Keyword[Text] | None = None
-    """The metric that decides whether the candidate is released. Default: chosen from the data."""
-    require: Keyword[Literal["not_worse", "better"]] = "not_worse"
-    """Whether the candidate must be better than the baseline, or only not worse."""
-    tolerance: NonNegativeFloat | None = None
-    """How much worse than the baseline the candidate may score and still pass, in the metric's units. The default
-    allows for the randomness of training: 2.5% of an error such as `rmse`, and at most 0.005 of a share such as
-    `accuracy`."""
-    slices: Several[Slice] = ()
-    """The groups of test rows that are also judged separately. Each is a column's name, or a mapping such as
-    `{column: age, edges: [30, 50]}`."""
-    limits: dict[Keyword[Text], Limit] = Field(default_factory=dict)
-    """Fixed bounds that the candidate's metrics must meet, as in `{recall: {min: 0.8}, log_loss: {max: 0.4}}`."""
-    positive: Text | None = None
-    """The positive class in binary classification. Default: inferred."""
-    threshold: Threshold | None = None
-    """The decision threshold for two classes, or for each of several labels. Give a number, or one of the next
-    three keys. Default: 0.5, or fitted."""
-    reference: bool | None = None
-    """Whether the report shows the score of boosted trees, or for text of TF-IDF with a linear model, beside the
-    candidate's. It decides nothing. Default: on the nights on which `train.tune` searches."""
-
-    @field_validator("threshold", mode="before")
-    @classmethod
-    def _plain_number(cls, given: object) -> object:
-        return given if isinstance(given, dict) else {"value": given}
-
-    @field_validator("slices", mode="before")
-    @classmethod
-    def _plain_names(cls, given: object) -> object:
-        slices = given if isinstance(given, list) else [given]
-        return [{"column": item} if isinstance(item, str) else item for item in slices]
-
-
-class Export(Section):
-    quantization: Annotated[Several[Keyword[Quantization]], Field(min_length=1)] | None = None
-    """The TFLite variants to export. The smallest that passes its checks is released. Default: `float16`. If that
-    fails, `float32`, or 8 bits if it is too large."""
-    max_size_mb: PositiveFloat = 200
-    """The size of the largest TFLite file that may be released, in millions of bytes. The default models for photos
-    and for text are chosen to fit it."""
-    max_latency_ms: PositiveFloat | None = None
-    """The highest median latency allowed for one row, measured on the machine that runs the export."""
-    allow_flex: bool = False
-    """Whether to release a TFLite file that needs Flex ops. Such a file cannot be run here, so it is not checked."""
-    platforms: Annotated[Several[Keyword[Literal["android", "ios", "web"]]], Field(min_length=1)] = ("android",)
-    """Where the file must run. With `ios` or `web`, it takes one row at a time, in tensors that every platform has."""
-    max_boxes: Annotated[int, Field(gt=0, le=10_000)] | None = None
-    """The number of boxes that a detector's outputs have room for. Default: the baseline's, or else chosen from the
-    images."""
-
-    @property
-    def is_portable(self) -> bool:
-        return bool({"ios", "web"} & set(self.platforms))
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.allow_flex and self.is_portable:
-            raise ValueError("a file for ios or web cannot have Flex ops. Remove allow_flex, or those platforms.")
-        return self
 
 
 class Spec(Section):

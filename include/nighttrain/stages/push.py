@@ -19,7 +19,7 @@ from nighttrain.releases.publishing.rollout import describe_rollout
 from nighttrain.releases.release import STATISTICS, Lineage, Manifest, Release
 from nighttrain.releases.scoring import score_release
 from nighttrain.reports.result import Outcome, Result
-from nighttrain.spec.push import APPROVAL_DAYS
+from nighttrain.spec.sections.push import APPROVAL_DAYS
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.provenance import Provenance, code_used, differing_settings, settings_used
 from nighttrain.stages.base.result import StageResult, release_reference

@@ -18,7 +18,7 @@ from nighttrain.prediction.predictor import Predictor
 from nighttrain.releases.release import Release
 from nighttrain.releases.scoring import release_runner
 from nighttrain.reports.result import Result
-from nighttrain.spec.data import DATE_MARK
+from nighttrain.spec.sections.data import DATE_MARK
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.result import StageResult
 from nighttrain.store import open_folder

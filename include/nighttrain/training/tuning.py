@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from nighttrain.ingest.examples import ExamplesArtifact
 from nighttrain.spec import Spec
-from nighttrain.spec.tune import Range, Tune
+from nighttrain.spec.sections.tune import Range, Tune
 from nighttrain.store import Document, Store, fingerprint
 from nighttrain.user_code import code_digest, training_functions
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from nighttrain.spec import Spec
-from nighttrain.spec.push import OwnStep
+from nighttrain.spec.sections.push import OwnStep
 
 NamedFunctions = Mapping[str, str]
 """Each function as `module:function`, under the spec key that names it. Messages quote that key."""

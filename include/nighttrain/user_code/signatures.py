@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nighttrain.errors import SpecError, quote, suggestion
 from nighttrain.spec import Spec
-from nighttrain.spec.push import OwnStep
+from nighttrain.spec.sections.push import OwnStep
 from nighttrain.user_code.functions import data_functions
 from nighttrain.user_code.sources import parse_file, source_files
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from nighttrain.spec.model import Validate
+from nighttrain.spec.sections.checks import Validate
 from nighttrain.store import Document, Record
 
 

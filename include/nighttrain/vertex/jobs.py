@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any, Literal
 
 from nighttrain.cloud import Unavailable
-from nighttrain.spec.cloud import Vertex
+from nighttrain.spec.sections.cloud import Vertex
 from nighttrain.store import Document, Record, Store, fingerprint
 from nighttrain.store.folders import JOBS
 from nighttrain.vertex import service

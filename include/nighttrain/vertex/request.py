@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from nighttrain.spec.cloud import Vertex
+from nighttrain.spec.sections.cloud import Vertex
 
 WORK_LABEL = "nighttrain-work"
 COMMAND = ("python", "-m", "nighttrain.remote")

@@ -7,7 +7,7 @@ from airflow.providers.standard.operators.hitl import HITLOperator
 from airflow.sdk import Context
 
 from nighttrain.errors import SpecError
-from nighttrain.spec.push import APPROVAL_DAYS
+from nighttrain.spec.sections.push import APPROVAL_DAYS
 from nighttrain.store import fingerprint
 from nighttrain_airflow.markdown import approval_request
 from nighttrain_airflow.notify import send_message

@@ -9,7 +9,7 @@ from nighttrain.cli import console
 from nighttrain.cli.options import Json, SpecPath, StoreOption, Version, open_pipeline
 from nighttrain.pipeline import user_name
 from nighttrain.spec.dates import data_date
-from nighttrain.spec.operations import KEPT_RELEASES
+from nighttrain.spec.sections.operations import KEPT_RELEASES
 
 if TYPE_CHECKING:
     from nighttrain.releases.history import History

@@ -15,7 +15,7 @@ from nighttrain.features.drift import DriftTest
 from nighttrain.features.number.drift import NumberDrift
 from nighttrain.features.schema import Column, Input
 from nighttrain.features.statistics import Statistics
-from nighttrain.spec.data import Data
+from nighttrain.spec.sections.data import Data
 
 AUDIO = "audio"
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from nighttrain.features.schema import fold
-from nighttrain.spec.data import Data
+from nighttrain.spec.sections.data import Data
 
 
 def class_key(name: str) -> str:

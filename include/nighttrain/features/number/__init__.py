@@ -17,7 +17,7 @@ from nighttrain.features.number.parsing import exactly, parse_numbers
 from nighttrain.features.number.slices import slices_by_range
 from nighttrain.features.schema import Column, Input
 from nighttrain.features.statistics import ColumnStatistics
-from nighttrain.spec.data import Reading
+from nighttrain.spec.sections.data import Reading
 
 
 class NumberType(FeatureType):

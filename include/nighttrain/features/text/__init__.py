@@ -20,7 +20,7 @@ from nighttrain.features.schema import Column, Input
 from nighttrain.features.statistics import ColumnStatistics, Statistics
 from nighttrain.features.text.drift import WordDrift
 from nighttrain.features.text.traits import length_of, scripts_in, scripts_of, words_in, words_of
-from nighttrain.spec.data import Data
+from nighttrain.spec.sections.data import Data
 
 _FEWEST_BYTES, _MOST_BYTES = 128, 1024
 _FEWEST_PHRASES, _PLENTY_OF_PHRASES = 12, 5000

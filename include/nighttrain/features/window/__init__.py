@@ -13,7 +13,7 @@ from nighttrain.features.number.drift import NumberDrift
 from nighttrain.features.schema import Column, Input, Windowing
 from nighttrain.features.statistics import Statistics
 from nighttrain.features.window.drawing import draw_channels
-from nighttrain.spec.data import Data
+from nighttrain.spec.sections.data import Data
 
 WINDOW = "window"
 

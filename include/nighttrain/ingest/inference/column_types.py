@@ -11,7 +11,7 @@ from nighttrain.features.schema import Column, fold
 from nighttrain.ingest.inference.profiling import ProfiledSources, SourceProfile
 from nighttrain.ingest.inference.spellings import choose_spelling
 from nighttrain.ingest.settings import IngestSettings
-from nighttrain.spec.data import Reading
+from nighttrain.spec.sections.data import Reading
 
 # A cell can fail to parse as one of these types, such as a number or a date. Any cell is a valid category.
 _QUANTITY_TYPES = [kind for kind in reversed(COLUMN_TYPES.values()) if kind.spellings]

@@ -6,7 +6,7 @@ from nighttrain.errors import DataError, quote
 from nighttrain.features.base import ColumnType
 from nighttrain.features.evidence import Evidence
 from nighttrain.features.inference import likely_type
-from nighttrain.spec.data import Reading
+from nighttrain.spec.sections.data import Reading
 
 
 def choose_spelling(

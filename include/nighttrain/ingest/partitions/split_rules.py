@@ -6,7 +6,7 @@ from dataclasses import replace
 from nighttrain.features.schema import Timeline
 from nighttrain.ingest.sources.selected import SelectedSource
 from nighttrain.ingest.splits import SplitRule
-from nighttrain.spec.data import Split
+from nighttrain.spec.sections.data import Split
 
 _HORIZONS_TESTED, _FEWEST_STEPS_TESTED = 3, 28
 _LARGEST_SHARE_TESTED = 0.2

@@ -21,7 +21,7 @@ from nighttrain.ingest.readers.tables.json_lines import JsonArraySource, JsonLin
 from nighttrain.ingest.readers.tables.parquet import ArrowSource, ParquetSource
 from nighttrain.ingest.readers.tables.tfrecords import TfRecordSource
 from nighttrain.ingest.records.framing import starts_a_record
-from nighttrain.spec.data import Reading
+from nighttrain.spec.sections.data import Reading
 
 __all__ = ["RawBatch", "Source", "UnreadRow", "is_table_name", "open_table"]
 

@@ -18,7 +18,7 @@ from nighttrain.ingest.readers.annotations import Annotation, Annotations
 from nighttrain.ingest.readers.annotations.box_alignment import align_boxes
 from nighttrain.ingest.readers.base import RawBatch, Remark, Source, UnreadRow, files_digest
 from nighttrain.ingest.readers.media_files import printable, read_files
-from nighttrain.spec.data import Data
+from nighttrain.spec.sections.data import Data
 
 
 class AnnotatedImages(Source):

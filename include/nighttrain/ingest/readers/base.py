@@ -18,7 +18,7 @@ from nighttrain.features.schema import Windowing, by_folded, fold
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.nesting import Nesting
 from nighttrain.ingest.readers.streams import open_file
-from nighttrain.spec.data import Reading
+from nighttrain.spec.sections.data import Reading
 
 BATCH_ROWS = 65_536
 BATCH_BYTES = 32_000_000

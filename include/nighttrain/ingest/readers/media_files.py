@@ -16,7 +16,7 @@ from nighttrain.features.registry import media_type_of_name
 from nighttrain.features.schema import fold
 from nighttrain.ingest import limits
 from nighttrain.ingest.readers.base import BATCH_BYTES, RawBatch, Source, UnreadRow, files_digest
-from nighttrain.spec.data import Reading
+from nighttrain.spec.sections.data import Reading
 
 _FILES_IN_BATCH = 4096
 

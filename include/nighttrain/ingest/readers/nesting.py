@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from nighttrain.errors import DataError, quote
 from nighttrain.features.schema import fold
 from nighttrain.ingest import limits
-from nighttrain.spec.data import Reading
+from nighttrain.spec.sections.data import Reading
 
 Row = dict[str, Any]
 

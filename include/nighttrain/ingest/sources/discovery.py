@@ -24,8 +24,8 @@ from nighttrain.ingest.sources.lakes.layout import LakeLayout
 from nighttrain.ingest.sources.patterns import as_glob, as_regex, day_of, display_path, objects_matching, on_disk
 from nighttrain.ingest.sources.samples import sample_source
 from nighttrain.ingest.splits import SPLIT_FOLDERS, SplitName, split_named_by
-from nighttrain.spec.data import DATE_MARK, EXAMPLE_PREFIX
 from nighttrain.spec.dates import Window
+from nighttrain.spec.sections.data import DATE_MARK, EXAMPLE_PREFIX
 from nighttrain.spec.tasks import TASK_KEYS
 from nighttrain.store import Store, in_bucket
 

@@ -13,8 +13,8 @@ from nighttrain.cloud import Access
 from nighttrain.errors import SpecError
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.sources.lakes.table_formats import METADATA_PREFIXES, folders_that_may_be_tables, is_metadata
-from nighttrain.spec.data import DATE_MARK, DEFAULT_DATE_MARK
 from nighttrain.spec.dates import Window
+from nighttrain.spec.sections.data import DATE_MARK, DEFAULT_DATE_MARK
 from nighttrain.store import cache, in_bucket
 
 log = logging.getLogger(__name__)

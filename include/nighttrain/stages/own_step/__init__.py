@@ -7,7 +7,7 @@ from nighttrain.lite.runtime import file_runner
 from nighttrain.lite.variants import MAIN_FILE, Exported
 from nighttrain.prediction.handles import Examples, Model, model_of
 from nighttrain.releases.release import StepRun
-from nighttrain.spec.push import OwnStep
+from nighttrain.spec.sections.push import OwnStep
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.result import StageResult
 from nighttrain.stages.own_step.call import Refused, StepCall

@@ -18,7 +18,7 @@ from nighttrain.errors import NighttrainError, SpecError, listing, quote, sugges
 from nighttrain.prediction.handles import Examples, Model
 from nighttrain.releases.release import StepRun
 from nighttrain.spec import Spec
-from nighttrain.spec.push import OwnStep
+from nighttrain.spec.sections.push import OwnStep
 from nighttrain.store import Artifact, Draft, Store, build_artifact
 from nighttrain.store.checksums import File
 

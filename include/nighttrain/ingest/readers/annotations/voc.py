@@ -15,7 +15,7 @@ from nighttrain.ingest.readers.annotations.base import (
     stated_size,
 )
 from nighttrain.ingest.readers.streams import open_bytes
-from nighttrain.spec.data import is_file_encoding
+from nighttrain.spec.sections.data import is_file_encoding
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
 

@@ -13,7 +13,7 @@ from nighttrain.features.schema import Column
 from nighttrain.ingest.readers.base import BATCH_ROWS, RawBatch, Source
 from nighttrain.ingest.readers.tables.arrow_columns import ColumnConverter
 from nighttrain.ingest.readers.tables.nested import cells_from
-from nighttrain.spec.data import Reading
+from nighttrain.spec.sections.data import Reading
 
 if TYPE_CHECKING:
     import pandas as pd

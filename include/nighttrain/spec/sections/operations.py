@@ -1,4 +1,4 @@
-"""The spec's keys for running a pipeline night after night: `airflow`, `report` and `prune`."""
+"""The spec's keys for running a pipeline night after night: `airflow`, `score`, `report` and `prune`."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -7,6 +7,7 @@ from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from nighttrain.errors import quote
 from nighttrain.spec.section import Keyword, Section, Several, Text
+from nighttrain.spec.sections.cloud import Location
 
 Outcome = Literal["failed", "stopped", "unchanged", "rejected", "superseded", "pending", "pushed"]
 
@@ -43,6 +44,22 @@ class Airflow(Section):
     while it waits, and no triggerer is needed."""
     tensorflow: Workers = Workers()
     """These keys choose where the tasks that need TensorFlow run."""
+
+
+class Score(Section):
+    source: Location | None = None
+    """The rows to predict for: a file, folder, glob or `gs://` path, in which `{date}` stands for the data date.
+    Forecasting needs it only for the coming values of `forecast.known`. All other tasks need it."""
+    output: Location
+    """The `.csv` or `.parquet` file to write, on a disk or in a bucket. It may have `{date}` too."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.output.endswith((".csv", ".parquet")):
+            raise ValueError(f"expected an output that ends in .csv or .parquet, got {quote(self.output)}.")
+        if self.output == self.source:
+            raise ValueError("the output would replace the source. Name another file.")
+        return self
 
 
 class Notify(Section):

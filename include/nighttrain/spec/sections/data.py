@@ -8,8 +8,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, FiniteFloat, PositiveInt, field_validator, model_validator
 
 from nighttrain.errors import quote
-from nighttrain.spec.cloud import Location
 from nighttrain.spec.section import FUNCTION_NAME, FunctionName, Keyword, Section, Several, Text
+from nighttrain.spec.sections.cloud import Location
 
 DATE_MARK = re.compile(r"\{date(?::([^{}]+))?\}")
 DEFAULT_DATE_MARK = "%Y-%m-%d"

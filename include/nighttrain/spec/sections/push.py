@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from nighttrain.errors import listing, quote
-from nighttrain.spec.cloud import Location, RegistrySettings
 from nighttrain.spec.section import FunctionName, Section, Several, Text, switched
+from nighttrain.spec.sections.cloud import Location, RegistrySettings
 
 APPROVAL_DAYS = 3
 """A request for approval that has had no answer for this many days counts as refused."""

@@ -1,0 +1,1 @@
+"""The sections of a spec, with their keys and defaults."""
