@@ -135,3 +135,15 @@ def test_the_imports_of_the_fork_server_do_not_start_tensorflows_runtime():
 
     assert not worker.call(eval, f"{context}._initialized or {context}._physical_devices is not None")
     worker.stop()
+
+
+def test_forked_workers_do_not_draw_the_same_random_numbers():
+    worker, drawn = Worker("trial"), set()
+    worker.keep_warm("numpy.random")
+
+    for _ in range(2):
+        drawn.add(worker.call(eval, "__import__('numpy').random.rand()"))
+        worker.stop()
+
+    assert len(drawn) == 2
+    worker._fork_server[0].close()

@@ -84,7 +84,8 @@ class Pipeline:
                 approve_run(run, spec, user_name())
         finally:
             run.cancel_jobs()
-            result = run.report(spec)
+            result = run.report()
+            run.prune(spec)
         return result
 
     def releases(self) -> "pd.DataFrame":

@@ -28,7 +28,7 @@ def on_starting(component: object) -> None:
     from airflow.sdk.configuration import conf
 
     if hasattr(component, "job_type") and conf.getboolean("nighttrain", "preload", fallback=False):
-        from nighttrain.pipeline.run import preload_for_forks
+        from nighttrain.pipeline import preload_for_forks
 
         preload_for_forks()
 

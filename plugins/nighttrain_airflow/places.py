@@ -1,20 +1,17 @@
 """Locating a DAG's pipeline in the store, and its pages in Airflow's web UI."""
 
-import os
-from pathlib import Path
 from urllib.parse import quote
 
 from airflow.sdk.configuration import conf
 
 from nighttrain.cloud import Access
-from nighttrain.store import Store, open_store, store_location
+from nighttrain.store import Store, airflow_home, open_store, store_location
 
 PREFIX = "/nighttrain"
 
 
 def pipeline_store(location: str | None, pipeline: str, access: Access) -> Store:
-    home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser()
-    return open_store(store_location(location, home), pipeline, access)
+    return open_store(store_location(location, airflow_home()), pipeline, access)
 
 
 def stored_run_id(pipeline: str, dag_id: str, run_id: str) -> str:

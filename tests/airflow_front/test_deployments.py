@@ -10,10 +10,13 @@ from pathlib import Path
 
 import pytest
 from airflow.dag_processing.dagbag import DagBag
+from airflow.sdk.exceptions import AirflowTaskTimeout
 from airflow.sdk.execution_time.task_runner import TaskRunnerMarker
 
 from benchmarks.packaging import build_wheel
 from nighttrain import worker
+from nighttrain.pipeline.run import Run
+from nighttrain.stages import evaluate
 from nighttrain_airflow import listeners
 from tests.airflow_front.direct import DirectRun
 from tests.airflow_front.environments import python_without
@@ -52,6 +55,30 @@ def test_the_tasks_after_train_need_no_tensorflow(project, monkeypatch):
 
     assert (run.states, run.result["outcome"]) == (dict.fromkeys(STAGES, "success"), "pushed")
     assert "for the trivial model" in run.logs["evaluate"]
+
+
+def test_work_that_was_done_ahead_is_reported_with_its_time_and_not_as_reused(project):
+    project.customers()
+    run = until_train(project)
+    ahead = Run.find(project.store, run.id).record.built_ahead
+
+    stages = run.proceed().result["stages"]
+
+    assert (stages["evaluate"]["cached"], stages["export"]["cached"]) == (False, False)
+    assert stages["evaluate"]["seconds"] + stages["export"]["seconds"] >= sum(ahead.values()) > 0
+    assert run.clear("evaluate").result["stages"]["evaluate"]["cached"]
+
+
+def test_train_succeeds_if_its_time_runs_out_while_it_builds_ahead(project, monkeypatch):
+    def time_out(*_):
+        raise AirflowTaskTimeout
+
+    project.customers()
+    with monkeypatch.context() as patch:
+        patch.setattr(evaluate, "evaluate", time_out)
+        run = until_train(project)
+
+    assert run.proceed().result["outcome"] == "pushed"
 
 
 def test_a_task_does_its_own_work_if_what_was_built_ahead_is_gone_or_outdated(project):
@@ -95,10 +122,22 @@ def test_on_cloud_composer_a_store_on_a_disk_is_refused_at_once(project, monkeyp
     project.customers()
     monkeypatch.setenv("COMPOSER_ENVIRONMENT", "nightly")
 
-    run = DirectRun(project).proceed()
+    run = DirectRun(project).execute("ingest")
+    project.location = str(project.folder / "the disk of another worker")
+    run.proceed()
 
     assert (run.states["ingest"], run.tries["ingest"]) == ("failed", 1)
     assert "NIGHTTRAIN_STORE to gs://" in text(run.result)
+
+
+def test_on_cloud_composer_an_output_on_a_disk_is_refused_at_once(tmp_path, in_a_bucket, monkeypatch):
+    project = Project(tmp_path, in_a_bucket)
+    project.customers(push={"serving_dir": "serving"})
+    monkeypatch.setenv("COMPOSER_ENVIRONMENT", "nightly")
+
+    run = DirectRun(project).proceed()
+
+    assert (run.result["outcome"], "push.serving_dir is" in text(run.result)) == ("stopped", True)
 
 
 def test_a_task_that_inherits_the_preload_setting_starts_no_fork_server_of_its_own(monkeypatch):

@@ -22,7 +22,7 @@ def test_a_sound_installation_passes_and_nothing_is_left_behind(project):
     statuses = {name: status for name, (status, _) in checks_of(said).items() if name != "backbone"}
     assert (said.status, said.json["ok"]) == (0, True)
     assert statuses == {"plugin": "skipped", "triggerer": "skipped"} | dict.fromkeys(
-        ("versions", "runtimes", "store", "spec churn"), "ok"
+        ("versions", "runtimes", "store", "spec churn", "data churn"), "ok"
     )
     assert sorted(path.name for path in project.folder.iterdir()) == ["data.csv", "spec.yaml"]
 
@@ -46,3 +46,26 @@ def test_with_cloud_a_missing_permission_is_named(project, gcs, in_a_bucket):
 
     assert checks_of(without)["store"][0] == "skipped"
     assert "roles/storage.objectUser" in checks_of(with_cloud)["store"][1]
+
+
+def test_data_that_cannot_be_found_is_a_problem(project, gcs):
+    bucket = gcs.new_bucket()
+    gcs.put(f"{bucket}/days/2024-03-01/rows.csv", "age,left\n30,yes\n")
+    found = {}
+    for source in (f"{bucket}/days/{{date}}/*.csv", f"{bucket}/nights/{{date}}/*.csv", "missing.csv"):
+        project.write_spec({"source": source}, cloud={"gcp_conn_id": "mine"})
+        found[source] = checks_of(project("doctor", "--cloud", "--json"))
+
+    assert [checks["data churn"][0] for checks in found.values()] == ["ok", "problem", "problem"]
+    assert found["missing.csv"]["credentials churn"][0] == "warning"
+
+
+def test_inside_an_airflow_task_it_checks_the_store_of_the_tasks_and_leaves_the_database_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", "airflow-db-not-allowed:///")
+    monkeypatch.delenv("NIGHTTRAIN_STORE", raising=False)
+
+    said = command("doctor", "--json")
+
+    checks = checks_of(said)
+    assert (said.status, checks["plugin"][0], checks["triggerer"][0]) == (0, "skipped", "skipped")
+    assert checks["store"][1].startswith(str(tmp_path / "airflow/.nighttrain"))

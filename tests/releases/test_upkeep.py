@@ -90,7 +90,7 @@ def test_prune_after_thirty_releases_keeps_what_is_needed_and_what_a_live_run_us
     released.write("data.csv", customers(seed=7))
     abandoned = Run.start("churn", store, date(2024, 3, 2))
     abandoned.execute(released.spec, "ingest")
-    old = abandoned.record.model_copy(update={"started": datetime.now(UTC) - timedelta(15)})
+    old = abandoned.record.model_copy(update=dict.fromkeys(["started", "updated"], datetime.now(UTC) - timedelta(15)))
     store.replace(f"{old.key}/{RECORD}", old.to_bytes())
     for number in range(29):
         promote(store, propose(store, f"run{number}", 100 + number))

@@ -10,7 +10,6 @@ from nighttrain.cli import console
 from nighttrain.cli.options import Json, StoreOption
 from nighttrain.errors import SpecError
 from nighttrain.spec import load_spec
-from nighttrain.store import store_location
 
 
 def doctor(
@@ -30,7 +29,7 @@ def doctor(
     specs, errors = load_specs(path) if path and path.is_dir() else ([load_spec(path)] if path else [], [])
     if path and not (specs or errors):
         raise SpecError(f"There is no spec in {path}.")
-    found = [*diagnose(specs, store_location(store_path), cloud), *(Diagnosis("spec", "problem", e) for e in errors)]
+    found = [*diagnose(specs, store_path, cloud), *(Diagnosis("spec", "problem", e) for e in errors)]
     is_healthy = all(each.status != "problem" for each in found)
     if as_json:
         console.print_json({"ok": is_healthy, "checks": [asdict(each) for each in found]})

@@ -15,7 +15,7 @@ from nighttrain.errors import SpecError, counted
 from nighttrain.prediction.cells import escape_formula
 
 
-class Runtime(StrEnum):
+class RuntimeOption(StrEnum):
     savedmodel = "savedmodel"
     tflite = "tflite"
 
@@ -37,7 +37,9 @@ def predict(
         str | None, typer.Option(metavar="NAME", help="The experiment whose model to use in place of a release.")
     ] = None,
     version: Version = None,
-    runtime: Annotated[Runtime, typer.Option(help="Which of the release's model files to run.")] = Runtime.savedmodel,
+    runtime: Annotated[
+        RuntimeOption, typer.Option(help="Which of the release's model files to run.")
+    ] = RuntimeOption.savedmodel,
     explain: Annotated[
         int, typer.Option(metavar="N", min=0, help="Add each row's N most influential features, with their effects.")
     ] = 0,

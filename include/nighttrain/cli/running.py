@@ -56,7 +56,8 @@ def finish_run(started: "Run", spec: Spec, as_json: bool, approve: bool = False)
         status = console.exit_status(error)
     try:
         started.cancel_jobs()
-        result = started.report(spec)
+        result = started.report()
+        started.prune(spec)
     except (OSError, NighttrainError) as error:
         console.err.print(f"Could not finish the run's cleanup and report: {error}")
         result, status = started.result(), status or 1

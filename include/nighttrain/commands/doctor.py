@@ -16,19 +16,20 @@ from typing import Literal
 from packaging.requirements import Requirement
 
 from nighttrain.errors import NighttrainError, SpecError
+from nighttrain.ingest.sources.discovery import has_files
+from nighttrain.ingest.sources.patterns import as_glob
 from nighttrain.models.backbones.catalogue import DEFAULT_BACKBONE
 from nighttrain.models.backbones.pretrained import backbone_file, download_resnet
 from nighttrain.pipeline import store_of
 from nighttrain.pipeline.preflight import check_cloud, check_setup, check_shared_store, probe
 from nighttrain.spec import Spec
-from nighttrain.store import in_bucket, open_folder
+from nighttrain.store import airflow_home, in_bucket, open_folder, store_location
 from nighttrain.version import __version__
 from nighttrain.worker import LITERT, TENSORFLOW
 
 Health = Literal["ok", "skipped", "warning", "problem"]
 
 _AIRFLOW_SECONDS = 120
-_NO_AIRFLOW = "No Airflow is set up here. Run this on one of its workers, or use `nighttrain up`."
 
 
 @dataclass(frozen=True)
@@ -42,24 +43,33 @@ class _NotApplicable(NighttrainError):
     """A check cannot be made here."""
 
 
-def diagnose(specs: Sequence[Spec], location: str, cloud: bool) -> Iterator[Diagnosis]:
+def diagnose(specs: Sequence[Spec], store: str | None, cloud: bool) -> Iterator[Diagnosis]:
     """Make each check in turn. One that fails does not hide the others."""
+    location = store_location(store, airflow_home() if _has_airflow() else None)
     waits = any(spec.airflow.deferrable and (spec.train.vertex or spec.data.wait_hours) for spec in specs)
     backbones = {spec.model.backbone: spec for spec in specs if spec.model.backbone and spec.model.pretrained}
-    yield _made("versions", _versions)
-    yield _made("runtimes", _runtimes)
-    yield _made("store", partial(_store, location, specs, cloud))
-    yield _made("plugin", _plugin)
-    yield _made("triggerer", _triggerer, "problem" if waits else "warning")
+    yield _run_check("versions", _versions)
+    yield _run_check("runtimes", _runtimes)
+    yield _run_check("store", partial(_store, location, specs, cloud))
+    yield _run_check("plugin", _plugin)
+    yield _run_check("triggerer", _triggerer, "problem" if waits else "warning")
     if not backbones:
-        yield _made("backbone", _default_backbone, "warning")
+        yield _run_check("backbone", _default_backbone, "warning")
     for backbone, spec in backbones.items():
-        yield _made("backbone", partial(_backbone, spec, backbone))
+        yield _run_check("backbone", partial(_backbone, spec, backbone))
     for spec in specs:
-        yield _made(f"spec {spec.name}", partial(_spec, spec, location, cloud))
+        yield _run_check(f"spec {spec.name}", partial(_spec, spec, location, cloud))
+        yield _run_check(f"data {spec.name}", partial(_data, spec, location, cloud))
+        if cloud and spec.cloud.gcp_conn_id:
+            yield Diagnosis(
+                f"credentials {spec.name}",
+                "warning",
+                f"Tasks use the connection {spec.cloud.gcp_conn_id}, and these checks used the default credentials. To "
+                "check the connection's account, set GOOGLE_APPLICATION_CREDENTIALS to its key file.",
+            )
 
 
-def _made(name: str, check: Callable[[], str], severity: Health = "problem") -> Diagnosis:
+def _run_check(name: str, check: Callable[[], str], severity: Health = "problem") -> Diagnosis:
     try:
         return Diagnosis(name, "ok", check())
     except _NotApplicable as reason:
@@ -122,6 +132,8 @@ def _store(location: str, specs: Sequence[Spec], cloud: bool) -> str:
 
 def _plugin() -> str:
     listed = _airflow("plugins", "--output", "json")
+    if listed.returncode:
+        raise SpecError(f"Airflow could not list its plugins. `airflow plugins` said: {_last_line(listed)}")
     lines = [line for line in listed.stdout.splitlines() if line.startswith("[{")]
     if "nighttrain" not in (plugin["name"] for line in lines for plugin in json.loads(line)):
         raise SpecError(
@@ -141,12 +153,20 @@ def _triggerer() -> str:
     return "A triggerer is running."
 
 
+def _has_airflow() -> bool:
+    is_set_up = (airflow_home() / "airflow.cfg").exists() or any(name.startswith("AIRFLOW__") for name in os.environ)
+    return is_set_up and bool(getattr(find_spec("airflow"), "origin", None))
+
+
 def _airflow(*arguments: str) -> subprocess.CompletedProcess[str]:
     """Run Airflow's command, unless that would only create a new and empty Airflow in the home folder."""
-    home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser()
-    is_set_up = (home / "airflow.cfg").exists() or any(name.startswith("AIRFLOW__") for name in os.environ)
-    if not (is_set_up and getattr(find_spec("airflow"), "origin", None)):
-        raise _NotApplicable(_NO_AIRFLOW)
+    if not _has_airflow():
+        raise _NotApplicable("No Airflow is set up here. Run this on one of its machines, or use `nighttrain up`.")
+    if os.environ.get("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", "").startswith("airflow-db-not-allowed"):
+        raise _NotApplicable(
+            "A task may not ask Airflow's database. In the web UI, Admin > Plugins lists the plugins, and the home "
+            "page shows the triggerer's health."
+        )
     command = [sys.executable, "-P", "-m", "airflow", *arguments]
     try:
         return subprocess.run(command, capture_output=True, text=True, timeout=_AIRFLOW_SECONDS, check=False)
@@ -178,3 +198,17 @@ def _spec(spec: Spec, location: str, cloud: bool) -> str:
     store = store_of(spec, location)
     check_setup(spec, store)
     return " ".join([f"{spec.file.name} suits this store.", *(check_cloud(spec, store) if cloud else ())])
+
+
+def _data(spec: Spec, location: str, cloud: bool) -> str:
+    """Look for the spec's files, on any day. `nighttrain check` reads them."""
+    if spec.data.function:
+        raise _NotApplicable("The rows come from a function. `nighttrain check` calls it.")
+    paths = [spec.data.source, spec.data.test_source, spec.score.source if spec.score else None]
+    patterns = [spec.locate(path) for path in paths if path]
+    if not cloud and any(map(in_bucket, patterns)):
+        raise _NotApplicable("The data is in a bucket. Add --cloud to look for it.")
+    for pattern in patterns:
+        if not has_files(as_glob(pattern), store_of(spec, location).access):
+            raise SpecError(f"No file matches {pattern}. Correct that path in {spec.file.name}, or add the data.")
+    return f"Files match {', '.join(patterns)}."

@@ -5,12 +5,15 @@ Importing this package is quick, because parsing a DAG does it. `nighttrain.pipe
 
 import getpass
 from collections.abc import Sequence
+from importlib import import_module
 
 from nighttrain import cloud
 from nighttrain.spec import Spec
 from nighttrain.stages.base.stage import Stage
+from nighttrain.stages.registry import STAGES
 from nighttrain.store import Store, open_store, store_location
 from nighttrain.worker import LITERT, TENSORFLOW
+from nighttrain.worker.fork_server import reseed_numpy_in_forks
 
 
 def warm_up(spec: Spec, coming: Sequence[Stage]) -> None:
@@ -23,6 +26,15 @@ def warm_up(spec: Spec, coming: Sequence[Stage]) -> None:
         TENSORFLOW.preload("tensorflow", modules[0])
     if "export" in names and coming[0].needs_tensorflow:  # Before that, both cores are busy.
         LITERT.preload("ai_edge_litert.interpreter", "ai_edge_quantizer.quantizer")
+
+
+def preload_for_forks() -> None:
+    """Do the slow imports once, for all the tasks that will be forked from this process."""
+    TENSORFLOW.keep_warm("tensorflow", *filter(None, (stage.preload for stage in STAGES)))
+    stages = [f"nighttrain.stages.{stage.module or stage.name}" for stage in STAGES]
+    for module in ("nighttrain.pipeline.run", *stages, "pandas"):
+        import_module(module)
+    reseed_numpy_in_forks()
 
 
 def store_of(spec: Spec, location: str | None) -> Store:

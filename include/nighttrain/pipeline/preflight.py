@@ -5,6 +5,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 
@@ -36,6 +37,8 @@ from nighttrain.vertex.registry import Registry
 log = logging.getLogger(__name__)
 
 _IMAGES_LOOKED_AT = 20
+_COMPOSER_DATA = "/home/airflow/gcs/data"
+"""The folder that Cloud Composer keeps in the environment's bucket."""
 
 
 def check_setup(spec: Spec, store: Store) -> None:
@@ -58,6 +61,7 @@ def check_setup(spec: Spec, store: Store) -> None:
             "NVIDIA_TESLA_T4 or NVIDIA_L4.",
             spec.train.vertex.accelerator_type,
         )
+    check_shared_outputs(spec)
     if site := site_of(spec, store):
         check_site(store, spec.name, site)
     load_reviewed(spec)
@@ -67,11 +71,35 @@ def check_setup(spec: Spec, store: Store) -> None:
 
 def check_shared_store(store: Store) -> None:
     """Refuse a store on a disk where Airflow's workers are known to share none."""
-    if "COMPOSER_ENVIRONMENT" in os.environ and not in_bucket(store.uri()):
+    if _on_composer() and not in_bucket(store.uri()):
         raise SpecError(
             f"The store, {store.uri()}, is on a disk, and Cloud Composer's workers share none that can hold it. Set "
             "the environment variable NIGHTTRAIN_STORE to gs://BUCKET/FOLDER."
         )
+
+
+def check_shared_outputs(spec: Spec) -> None:
+    """Refuse an output that would stay on the disk of one of Cloud Composer's workers."""
+    for key, path in _outputs(spec).items() if _on_composer() else ():
+        if not (in_bucket(path) or Path(path).is_relative_to(_COMPOSER_DATA)):
+            raise SpecError(
+                f"{spec.file.name}: {key} is {path}, on the disk of one of Cloud Composer's workers, where it would "
+                "be lost. Give a gs:// path."
+            )
+
+
+def _on_composer() -> bool:
+    return "COMPOSER_ENVIRONMENT" in os.environ
+
+
+def _outputs(spec: Spec) -> dict[str, str]:
+    """Return the places outside the store that a run writes to, by their keys."""
+    paths = {
+        "push.serving_dir": spec.push.serving_dir,
+        "push.publish.to": spec.push.publish and spec.push.publish.to,
+        "score.output": spec.score and spec.score.output,
+    }
+    return {key: spec.locate(path) for key, path in paths.items() if path}
 
 
 def check_stage(spec: Spec, until: str | None) -> None:
@@ -122,9 +150,10 @@ def probe(place: Store) -> None:
 
 def check_cloud(spec: Spec, store: Store) -> Iterator[str]:
     """Try each request to Google Cloud that a run will make and that is free. Yield a sentence for each."""
-    serving = spec.push.serving_dir
-    served = open_folder(spec.locate(serving), store.access) if serving else None
-    for place in filter(None, (store, served, site_of(spec, store))):
+    outputs = _outputs(spec)
+    if scores := outputs.get("score.output"):
+        outputs["score.output"] = scores.partition("{date")[0].rpartition("/")[0]
+    for place in (store, *(open_folder(folder, store.access) for folder in outputs.values())):
         if in_bucket(place.uri()):
             probe(place)
             yield f"{place.uri()} can be written, read, listed and deleted from."

@@ -19,11 +19,14 @@ from nighttrain.spec import Spec
 from nighttrain.stages.registry import STAGES, find_stage
 from nighttrain.store import Store, open_folder
 from nighttrain.store.artifacts import DamagedArtifact, find_summary, open_artifact
+from nighttrain.store.folders import JOBS
 from nighttrain.store.run_keys import EXPERIMENTS, RUNS, run_key
 from nighttrain.tasks.signature import ModelSummary
+from nighttrain.vertex import jobs
 from nighttrain.vertex.registry import served_copy
 
 LIVE_FOR = timedelta(days=14)
+_ERRORS = ("failed", "stopped")
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ def prune_pipeline(
 
 
 def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta = LIVE_FOR) -> Pruned:
-    """Delete what is no longer needed. An unfinished run that began more than `live_for` ago counts as abandoned.
+    """Delete what is no longer needed. An unfinished run that has been idle for `live_for` counts as abandoned.
 
     An experiment keeps its model for `live_for` too, unless a later one has taken its name.
     """
@@ -67,8 +70,9 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
         stored = [f"{place}/{name}" for place in places for name in store.children(place)]
         records, experiments = all_records(store), all_records(store, EXPERIMENTS)
         history = History.read(store)
-        unfinished = [r for r in (*records, *experiments) if not r.reported or outcome_of(r) == "pending"]
-        live = [r for r in unfinished if datetime.now(UTC) - r.started < live_for]
+        recent = [r for r in (*records, *experiments) if datetime.now(UTC) - r.last_active < live_for]
+        last = max(records, key=lambda record: record.last_active, default=None)
+        live = [record for record in recent if _may_go_on(record, is_last=record is last)]
         kept = _kept_releases(history, keep, live)
         dropped = [
             release.version for release in history.releases if release.version not in kept and not release.pruned
@@ -76,13 +80,14 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
         if dry_run or not dropped or history.append(Event(by=user, pruned=dropped)):
             break
 
-    newest = [record for record in records if "train" in record.stages][-1:]  # The next night reuses this run's work.
-    by_name = {record.experiment: record for record in experiments}
-    tried = [record for record in by_name.values() if datetime.now(UTC) - record.started < live_for]
-    keys = [result.key for record in (*live, *newest, *tried) for result in record.results.values() if result.key]
-    if history.current:
-        keys += history.current.manifest.lineage.artifacts.values()
+    trained = [record for record in records if "train" in record.stages][-1:]  # The next night reuses this run's work.
+    tried = {record.experiment: record for record in recent if record.experiment}.values()
+    keys = [key for record in filter(None, (*live, last, *trained, *tried)) for key in _keys_made_by(record)]
+    keys += _keys_of_the_current_release(history, records)
     used = {LOG} | _folders_of_releases(history, kept) | _folders_of_artifacts(store, keys)
+    if store.children(JOBS):  # Without its markers, a job that is still running could be neither found nor cancelled.
+        owners = [owner for record in recent for owner in record.job_owners(store)]
+        used |= {folder for owner in owners for folder in jobs.folders_of(store, owner)}
     busy = tuple(f"{place}/" for record in live for place in _busy_folders(record))
     gone = {history.releases[version - 1].entry.key for version in dropped}
     folders = [
@@ -93,6 +98,24 @@ def prune(store: Store, keep: int, dry_run: bool, user: str, live_for: timedelta
         for key in folders:
             store.delete(key)
     return Pruned(dropped, folders, size, dry_run)
+
+
+def _may_go_on(record: RunRecord, is_last: bool) -> bool:
+    """The last run is likely to be tried again after an error, and then carries on from its checkpoint."""
+    outcome = outcome_of(record)
+    return not record.reported or outcome == "pending" or (is_last and outcome in _ERRORS)
+
+
+def _keys_made_by(record: RunRecord) -> list[str]:
+    return [*(result.key for result in record.results.values() if result.key), *record.built_ahead]
+
+
+def _keys_of_the_current_release(history: History, records: list[RunRecord]) -> list[str]:
+    """Return what the release was made from, and the artifacts that keep its actions from running a second time."""
+    if not (current := history.current):
+        return []
+    of_its_run = [key for record in records if record.run_id == current.entry.run_id for key in _keys_made_by(record)]
+    return [*current.manifest.lineage.artifacts.values(), *of_its_run]
 
 
 def _shorten_old_runs(store: Store, pipeline: str, keep: int) -> None:
@@ -162,7 +185,7 @@ def _kept_releases(history: History, keep: int, live: list[RunRecord]) -> set[in
 def _busy_folders(record: RunRecord) -> list[str]:
     """Return the folders that an unfinished run may be writing to. Nothing in them can be known to be unused."""
     done = [
-        name for name, stage in record.stages.items() if stage.status == "done" and stage.result.outcome != "failed"
+        name for name, stage in record.stages.items() if stage.status == "done" and stage.result.outcome not in _ERRORS
     ]
     unfinished = [stage for stage in STAGES if stage.name in record.order and stage.name not in done]
     side_stages = [stage for stage in unfinished if stage.beside]

@@ -7,6 +7,7 @@ Each file has one writer at a time. That is why a side stage, which runs while o
 """
 
 import logging
+from datetime import UTC, datetime
 from typing import Any, Self
 
 from pydantic import ConfigDict, Field, field_validator
@@ -18,7 +19,7 @@ from nighttrain.stages.base.stage import Stage
 from nighttrain.stages.registry import STAGES, find_stage, own_step
 from nighttrain.store import Document, Store, fingerprint
 from nighttrain.store.documents import Damaged
-from nighttrain.store.run_keys import RECORD, RUNS
+from nighttrain.store.run_keys import RECORD, RUNS, TRIALS
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,10 @@ class RunRecord(_StageRecords, RunInfo):
     reported: bool = False
     ended_by: str | None = None
     """The name of the person who marked the run as failed in Airflow."""
+    built_ahead: dict[str, float] = {}
+    """The keys of the artifacts that wait for a later stage of this run, with the seconds that each took to build."""
+    updated: datetime | None = None
+    """When a stage last began or ended. That can be long after the start, if a task was cleared in Airflow."""
 
     @classmethod
     def _stored_stage(cls, name: str) -> Stage:
@@ -72,6 +77,10 @@ class RunRecord(_StageRecords, RunInfo):
     def results(self) -> dict[str, StageResult]:
         return {name: stage.result for name, stage in self.stages.items()}
 
+    @property
+    def last_active(self) -> datetime:
+        return self.updated or self.started
+
     def predecessors(self, name: str) -> list[str]:
         """Return the stages that must have passed before this one can run."""
         before = [] if self.stage(name).last else self.order[: self.order.index(name)]
@@ -83,13 +92,17 @@ class RunRecord(_StageRecords, RunInfo):
         names = passed if self.stage(name).last else self.predecessors(name)
         return {self.stage(other): self.stages[other] for other in names}
 
+    def job_owners(self, store: Store) -> list[str]:
+        """Return the keys under which the run and each of its trials note their Vertex AI jobs."""
+        trials = f"{self.key}/{TRIALS}"
+        return [self.key, *(f"{trials}/{number}" for number in store.children(trials))]
+
     def with_stage(self, name: str, stage: StageRecord) -> Self:
         """Return the record with this stage's entry replaced. The stages that depend on it are dropped."""
         stages = self.stages | {name: stage}
         kept = [other for other in self.order if other in stages and name not in self.predecessors(other)]
-        return self.model_copy(
-            update={"stages": {other: stages[other] for other in kept}, "reported": False, "ended_by": None}
-        )
+        reopened = {"reported": False, "ended_by": None, "updated": datetime.now(UTC)}
+        return self.model_copy(update={"stages": {other: stages[other] for other in kept}} | reopened)
 
     @classmethod
     def load(cls, store: Store, run_key: str) -> Self | None:

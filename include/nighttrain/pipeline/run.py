@@ -6,7 +6,6 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
-from importlib import import_module
 from typing import Any, Self
 
 from nighttrain.errors import DataError, FinalError, NighttrainError, SpecError, StageError, listing, quote
@@ -30,15 +29,14 @@ from nighttrain.stages.base.result import StageRecord, StageResult, WaitForJob, 
 from nighttrain.stages.base.run_info import Approval
 from nighttrain.stages.base.stage import Stage
 from nighttrain.stages.push import PublishingError
-from nighttrain.stages.registry import REPORT_STAGE, STAGES, stages_of
+from nighttrain.stages.registry import REPORT_STAGE, stages_of
 from nighttrain.stages.report import report
-from nighttrain.stages.tune import TRIALS, run_trial
+from nighttrain.stages.tune import run_trial
 from nighttrain.store import Store
 from nighttrain.store.artifacts import DamagedArtifact
 from nighttrain.store.documents import Damaged
 from nighttrain.store.run_keys import EXPERIMENTS, REPORT, RUNS, check_experiment_name, run_key
 from nighttrain.vertex import jobs
-from nighttrain.worker import TENSORFLOW
 
 log = logging.getLogger(__name__)
 
@@ -167,23 +165,26 @@ class Run:
         raise failure
 
     def build_ahead(self, spec: Spec, stages: Sequence[Stage]) -> None:
-        """Store the artifacts that these stages will ask for, and record nothing.
+        """Store the artifacts that these stages will ask for, and record only how long each took.
 
         Each stage still runs later, wherever it is sent. It then finds its artifact, or meets the same error itself.
         """
-        ahead = type(self)(self.store, self.record)
+        ahead, built = type(self)(self.store, self.record), {}
         for stage in stages:
             if ahead.unpassed_predecessor(spec, stage.name):
-                return
+                break
             started = time.monotonic()
             try:
                 result = stage.function(ahead._context(spec, stage.name, None))
             except Exception as error:
                 log.info("The work of %s is left to its own task, since it failed here: %s", stage.name, error)
-                return
-            if not result.cached:
-                log.info("Did the work of %s ahead, in %.1f s.", stage.name, time.monotonic() - started)
+                break
+            if result.key and not result.cached:
+                built[result.key] = time.monotonic() - started
+                log.info("Did the work of %s ahead, in %.1f s.", stage.name, built[result.key])
             ahead.record = ahead.record.with_stage(stage.name, StageRecord(result=result))
+        if built:
+            self._update(built_ahead=built)
 
     def trial(self, spec: Spec, number: int, awaited: jobs.Job | None) -> jobs.Job | None:
         """Run one trial ahead of the tune stage, and return the job to wait for, if any.
@@ -226,15 +227,11 @@ class Run:
 
     def cancel_jobs(self) -> None:
         """Cancel the Vertex AI jobs of this run that are still running. Call it when the run ends."""
-        trials = f"{self.record.key}/{TRIALS}"
-        for owner in (self.record.key, *(f"{trials}/{number}" for number in self.store.children(trials))):
+        for owner in self.record.job_owners(self.store):
             jobs.cancel_all(self.store, owner)
 
-    def report(self, spec: Spec | None = None) -> Result:
-        """Write the report and return the result. This works however the other stages ended.
-
-        With a spec that asks for it, the store is then pruned. That cannot change the outcome.
-        """
+    def report(self) -> Result:
+        """Write the report and return the result. This works however the other stages ended."""
         started, key = time.monotonic(), self.record.key
         self._update(reported=True)
         result = self.result()
@@ -246,12 +243,15 @@ class Run:
         report(self.store, key, result, self.record.results, nights)
         with suppress(Damaged):  # A run that has failed on a damaged release log still gets its report.
             refresh_status(self.store, self.record.pipeline)
-        if spec and spec.prune and not self.record.experiment:
+        return result
+
+    def prune(self, spec: Spec) -> None:
+        """Prune the store if the spec asks for that. Call it after the report. It cannot change the outcome."""
+        if spec.prune and not self.record.experiment:
             try:
                 log.info("%s", prune_pipeline(spec, self.store, spec.prune.keep, False, user_name()))
             except (OSError, NighttrainError) as error:
                 log.warning("The store could not be pruned, which the next run tries again: %s", error)
-        return result
 
     def unpassed_predecessor(self, spec: Spec, name: str) -> str | None:
         """Return the first stage that keeps this one from running, if there is one."""
@@ -282,6 +282,10 @@ class Run:
             raise
         assert not (context.stage.beside and result.outcome), "A side stage cannot end the run."
         seconds = _seconds_since(started)
+        if result.key and result.key in self.record.built_ahead:
+            log.info("An earlier task of this run did the work of %s, and has its log.", name)
+            seconds += self.record.built_ahead.pop(result.key)
+            result = result.model_copy(update={"cached": False})
         if result.outcome == "rejected":
             repeated = [] if self.record.experiment else repeated_rejections(self.store, self.record)
             reasons = [*result.reasons, *advice(context, result), *repeated]
@@ -369,10 +373,3 @@ def _log_stage(name: str, stage: StageRecord) -> None:
     line = f"{name}: {'reused' if stage.result.cached else 'done'} in {stage.seconds:.1f} s"
     details = stage.result.describe()
     log.info("%s", f"{line} ({details})" if details else line)
-
-
-def preload_for_forks() -> None:
-    """Do the slow imports once, for all the tasks that will be forked from this process."""
-    TENSORFLOW.keep_warm("tensorflow", *filter(None, (stage.preload for stage in STAGES)))
-    for module in (*(f"nighttrain.stages.{stage.module or stage.name}" for stage in STAGES), "pandas"):
-        import_module(module)

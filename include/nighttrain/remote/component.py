@@ -84,7 +84,8 @@ def _describe_stage(run: Run, stage: str, output: Any, metrics: Any) -> None:
 
 
 def _report(run: Run, spec: Spec, output: Any) -> None:
-    result = run.report(spec)
+    result = run.report()
+    run.prune(spec)
     log.info("%s", "\n".join([f"{result.headline}.", *result.reasons]))
     Path(output.path).write_bytes(run.store.read(f"{run.record.key}/{REPORT}") or b"")
 

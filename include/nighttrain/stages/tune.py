@@ -6,11 +6,11 @@ from nighttrain.errors import DataError, Diverged, StageError
 from nighttrain.stages.base.context import StageContext
 from nighttrain.stages.base.result import StageResult
 from nighttrain.stages.train import train
+from nighttrain.store.run_keys import TRIALS
 from nighttrain.training.tuning import RESULT, Study, Tuning
 
 log = logging.getLogger(__name__)
 
-TRIALS = "trials"
 _FEWEST_VALIDATION_ROWS = 20
 
 

@@ -16,6 +16,7 @@ __all__ = [
     "Draft",
     "Record",
     "Store",
+    "airflow_home",
     "build_artifact",
     "fingerprint",
     "in_bucket",
@@ -46,6 +47,11 @@ def store_location(given: str | None = None, home: Path | None = None) -> str:
             f"The store must be a folder, and {existing} is a file. Set --store or NIGHTTRAIN_STORE to a folder."
         )
     return str(folder)
+
+
+def airflow_home() -> Path:
+    """Return Airflow's home folder, which holds the default store of its tasks."""
+    return Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser()
 
 
 def open_store(location: str, pipeline: str, access: cloud.Access = cloud.DEFAULT_ACCESS) -> Store:

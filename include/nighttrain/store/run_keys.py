@@ -8,6 +8,8 @@ from nighttrain.store.artifacts import fingerprint
 RUNS, RECORD = "runs", "run.json"
 EXPERIMENTS = "experiments"
 """Experiments have a folder of their own, so that nothing that reads the production runs can count them."""
+TRIALS = "trials"
+"""In a run's folder, this one holds a folder for each trial of a tuning."""
 REPORT, RESULT, HISTORY = "report.html", "result.json", "history.html"
 
 

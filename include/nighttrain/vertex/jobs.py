@@ -56,7 +56,7 @@ class Job(Record):
 
 
 @dataclass(frozen=True)
-class Status:
+class JobStatus:
     state: str
     outcome: JobOutcome
     message: str = ""
@@ -111,16 +111,19 @@ def submit(
 
 def created_for(store: Store, run_key: str) -> Iterator[Job]:
     """Yield every job that has been created for a run."""
-    for note in store.children(f"{run_key}/{JOBS}"):
-        attempt = _Attempt.read(store, f"{run_key}/{JOBS}/{note}")
+    for attempt in _attempts_of(store, run_key):
         if name := created_name(store, attempt.key):
             yield Job(name=name, key=attempt.key)
 
 
+def folders_of(store: Store, run_key: str) -> set[str]:
+    """Return the folders that hold the markers of a run's jobs."""
+    return {attempt.key.rpartition("/")[0] for attempt in _attempts_of(store, run_key)}
+
+
 def cancel_all(store: Store, run_key: str, keep: str | None = None) -> None:
     """Cancel all of a run's live jobs, except the job of the work whose fingerprint is `keep`."""
-    for note in store.children(f"{run_key}/{JOBS}"):
-        attempt = _Attempt.read(store, f"{run_key}/{JOBS}/{note}")
+    for attempt in _attempts_of(store, run_key):
         if attempt.key.split("/")[1] == keep:
             continue
         with service.asking(f"list the Vertex AI jobs of {attempt.parent}"):
@@ -133,7 +136,7 @@ def cancel_all(store: Store, run_key: str, keep: str | None = None) -> None:
             log.info("Cancelled the Vertex AI job %s", job.link)
 
 
-def get_status(store: Store, job: Job) -> Status:
+def get_status(store: Store, job: Job) -> JobStatus:
     """Return the job's status.
 
     This also cancels any duplicate of the job that appeared late in a listing, and the job itself if it is stuck.
@@ -148,15 +151,15 @@ def get_status(store: Store, job: Job) -> Status:
             client = service.client("Job", job.region, store.access)
             found = client.get_custom_job(name=job.name, **service.repeatable())
         except NotFound:
-            return Status("DELETED", "cancelled")
+            return JobStatus("DELETED", "cancelled")
         state = _state(found)
         if reason := _reason_to_give_up(state, found):
             store.create(f"{job.key}/given-up", reason.encode())
             _cancel(store, job.name)
-            return Status(state, "failed", reason)
+            return JobStatus(state, "failed", reason)
     if state == "CANCELLED" and (given_up := store.read(f"{job.key}/given-up")):
-        return Status(state, "failed", given_up.decode())
-    return Status(state, OUTCOME_OF_STATE.get(state, "wait"), found.error.message)
+        return JobStatus(state, "failed", given_up.decode())
+    return JobStatus(state, OUTCOME_OF_STATE.get(state, "wait"), found.error.message)
 
 
 def withdraw(store: Store, job: Job) -> None:
@@ -192,6 +195,10 @@ class Poller:
     def wait(self) -> None:
         while pause := self.next_pause():
             time.sleep(pause)
+
+
+def _attempts_of(store: Store, run_key: str) -> list[_Attempt]:
+    return [_Attempt.read(store, f"{run_key}/{JOBS}/{note}") for note in store.children(f"{run_key}/{JOBS}")]
 
 
 def _reason_to_give_up(state: str, job: Any) -> str | None:

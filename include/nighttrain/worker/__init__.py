@@ -26,6 +26,8 @@ from nighttrain.worker import child, fork_server
 from nighttrain.worker.child import CallerState
 from nighttrain.worker.fork_server import ForkedProcess
 
+log = logging.getLogger(__name__)
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -100,6 +102,7 @@ class Worker:
             self._running = None
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
             process.communicate()
             connection.close()
             output.close()
@@ -129,8 +132,10 @@ class Worker:
     ) -> subprocess.Popen[bytes] | ForkedProcess:
         if self._fork_server:
             server, self._environment = self._fork_server
-            with suppress(ConnectionError, EOFError):  # If the fork server has been killed, workers start the slow way.
+            try:
                 return ForkedProcess(server, descriptor, output.fileno())
+            except (ConnectionError, EOFError):
+                log.warning("The process that kept %s imported has ended, so each task imports it again.", self.name)
         self._environment = dict(os.environ)
         return subprocess.Popen(
             self._command(child.serve, descriptor, preloaded),

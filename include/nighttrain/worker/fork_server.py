@@ -47,6 +47,7 @@ def serve(descriptor: int, forbidden_imports: tuple[str, ...], preloaded: tuple[
     """Answer requests until every process that could send one has ended."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     child.prepare(forbidden_imports, preloaded)
+    reseed_numpy_in_forks()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # This leaves no zombies.
     with socket.socket(fileno=descriptor) as requests:
         while descriptors := socket.recv_fds(requests, 16, 3)[1]:
@@ -55,6 +56,13 @@ def serve(descriptor: int, forbidden_imports: tuple[str, ...], preloaded: tuple[
                 _run_and_exit(_supervise, *descriptors)
             for each in descriptors:
                 os.close(each)
+
+
+def reseed_numpy_in_forks() -> None:
+    """Without this, every fork would draw the same numbers from `np.random`, night after night."""
+    import numpy as np
+
+    os.register_at_fork(after_in_child=np.random.seed)
 
 
 def _supervise(descriptor: int, output: int, pipe: int) -> None:

@@ -2,14 +2,14 @@
 
 import signal
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator, Context, SkipMixin, TriggerRule
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 
 from nighttrain.errors import DataError, FinalError, SpecError
 from nighttrain.pipeline import warm_up
@@ -123,8 +123,10 @@ class StageOperator(PipelineOperator, SkipMixin):
                 return self._leave_out()
             self._prepare(run)
             self.record = run.complete(spec, self.stage)
-            if self.record.passed:
-                run.build_ahead(spec, ahead)
+            # A retry finds its own work stored and builds nothing ahead, since that may be what ended the first try.
+            if self.record.passed and not self.record.result.cached:
+                with suppress(AirflowTaskTimeout):  # The later tasks have time limits of their own.
+                    run.build_ahead(spec, ahead)
         return self._finish(context, run, self.record.result)
 
     def _stages_to_build_ahead(self) -> list[Stage]:

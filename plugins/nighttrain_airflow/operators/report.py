@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 
-from nighttrain.errors import FinalError
+from nighttrain.errors import FinalError, SpecError
 from nighttrain_airflow.listeners import ENDED_BY
 from nighttrain_airflow.notify import send_alarm, send_message
 from nighttrain_airflow.operators.base import PipelineOperator
@@ -27,9 +27,9 @@ class ReportOperator(PipelineOperator):
 
         try:
             store, run_id = self._open_store(context)
-            run = Run.find(store, run_id) or self._start_run(context)
+            run = Run.find(store, run_id) or self._start_missing_run(context)
             self._record_the_ending(context, run)
-            result = run.report(self._base_spec)
+            result = run.report()
         except Exception as error:
             if context["ti"].try_number > context["ti"].max_tries:
                 send_alarm(self._base_spec, error, context)
@@ -42,7 +42,19 @@ class ReportOperator(PipelineOperator):
             run.cancel_jobs()
         finally:
             send_message(self._base_spec, run, result, context)
+        run.prune(self._base_spec)
         return returned
+
+    def _start_missing_run(self, context: Context) -> "Run":
+        """Start the record that ingest did not leave. It may have refused the store, and said so on its own disk."""
+        from nighttrain.pipeline.preflight import check_shared_store
+
+        run = self._start_run(context)
+        try:
+            check_shared_store(run.store)
+        except SpecError as error:
+            run.fail("ingest", error)
+        return run
 
     def _record_the_ending(self, context: Context, run: "Run") -> None:
         """Record what only Airflow knows: that a person failed the run, or that its request can get no answer."""

@@ -124,7 +124,7 @@ def _pack(training: Training, folder: Path) -> None:
         shutil.copyfile(training.job.backbone, folder / f"{BACKBONE}{''.join(training.job.backbone.suffixes[-2:])}")
 
 
-def _failure(store: Store, training: Training, job: jobs.Job, status: jobs.Status) -> NighttrainError:
+def _failure(store: Store, training: Training, job: jobs.Job, status: jobs.JobStatus) -> NighttrainError:
     logs = f"Its logs are at {job.link}"
     if status.outcome == "succeeded":
         return FinalError(
