@@ -173,3 +173,23 @@ def test_a_release_that_reads_the_text_as_a_category_goes_on_doing_so(project):
 
     assert summary.columns.column("message").type == "category"
     assert "give it the type text in data.types" in " ".join(summary.warnings)
+
+
+def test_blank_texts_are_no_copies_of_each_other_and_do_not_block_a_release(released, tmp_path):
+    project, rows = released[0].copy_to(tmp_path / "copy"), tickets()
+    project.write("data.csv", pd.concat([rows, rows[: len(rows) // 6].assign(message=None)]))
+
+    result = project.run()
+
+    assert result["outcome"] in ("pushed", "unchanged")
+    assert "test rows have no value in any feature" in text(result)
+
+
+def test_in_a_file_of_one_column_a_text_with_a_bare_comma_is_not_predicted_from_its_end(released):
+    project = released[0]
+    project.write("one.csv", "message\ninvoice refund, please\nparcel late\n")
+
+    split, whole = project.predict("one.csv")
+
+    assert (split["prediction"], "expected 1 cell, got 2" in split["error"]) == ("", True)
+    assert (bool(whole["prediction"]), whole["error"]) == (True, "")

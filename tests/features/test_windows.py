@@ -9,6 +9,7 @@ from nighttrain.errors import DataError
 from nighttrain.ingest.examples import identities
 from nighttrain.ingest.windows.stretches import resampled
 from nighttrain.lite.rewriting import float_ops
+from tests.clients.apps import python_client
 from tests.project import Project, command, rows_in, summary_of, text
 from tests.signals import WINDOWS, readings, write_readings
 
@@ -67,7 +68,7 @@ def test_a_changed_unit_of_time_stops_the_run_and_says_so(released, tmp_path):
     project = released[0].copy_to(tmp_path / "copy")
     project.write("data.csv", readings().assign(seconds=lambda rows: rows["seconds"] * 1000))
 
-    assert "they are 20 apart, and the windows need 0.02" in text(project.run(status=3))
+    assert "the readings are 20 apart, and the windows need 0.02" in text(project.run(status=3))
 
 
 def test_no_window_crosses_a_recording_a_gap_or_a_split(project):
@@ -180,3 +181,31 @@ def test_an_interval_far_longer_than_the_recording_gives_one_reading():
 
 def test_the_smallest_floats_can_be_times():
     assert resampled(np.array([0, 2e-320]), np.array([[0.0], [2]]), interval=1e-320).values.tolist() == [[0], [1], [2]]
+
+
+def test_the_windows_that_a_dead_channel_costs_are_skipped_rows_that_name_it(released, tmp_path):
+    project, rows = released[0].copy_to(tmp_path / "copy"), readings()
+    project.write("data.csv", rows.assign(pressure=rows["pressure"].mask(rows["session"] < 10)))
+
+    stopped, predicted = project.run(status=3), project.predict("data.csv")
+
+    assert 'expected readings of "pressure", and they are missing' in text(stopped)
+    assert sum('"pressure"' in row["error"] for row in predicted) == len(predicted) / 4
+
+
+def test_a_test_split_of_one_person_is_warned_of(project):
+    write_readings(project, readings(seconds=8).assign(person=lambda rows: rows["session"] // 4))
+
+    result = project.run("--until", "validate", "--set", "data.split={key: person, test: 0.15}")
+
+    assert 'test rows have the same "person"' in text(result)
+
+
+def test_the_python_client_refuses_a_window_whose_axes_are_swapped(released):
+    release = released[0].history.current
+    model = python_client(release).ChurnModel.load(release.folder)
+    window = np.ones((WINDOWS["length"], 2), np.float32)
+
+    assert model.predict(window=window).probabilities.shape == model.predict(window=window.ravel()).probabilities.shape
+    with pytest.raises(ValueError, match=r"the shape \(32, 2\), got float32 of the shape \(2, 32\)"):
+        model.predict(window=window.T)

@@ -42,7 +42,7 @@ def test_a_night_that_is_stopped_still_scores_from_and_to_a_bucket(daily, gcs, i
     score = {"source": f"{in_a_bucket}/new/{{date}}.csv", "output": f"{in_a_bucket}/scores/{{date:%Y%m%d}}.parquet"}
     daily.write_spec(DAILY, score=score, validate={"on_drift": "stop"})
     result = daily.run("--date", "2024-03-05", status=3)
-    assert (result["outcome"], "1 row of score.source could not be read" in text(result)) == ("stopped", True)
+    assert (result["outcome"], "got no prediction" in text(result)) == ("stopped", True)
     rows = pd.read_parquet(io.BytesIO(open_folder(in_a_bucket).read("scores/20240305.parquet")))
     assert (len(rows), rows.prediction.count(), set(rows.release)) == (21, 20, {1})
 

@@ -151,3 +151,17 @@ def test_micro_f1_is_refused_for_one_label_a_row(project):
     project.customers(evaluate={"metric": "micro_f1"})
 
     assert "set data.label_separator" in project("check").err
+
+
+def test_a_day_without_labels_or_with_another_separator_stops_the_run(project):
+    project.write("days/2024-03-01.csv", with_separator(tagged_tickets(600)))
+    project.write_spec({"source": "days/{date}.csv", "label": "tags", "label_separator": ";"}, train={"epochs": 8})
+    assert project.run("--date", "2024-03-01")["outcome"] == "pushed"
+    tonight, reasons = tagged_tickets(200), []
+
+    for rows in (tonight.assign(tags=None), with_separator(tonight, ",")):
+        project.write("days/2024-03-02.csv", rows)
+        reasons.append(text(project.run("--date", "2024-03-02", status=3), "reasons"))
+
+    assert "data.label_delay_days" in reasons[0]
+    assert "look like lists of known ones" in reasons[1]

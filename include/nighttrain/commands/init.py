@@ -17,6 +17,7 @@ from nighttrain.features.boxes import BoxesType
 from nighttrain.features.category import CategoryType
 from nighttrain.features.date import DateType
 from nighttrain.features.image import IMAGE_COLUMN
+from nighttrain.features.labels import SEPARATOR
 from nighttrain.features.registry import any_bulky, type_of, without_bulky
 from nighttrain.features.schema import Column, fold
 from nighttrain.features.text import TextType
@@ -75,6 +76,11 @@ def _draft(scanned: ScannedFiles, data: Path, label_name: str | None, output: Pa
         return _forecasting_draft(series, label.name, _source(scanned, data, output), output)
     label, reason = _infer_label_type(label, rows[label.name])
     separator = _label_separator(rows[label.name]) if label.type == CategoryType.name else None
+    if mark := separator or (SEPARATOR if scanned.profiled[0][1].has_label_sets else None):
+        classes = {name.strip() for cell in rows[label.name].drop_null().to_pylist() for name in cell.split(mark)} - {
+            ""
+        }
+        reason = f"each row has some of {counted(len(classes), 'label')}: {listing(sorted(classes), 4)}"
     if first.label_column and label.type != BoxesType.name and pc.count_distinct(rows[label.name]).as_py() < 2:
         if IMAGE_COLUMN not in scanned.columns:
             raise DataError(

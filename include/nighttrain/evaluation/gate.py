@@ -19,7 +19,7 @@ from nighttrain.evaluation.comparison import (
 from nighttrain.evaluation.forecasts.coverage import judge_coverage
 from nighttrain.evaluation.sentences import both_scores, capitalized, difference, named_rows, not_computable, number
 from nighttrain.evaluation.standard_errors import FEW_GROUPS, fewest_groups
-from nighttrain.evaluation.verdict import FORCEABLE, Check, CheckKind, Status, Verdict
+from nighttrain.evaluation.verdict import FORCEABLE, Check, CheckKind, CheckStatus, Verdict
 from nighttrain.spec.sections.evaluate import Evaluate, Limit
 from nighttrain.tasks.base.metric import effective_rows
 from nighttrain.tasks.base.outputs import finite, take
@@ -135,7 +135,7 @@ class _Gate:
         comparison: Comparison | None = None,
         least_gain: float | None = None,
     ) -> None:
-        status: Status = "passed"
+        status: CheckStatus = "passed"
         if not passed:
             status = "forced" if self.force and kind in FORCEABLE else "failed"
         self.checks.append(

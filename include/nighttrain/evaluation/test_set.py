@@ -20,7 +20,7 @@ from nighttrain.features.registry import any_bulky, input_type_of, type_of, with
 from nighttrain.features.schema import Column, Input, fold
 from nighttrain.ingest.examples import BULKY_ROWS_IN_BATCH, ExamplesArtifact, sample_of
 from nighttrain.ingest.selection import Selection
-from nighttrain.ingest.splits import hash_rows, keyed_ids
+from nighttrain.ingest.splits import BLANK_KEY, hash_rows, keyed_ids
 from nighttrain.ingest.weights import row_weights
 from nighttrain.spec import Spec
 from nighttrain.tasks.base.details import Detail
@@ -92,7 +92,10 @@ class TestSet:
         labels = parts_for(self._spec.task, schema).scoring.labels(column, schema.label.name)
         slices = slice_masks(self._spec, schema, table)
         groupings = [pc.rank(column(name), tiebreaker="dense").to_numpy() for name in schema.grouped_by]
-        groups = np.column_stack([self._identities["key"], *groupings])
+        # Rows with one key are not independent, but blank rows share theirs without being copies of each other.
+        keys = self._identities["key"]
+        keys = np.where(keys == BLANK_KEY, np.arange(len(keys), dtype=keys.dtype), keys)
+        groups = np.column_stack([keys, *groupings])
         return LabelledRows(labels, groups, slices, self.examples, self._describe, row_weights(schema, table))
 
     def rows_after(self, day: date | None) -> np.ndarray:

@@ -9,7 +9,7 @@ from nighttrain.tasks.base.details import Detail
 
 CheckKind = Literal["sanity", "baseline", "slice", "anchor", "limit", "trivial", "coverage"]
 """A verdict lists its checks in this order."""
-Status = Literal["passed", "failed", "forced", "not judged"]
+CheckStatus = Literal["passed", "failed", "forced", "not judged"]
 
 FORCEABLE = ("baseline", "anchor", "slice", "coverage")
 
@@ -18,7 +18,7 @@ _SLICES_NAMED = 3
 
 class Check(Record):
     kind: CheckKind
-    status: Status
+    status: CheckStatus
     sentence: str
     comparison: Comparison | None = None
     least_gain: float | None = None

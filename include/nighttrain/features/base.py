@@ -89,6 +89,8 @@ class ColumnType(ABC):
     """Whether no cell is unreadable. A column keeps such a type from night to night, whatever its cells are like."""
     has_classes: ClassVar[bool] = False
     """Whether it holds the names of classes when it is the label."""
+    has_several_classes: ClassVar[bool] = False
+    """Whether one cell lists any number of classes, so that an empty one is a valid label."""
     is_bulky: ClassVar[bool] = False
     """Whether a value is large, as a whole file is. Such values come in small batches, and a row without one is
     skipped. The readers give them as bytes, in a column that has the type's own name."""

@@ -14,6 +14,7 @@ from nighttrain.features.date import DateType
 from nighttrain.features.evidence import Evidence
 from nighttrain.features.registry import COLUMN_TYPES, any_bulky
 from nighttrain.features.schema import Column
+from nighttrain.features.window import WINDOW
 from nighttrain.ingest.inference.features import Expected
 from nighttrain.ingest.inference.labels import label_name
 from nighttrain.ingest.inference.profiling import (
@@ -53,7 +54,7 @@ from nighttrain.store import Artifact, Document, Draft, Store, build_artifact
 
 D = TypeVar("D", bound=Document)
 
-REVISION = 5
+REVISION = 6
 """Raise this number when the same files and settings would give different records or statistics than before."""
 
 _KEYS_THAT_SHAPE_THE_ROWS = (
@@ -235,6 +236,7 @@ class Ingestion:
         )
         averages_labels = COLUMN_TYPES[self.expected.label_type].is_numeric
         result = [(selected, profile) for selected, profile in profiled if not profile.rows]
+        has_windows, why_none = False, f"{settings.data.source} has no readings."
         for selected, profile in with_rows:
             source = WindowedSource(
                 settings, selected.source, profile, windowing, selected.day_filter, averages_labels=averages_labels
@@ -242,12 +244,17 @@ class Ingestion:
             windowed = replace(
                 selected, source=source, wrapper_digest=selected.wrapper_digest + source.settings_digest()
             )
-            if (found := self._profile(windowed)).rows:
+            found = self._profile(windowed)
+            if found.columns[WINDOW].present:
+                has_windows |= not selected.is_test_source
+            else:
+                why_none = f"{source.name}: {found.notes[-1]}"
+            if found.rows:  # They may all be skipped windows.
                 result.append((windowed, found))
             else:
-                warnings.append(f"{source.name}: {found.notes[-1]}")
-        if all(selected.is_test_source for selected, profile in result if profile.rows):
-            raise DataError(warnings[-1])
+                warnings.append(why_none)
+        if not has_windows:
+            raise DataError(why_none)
         return result, warnings
 
     def _intervals(self, plan: Plan, selected: SelectedSource, profile: SourceProfile) -> Intervals:

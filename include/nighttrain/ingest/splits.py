@@ -25,6 +25,9 @@ SPLIT_FOLDERS: dict[str, SplitName] = {
 IDENTITY = np.dtype([("id", "<u8"), ("key", "<u8"), ("day", "<i4")])
 """Each record is stored with a hash that identifies its row, the hash of its split key, and its day (0 for none)."""
 
+BLANK_KEY = mix(np.zeros(1, np.uint64))[0]
+"""The key of the rows in which every feature is missing."""
+
 
 @dataclass(frozen=True)
 class SplitRule:

@@ -6,8 +6,8 @@ from datetime import date, timedelta
 import numpy as np
 
 from nighttrain.evaluation.comparison import LabelledRows, Predictions
-from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.gate import Unscorable
+from nighttrain.evaluation.open_test_set import open_test_set
 from nighttrain.evaluation.standard_errors import standard_error
 from nighttrain.evaluation.test_set import TestSet
 from nighttrain.features.registry import any_bulky
@@ -21,7 +21,7 @@ from nighttrain.store import fingerprint
 from nighttrain.tasks.base.outputs import finite, take
 from nighttrain.tasks.registry import scoring_of
 
-REVISION = 1
+REVISION = 2
 
 _MOST_ROWS, _MOST_BULKY_ROWS = 20_000, 2000
 _OPEN_DAYS = 14

@@ -33,7 +33,7 @@ class Explainer:
         if not signature.table_inputs:
             raise SpecError(
                 "Explanations name the columns of a table, and this model takes none. Predict without them. "
-                "For images, the run's report shows where the model looked in its worst mistakes."
+                "The run's report shows the model's worst mistakes."
             )
         if trained_on is None:
             raise SpecError(

@@ -11,9 +11,9 @@ from nighttrain.evaluation.baseline_health import baseline_symptoms
 from nighttrain.evaluation.comparison import Predictions
 from nighttrain.evaluation.explanations.importance import permutation_importance
 from nighttrain.evaluation.explanations.words import typical_words
-from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.gate import judge
 from nighttrain.evaluation.mistakes import worst_mistakes
+from nighttrain.evaluation.open_test_set import open_test_set
 from nighttrain.evaluation.reference import against_the_reference
 from nighttrain.evaluation.saved_model import SavedModel
 from nighttrain.evaluation.test_set import Runner, ScoredModel, TestSet
@@ -35,7 +35,7 @@ from nighttrain.tasks.registry import reporting_of
 from nighttrain.tasks.signature import ModelSummary, TrainedModel
 from nighttrain.validation.findings import Finding, stops_and_warnings
 
-REVISION = 4
+REVISION = 5
 CANDIDATE_OUTPUTS = "candidate.npz"
 
 D = TypeVar("D", bound=Document)

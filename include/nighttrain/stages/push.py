@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from functools import partial
 
 from nighttrain.errors import NighttrainError, StageError, listing
-from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.gate import judge
+from nighttrain.evaluation.open_test_set import open_test_set
 from nighttrain.evaluation.test_set import ScoredModel
 from nighttrain.evaluation.verdict import Check, Evaluation, Verdict
 from nighttrain.ingest.examples import ExamplesArtifact

@@ -1,8 +1,8 @@
 """Rollout gives a published release to more devices, one step for each data date on which it still does well."""
 
 from nighttrain.evaluation.comparison import Predictions
-from nighttrain.evaluation.forecasts.rolling import open_test_set
 from nighttrain.evaluation.gate import check_not_worse
+from nighttrain.evaluation.open_test_set import open_test_set
 from nighttrain.ingest.examples import newest_row
 from nighttrain.monitoring.days import live_scores, read_scores
 from nighttrain.monitoring.drops import FEWEST_ROWS

@@ -67,9 +67,9 @@ def run(context: StageContext) -> ScoreResult:
     context.store.replace(_LAST_SCORED, max(last_scored, str(day)).encode())
 
     rows, errors = len(columns["error"]), sum(error is not None for error in columns["error"])
-    unread = f"{counted(errors, 'row')} of score.source could not be read. The error column of {output} says why."
+    unread = f"{counted(errors, 'row')} of {output} got no prediction. The error column says why."
     return ScoreResult(
-        reasons=[f"Release {release.version} predicted {counted(rows, 'row')}, which are in {output}."],
+        reasons=[f"Release {release.version} predicted {counted(rows - errors, 'row')}, which are in {output}."],
         warnings=[unread] if errors else [],
         output=output,
         version=release.version,

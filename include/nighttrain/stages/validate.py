@@ -18,13 +18,14 @@ from nighttrain.store import Artifact, Draft, build_artifact
 from nighttrain.validation.changes import lateness, schema_changes
 from nighttrain.validation.drift import find_drift
 from nighttrain.validation.findings import Finding, Findings, stops_and_warnings
+from nighttrain.validation.label_lists import broken_label_lists
 from nighttrain.validation.leaks import advice
-from nighttrain.validation.learnability import only_ids, untested_classes
+from nighttrain.validation.learnability import lopsided_test_split, only_ids, untested_classes
 from nighttrain.validation.renames import class_changes
 from nighttrain.validation.schema_file import SCHEMA_FILE, load_reviewed, schema_yaml
 from nighttrain.validation.series import series_findings
 
-REVISION = 4
+REVISION = 5
 
 
 def run(context: StageContext) -> StageResult:
@@ -96,6 +97,7 @@ def _class_changes(spec: Spec, examples: ExamplesSummary, baseline: Release) -> 
     if baseline.examples and baseline.examples.columns.label == examples.columns.label:
         removed = [name for name in known if is_among(name, removed_classes(spec.data))]
         yield from class_changes(examples, baseline.examples, known, removed)
+        yield from broken_label_lists(examples, baseline.examples, known)
 
 
 def _advice(spec: Spec, examples: ExamplesArtifact) -> Artifact[Findings]:
@@ -106,6 +108,7 @@ def _advice(spec: Spec, examples: ExamplesArtifact) -> Artifact[Findings]:
         if examples.summary.columns.timeline:  # The panel lets nothing leak, and the other checks are for single rows.
             return Findings(findings=list(series_findings(panel_of(examples, spec.timezone))), drift=[])
         leaks = [Finding(kind="advice", message=message) for message in advice(examples)]
-        return Findings(findings=[*only_ids(examples.summary), *untested_classes(examples, by_time), *leaks], drift=[])
+        of_the_test_split = [*untested_classes(examples, by_time), *lopsided_test_split(examples)]
+        return Findings(findings=[*only_ids(examples.summary), *of_the_test_split, *leaks], drift=[])
 
     return build_artifact(examples.store, "advice", [REVISION, examples.fingerprint, by_time], Findings, build)

@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from nighttrain.errors import counted, listing, quote
 from nighttrain.features.registry import type_of
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary, rows_of
+from nighttrain.ingest.selection import Selection
+from nighttrain.ingest.splits import BLANK_KEY
 from nighttrain.validation.findings import Finding
 from nighttrain.validation.leaks import is_id
+
+_SMALLEST_LARGE_GROUP = 20
 
 
 def untested_classes(examples: ExamplesArtifact, by_time: bool) -> Iterator[Finding]:
@@ -27,6 +33,22 @@ def untested_classes(examples: ExamplesArtifact, by_time: bool) -> Iterator[Find
         f"The test split ({counted(summary.rows['test'], 'row')}) has no row of the class {listing(absent)} in "
         f"{quote(label.name)}, {effect}. {cure} or, if the test rows have files of their own, add such rows there."
     )
+    yield Finding(kind="advice", message=message)
+
+
+def lopsided_test_split(examples: ExamplesArtifact) -> Iterator[Finding]:
+    """Rows with one split key stay together, so a single key can fill much of the test split, or all of it."""
+    keys, counts = np.unique(Selection.of_split(examples, "test").identities["key"], return_counts=True)
+    largest, total, key = int(counts.max()), int(counts.sum()), examples.summary.split_key
+    if largest < max(_SMALLEST_LARGE_GROUP, total / 2):
+        return
+    if keys[counts.argmax()] == BLANK_KEY:
+        alike, cure = "have no value in any feature", "Correct or remove those rows upstream."
+    elif key:
+        alike, cure = f"have the same {quote(key)}", "Raise data.split.test, or give a data.test_source."
+    else:
+        alike, cure = "belong together, as copies or as parts of one recording", "Raise data.split.test."
+    message = f"{largest:,} of the {total:,} test rows {alike}, so the scores say little about other rows. {cure}"
     yield Finding(kind="advice", message=message)
 
 

@@ -58,7 +58,8 @@ def _unusual_series(panel: Panel) -> Iterator[str]:
     ):
         if chosen.any():
             names = listing([panel.name_of(number) for number in np.flatnonzero(chosen)[:_NAMED]])
-            yield f"{chosen.sum():,} of the {len(panel):,} series, such as {names}, {_have(chosen.sum())} {what}."
+            names = f"such as {names}" if chosen.sum() > _NAMED else names
+            yield f"{chosen.sum():,} of the {len(panel):,} series ({names}) {_have(chosen.sum())} {what}."
 
 
 def _have(count: int) -> str:

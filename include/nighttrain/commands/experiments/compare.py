@@ -10,7 +10,7 @@ import numpy as np
 from nighttrain.commands.experiments.named_models import NamedModel, find_models, why_unfit
 from nighttrain.errors import DataError, SpecError, listing
 from nighttrain.evaluation.comparison import Comparison, LabelledRows, Metrics, Pairing, Predictions
-from nighttrain.evaluation.forecasts.rolling import open_test_set
+from nighttrain.evaluation.open_test_set import open_test_set
 from nighttrain.evaluation.standard_errors import standard_error
 from nighttrain.evaluation.test_set import ScoredModel, TestSet
 from nighttrain.ingest.examples import ExamplesArtifact, identities
@@ -22,7 +22,7 @@ from nighttrain.stages.ingest import ingest
 from nighttrain.store import Document, Record, Store
 from nighttrain.tasks.base.outputs import take
 
-Interval = tuple[float, float]
+ConfidenceInterval = tuple[float, float]
 
 
 class ComparedModel(Record):
@@ -32,11 +32,11 @@ class ComparedModel(Record):
     outcome: str
     data_date: date
     metrics: Metrics
-    interval: Interval | None
+    interval: ConfidenceInterval | None
     """The 95% interval of the deciding metric."""
     gain: float | None
     """The gain over the first model. It is positive if this one is better, whichever way the metric runs."""
-    gain_interval: Interval | None
+    gain_interval: ConfidenceInterval | None
     settings: dict[str, Any]
     """The settings that are not the same for all the models."""
 
@@ -155,7 +155,7 @@ def _on_equal_terms(scored: list[Predictions]) -> list[Predictions]:
     return [replace(p, scoring=scoring, outputs=scoring.narrowed(p.outputs, p.task), seen=seen) for p in scored]
 
 
-def _own_scores(pairing: Pairing, rows: LabelledRows, metric_name: str) -> tuple[Metrics, Interval | None]:
+def _own_scores(pairing: Pairing, rows: LabelledRows, metric_name: str) -> tuple[Metrics, ConfidenceInterval | None]:
     """Return the metrics of the pairing's own model, and the 95% interval of the deciding one."""
     chosen = np.flatnonzero(pairing.fair)
     truth, outputs = pairing.truth[chosen], take(pairing.outputs[0], chosen)

@@ -114,8 +114,3 @@ class RollingOrigins(TestSet):
 
     def _feed(self, signature: Signature, series: np.ndarray, origins: np.ndarray) -> Feed:
         return signature.feed(self._panel.windows(signature.inputs, series, origins))
-
-
-def open_test_set(spec: Spec, examples: ExamplesArtifact, selection: Selection | None = None) -> TestSet:
-    """Return what models are scored on: the test split, unless `selection` has other rows."""
-    return (RollingOrigins if examples.summary.columns.timeline else TestSet)(spec, examples, selection)

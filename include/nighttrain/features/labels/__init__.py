@@ -27,6 +27,7 @@ class LabelsType(ColumnType):
     name = "labels"
     description = "labels"
     has_classes = True
+    has_several_classes = True
 
     def parse(self, column: Column, cells: pa.Array, options: ParseOptions) -> ParsedColumn:
         """Ingest has already joined each row's labels. Each is read as a category, and an empty cell has none."""

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 
-from nighttrain.errors import DataError, counted, quote
+from nighttrain.errors import DataError, counted, listing, quote
 from nighttrain.features.cells import as_text
 from nighttrain.features.schema import Windowing, by_folded
 from nighttrain.features.window import WINDOW, as_cells
 from nighttrain.ingest.inference.profiling import DayFilter, SourceProfile, categories_in
-from nighttrain.ingest.readers import RawBatch, Source
+from nighttrain.ingest.readers import RawBatch, Source, UnreadRow
 from nighttrain.ingest.readers.base import BATCH_BYTES, Remark
 from nighttrain.ingest.settings import IngestSettings
 from nighttrain.ingest.windows.planning import dividing_columns, people_in
@@ -26,6 +27,8 @@ _BLOCK = " block"
 _WINDOWS_IN_A_BLOCK = 10
 """Without a column of recordings, a file is divided among the splits in blocks of this many windows' length."""
 _ALWAYS_TOLERATED_ROWS = 3
+_HIGHEST_RATE_RATIO = 50
+"""Readings that are this many times closer than the windows' interval probably have their times in another unit."""
 
 
 @dataclass
@@ -35,6 +38,8 @@ class _Cut:
     parts: list[tuple[Resampled, np.ndarray]] = field(default_factory=list)
     """Each stretch, whose `rows` point into all the readings, with the starts of its windows."""
     remarks: list[Remark] = field(default_factory=list)
+    lost: list[tuple[int, str]] = field(default_factory=list)
+    """The first position and the reason of each window that a fault in the readings has cost."""
 
 
 class WindowedSource(Source):
@@ -91,8 +96,12 @@ class WindowedSource(Source):
         labels = self._labels(readings)
         cut = self._cut(readings, labels)
         self._first_positions = [int(p) for part, starts in cut.parts for p in readings.positions[part.rows[starts]]]
+        unread = [UnreadRow(len(self._first_positions) + n, reason) for n, (_, reason) in enumerate(cut.lost, 1)]
+        self._first_positions += [int(position) for position, _ in cut.lost]
 
-        notes = () if cut.parts else (self._why_no_windows(readings),)
+        wanted = f"{self._windowing.length:,} {'labelled ' if self._label else ''}readings"
+        why_no_windows = cut.lost[0][1] if cut.lost else f"it has no {wanted} in a row without a gap."
+        notes = () if cut.parts else (why_no_windows,)
         info = replace(readings.info, notes=(*readings.info.notes, *notes))
         size = max(1, BATCH_BYTES // 8 // self._windowing.length // len(self._windowing.channels))
         windows = [(part, start) for part, starts in cut.parts for start in starts.tolist()]
@@ -100,7 +109,9 @@ class WindowedSource(Source):
             chosen = windows[first : first + size]
             columns = self._columns(readings, labels, chosen)
             positions = np.arange(first + 1, first + len(chosen) + 1)
-            yield RawBatch(columns, positions, remarks=() if first else cut.remarks, source_info=info)
+            is_last = first + size >= len(windows)
+            remarks = () if first else cut.remarks
+            yield RawBatch(columns, positions, unread if is_last else (), remarks=remarks, source_info=info)
 
     def _labels(self, readings: Readings) -> np.ndarray:
         """Return a number for each reading's label, which is NaN where it has none."""
@@ -115,28 +126,45 @@ class WindowedSource(Source):
     def _cut(self, readings: Readings, labels: np.ndarray) -> _Cut:
         cut = _Cut(remarks=[Remark("readings that could not be used", message) for _, message in readings.problems])
         interval, channels = self._windowing.interval or 1, len(self._windowing.channels)
+        length = self._windowing.length
         for rows, times in readings.by_recording():
-            used, was_even = np.zeros(len(rows), bool), True
+            is_counted, was_even = np.zeros(len(rows), bool), True
             for stretch in stretches(times, interval):
                 part = resampled(times[stretch], readings.numbers[rows[stretch], :channels], interval)
                 part = replace(part, rows=part.rows + rows[stretch.start])
-                starts = self._starts(np.isnan(part.values).any(axis=1) | np.isnan(labels[part.rows]))
-                for start in starts.tolist():
-                    used[part.rows[start] - rows[0] : part.rows[start + self._windowing.length - 1] - rows[0] + 1] = (
-                        True
-                    )
+                lacks_a_channel, lacks_a_label = np.isnan(part.values).any(axis=1), np.isnan(labels[part.rows])
+                starts = self._starts(lacks_a_channel | lacks_a_label)
+                lost = self._starts(~lacks_a_channel | lacks_a_label)
+                for start in (*starts, *lost):
+                    is_counted[part.rows[start] - rows[0] : part.rows[start + length - 1] - rows[0] + 1] = True
+                cut.lost += [(readings.positions[part.rows[at]], self._missing(part.values[at])) for at in lost]
                 if len(starts):
                     cut.parts.append((part, starts))
                     was_even &= part.was_even
-            cut.remarks += self._remarks(readings.positions[rows], times, used, was_even)
+            if not is_counted.any() and (reason := self._wrong_unit(times)):
+                cut.lost += [(readings.positions[rows[at]], reason) for at in self._starts(np.isnan(labels[rows]))]
+                is_counted[:] = len(rows) >= length
+            cut.remarks += self._remarks(readings.positions[rows], times, is_counted, was_even)
         return cut
+
+    def _missing(self, reading: np.ndarray) -> str:
+        channels = compress(self._windowing.channels, np.isnan(reading))
+        return f"expected readings of {listing(channels)}, and they are missing."
+
+    def _wrong_unit(self, times: np.ndarray) -> str | None:
+        wanted, own = self._windowing.interval, usual_interval(times)
+        if not (wanted and own) or wanted / _HIGHEST_RATE_RATIO < own < wanted * GAP:
+            return None
+        return (
+            f"in {quote(self._windows.time)}, the readings are {own:.3g} apart, and the windows need {wanted:g}. "
+            "If the unit has changed, correct the data or set data.windows.interval."
+        )
 
     def _starts(self, is_unusable: np.ndarray) -> np.ndarray:
         """Return where the windows of one stretch start. None holds an unusable reading, or spans two blocks."""
         length = self._windowing.length
         step = self._windows.step or length // 2
-        edges = np.flatnonzero(np.diff(is_unusable, prepend=True, append=True))
-        runs = [np.arange(first, last - length + 1, step) for first, last in edges.reshape(-1, 2)]
+        runs = [np.arange(first, last - length + 1, step) for first, last in _runs_of(~is_unusable)]
         starts = np.concatenate([np.empty(0, int), *runs])
         block = _WINDOWS_IN_A_BLOCK * length
         return starts[starts % block + length <= block] if self._in_blocks else starts
@@ -148,11 +176,11 @@ class WindowedSource(Source):
             spacing = f"its readings are {own:.3g} apart on average, and were resampled to {wanted:g}" if wanted else ""
             message = f"{self._source.place(positions[0])}: {spacing or 'its missing values were interpolated'}."
             yield Remark("recordings with uneven, missing or differently spaced readings", message)
-        for first, last in np.flatnonzero(np.diff(used, prepend=True, append=True)).reshape(-1, 2).tolist():
+        for first, last in _runs_of(~used):
             yield Remark(
                 "runs of readings that are in no window",
                 f"{self._source.place(positions[first])}: {counted(last - first, 'reading')} from here on do not fill "
-                "a window before an end or a gap, or lack a label or a channel.",
+                "a window before an end or a gap, or have no label.",
                 is_routine=last - first < self._windowing.length and bool(used.any()),
             )
 
@@ -185,14 +213,7 @@ class WindowedSource(Source):
                 f"allows {allowed:.0%}. The first:\n{readings.problems[0][1]}"
             )
 
-    def _why_no_windows(self, readings: Readings) -> str:
-        wanted, own = self._windowing.interval, usual_interval(readings.times)
-        reason = (
-            f"it has no {self._windowing.length:,} {'labelled ' if self._label else ''}readings in a row without a gap."
-        )
-        if wanted and own and not wanted / GAP < own < wanted * GAP:
-            reason += (
-                f" In {quote(self._windows.time)}, they are {own:.3g} apart, and the windows need {wanted:g}. If the "
-                "unit has changed, correct the data or set data.windows.interval."
-            )
-        return reason
+
+def _runs_of(mask: np.ndarray) -> list[list[int]]:
+    """Return where each run of true values starts and ends."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()

@@ -9,7 +9,7 @@ from nighttrain.errors import quote
 from nighttrain.spec.section import Keyword, Section, Several, Text
 from nighttrain.spec.sections.cloud import Location
 
-Outcome = Literal["failed", "stopped", "unchanged", "rejected", "superseded", "pending", "pushed"]
+NotifiedOutcome = Literal["failed", "stopped", "unchanged", "rejected", "superseded", "pending", "pushed"]
 
 STALE_DAYS = 7
 KEPT_RELEASES = 10
@@ -69,7 +69,7 @@ class Notify(Section):
     """The Airflow connection through which e-mail is sent."""
     slack: Text | None = None
     """The id of the Airflow connection that holds a Slack webhook."""
-    outcomes: Several[Keyword[Outcome]] = ("stopped", "rejected", "pending", "pushed")
+    outcomes: Several[Keyword[NotifiedOutcome]] = ("stopped", "rejected", "pending", "pushed")
     """The outcomes that send a message. `failed` always does."""
     stale_days: PositiveInt = STALE_DAYS
     """A message is sent for any outcome once the current release's newest row is more than this many days old, not

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from nighttrain.errors import SpecError
-from nighttrain.evaluation.forecasts.rolling import open_test_set
+from nighttrain.evaluation.open_test_set import open_test_set
 from nighttrain.evaluation.sentences import number
 from nighttrain.evaluation.verdict import Evaluation
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary

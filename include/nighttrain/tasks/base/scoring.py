@@ -18,7 +18,7 @@ T = TypeVar("T", bound=Task)
 
 
 @dataclass(frozen=True)
-class Interval:
+class PredictionInterval:
     metric: str
     """The metric that gives the share of the values that lie within their interval."""
     promised: float
@@ -73,7 +73,7 @@ class Scoring(ABC, Generic[T]):
         return self.trivial(len(labels))
 
     @property
-    def interval(self) -> Interval | None:
+    def interval(self) -> PredictionInterval | None:
         """What the model's intervals promise, if it gives any."""
         return None
 

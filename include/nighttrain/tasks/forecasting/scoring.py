@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from nighttrain.tasks.base.metric import Metric, mean_of
 from nighttrain.tasks.base.outputs import Outputs, take
-from nighttrain.tasks.base.scoring import Interval, Scoring
+from nighttrain.tasks.base.scoring import PredictionInterval, Scoring
 from nighttrain.tasks.forecasting.task import PREDICTION, QUANTILES, Forecasting
 from nighttrain.tasks.regression.scoring import rmse, rmse_influence
 
@@ -52,8 +52,8 @@ class ForecastingScoring(Scoring[Forecasting]):
         return self._without_interval(labels.field("naive").to_numpy())
 
     @property
-    def interval(self) -> Interval:
-        return Interval("coverage", self.task.promised_coverage, self.task.is_count)
+    def interval(self) -> PredictionInterval:
+        return PredictionInterval("coverage", self.task.promised_coverage, self.task.is_count)
 
     def same_answers(self, ours: Outputs, theirs: Outputs, bits: int) -> np.ndarray:
         expected = np.column_stack([ours[PREDICTION], ours[QUANTILES]])

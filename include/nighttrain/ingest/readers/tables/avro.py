@@ -23,7 +23,7 @@ from nighttrain.ingest.readers.base import BATCH_BYTES, BATCH_ROWS, RawBatch, So
 from nighttrain.ingest.readers.streams import check_expansion, open_file
 from nighttrain.ingest.readers.tables.arrow_columns import ColumnConverter, unreadable_column
 
-Record = dict[str, Any]
+AvroRecord = dict[str, Any]
 
 _DEEPEST_NESTING = 50
 _PLAIN_TYPES = {
@@ -70,14 +70,14 @@ class AvroSource(Source):
             yield converter.batch(fields, columns, np.arange(first, first + len(records)))
             first += len(records)
 
-    def _cells(self, field: pa.Field, records: Sequence[Record]) -> pa.Array | list[Any]:
+    def _cells(self, field: pa.Field, records: Sequence[AvroRecord]) -> pa.Array | list[Any]:
         values = [record[field.name] for record in records]
         try:
             return values if pa.types.is_null(field.type) else pa.array(values, field.type)
         except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
             raise unreadable_column(self, field, error) from None
 
-    def _chunks(self, converter: ColumnConverter) -> Iterator[tuple[list[pa.Field], list[Record]]]:
+    def _chunks(self, converter: ColumnConverter) -> Iterator[tuple[list[pa.Field], list[AvroRecord]]]:
         """Yield the file's fields with some of its records, at least once."""
         try:
             with open_file(self.path, self.name) as file:
@@ -103,7 +103,7 @@ class AvroSource(Source):
             cause = quote(str(error) or "it ends too early", 200)[1:-1]
             raise DataError(f"{self.name}: the Avro file is cut short or damaged ({cause}). Copy it again.") from None
 
-    def _blocks(self, file: io.BufferedReader, header: Record) -> Iterator[tuple[int, bytes]]:
+    def _blocks(self, file: io.BufferedReader, header: AvroRecord) -> Iterator[tuple[int, bytes]]:
         """Yield the number of records in each block, and their bytes."""
         codec = header["meta"].get("avro.codec", b"null").decode()
         packed, unpacked = self.path.stat().st_size, 0
@@ -217,7 +217,7 @@ class _Translation:
             schema["fields"] = [{"name": one["name"], "type": self._written_out(one["type"], raw)} for one in fields]
         return schema
 
-    def _definition(self, schema: Any) -> Record:
+    def _definition(self, schema: Any) -> AvroRecord:
         return self._named.get(schema, {"type": schema}) if isinstance(schema, str) else schema
 
     def _refusal(self, column: str, problem: str) -> DataError:

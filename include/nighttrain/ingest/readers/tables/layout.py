@@ -20,8 +20,8 @@ GENERATED_NAME = "column_{}"
 
 _TOTALS = frozenset(["total", "totals", "grand total", "sum", "summe", "gesamt", "합계", "合計", "合计"])
 
-Row = Sequence[str]
-NumberedRow = tuple[int, Row]
+Cells = Sequence[str]
+NumberedRow = tuple[int, Cells]
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,8 @@ def find_layout(source: Source, sample: Sequence[NumberedRow]) -> TableLayout:
         note = "it seems to have no header. Name its columns in data.columns, or set data.header_line."
         return TableLayout(source.checked_names(names), 0, (note,))
 
+    if len(first) == 1 and width == 2 and not all(is_number(row[0]) for row in regular_rows):
+        used_width = width = 1  # These are texts that have a comma and no quotes, and not R's numbered rows.
     names = _header_names(first, regular_rows, used_width, width)
     if not any(names):
         raise DataError(
@@ -117,7 +119,7 @@ def find_layout(source: Source, sample: Sequence[NumberedRow]) -> TableLayout:
     return TableLayout(source.checked_names(names), position, (title_note,) if start else ())
 
 
-def _header_names(header: Row, rows: Sequence[Row], used_width: int, width: int) -> list[str]:
+def _header_names(header: Cells, rows: Sequence[Cells], used_width: int, width: int) -> list[str]:
     """Return the tidied names of a header. A column that has values but no name gets one, unless it is the first."""
     names = [" ".join(name.split()).lstrip("\N{ZERO WIDTH NO-BREAK SPACE}") for name in header]
     if len(names) == used_width - 1 == width - 1:
@@ -129,7 +131,7 @@ def _header_names(header: Row, rows: Sequence[Row], used_width: int, width: int)
     return names
 
 
-def _table_start(rows: Sequence[Row], label: str | None) -> int:
+def _table_start(rows: Sequence[Cells], label: str | None) -> int:
     """Return the index of the table's first row. Any rows before it are titles."""
     widths = Counter(map(len, rows))
     width = max(widths, key=lambda cells: (widths[cells], cells))
@@ -159,12 +161,12 @@ def _table_start(rows: Sequence[Row], label: str | None) -> int:
     return start
 
 
-def _is_pandas_header(row: Row, width: int) -> bool:
+def _is_pandas_header(row: Cells, width: int) -> bool:
     """Return whether only the first cell is empty, as it is where pandas has written its index."""
     return len(row) == width and not row[0].strip() and _count_filled(row) == width - 1
 
 
-def _is_data(first: Row, body: Sequence[Row], label: str | None) -> bool:
+def _is_data(first: Cells, body: Sequence[Cells], label: str | None) -> bool:
     """Return whether the first row is data rather than a header, because it has numbers or dates as the others do."""
     if not body or (label and fold(label) in map(fold, first)):
         return False
@@ -184,7 +186,7 @@ def _are_numbered_names(cells: Sequence[str]) -> bool:
     return steps == {1} or (len(steps) == 1 and len(cells) > 2 and min(steps) > 0)
 
 
-def _names_the_columns(row: Row, columns: Sequence[str]) -> bool:
+def _names_the_columns(row: Cells, columns: Sequence[str]) -> bool:
     """Return whether the row is a header that has most of the names in `data.columns`."""
     cells = {fold(cell) for cell in row if cell.strip()}
     matches = cells & set(map(fold, columns))
@@ -208,21 +210,21 @@ def _is_total(cells: Sequence[pa.Array], row: int) -> bool:
     return False
 
 
-def _quantity_columns(row: Row) -> list[int]:
+def _quantity_columns(row: Cells) -> list[int]:
     """Return the indices of the cells that are numbers or dates."""
     return [index for index, cell in enumerate(row) if is_number(cell) or is_date(cell)]
 
 
-def _count_filled(row: Row) -> int:
+def _count_filled(row: Cells) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _used_width(row: Row) -> int:
+def _used_width(row: Cells) -> int:
     """Return the number of cells up to the last one that is not empty."""
     return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
 
 
-def _resized(row: Row, width: int) -> list[str]:
+def _resized(row: Cells, width: int) -> list[str]:
     """Cut the row to that width, or pad it with empty cells."""
     return list(row[:width]) + [""] * (width - len(row))
 
