@@ -57,7 +57,7 @@ KEY_PAGES = {
     "push.checks": "guides/own-code.md#steps",
     "push.publish": "publishing.md",
     "monitor": "monitoring.md#drops",
-    "score": "monitoring.md#each-nights-predictions",
+    "score": "predictions.md#each-nights-predictions",
     "report": "airflow.md#the-morning-message",
     "airflow": "airflow.md",
     "airflow.tensorflow": "scaling.md#several-workers",

@@ -22,7 +22,7 @@ def _example_names() -> list[str]:
 
 
 def init(
-    data: Annotated[Path, typer.Argument(help="A table, or a folder of tables or of images.")],
+    data: Annotated[Path, typer.Argument(help="A table, or a folder of tables, images or sounds.")],
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column to predict. Default: guessed from the data.")
     ] = None,

@@ -30,9 +30,7 @@ def predict(
             "For a forecaster, it is the recent history.",
         ),
     ],
-    output: Annotated[
-        Path, typer.Option(metavar="FILE.csv", help="The CSV file to write, with one row for each input row.")
-    ],
+    output: Annotated[Path, typer.Option(metavar="FILE.csv", help="The CSV file to write.")],
     experiment: Annotated[
         str | None, typer.Option(metavar="NAME", help="The experiment whose model to use in place of a release.")
     ] = None,
@@ -45,7 +43,7 @@ def predict(
     ] = 0,
     store_path: StoreOption = None,
 ) -> None:
-    """Write a release's predictions for raw rows or images."""
+    """Write a release's predictions for new data."""
     from nighttrain.commands.experiments.named_models import find_model
     from nighttrain.prediction.forecaster import predictor_for
 
