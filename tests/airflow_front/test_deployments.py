@@ -148,13 +148,16 @@ def test_a_task_that_inherits_the_preload_setting_starts_no_fork_server_of_its_o
     assert worker.TENSORFLOW._fork_server is None
 
 
-def test_the_dag_file_of_the_composer_guide_makes_a_dag_of_each_spec(tmp_path):
+def test_the_dag_files_of_the_composer_guide_make_a_dag_of_each_spec_and_show_a_broken_one(tmp_path):
     Project(tmp_path / "dags/pipelines", str(tmp_path / "store")).customers()
     (tmp_path / "dags/nighttrain_dags.py").write_text(example("docs/guides/composer.md", "load_dags"))
+    (tmp_path / "dags/nighttrain_checks.py").write_text(example("docs/guides/composer.md", "check_specs"))
+    (tmp_path / "dags/pipelines/broken.yaml").write_text("name: broken\ntask: regression\ntrian: {}\n")
 
     parsed = DagBag(tmp_path / "dags")
 
-    assert (list(parsed.dags), parsed.import_errors) == (["churn"], {})
+    (error,) = parsed.import_errors.values()
+    assert (list(parsed.dags), "broken.yaml" in error) == (["churn"], True)
 
 
 def test_a_worker_that_does_not_see_the_store_says_what_to_do(project, tmp_path):

@@ -69,3 +69,15 @@ def test_inside_an_airflow_task_it_checks_the_store_of_the_tasks_and_leaves_the_
     checks = checks_of(said)
     assert (said.status, checks["plugin"][0], checks["triggerer"][0]) == (0, "skipped", "skipped")
     assert checks["store"][1].startswith(str(tmp_path / "airflow/.nighttrain"))
+
+
+def test_a_missing_package_and_an_output_that_cannot_be_written_are_problems(project):
+    project.write("mine.py", "import no_such_package\n\ndef build(inputs, spec):\n    return inputs\n")
+    messages = []
+    for sections in ({"model": {"function": "mine:build"}}, {"push": {"serving_dir": "/proc/serving"}}):
+        project.customers(**sections)
+        status, message = checks_of(project("doctor", "--json"))["spec churn"]
+        messages.append(f"{status}: {message}")
+
+    assert (messages[0].startswith("problem"), "no_such_package" in messages[0]) == (True, True)
+    assert messages[1].startswith("problem: push.serving_dir is /proc/serving")

@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from unittest import mock
 
+import pandas as pd
 import pytest
 
 from nighttrain.store.artifacts import DamagedArtifact
@@ -40,6 +41,13 @@ def run_on_a_file_that_grows(project):
 
     with mock.patch("nighttrain.progress.report", append_a_row):
         return run(project, rows=customers(seed=1))
+
+
+def forecast_without_naming_the_series(project):
+    days = pd.date_range("2024-01-01", periods=60).repeat(3)
+    rows = pd.DataFrame({"day": days, "sold": range(len(days))})
+    data = {"label": "sold", "date_column": "day"}
+    return run(project, data, rows, name="sales", task="forecasting", forecast={"horizon": 3})
 
 
 def lose_the_release_log(project):
@@ -136,6 +144,8 @@ PROVOKED = {
     "and it is missing": lambda p: run_days(p, customers(), customers(seed=1).drop(columns="age")),
     "too many to be classes": lambda p: run(p, rows=customers().assign(left=range(1500))),
     "data.ready_file": lambda p: run(p, {"ready_file": "_SUCCESS"}),
+    "without a gap": lambda p: run(p, {"windows": {"length": 5000}}),
+    "tell the series apart": forecast_without_naming_the_series,
     "There are no rows for": lambda p: run_days(p, customers()),
     "which is now missing": lambda p: run(p, rows=customers().drop(columns="age")),
     "so the model does not use": lambda p: run(p, rows=customers().assign(tenure=3)),

@@ -140,3 +140,14 @@ def test_pruning_keeps_the_work_of_an_old_run_that_has_been_cleared(project):
     project.run("--until", "train", "--set", "train.seed=1", "--set", "prune=true")
 
     assert project.store.children("artifacts/export") == built_ahead != []
+
+
+def test_clearing_a_task_of_a_pruned_run_says_so_and_leaves_its_result(project):
+    project.customers(prune=True, evaluate={"tolerance": 0.5})
+    first = DirectRun(project).proceed()
+    assert project.run("--set", "train.seed=1")["outcome"] == "pushed"
+
+    first.clear("evaluate")
+
+    assert (first.states["evaluate"], "have been pruned" in first.logs["evaluate"]) == ("failed", True)
+    assert (first.result["outcome"], first.result["release"]["version"]) == ("pushed", 1)

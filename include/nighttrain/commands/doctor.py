@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
@@ -21,9 +21,10 @@ from nighttrain.ingest.sources.patterns import as_glob
 from nighttrain.models.backbones.catalogue import DEFAULT_BACKBONE
 from nighttrain.models.backbones.pretrained import backbone_file, download_resnet
 from nighttrain.pipeline import store_of
-from nighttrain.pipeline.preflight import check_cloud, check_setup, check_shared_store, probe
+from nighttrain.pipeline.preflight import check_cloud, check_setup, check_shared_store, outputs_of, probe
 from nighttrain.spec import Spec
 from nighttrain.store import airflow_home, in_bucket, open_folder, store_location
+from nighttrain.user_code import all_functions, load, running_user_code
 from nighttrain.version import __version__
 from nighttrain.worker import LITERT, TENSORFLOW
 
@@ -120,14 +121,24 @@ def _run_a_file(content: bytes) -> None:
 def _store(location: str, specs: Sequence[Spec], cloud: bool) -> str:
     if not in_bucket(location):
         check_shared_store(open_folder(location))
-        nearest = next(folder for folder in (Path(location), *Path(location).parents) if folder.exists())
-        with tempfile.TemporaryDirectory(dir=nearest) as folder:
-            probe(open_folder(folder))
+        _probe_disk("The store", location)
     elif not cloud:
         raise _NotApplicable(f"{location} is a bucket. Add --cloud to try it.")
     else:
         probe(store_of(specs[0], location) if specs else open_folder(location))
     return f"{location} can be written, read, listed and deleted from."
+
+
+def _probe_disk(what: str, path: str) -> None:
+    """Try the nearest folder that exists, so that nothing is left behind."""
+    nearest = next(folder for folder in (Path(path), *Path(path).parents) if folder.is_dir())
+    try:
+        with tempfile.TemporaryDirectory(dir=nearest) as folder:
+            probe(open_folder(folder))
+    except OSError as error:
+        raise SpecError(
+            f"{what} is {path}, and {nearest} cannot be written to ({error.strerror}). Choose another place."
+        ) from None
 
 
 def _plugin() -> str:
@@ -197,7 +208,18 @@ def _backbone(spec: Spec, backbone: str) -> str:
 def _spec(spec: Spec, location: str, cloud: bool) -> str:
     store = store_of(spec, location)
     check_setup(spec, store)
+    for key, path in outputs_of(spec).items():
+        if not in_bucket(path):
+            _probe_disk(key, path)
+    if functions := all_functions(spec):
+        TENSORFLOW.call(_import_functions, spec.file, functions)
     return " ".join([f"{spec.file.name} suits this store.", *(check_cloud(spec, store) if cloud else ())])
+
+
+def _import_functions(spec_file: Path, functions: Mapping[str, str]) -> None:
+    with running_user_code(spec_file, functions):
+        for name in functions.values():
+            load(name)
 
 
 def _data(spec: Spec, location: str, cloud: bool) -> str:

@@ -80,7 +80,7 @@ def check_shared_store(store: Store) -> None:
 
 def check_shared_outputs(spec: Spec) -> None:
     """Refuse an output that would stay on the disk of one of Cloud Composer's workers."""
-    for key, path in _outputs(spec).items() if _on_composer() else ():
+    for key, path in outputs_of(spec).items() if _on_composer() else ():
         if not (in_bucket(path) or Path(path).is_relative_to(_COMPOSER_DATA)):
             raise SpecError(
                 f"{spec.file.name}: {key} is {path}, on the disk of one of Cloud Composer's workers, where it would "
@@ -92,7 +92,7 @@ def _on_composer() -> bool:
     return "COMPOSER_ENVIRONMENT" in os.environ
 
 
-def _outputs(spec: Spec) -> dict[str, str]:
+def outputs_of(spec: Spec) -> dict[str, str]:
     """Return the places outside the store that a run writes to, by their keys."""
     paths = {
         "push.serving_dir": spec.push.serving_dir,
@@ -150,7 +150,7 @@ def probe(place: Store) -> None:
 
 def check_cloud(spec: Spec, store: Store) -> Iterator[str]:
     """Try each request to Google Cloud that a run will make and that is free. Yield a sentence for each."""
-    outputs = _outputs(spec)
+    outputs = outputs_of(spec)
     if scores := outputs.get("score.output"):
         outputs["score.output"] = scores.partition("{date")[0].rpartition("/")[0]
     for place in (store, *(open_folder(folder, store.access) for folder in outputs.values())):

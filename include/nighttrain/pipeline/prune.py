@@ -37,9 +37,10 @@ class Pruned:
     is_dry_run: bool
 
     def __str__(self) -> str:
+        releases = ", ".join(map(str, self.releases)) or "none"
         return (
-            f"{'Would remove' if self.is_dry_run else 'Removed'} {counted(len(self.folders), 'folder')} of "
-            f"{self.bytes / 1e6:,.1f} MB. Releases among them: {', '.join(map(str, self.releases)) or 'none'}."
+            f"{'Would remove' if self.is_dry_run else 'Removed'} {counted(len(self.folders), 'unused folder')} of "
+            f"{self.bytes / 1e6:,.1f} MB from the store. Pruned releases: {releases}."
         )
 
 

@@ -16,7 +16,7 @@ from nighttrain.pipeline.nights import add_night, repeated_rejections
 from nighttrain.pipeline.outcome import outcome_of, result_of
 from nighttrain.pipeline.prune import prune_pipeline
 from nighttrain.pipeline.record import RunRecord
-from nighttrain.pipeline.repair import stages_to_repeat
+from nighttrain.pipeline.repair import refuse_if_pruned, stages_to_repeat
 from nighttrain.pipeline.status import refresh_status
 from nighttrain.releases.event_log import copy_events
 from nighttrain.releases.history import History
@@ -143,6 +143,8 @@ class Run:
 
         If the stage finds a damaged artifact, the stage that made it is repeated, and so are those in between.
         """
+        if name in self.record.order:
+            refuse_if_pruned(self.store, self.record, name)
         for _ in range(_MOST_REPAIRS):
             try:
                 return self._execute_once(spec, name)

@@ -35,7 +35,7 @@ def status(
     for error in errors:
         console.err.print(f"Left out: {error}")
     if as_json:
-        console.print_json({"pipelines": [each.to_json() for each in statuses]})
+        console.print_json({"pipelines": [each.to_json() for each in statuses], "broken_specs": errors})
         return
     header = ["pipeline", "last run", "release", "data age", "live score", "rollout", "needs attention"]
     console.show_table(header, map(_row, statuses))
