@@ -79,7 +79,8 @@ def compare(folder: Path, ours: Installed, theirs: Installed) -> None:
         (nighttrain_night(ours.python, folder, TONIGHT, store), bare_night(ours.python, folder, TONIGHT))
         for store in stores
     ]
-    night, bare = median([night for night, _ in rounds]), statistics.median(bare.seconds for _, bare in rounds)
+    night = median([night for night, _ in rounds])
+    bare, floor = map(statistics.median, zip(*(seconds for _, seconds in rounds), strict=True))
     left = figures(night, ours, lines_of_code(SPEC))
     right = figures(tfx, theirs, lines_of_code("tfx_pipeline.py", "tfx_model.py"))
     show(["200,000 rows", "Nighttrain", "TFX"], [(name, value, right[name] or "") for name, value in left.items()])
@@ -108,6 +109,7 @@ def compare(folder: Path, ours: Installed, theirs: Installed) -> None:
             ("as a DAG run", dag, "", f"{dag / night.seconds:.2f} times the command"),
             ("", "", "", f"{tfx.seconds / dag:.1f} times as fast as TFX without Airflow"),
             ("the bare script", bare, "", f"the command takes {night.seconds / bare:.2f} times as long"),
+            ("its imports and fit alone", floor, "", f"the command takes {night.seconds / floor:.2f} times as long"),
         ],
     )
 

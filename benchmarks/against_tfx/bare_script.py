@@ -5,6 +5,7 @@ It has no records, checks, baseline or gate. Run it as `bare_script.py TABLE.csv
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import keras
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
+imported = time.time()
 table, output = sys.argv[1:]
 rows = pd.read_csv(table)
 labels = rows.pop("label").to_numpy()
@@ -34,9 +36,11 @@ model = keras.Model(inputs, keras.layers.Dense(1, "sigmoid")(hidden))
 model.compile("adam", "binary_crossentropy", metrics=["accuracy"])
 
 train, test = ([values[chosen] for values in columns] for chosen in (~is_test, is_test))
+started = time.time()
 model.fit(train, labels[~is_test], batch_size=256, epochs=2, verbose=0)
+seconds_to_fit = time.time() - started
 _, accuracy = model.evaluate(test, labels[is_test], batch_size=256, verbose=0)
 
 stdout, sys.stdout = sys.stdout, sys.stderr  # The converter prints.
 Path(output).write_bytes(tf.lite.TFLiteConverter.from_keras_model(model).convert())
-print(json.dumps({"accuracy": accuracy}), file=stdout)
+print(json.dumps({"accuracy": accuracy, "imported": imported, "seconds_to_fit": seconds_to_fit}), file=stdout)

@@ -45,9 +45,11 @@ def nighttrain_night(python: Path, folder: Path, day: str, store: Path, *options
     return measure([python.with_name("nighttrain"), *arguments], env=_environment())
 
 
-def bare_night(python: Path, folder: Path, day: str) -> Measured:
-    table = folder / "tables" / day / "table.csv"
-    return measure([python, HERE / "bare_script.py", table, folder / "bare.tflite"], env=_environment())
+def bare_night(python: Path, folder: Path, day: str) -> tuple[float, float]:
+    """The seconds of the whole script, and those that it spends on its imports and on `fit`."""
+    table, started = folder / "tables" / day / "table.csv", time.time()
+    run = measure([python, HERE / "bare_script.py", table, folder / "bare.tflite"], env=_environment())
+    return run.seconds, run.result["imported"] - started + run.result["seconds_to_fit"]
 
 
 def airflow_night(folder: Path, day: str, store: Path) -> tuple[dict, float]:
