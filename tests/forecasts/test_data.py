@@ -83,8 +83,8 @@ def test_new_and_ended_series_are_named(project):
 
     warnings = text(project.run(*UNTIL_VALIDATE))
 
-    assert 'such as "closed", has no value in the last 7 steps' in warnings
-    assert 'such as "south", has less than two seasons of history' in warnings
+    assert '("closed") has no value in the last 7 steps' in warnings
+    assert '("south") has less than two seasons of history' in warnings
 
 
 def test_monthly_data_is_not_late_in_the_middle_of_a_month(project):
