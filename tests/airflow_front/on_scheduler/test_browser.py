@@ -155,7 +155,8 @@ def test_a_runs_tab_follows_it_through_a_repair_and_a_mark_as_failed_and_the_his
     expect(tab.get_by_role("row", name="ingest")).to_contain_text("done")
     expect(tab.get_by_text("The DAG is paused")).to_be_visible()
     scheduler.unpause("mornings")
-    expect(tab.get_by_role("row", name="validate")).to_contain_text("done")
+    # All of the work is reused, so the page may go straight from its progress to the report.
+    expect(tab.get_by_role("row", name="validate")).to_contain_text(re.compile("done|reused"))
     shoot(page, "progress")
     run.reaches("approve", "awaiting_input")
     expect(tab.get_by_role("heading", name="Pending")).to_be_visible()
