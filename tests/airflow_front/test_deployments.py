@@ -196,3 +196,14 @@ def test_the_shape_of_cloud_composer_reaches_a_release(tmp_path, gcs, in_a_bucke
         assert state == "success", log
 
     assert (returned["outcome"], dags.history.current.version) == ("pushed", 1)
+
+
+def test_clearing_ingest_after_a_push_releases_again_only_if_the_data_was_corrected(project):
+    project.customers(evaluate={"tolerance": 0.5})
+    run = DirectRun(project).proceed()
+
+    repeated = run.clear("ingest").result["release"]["version"]
+    project.write("data.csv", customers(seed=1))
+    corrected = run.clear("ingest").result["release"]["version"]
+
+    assert (repeated, corrected) == (1, 2)

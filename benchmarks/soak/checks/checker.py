@@ -19,6 +19,7 @@ class Checker:
         """This maps each run's id to what the run was given when it last started."""
         self._project, self._stored, self._damage = project, stored, damage
         self.releases: dict[int, truth.KnownRelease] = {}
+        self._released_from: dict[str, list[truth.RunInputs]] = defaultdict(list)
         self._bundles: set[files.Bundle] = set()
         self._splits_by_test_fraction: dict[float, dict[int, str]] = defaultdict(dict)
 
@@ -50,6 +51,7 @@ class Checker:
             known, self.log_seen = len(self.log_seen), stored.log()
             for event in self.log_seen[known:]:
                 if event["released"]:
+                    self._check_is_no_repeat(event["released"]["run_id"])
                     self.check_release(event["released"])
         if attempt.killed_in:
             self.check_whole_store()
@@ -96,6 +98,11 @@ class Checker:
         self.results.check(Promise.NEVER_BACKWARDS, history.anchors_are_kept(self._stored, self._damage))
         if whole_store:
             self.check_whole_store()
+
+    def _check_is_no_repeat(self, run_id: str) -> None:
+        now, before = self.inputs[run_id], self._released_from[run_id]
+        self.results.check(Promise.REPEATABLE, history.one_release_from_the_same_inputs(run_id, now, before))
+        before.append(now)
 
     def check_release(self, entry: Json) -> None:
         check, stored, version = self.results.check, self._stored, entry["version"]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from benchmarks.soak.checks.results import Claims
 from benchmarks.soak.checks.store_files import Json, StoreFiles, read, sha256
+from benchmarks.soak.checks.truth import RunInputs
 from benchmarks.soak.damage import Damage
 from nighttrain.releases.history import History
 from nighttrain.store import open_folder
@@ -56,10 +57,15 @@ def result_names_its_release(stored: StoreFiles, result: Json) -> Claims:
 
 
 def released_once(stored: StoreFiles) -> Claims:
-    """No run makes two releases. The soak never forces a model that was released before, so no model does."""
-    for key in ("run_id", "model_id"):
-        counts = Counter(entry[key] for entry in stored.releases().values())
-        yield counts.total() == len(counts), f"Released twice: {counts.most_common(1)}"
+    """The soak never forces a model that was released before, so no model makes two releases."""
+    counts = Counter(entry["model_id"] for entry in stored.releases().values())
+    yield counts.total() == len(counts), f"Released twice: {counts.most_common(1)}"
+
+
+def one_release_from_the_same_inputs(run_id: str, now: RunInputs, before: list[RunInputs]) -> Claims:
+    """A run makes a second release only if it was started again after its files or its settings had changed."""
+    is_a_repeat = any((earlier.window, earlier.settings) == (now.window, now.settings) for earlier in before)
+    yield not is_a_repeat, f"{run_id} made a second release from the same files and settings."
 
 
 def repeat_does_nothing(stored: StoreFiles, run_id: str, events_before: int) -> Claims:
