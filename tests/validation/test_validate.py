@@ -130,6 +130,19 @@ def quiet_day(random):
 
 
 @pytest.mark.slow
+def test_drift_that_moves_neither_the_median_nor_the_range_is_shown_by_the_means(project):
+    def with_low_rates(seed, count):
+        return a_day(seed).assign(rate=[8000] * count + [16_000] * (200 - count))
+
+    for seed, day in enumerate(DAYS[:-1]):
+        project.write(f"days/{day}.csv", with_low_rates(seed, 20))
+    project.write_spec({"source": "days/{date}.csv"})
+
+    result = tonight(project, with_low_rates(99, 90))
+
+    assert 'column "rate" has drifted: mean 12400, against mean 15200 before' in text(result)
+
+
 def test_at_most_five_of_a_hundred_quiet_nights_with_twenty_features_raise_a_drift_warning(project):
     random = np.random.default_rng(0)
     days = [date(2024, 1, 1) + timedelta(number) for number in range(107)]

@@ -19,7 +19,10 @@ class NumberDrift(DriftTest):
         old_below, new_below = (np.searchsorted(each.quantiles, points, "right") / QUANTILES for each in (old, new))
         distance = float(np.abs(old_below - new_below).max())
         noise = math.sqrt(-math.log(chance / 2) / 2 * (1 / old.count + 1 / new.count)) + 1 / QUANTILES
-        return Shift(distance, distance > noise, _described(old), _described(new))
+        before, now = _described(old), _described(new)
+        if distance > noise and before == now:  # This happens in a column of only a few different values.
+            before, now = f"mean {old.mean:g}", f"mean {new.mean:g}"
+        return Shift(distance, distance > noise, before, now)
 
     def outliers(self, old: ColumnStatistics, new: ColumnStatistics) -> Iterator[str]:
         """This catches a wild value even on a day of one row, where no statistical test can."""
