@@ -76,6 +76,15 @@ def test_a_day_has_24_steps_even_when_the_clock_changes(project):
     ]
 
 
+def test_the_hour_that_a_clock_change_skips_is_not_reported_as_a_gap(project):
+    times = pd.date_range("2023-03-01", "2023-04-10 21:00", freq="h", tz="UTC")
+    one_series(project, times.drop(pd.Timestamp("2023-03-10 11:00", tz="UTC")), timezone="Europe/Berlin")
+
+    warnings = text(project.run("--date", "2023-04-10", "--until", "validate"))
+
+    assert '1 step of 983 has no value, such as "sold" at 2023-03-10T12:00:00' in warnings
+
+
 def test_new_and_ended_series_are_named(project):
     rows = sales()
     new, ended = rows[-3:].assign(shop="south"), rows[:30].assign(shop="closed")

@@ -84,6 +84,39 @@ def test_a_new_series_is_forecast_at_its_own_size_and_never_below_zero(model):
     assert forecasts["p10"].min() == 0
 
 
+def sold_since(day, factor, until="2024-12-31"):
+    rows = sales()
+    return rows.assign(sold=rows["sold"].mask(rows["day"].between(day, until), rows["sold"] * factor).round())
+
+
+@pytest.mark.parametrize("factor", [0.3, 3, 10])
+def test_the_forecast_follows_a_jump_that_the_training_data_never_had(model, factor):
+    usual = model.predict(up_to(sales(), "2024-02-20"))["prediction"].sum()
+
+    after_two_weeks = model.predict(up_to(sold_since("2024-02-07", factor), "2024-02-20"))["prediction"].sum()
+
+    assert after_two_weeks == pytest.approx(factor * usual, rel=0.25)
+
+
+def test_the_forecast_does_not_follow_a_spike_that_is_over(model):
+    usual = model.predict(up_to(sales(), "2024-02-20"))["prediction"].sum()
+
+    after_a_spike = model.predict(up_to(sold_since("2024-02-15", 5, until="2024-02-15"), "2024-02-20"))
+
+    assert after_a_spike["prediction"].sum() == pytest.approx(usual, rel=0.25)
+
+
+def test_a_history_of_another_frequency_is_named(model, caplog):
+    history = up_to(sales(), "2024-02-20")
+    is_tuesday_or_coming = (pd.to_datetime(history["day"]).dt.day_of_week == 1) | history["sold"].isna()
+
+    model.predict(history.drop(index=history.index[3]))
+    assert "was trained on" not in caplog.text
+    model.predict(history[is_tuesday_or_coming])
+
+    assert "mostly has one value every week, and the model was trained on one every day" in caplog.text
+
+
 def test_a_history_without_the_coming_known_values_is_refused(model):
     with pytest.raises(nighttrain.DataError, match='needs the coming values of "offer"'):
         model.predict(sales())

@@ -14,7 +14,7 @@ from nighttrain import progress
 from nighttrain.errors import DataError, SpecError, counted, listing, quote
 from nighttrain.evaluation.test_set import Runner
 from nighttrain.features.category import CategoryType
-from nighttrain.features.date.timezones import DAY, from_wall_clock, to_wall_clock
+from nighttrain.features.date.timezones import DAY
 from nighttrain.features.schema import Column
 from nighttrain.ingest.examples import ExamplesArtifact, ExamplesSummary
 from nighttrain.ingest.inference.profiling import profile_source
@@ -28,7 +28,7 @@ from nighttrain.spec import Spec
 from nighttrain.tasks.forecasting.task import Forecasting
 from nighttrain.tasks.registry import scoring_of
 from nighttrain.tasks.signature import Signature
-from nighttrain.validation.series import repeated_times
+from nighttrain.validation.series import other_frequency, repeated_times
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -95,10 +95,11 @@ class Forecaster:
         yield from ({"error": message} for message in self._unread)
 
     def _forecasts(self, panel: Panel, series: np.ndarray, origins: np.ndarray) -> Iterator[Row]:
-        timeline, zone = self._timeline, self._signature.timezone
+        timeline = self._timeline
         outputs = self._run(self._signature.feed(panel.windows(self._signature.inputs, series, origins)))
         of_steps = {name: values.reshape(-1, *values.shape[2:]) for name, values in outputs.items()}
-        times = panel.times((origins[:, None] + np.arange(1, timeline.horizon + 1)).ravel())
+        steps = (origins[:, None] + np.arange(1, timeline.horizon + 1)).ravel()
+        times = panel.times(steps)
         has_whole_days = timeline.frequency.length >= DAY and panel.newest_time % DAY == 0
         columns: dict[str, Any] = {
             **{name: panel.names[name].take(series.repeat(timeline.horizon)).to_pylist() for name in timeline.series},
@@ -107,9 +108,8 @@ class Forecaster:
             ).tolist(),
             **self._task.prediction_columns(of_steps),
         }
-        # The hour that a clock change skips never comes.
-        exists = (timeline.frequency.length >= DAY) | (to_wall_clock(from_wall_clock(times, zone), zone) == times)
-        return ({name: values[row] for name, values in columns.items()} for row in np.flatnonzero(exists).tolist())
+        rows = np.flatnonzero(panel.exists(steps)).tolist()
+        return ({name: values[row] for name, values in columns.items()} for row in rows)
 
     def _panel(self) -> Panel:
         names, label, time = [column.name for column in self._columns], self._signature.label, self._timeline.time
@@ -125,6 +125,14 @@ class Forecaster:
         panel = Panel.of(table, np.zeros(len(table), np.int8), self._timeline, self._signature.timezone, label)
         if (repeated := repeated_times(panel)) and repeated.kind == "broken":
             raise DataError(repeated.message)
+        if not self._history and (found := other_frequency(panel)):
+            log.warning(
+                "This history mostly has one value every %s, and the model was trained on one every %s. The steps in "
+                "between count as missing, and each forecast is for one %s.",
+                found,
+                self._timeline.frequency,
+                self._timeline.frequency,
+            )
         return panel
 
     def _parsed(self, whole: Source) -> Iterator[pa.RecordBatch]:
@@ -148,7 +156,7 @@ class Forecaster:
     def _check_known_columns(self, panel: Panel, series: np.ndarray, origins: np.ndarray) -> None:
         timeline = self._timeline
         steps = origins[:, None] + np.arange(1, timeline.horizon + 1)
-        lacks_a_row = panel.rows[panel.cells(series[:, None], steps)] == 0
+        lacks_a_row = (panel.rows[panel.cells(series[:, None], steps)] == 0) & panel.exists(steps)
         if not (timeline.known and lacks_a_row.any()):
             return
         remedy = f"Add a row for each series and each of the next {counted(timeline.horizon, 'step')}"

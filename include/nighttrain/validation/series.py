@@ -6,7 +6,9 @@ import numpy as np
 
 from nighttrain.errors import counted, listing, quote
 from nighttrain.features.date.timezones import iso
+from nighttrain.features.frequency import Frequency
 from nighttrain.ingest.series.panel import Panel
+from nighttrain.ingest.series.timeline import intervals_between, likeliest_frequency
 from nighttrain.validation.findings import Finding
 
 _MOST_REPEATED = 0.05
@@ -38,8 +40,16 @@ def repeated_times(panel: Panel) -> Finding | None:
     )
 
 
+def other_frequency(panel: Panel) -> Frequency | None:
+    """Return the commonest interval between the label's values, if that is longer than a step."""
+    series, steps = panel.places(np.flatnonzero(~np.isnan(panel.values[panel.label])))
+    likeliest = likeliest_frequency([intervals_between(panel.times(steps), series)])
+    return likeliest[0] if likeliest and likeliest[0].length > 1.5 * panel.timeline.frequency.length else None
+
+
 def _gaps(panel: Panel) -> Iterator[str]:
     gaps = np.flatnonzero(np.isnan(panel.values[panel.label][:-1]))
+    gaps = gaps[panel.exists(panel.places(gaps)[1])]
     if len(gaps):
         yield (
             f"{counted(len(gaps), 'step')} of {len(panel.rows) - 1:,} {_have(len(gaps))} no value, such as "

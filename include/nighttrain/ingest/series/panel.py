@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nighttrain.errors import DataError
-from nighttrain.features.date.timezones import from_wall_clock, to_wall_clock
+from nighttrain.features.date.timezones import DAY, from_wall_clock, to_wall_clock
 from nighttrain.features.schema import Input, Steps, Timeline
 
 NO_ROW = -1
@@ -94,6 +94,13 @@ class Panel:
     def times(self, steps: np.ndarray) -> np.ndarray:
         """Return the times of these steps, on the wall clock."""
         return self.timeline.frequency.times(steps, like=self.newest_time)
+
+    def exists(self, steps: np.ndarray) -> np.ndarray:
+        """Mark the steps that really happen. One in the hour that a clock change skips does not."""
+        if self.timeline.frequency.length >= DAY:
+            return np.ones(steps.shape, bool)
+        times = self.times(steps.ravel())
+        return (to_wall_clock(from_wall_clock(times, self.timezone), self.timezone) == times).reshape(steps.shape)
 
     def newest_known(self, column: str, series: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Return the position of the column's last value up to each step, or -1 if the series has none by then."""
