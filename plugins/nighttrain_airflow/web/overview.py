@@ -1,11 +1,13 @@
 """The overview: one row for each pipeline that the user may read."""
 
+from pathlib import Path
 from typing import Any
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.common.db.common import SessionDep
 from airflow.api_fastapi.core_api.security import GetUserDep
 from airflow.models.dag import DagModel
+from airflow.models.errors import ParseImportError
 from airflow.models.serialized_dag import SerializedDagModel
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
@@ -36,24 +38,35 @@ def status(user: GetUserDep, session: SessionDep) -> dict[str, Any]:
 
 
 def _rows(user: Any, session: Session) -> list[tuple[str, PipelineStatus]]:
+    """A DAG that Airflow no longer finds is left out, unless that is because its spec has an error."""
     readable = get_auth_manager().get_authorized_dag_ids(user=user, method="GET")
-    versions = (
-        select(SerializedDagModel.dag_id, SerializedDagModel.dag_hash)
-        .join(DagModel, DagModel.dag_id == SerializedDagModel.dag_id)
-        .where(~DagModel.is_stale)
-        .order_by(SerializedDagModel.created_at)
-    )
-    hashes = {dag_id: dag_hash for dag_id, dag_hash in session.execute(versions) if dag_id in readable}
+    import_errors = "\n".join(filter(None, session.scalars(select(ParseImportError.stacktrace))))
+    stale = set(session.scalars(select(DagModel.dag_id).where(DagModel.is_stale)))
+    pipelines, errors = _pipelines(readable if import_errors else readable - stale, session)
+
+    rows = {dag_id: PipelineStatus(pipeline=dag_id, error=errors[dag_id]) for dag_id in errors.keys() - stale}
+    working = []
+    for pipeline in pipelines:
+        if pipeline.spec_path in import_errors:
+            error = f"{Path(pipeline.spec_path).name} has an error, so no run starts. See Airflow's import errors."
+            rows[pipeline.dag_id] = PipelineStatus(pipeline=pipeline.name, error=error)
+        elif pipeline.dag_id not in stale:
+            working.append(pipeline)
+    statuses = read_statuses([(pipeline.name, pipeline.open_store) for pipeline in working])
+    rows |= {pipeline.dag_id: status for pipeline, status in zip(working, statuses, strict=True)}
+    return sorted(rows.items(), key=lambda row: (row[1].urgency, row[0]))
+
+
+def _pipelines(dag_ids: set[str], session: Session) -> tuple[list[DagPipeline], dict[str, str]]:
+    """Return the pipelines among these DAGs, and the error of each hand-wired one whose spec cannot be read here."""
+    versions = select(SerializedDagModel.dag_id, SerializedDagModel.dag_hash).order_by(SerializedDagModel.created_at)
+    hashes = {dag_id: dag_hash for dag_id, dag_hash in session.execute(versions) if dag_id in dag_ids}
     changed = [dag_id for dag_id, dag_hash in hashes.items() if _known.get(dag_id, (None,))[0] != dag_hash]
-    rows = {}
+    errors = {}
     for stored in SerializedDagModel.get_latest_serialized_dags(dag_ids=changed, session=session):
         try:
             _known[stored.dag_id] = hashes[stored.dag_id], DagPipeline.of(stored)
         except SpecError as error:
-            rows[stored.dag_id] = PipelineStatus(pipeline=stored.dag_id, error=str(error))
-
-    found = (_known.get(dag_id, ("", None))[1] for dag_id in hashes if dag_id not in rows)
-    pipelines = [pipeline for pipeline in found if pipeline]
-    statuses = read_statuses([(pipeline.name, pipeline.open_store) for pipeline in pipelines])
-    rows |= {pipeline.dag_id: status for pipeline, status in zip(pipelines, statuses, strict=True)}
-    return sorted(rows.items(), key=lambda row: (row[1].urgency, row[0]))
+            errors[stored.dag_id] = str(error)
+    found = (_known.get(dag_id, ("", None))[1] for dag_id in hashes if dag_id not in errors)
+    return [pipeline for pipeline in found if pipeline], errors

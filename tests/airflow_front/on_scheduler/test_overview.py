@@ -6,6 +6,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from nighttrain.cli.embedded import EmbeddedAirflow
 from tests.airflow_front.on_scheduler.test_browser import page, shoot  # noqa: F401 - page is a fixture
 from tests.monitoring.conftest import DAILY, drifted
 from tests.project import customers
@@ -103,3 +104,34 @@ def test_from_the_overview_to_a_halt_and_a_rollback(rolling, page):  # noqa: F81
     assert [(event.by, event.reason) for event in rolling.history.log.items if event.withdrawn] == [
         ("admin", "Spend is in cents now")
     ]
+
+
+def test_a_pipeline_whose_spec_breaks_stays_in_the_overview_and_a_deleted_one_leaves(project):
+    soon = ("DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL", "DAG_PROCESSOR__STALE_DAG_THRESHOLD")
+    settings = dict.fromkeys([*soon, "SCHEDULER__PARSING_CLEANUP_INTERVAL"], "3")
+    spec = "name: {}\ntask: regression\nschedule: null\ndata: {{source: data.csv, label: spend}}\n"
+    paths = {name: project.write(f"{name}.yaml", spec.format(name)) for name in ("alright", "deleted", "edited")}
+
+    with EmbeddedAirflow(project.location, project.folder, settings=settings) as airflow:
+        login = {"username": "admin", "password": airflow.password}
+        token = httpx.post(f"{airflow.url}/auth/token", json=login, timeout=60).json()["access_token"]
+
+        def errors_once_airflow_has(*dag_ids):
+            airflow.wait(lambda: {dag["dag_id"] for dag in airflow.api("GET", "dags")["dags"]} == set(dag_ids), 180)
+            airflow.wait(lambda: bool(airflow.api("GET", "importErrors")["total_entries"]) != ("edited" in dag_ids), 60)
+            reply = httpx.get(
+                f"{airflow.url}/nighttrain/status", headers={"Authorization": f"Bearer {token}"}, timeout=60
+            )
+            return [(each["dag_id"], each["error"]) for each in reply.json()["pipelines"]]
+
+        assert errors_once_airflow_has(*paths) == [("alright", None), ("deleted", None), ("edited", None)]
+
+        paths["deleted"].unlink()
+        project.write("edited.yaml", spec.format("edited").replace("source", "sauce"))
+        assert errors_once_airflow_has("alright") == [
+            ("edited", "edited.yaml has an error, so no run starts. See Airflow's import errors."),
+            ("alright", None),
+        ]
+
+        project.write("edited.yaml", spec.format("edited"))
+        assert errors_once_airflow_has("alright", "edited") == [("alright", None), ("edited", None)]
