@@ -19,6 +19,8 @@ from nighttrain.lite.rewriting import float_ops
 from tests.project import Project, command, customers, rows_in, summary_of, text
 from tests.signals import PITCHES, encoded, tone, write_sounds
 
+pytestmark = pytest.mark.xdist_group("audio")
+
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):

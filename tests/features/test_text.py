@@ -12,6 +12,8 @@ from nighttrain.features.text.ngrams import ngram_hashes
 from tests.project import Project, command, customers, rows_in, summary_of, text
 from tests.texts import AWKWARD, FILLERS, KEYWORDS, tickets
 
+pytestmark = pytest.mark.xdist_group("text")
+
 
 def hashes_of(*texts, size=64):
     runs, words = ngram_hashes(tf.constant(as_padded_bytes([each.encode() for each in texts], size)), 66, 16)

@@ -13,6 +13,8 @@ from tests.clients.apps import python_client
 from tests.project import Project, command, rows_in, summary_of, text
 from tests.signals import WINDOWS, readings, write_readings
 
+pytestmark = pytest.mark.xdist_group("windows")
+
 
 def windows_of(examples, *splits):
     shape = (WINDOWS["length"], len(examples.summary.columns.features[0].windowing.channels))

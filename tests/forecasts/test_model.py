@@ -16,6 +16,8 @@ from nighttrain.releases.scoring import release_runner
 from tests.project import Project, summary_of, text
 from tests.series import SHOPS, WEEK, daily_files, sales, sales_spec, up_to, write_sales
 
+pytestmark = pytest.mark.xdist_group("forecaster")
+
 DATE = ("--date", "2024-03-01")
 
 

@@ -8,6 +8,8 @@ import nighttrain
 from tests.project import Project, text
 from tests.series import daily_files, sales, sales_spec, up_to
 
+pytestmark = pytest.mark.xdist_group("forecast-nights")
+
 ROWS = sales(170, "2024-03-21")
 SCORE = {"source": "offers.csv", "output": "forecasts/{date}.csv"}
 
