@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from random import Random
 
 import numpy as np
@@ -22,18 +23,22 @@ def sound(random: Random) -> Files:
     samples = np.random.default_rng(random.getrandbits(32)).uniform(-1, 1, (random.choice([1, 300, 4000]), 2))
     buffer = io.BytesIO()
     soundfile.write(buffer, samples[:, : random.randint(1, 2)], random.choice([8000, 44_100]), subtype, format=ending)
-    content = buffer.getvalue()
+    content = _repeatable(buffer.getvalue(), ending)
     in_header = random.random() < 0.5  # That has most of what a decoder must trust.
     content = overwrite(random, content[:64]) + content[64:] if in_header else spoil_bytes(random, content)
-    return {f"{DATA}/a/1.{ending}": _with_mended_pages(content, buffer.getvalue()) if ending == "ogg" else content}
+    return {f"{DATA}/a/1.{ending}": _with_right_checksums(content) if ending == "ogg" else content}
 
 
-def _with_mended_pages(content: bytes, original: bytes) -> bytes:
-    """Give all OGG pages one serial number and a right checksum.
+def _repeatable(content: bytes, ending: str) -> bytes:
+    """Zero what differs each time a file is written: an OGG's random serial number, and the time in a float WAV."""
+    if ending == "ogg":
+        return _with_right_checksums(content.replace(content[14:18], bytes(4)))
+    return re.sub(rb"(PEAK.{8}).{4}", lambda match: match[1] + bytes(4), content, count=1, flags=re.DOTALL)
 
-    The writer draws the number at random, and the decoder would never see a page whose checksum is wrong.
-    """
-    start, *pages = content.replace(original[14:18], bytes(4)).split(b"OggS")
+
+def _with_right_checksums(content: bytes) -> bytes:
+    """The decoder would never see an OGG page whose checksum is wrong."""
+    start, *pages = content.split(b"OggS")
     for page in (b"OggS" + rest for rest in pages):
         checksum = 0
         for byte in page[:22] + bytes(4) + page[26:]:
