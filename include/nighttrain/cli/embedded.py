@@ -40,6 +40,16 @@ _DAG_FILES = {
     "check_pipelines.py": "# Makes no DAG: a broken spec shows as this file's import error.\n"
     "from nighttrain_airflow import check_specs\n\ncheck_specs({folder!r})\n",
 }
+_PLUGIN = """\
+from airflow.plugins_manager import AirflowPlugin
+
+from nighttrain_airflow.web.write_queue import WriteQueue
+
+
+class WriteQueuePlugin(AirflowPlugin):
+    name = "nighttrain_write_queue"
+    fastapi_root_middlewares = [{"name": "Write queue", "middleware": WriteQueue}]
+"""
 _START_SECONDS, _STOP_SECONDS, _STEADY_SECONDS = 300, 10, 30
 _MARKER_VARIABLE = "NIGHTTRAIN_EMBEDDED_ID"
 
@@ -134,11 +144,12 @@ class EmbeddedAirflow:
             raise SpecError(
                 f"An embedded Airflow already uses {self._store}. Stop it, or give another --store."
             ) from None
-        for folder in ("config", "dags", "logs"):
+        for folder in ("config", "dags", "logs", "plugins"):
             (self.home / folder).mkdir(exist_ok=True)
         shutil.copyfile(
             Path(__file__).with_name("embedded_settings.py"), self.home / "config/airflow_local_settings.py"
         )
+        (self.home / "plugins/write_queue.py").write_text(_PLUGIN, "utf-8")
         for name, text in _DAG_FILES.items():
             (self.home / "dags" / name).write_text(text.format(folder=str(self._pipelines)), "utf-8")
         given = os.environ.get("NIGHTTRAIN_PASSWORD")

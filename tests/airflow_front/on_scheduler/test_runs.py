@@ -1,5 +1,7 @@
 """Whole runs on the real scheduler, through REST: green, green with skipped tasks, and red."""
 
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -82,3 +84,27 @@ def test_airflow_listens_on_loopback_only_and_asks_for_a_login(scheduler):
     listening = [c.laddr.ip for p in ours if p.is_running() for c in p.net_connections() if c.status == "LISTEN"]
     assert set(listening) == {"127.0.0.1"}
     assert httpx.get(f"{scheduler.airflow.url}/api/v2/dags", trust_env=False).status_code == 401
+
+
+@pytest.mark.slow
+def test_a_person_can_write_through_the_api_while_tasks_report_their_states(scheduler):
+    scheduler.add("busy")
+    run = scheduler.start("busy")
+
+    while not run.about["end_date"]:
+        for _ in range(20):
+            scheduler.unpause("busy")
+
+    assert run.finished().state == "success"
+
+
+@pytest.mark.slow
+def test_many_writes_at_once_all_succeed_while_another_client_has_stalled(scheduler):
+    keys = [f"at_once_{number}" for number in range(40)]
+    address = httpx.URL(scheduler.airflow.url)
+
+    with socket.create_connection((address.host, address.port)) as stalled, ThreadPoolExecutor(8) as pool:
+        stalled.sendall(b"POST /api/v2/variables HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n{")
+        created = list(pool.map(lambda key: scheduler.api("POST", "variables", {"key": key, "value": "1"}), keys))
+
+    assert [variable["key"] for variable in created] == keys
