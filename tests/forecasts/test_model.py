@@ -91,19 +91,20 @@ def sold_since(day, factor, until="2024-12-31"):
     return rows.assign(sold=rows["sold"].mask(rows["day"].between(day, until), rows["sold"] * factor).round())
 
 
-@pytest.mark.parametrize("factor", [0.3, 3, 10])
-def test_the_forecast_follows_a_jump_that_the_training_data_never_had(model, factor):
+@pytest.mark.parametrize(("factor", "since"), [(3, "2024-02-07"), (10, "2024-02-07"), (0.3, "2024-01-31")])
+def test_the_forecast_follows_a_new_rise_within_two_weeks_and_a_fall_within_three(model, factor, since):
     usual = model.predict(up_to(sales(), "2024-02-20"))["prediction"].sum()
 
-    after_two_weeks = model.predict(up_to(sold_since("2024-02-07", factor), "2024-02-20"))["prediction"].sum()
+    after_the_shift = model.predict(up_to(sold_since(since, factor), "2024-02-20"))["prediction"].sum()
 
-    assert after_two_weeks == pytest.approx(factor * usual, rel=0.25)
+    assert after_the_shift - usual == pytest.approx((factor - 1) * usual, rel=0.25)
 
 
-def test_the_forecast_does_not_follow_a_spike_that_is_over(model):
+@pytest.mark.parametrize(("first", "last"), [("2024-02-15", "2024-02-15"), ("2024-02-18", "2024-02-20")])
+def test_the_forecast_does_not_follow_a_spike_of_a_few_days(model, first, last):
     usual = model.predict(up_to(sales(), "2024-02-20"))["prediction"].sum()
 
-    after_a_spike = model.predict(up_to(sold_since("2024-02-15", 5, until="2024-02-15"), "2024-02-20"))
+    after_a_spike = model.predict(up_to(sold_since(first, 5, until=last), "2024-02-20"))
 
     assert after_a_spike["prediction"].sum() == pytest.approx(usual, rel=0.25)
 

@@ -153,6 +153,8 @@ class Spec(Section):
                 )
         if keys.needs_images and (for_signals := {"gain", "noise", "speed"} & set(self.train.augment or ())):
             raise KeyConflict("train.augment", f"{min(for_signals)} is for audio and sensor windows. Remove it.")
+        if keys.is_over_time and self.train.augment:
+            raise KeyConflict("train.augment", f"{self.task} has its own augmentation. Give [] to turn that off.")
         for key in sorted(keys_of_other_tasks(self.task)):
             section, name = key.split(".")
             if name in getattr(self, section).model_fields_set:

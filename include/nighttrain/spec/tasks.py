@@ -107,7 +107,7 @@ TASK_KEYS = {
         own_keys=("data.label", "data.series", "model.hidden", "model.dropout"),
         refused_keys=(
             *("data.id", "data.test_source", "data.images", "data.image_size", "data.pixel_range", "data.text_bytes"),
-            *("model.function", "train.augment", "train.dataset", "evaluate.reference"),
+            *("model.function", "train.dataset", "evaluate.reference"),
         ),
     ),
     "detection": TaskKeys(

@@ -17,7 +17,7 @@ from nighttrain.spec import Spec
 from nighttrain.tasks.base.outputs import Outputs
 from nighttrain.tasks.base.planner import Planner
 from nighttrain.tasks.base.task import Task
-from nighttrain.tasks.forecasting.augmentation import LEVEL_SHIFT
+from nighttrain.tasks.forecasting.augmentation import BURST, LEVEL_SHIFT
 from nighttrain.tasks.forecasting.scoring import covered, single_steps
 from nighttrain.tasks.forecasting.task import PREDICTION, QUANTILES, Forecasting
 
@@ -49,7 +49,7 @@ class ForecastingPlanner(Planner[Forecasting]):
             batch_size=batch,
             hidden=spec.model.hidden or (256, 256),
             dropout=0.1,
-            augment=(LEVEL_SHIFT,),
+            augment=(LEVEL_SHIFT, BURST),
             learning_rate=0.002,
         )
         return recipe.model_copy(update={"averages_weights": True})

@@ -15,7 +15,7 @@ from nighttrain.ingest.splits import SPLITS
 from nighttrain.models.batch import Batch
 from nighttrain.models.preprocessor import Preprocessor
 from nighttrain.models.recipe import Recipe
-from nighttrain.tasks.forecasting.augmentation import with_level_shifts
+from nighttrain.tasks.forecasting.augmentation import augment_history
 from nighttrain.tasks.forecasting.naive import error_scales
 from nighttrain.tasks.signature import Signature
 from nighttrain.training.data.feeder import BaseFeeder, without_autograph
@@ -50,11 +50,13 @@ class SeriesRecords(Records):
         targets = np.column_stack([self._scales[series], self._samplers[split].actual(series, origins)])
         return feed, targets.astype(np.float32)
 
-    def augmented_windows(self, count: int, random: np.random.Generator) -> tuple[Feed, np.ndarray]:
-        """Return training windows, a few of which have been given a level shift."""
+    def augmented_windows(
+        self, count: int, augmentations: Sequence[str], random: np.random.Generator
+    ) -> tuple[Feed, np.ndarray]:
+        """Return training windows, a few of which have been given a level shift or a burst."""
         feed, targets = self.windows("train", count, random)
         (label,) = (item.name for item in self.signature.inputs if item.steps and item.steps.is_label)
-        history = with_level_shifts(feed[label], self.panel.timeline.frequency.seasons[0], random)
+        history = augment_history(feed[label], augmentations, self.panel.timeline.frequency.seasons[0], random)
         return {**feed, label: history}, targets
 
 
@@ -84,7 +86,7 @@ class SeriesFeeder(BaseFeeder):
 
         def draw(epoch: int, chunk: int) -> list[np.ndarray]:
             random = np.random.default_rng([recipe.seed, int(epoch), int(chunk), self._rank.number])
-            return tf.nest.flatten(self.records.augmented_windows(batches * rows, random))
+            return tf.nest.flatten(self.records.augmented_windows(batches * rows, recipe.augment, random))
 
         def encoded(epoch: tf.Tensor, chunk: tf.Tensor) -> tuple:
             parts = tf.numpy_function(draw, [epoch, chunk], [spec.dtype for spec in specs], stateful=False)
