@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from nighttrain.ingest.series.stored import panel_of
+from nighttrain.validation.series import other_frequency
 from tests.project import command, customers, text
 from tests.series import daily_files, sales, sales_spec, write_sales
 
@@ -83,6 +84,25 @@ def test_the_hour_that_a_clock_change_skips_is_not_reported_as_a_gap(project):
     warnings = text(project.run("--date", "2023-04-10", "--until", "validate"))
 
     assert '1 step of 983 has no value, such as "sold" at 2023-03-10T12:00:00' in warnings
+
+
+def test_the_hour_that_a_clock_change_skips_does_not_become_a_zero(project):
+    one_series(project, pd.date_range("2023-03-01", "2023-04-10 21:00", freq="h", tz="UTC"))
+    forecast = {"known": [], "horizon": 3, "gaps": "zero"}
+    project.write_spec(**sales_spec({"series": []}, forecast, timezone="Europe/Berlin"))
+
+    values = panel_of(project.ingest(), "Europe/Berlin").values["sold"][:-1]
+
+    assert (np.isnan(values).sum(), (values == 0).sum()) == (1, 0)
+
+
+@pytest.mark.parametrize(("days", "found"), [(range(0, 140, 7), "week"), ([0, 3, 6, 9, 10, 15, 19, 22, 99], "None")])
+def test_rows_of_another_frequency_are_told_from_sparse_sales_when_gaps_are_zero(project, days, found):
+    one_series(project, pd.Timestamp("2023-10-01") + pd.to_timedelta(list(days), "D"))
+    forecast = {"known": [], "horizon": 3, "gaps": "zero", "frequency": "day"}
+    project.write_spec(**sales_spec({"series": []}, forecast))
+
+    assert str(other_frequency(panel_of(project.ingest(), "UTC"))) == found
 
 
 def test_new_and_ended_series_are_named(project):

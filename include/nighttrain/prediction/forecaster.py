@@ -128,10 +128,10 @@ class Forecaster:
         if not self._history and (found := other_frequency(panel)):
             log.warning(
                 "This history mostly has one value every %s, and the model was trained on one every %s. The steps in "
-                "between count as missing, and each forecast is for one %s.",
+                "between count as %s, and the forecast has the model's frequency.",
                 found,
                 self._timeline.frequency,
-                self._timeline.frequency,
+                "zero" if self._timeline.gaps_are_zero else "missing",
             )
         return panel
 

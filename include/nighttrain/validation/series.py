@@ -13,6 +13,7 @@ from nighttrain.validation.findings import Finding
 
 _MOST_REPEATED = 0.05
 _NAMED = 3
+_FEWEST_INTERVALS, _REGULAR_SHARE = 4, 0.8
 
 
 def series_findings(panel: Panel) -> Iterator[Finding]:
@@ -41,10 +42,14 @@ def repeated_times(panel: Panel) -> Finding | None:
 
 
 def other_frequency(panel: Panel) -> Frequency | None:
-    """Return the commonest interval between the label's values, if that is longer than a step."""
-    series, steps = panel.places(np.flatnonzero(~np.isnan(panel.values[panel.label])))
-    likeliest = likeliest_frequency([intervals_between(panel.times(steps), series)])
-    return likeliest[0] if likeliest and likeliest[0].length > 1.5 * panel.timeline.frequency.length else None
+    """Return the interval between nearly all labelled rows, if that is longer than a step. Sparse sales have none."""
+    series, steps = panel.places(np.flatnonzero((panel.rows > 0) & ~np.isnan(panel.values[panel.label])))
+    intervals = intervals_between(panel.times(steps), series)
+    likeliest = likeliest_frequency([intervals])
+    if likeliest is None or sum(intervals.counts.values()) < _FEWEST_INTERVALS:
+        return None
+    frequency, share = likeliest
+    return frequency if share >= _REGULAR_SHARE and frequency.length > 1.5 * panel.timeline.frequency.length else None
 
 
 def _gaps(panel: Panel) -> Iterator[str]:

@@ -163,8 +163,8 @@ class Panel:
         """
         gaps = np.flatnonzero(self.rows[:-1] == 0)
         series, steps = self.places(gaps)
-        is_past = steps <= labelled_steps.max()
-        gaps, series, steps = gaps[is_past], series[is_past], steps[is_past]
+        has_happened = (steps <= labelled_steps.max()) & self.exists(steps)
+        gaps, series, steps = gaps[has_happened], series[has_happened], steps[has_happened]
         for name, values in self.values.items():
             values[gaps] = 0 if name == self.label else values[self.newest_known(name, series, steps)]
         self._last_known.clear()
