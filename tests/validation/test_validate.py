@@ -129,20 +129,20 @@ def quiet_day(random):
     return pd.DataFrame(columns).mask(random.random((rows, 20)) < 0.03).assign(left=random.random(rows) < 0.2)
 
 
-@pytest.mark.slow
-def test_drift_that_moves_neither_the_median_nor_the_range_is_shown_by_the_means(project):
-    def with_low_rates(seed, count):
-        return a_day(seed).assign(rate=[8000] * count + [16_000] * (200 - count))
+def test_drift_that_moves_neither_the_median_nor_the_range_is_shown_by_a_share(project):
+    def with_extremes(seed, count):
+        return a_day(seed).assign(rating=[1] * count + [2] * (200 - 2 * count) + [3] * count)
 
     for seed, day in enumerate(DAYS[:-1]):
-        project.write(f"days/{day}.csv", with_low_rates(seed, 20))
+        project.write(f"days/{day}.csv", with_extremes(seed, 20))
     project.write_spec({"source": "days/{date}.csv"})
 
-    result = tonight(project, with_low_rates(99, 90))
+    result = tonight(project, with_extremes(99, 90))
 
-    assert 'column "rate" has drifted: mean 12400, against mean 15200 before' in text(result)
+    assert 'column "rating" has drifted: at most 1 in 45% of rows, against 10% before' in text(result)
 
 
+@pytest.mark.slow
 def test_at_most_five_of_a_hundred_quiet_nights_with_twenty_features_raise_a_drift_warning(project):
     random = np.random.default_rng(0)
     days = [date(2024, 1, 1) + timedelta(number) for number in range(107)]

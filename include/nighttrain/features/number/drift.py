@@ -17,11 +17,12 @@ class NumberDrift(DriftTest):
         """This is the Kolmogorov-Smirnov test, on the two lists of quantiles."""
         points = np.union1d(old.quantiles, new.quantiles)
         old_below, new_below = (np.searchsorted(each.quantiles, points, "right") / QUANTILES for each in (old, new))
-        distance = float(np.abs(old_below - new_below).max())
+        widest = np.abs(old_below - new_below).argmax()
+        distance = float(abs(old_below[widest] - new_below[widest]))
         noise = math.sqrt(-math.log(chance / 2) / 2 * (1 / old.count + 1 / new.count)) + 1 / QUANTILES
         before, now = _described(old), _described(new)
         if distance > noise and before == now:  # This happens in a column of only a few different values.
-            before, now = f"mean {old.mean:g}", f"mean {new.mean:g}"
+            before, now = f"{old_below[widest]:.0%}", f"at most {points[widest]:.7g} in {new_below[widest]:.0%} of rows"
         return Shift(distance, distance > noise, before, now)
 
     def outliers(self, old: ColumnStatistics, new: ColumnStatistics) -> Iterator[str]:
