@@ -5,6 +5,7 @@ request that holds the lock needs that loop to finish, so both would wait until 
 """
 
 import asyncio
+import math
 
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.requests import Request
@@ -20,6 +21,7 @@ class WriteQueue(BaseHTTPMiddleware):
     def __init__(self, app: ASGIApp) -> None:
         super().__init__(app)
         self._turn = asyncio.Lock()
+        _keep_revoked_tokens()
 
     async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
         # Nighttrain's own routes write only to the store, which can take seconds.
@@ -28,3 +30,10 @@ class WriteQueue(BaseHTTPMiddleware):
         await request.body()  # A client that stalls while it sends must not hold up the others.
         async with self._turn:
             return await call_next(request)
+
+
+def _keep_revoked_tokens() -> None:
+    """Every two days, any request would delete the expired ones, outside the queue. Only a logout adds one."""
+    from airflow.models.revoked_token import RevokedToken  # Tasks load this plugin too, and have no database.
+
+    RevokedToken._last_cleanup_time = math.inf
