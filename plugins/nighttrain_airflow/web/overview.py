@@ -1,5 +1,6 @@
 """The overview: one row for each pipeline that the user may read."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -40,21 +41,27 @@ def status(user: GetUserDep, session: SessionDep) -> dict[str, Any]:
 def _rows(user: Any, session: Session) -> list[tuple[str, PipelineStatus]]:
     """A DAG that Airflow no longer finds is left out, unless that is because its spec has an error."""
     readable = get_auth_manager().get_authorized_dag_ids(user=user, method="GET")
-    import_errors = "\n".join(filter(None, session.scalars(select(ParseImportError.stacktrace))))
-    stale = set(session.scalars(select(DagModel.dag_id).where(DagModel.is_stale)))
-    pipelines, errors = _pipelines(readable if import_errors else readable - stale, session)
+    stale = list(session.scalars(select(DagModel.dag_id).where(DagModel.is_stale).order_by(DagModel.last_parsed_time)))
+    pipelines, errors = _pipelines(readable - set(stale), session)
 
-    rows = {dag_id: PipelineStatus(pipeline=dag_id, error=errors[dag_id]) for dag_id in errors.keys() - stale}
-    working = []
-    for pipeline in pipelines:
-        if pipeline.spec_path in import_errors:
-            error = f"{Path(pipeline.spec_path).name} has an error, so no run starts. See Airflow's import errors."
-            rows[pipeline.dag_id] = PipelineStatus(pipeline=pipeline.name, error=error)
-        elif pipeline.dag_id not in stale:
-            working.append(pipeline)
-    statuses = read_statuses([(pipeline.name, pipeline.open_store) for pipeline in working])
-    rows |= {pipeline.dag_id: status for pipeline, status in zip(working, statuses, strict=True)}
+    rows = {dag_id: PipelineStatus(pipeline=dag_id, error=error) for dag_id, error in errors.items()}
+    statuses = read_statuses([(pipeline.name, pipeline.open_store) for pipeline in pipelines])
+    rows |= {pipeline.dag_id: status for pipeline, status in zip(pipelines, statuses, strict=True)}
+    for pipeline in _with_broken_specs([dag_id for dag_id in stale if dag_id in readable], session):
+        error = f"{Path(pipeline.spec_path).name} has an error, so no run starts. See Airflow's import errors."
+        rows[pipeline.dag_id] = PipelineStatus(pipeline=pipeline.name, error=error)
     return sorted(rows.items(), key=lambda row: (row[1].urgency, row[0]))
+
+
+def _with_broken_specs(stale: list[str], session: Session) -> list[DagPipeline]:
+    """`stale` has the most recently parsed DAG last. Of the names that one spec has had, only the last one counts."""
+    import_errors = "\n".join(filter(None, session.scalars(select(ParseImportError.stacktrace))))
+    if not import_errors:
+        return []
+    pipelines = sorted(_pipelines(set(stale), session)[0], key=lambda pipeline: stale.index(pipeline.dag_id))
+    by_path = {pipeline.spec_path: pipeline for pipeline in pipelines}
+    # An error in a spec starts with its path. A traceback that merely quotes the path does not count.
+    return [pipeline for path, pipeline in by_path.items() if re.search(f"{re.escape(path)}[:,]", import_errors)]
 
 
 def _pipelines(dag_ids: set[str], session: Session) -> tuple[list[DagPipeline], dict[str, str]]:

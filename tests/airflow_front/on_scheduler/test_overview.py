@@ -108,7 +108,8 @@ def test_from_the_overview_to_a_halt_and_a_rollback(rolling, page):  # noqa: F81
 
 def test_a_pipeline_whose_spec_breaks_stays_in_the_overview_and_a_deleted_one_leaves(project):
     soon = ("DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL", "DAG_PROCESSOR__STALE_DAG_THRESHOLD")
-    settings = dict.fromkeys([*soon, "SCHEDULER__PARSING_CLEANUP_INTERVAL"], "3")
+    settings = dict.fromkeys([*soon, "DAG_PROCESSOR__REFRESH_INTERVAL", "SCHEDULER__PARSING_CLEANUP_INTERVAL"], "3")
+    broken = "edited.yaml has an error, so no run starts. See Airflow's import errors."
     spec = "name: {}\ntask: regression\nschedule: null\ndata: {{source: data.csv, label: spend}}\n"
     paths = {name: project.write(f"{name}.yaml", spec.format(name)) for name in ("alright", "deleted", "edited")}
 
@@ -116,9 +117,9 @@ def test_a_pipeline_whose_spec_breaks_stays_in_the_overview_and_a_deleted_one_le
         login = {"username": "admin", "password": airflow.password}
         token = httpx.post(f"{airflow.url}/auth/token", json=login, timeout=60).json()["access_token"]
 
-        def errors_once_airflow_has(*dag_ids):
+        def errors_once_airflow_has(*dag_ids, import_errors=0):
             airflow.wait(lambda: {dag["dag_id"] for dag in airflow.api("GET", "dags")["dags"]} == set(dag_ids), 180)
-            airflow.wait(lambda: bool(airflow.api("GET", "importErrors")["total_entries"]) != ("edited" in dag_ids), 60)
+            airflow.wait(lambda: airflow.api("GET", "importErrors")["total_entries"] == import_errors, 60)
             reply = httpx.get(
                 f"{airflow.url}/nighttrain/status", headers={"Authorization": f"Bearer {token}"}, timeout=60
             )
@@ -128,10 +129,12 @@ def test_a_pipeline_whose_spec_breaks_stays_in_the_overview_and_a_deleted_one_le
 
         paths["deleted"].unlink()
         project.write("edited.yaml", spec.format("edited").replace("source", "sauce"))
-        assert errors_once_airflow_has("alright") == [
-            ("edited", "edited.yaml has an error, so no run starts. See Airflow's import errors."),
-            ("alright", None),
-        ]
+        assert errors_once_airflow_has("alright", import_errors=1) == [("edited", broken), ("alright", None)]
 
-        project.write("edited.yaml", spec.format("edited"))
-        assert errors_once_airflow_has("alright", "edited") == [("alright", None), ("edited", None)]
+        project.write("edited.yaml", spec.format("renamed"))
+        assert errors_once_airflow_has("alright", "renamed") == [("alright", None), ("renamed", None)]
+
+        quotes_a_path = f"from nighttrain_airflow import build_dag\n\nbuild_dag({str(paths['alright'])!r}, 1, 2, 3)\n"
+        (airflow.home / "dags/mistaken.py").write_text(quotes_a_path)
+        project.write("edited.yaml", "task: [regression")
+        assert errors_once_airflow_has("alright", import_errors=2) == [("renamed", broken), ("alright", None)]
