@@ -42,7 +42,10 @@ def repeated_times(panel: Panel) -> Finding | None:
 
 
 def other_frequency(panel: Panel) -> Frequency | None:
-    """Return the interval between nearly all labelled rows, if that is longer than a step. Sparse sales have none."""
+    """Return the interval between nearly all labelled rows, if that is longer than a step.
+
+    Rows that come at irregular times, such as occasional sales, have no such interval.
+    """
     series, steps = panel.places(np.flatnonzero((panel.rows > 0) & ~np.isnan(panel.values[panel.label])))
     intervals = intervals_between(panel.times(steps), series)
     likeliest = likeliest_frequency([intervals])

@@ -33,7 +33,10 @@ class WriteQueue(BaseHTTPMiddleware):
 
 
 def _keep_revoked_tokens() -> None:
-    """Every two days, any request would delete the expired ones, outside the queue. Only a logout adds one."""
+    """Turn off Airflow's cleanup of expired revoked tokens, which any request can start, outside the queue.
+
+    Only a logout revokes a token, so the table stays small.
+    """
     from airflow.models.revoked_token import RevokedToken  # Tasks load this plugin too, and have no database.
 
     RevokedToken._last_cleanup_time = math.inf

@@ -55,8 +55,8 @@ class Train(Section):
     """The random seed for the initial weights, the order of the rows and the augmentation."""
     augment: Several[Keyword[Literal["shift", "flip", "light", "gain", "noise", "speed"]]] | None = None
     """The random augmentations to apply in training. Images take the first three, audio takes `shift` and the last
-    three, and sensor windows take the last three. `[]` turns them off, and is all that forecasting takes.
-    Default: chosen from the data."""
+    three, and sensor windows take the last three. `[]` turns them off. Forecasting has its own augmentation,
+    and accepts only `[]`. Default: chosen from the data."""
     label_scale: Keyword[Literal["linear", "log"]] | None = None
     """The scale on which a regression model learns its label. Predictions are in the label's own units either way.
     Default: the current release's, or else `log` for a label that has a long tail and is never negative."""
