@@ -180,6 +180,7 @@ def test_a_runs_tab_follows_it_through_a_repair_and_a_mark_as_failed_and_the_his
     (future,) = scheduler.wait(lambda: scheduler.runs("mornings"))
     assert float(future.finished().about["conf"]["learning_rate"]) == 1e-7
 
+    page.goto("about:blank")  # Without its cookies, Airflow's page would go to the login and abort the next visit.
     page.context.clear_cookies()
     page.goto(f"/nighttrain/dags/mornings/runs/{future.id}")
     sign_in(page, scheduler)
