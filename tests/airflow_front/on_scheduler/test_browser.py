@@ -100,7 +100,7 @@ def test_trigger_with_a_parameter_approve_read_the_report_download_the_file_and_
     assert run.finished().result["reasons"][0] == "admin approved it."
 
     page.goto("/dags/customer_churn")
-    page.get_by_role("link", name="Nighttrain").or_(page.get_by_role("tab", name="Nighttrain")).last.click()
+    page.locator("a[href='/dags/customer_churn/plugin/nighttrain']").click()
     expect(tab.get_by_text("Release 1 is current")).to_be_visible()
     expect(tab.get_by_role("row").filter(has_text=run.id)).to_contain_text("admin approved it.")
     shoot(page, "releases")
